@@ -9,6 +9,11 @@ from archiver.format.fields import Kind, Malformed, MetadataKey, SequenceNumber,
 
 MAX_EVENT_BYTES = 8 * 2**20
 
+AMENDED_AT = "archiver.amended-at"
+"""The metadata key for the time at which `amend` last changed a message."""
+FURTHER_CHANNELS = "archiver.channels"
+"""The metadata key for the other channels of a cross-posted mail, as a canonical JSON array."""
+
 ContentType = Literal["text/plain", "text/markdown"]
 
 

@@ -44,11 +44,25 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     parent: str | None = None
     """The message that it replies to."""
     revision: int = 0
-    """Of several copies in one run, the highest is taken."""
+    """Of several copies in one run, the highest is taken. For chat it is the time of the last edit, or 0."""
+    author_id: str = ""
+    """The sender's id at the source. It is never published."""
+    channel_names: list[str] = []
+    """Other names and ids by which --only selects its channel. They are never published."""
+    mentions: list[str] = []
+    """The names of users and public channels, such as `@Mira Voss`, exactly as the body spells them."""
+    topic: str | None = None
+    """A private key that all messages of one conversation share, where the source names conversations by text."""
+    withdrawn: str | None = None
+    """Why the message must not be public. `import` leaves it out, and `amend` clears a copy that the corpus has."""
     attachments: int = 0
     guesses: list[str] = []
     file: str = ""
     position: str = ""
+
+
+DELETED = "deleted at its source"
+"""The value of `Draft.withdrawn` for a chat message that the export marks as deleted."""
 
 
 class Excluded(Exception):
