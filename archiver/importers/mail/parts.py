@@ -113,7 +113,10 @@ class Body:
     def __init__(self, mail: Message, choices: Choices, guesses: list[str]) -> None:
         self._choices = choices
         self._guesses = guesses
+        self._unused: list[str] = []
         pieces = self._pieces(mail, 0)
+        # The text that the mail holds but the body does not show as it stands.
+        self.unused = "\n\n".join(self._unused)
         self.attachments = sum(piece.kind == "note" for piece in pieces)
         first = next((piece for piece in pieces if piece.kind in ("plain", "html") and piece.text.strip()), None)
         # A list's plain footer after an HTML text does not make the mail a plain one.
@@ -144,7 +147,9 @@ class Body:
             return [self._note(part, _size(part))]
         versions = [self._pieces(child, depth + 1) for child in children]
         if kind == "multipart/alternative" and versions:
-            return max(versions, key=_preference)
+            chosen = max(versions, key=_preference)
+            self._unused += [piece.text for version in versions if version is not chosen for piece in version]
+            return chosen
         return [piece for version in versions for piece in version]
 
     def _heading(self, enclosed: Message) -> _Piece:
@@ -170,6 +175,7 @@ class Body:
         if is_patch:
             return _Piece("patch", text)
         if subtype == "html":
+            self._unused.append(text)
             return _Piece("html", markdown.from_html(text))
         if "flowed" in part.get("content-type", "").lower():
             text = _unflowed(text, str(part.get_param("delsp", "")).lower() == "yes")
