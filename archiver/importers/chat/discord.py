@@ -14,6 +14,7 @@ from archiver.importers.drafts import Choices, Draft, Record, Rejected, attachme
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
 from archiver.importers.markdown import escaped, link, paragraphs, quoted
+from archiver.importers.source_format import SourceFormat
 
 # The exporter writes a kind's name, or its number where it knows none. Any other kind counts as private.
 _THREADS = {"GuildPublicThread", "GuildNewsThread", "GuildAnnouncementThread", "10", "11"}
@@ -83,7 +84,17 @@ class _Message(_Content, kw_only=True):
     forwarded_message: _Content | None = None
 
 
-def discord_records(file: File, choices: Choices) -> Iterator[Record] | None:
+class Discord(SourceFormat):
+    name = "discord"
+    description = "DiscordChatExporter JSON"
+
+    def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+        if head.lstrip().startswith(b"{") and (b'"guild"' in head or b'"channel"' in head):
+            return _records(file, self.choices)
+        return None
+
+
+def _records(file: File, choices: Choices) -> Iterator[Record] | None:
     """None where the file is no such export."""
     found = documents.members(file, "guild", "channel", "messages")
     try:

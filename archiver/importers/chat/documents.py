@@ -99,8 +99,10 @@ def items(file: File, key: str | None = None) -> Iterator[Any]:
     next(events, None)
 
 
-def first_items(file: File) -> list[dict[str, Any]]:
-    """Enough objects of the file's array to tell what it is."""
+def first_items(file: File, head: bytes) -> list[dict[str, Any]]:
+    """Enough objects of the file's array to tell what it is. There are none if the file is no array."""
+    if not head.lstrip().startswith(b"["):
+        return []
     found = []
     try:
         for item in islice(items(file), 10):

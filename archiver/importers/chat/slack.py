@@ -15,8 +15,7 @@ from archiver.importers.chat.slack_content import Content, body_of
 from archiver.importers.drafts import Choices, Draft, Record, Rejected, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
-
-LISTS = {"channels.json", "groups.json", "dms.json", "mpims.json", "users.json", "org_users.json"}
+from archiver.importers.source_format import SourceFormat
 
 _PRIVATE_LISTS = {"groups.json": "private channel", "mpims.json": "group message", "dms.json": "direct message"}
 _UNNAMED_CHANNEL = "#private-channel"
@@ -105,14 +104,28 @@ class _Posting(NamedTuple):
     """Only those that it needs, since this travels to a worker."""
 
 
-class SlackReader:
+class Slack(SourceFormat):
     """Keeps the lists of the export that it last read from."""
 
+    name = "slack"
+    description = "a Slack export"
+    companions = frozenset(
+        {"channels.json", *_PRIVATE_LISTS, "users.json", "org_users.json", "integration_logs.json", "canvases.json"}
+    )
+
     def __init__(self, choices: Choices) -> None:
-        self._choices = choices
+        super().__init__(choices)
         self._workspace: tuple[tuple[str, PurePath], _Workspace] | None = None
 
-    def records(self, file: File) -> Iterator[Record]:
+    def complaint(self, file: File, head: bytes) -> str | None:
+        is_day = re.fullmatch(r"\d{4}-\d\d-\d\d\.json", file.path.name)
+        if is_day and file.beside(file.path.parent.parent / "channels.json"):
+            return "expected a JSON array of messages"
+        return None
+
+    def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+        if not any("ts" in item and ("type" in item or "text" in item) for item in documents.first_items(file, head)):
+            return None
         root = file.path.parent.parent
         if not self._workspace or self._workspace[0] != (file.tree_label, root):
             self._workspace = (file.tree_label, root), _Workspace(file, root)
@@ -122,7 +135,7 @@ class SlackReader:
         return documents.records(file, None, partial(self._record, file, workspace, channel))
 
     def _record(self, file: File, workspace: _Workspace, channel: _Channel, position: str, item: Any) -> Record:
-        if channel.private_kind and not self._choices.names(channel.id, channel.name):
+        if channel.private_kind and not self.choices.names(channel.id, channel.name):
             return excluded(file.label, position, f"{channel.private_kind} (--include-private {channel.name} takes it)")
         message = shaped(item, _Message)
         if _NOTICES.fullmatch(message.subtype):
@@ -142,15 +155,6 @@ class SlackReader:
             wanted += [sign + found for found in re.findall(r"_id='(\w+)'", whole) for sign in "@#"]
         names = {reference: workspace.names[reference] for reference in wanted if reference in workspace.names}
         return Record(file.label, position, _draft, _Posting(message, channel, names), len(whole))
-
-
-def is_slack(first_items: list[dict[str, Any]]) -> bool:
-    return any("ts" in item and ("type" in item or "text" in item) for item in first_items)
-
-
-def should_be_slack(file: File) -> bool:
-    is_day = re.fullmatch(r"\d{4}-\d\d-\d\d\.json", file.path.name)
-    return bool(is_day and file.beside(file.path.parent.parent / "channels.json"))
 
 
 def _name_in(profile: _Profile | None) -> str:

@@ -15,6 +15,7 @@ from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.drafts import Choices, Draft, Record, attachment_note, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
+from archiver.importers.source_format import SourceFormat
 
 INDEX = "stream_index.json"
 
@@ -57,19 +58,31 @@ class _Topic(NamedTuple):
     private: bool
 
 
-class ZulipReader:
+class Zulip(SourceFormat):
     """Keeps the index of the archive that it last read from."""
 
+    name = "zulip"
+    description = "zulip-archive JSON"
+    companions = frozenset({INDEX})
+
     def __init__(self, choices: Choices) -> None:
-        self._choices = choices
+        super().__init__(choices)
         self._index: tuple[str, dict[str, tuple[str, bool]]] = "", {}
 
-    def records(self, file: File) -> Iterator[Record]:
+    def complaint(self, file: File, head: bytes) -> str | None:
+        in_stream = file.path.suffix == ".json" and _STREAM_FOLDER.fullmatch(file.path.parent.name)
+        if in_stream and file.beside(file.path.parent.parent / INDEX):
+            return "expected a JSON array of messages"
+        return None
+
+    def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+        if not any("sender_full_name" in item and "content" in item for item in documents.first_items(file, head)):
+            return None
         return documents.records(file, None, partial(self._record, file, self._topic(file)))
 
     def _record(self, file: File, topic: _Topic, position: str, item: Any) -> Record:
         message = shaped(item, _Message)
-        if (topic.private or message.type != "stream") and not self._choices.names(topic.stream, topic.stream_id):
+        if (topic.private or message.type != "stream") and not self.choices.names(topic.stream, topic.stream_id):
             kind = "private channel" if topic.private else "direct message"
             return excluded(file.label, position, f"{kind} (--include-private {topic.stream} takes it)")
         return Record(file.label, position, _draft, (message, topic), len(message.content))
@@ -95,18 +108,6 @@ class ZulipReader:
                 streams |= {str(stream.id): (name, stream.invite_only) for name, stream in listed.items()}
             self._index = index.label, streams
         return self._index[1]
-
-
-def is_zulip(first_items: list[dict[str, Any]]) -> bool:
-    return any("sender_full_name" in item and "content" in item for item in first_items)
-
-
-def should_be_zulip(file: File) -> bool:
-    return (
-        file.path.suffix == ".json"
-        and bool(_STREAM_FOLDER.fullmatch(file.path.parent.name))
-        and bool(file.beside(file.path.parent.parent / INDEX))
-    )
 
 
 def _decoded(name: str) -> str:
