@@ -71,7 +71,7 @@ class Corpus:
         self._frozen = frozen
         with translated(self.name):
             self._connection = sqlite3.connect(
-                f"{self.path.as_uri()}?{mode}", min(wait, _SLICE), uri=True, isolation_level=None,
+                f"{self.path.as_uri()}?{mode}", timeout=min(wait, _SLICE), uri=True, isolation_level=None,
                 check_same_thread=False,
             )  # fmt: skip
             try:

@@ -1,11 +1,13 @@
-"""The one change to a corpus's past: a takedown, which starts a new lineage in the same transaction."""
+"""The one change to a corpus's past: a takedown or a correction, which starts a new lineage in the same transaction."""
 
 from collections.abc import Callable, Mapping
 
 from archiver.corpus import schema
 from archiver.corpus.creation import add_removal, new_id
 from archiver.corpus.write import Write
-from archiver.format.documents import Removal
+from archiver.errors import InvalidInput
+from archiver.format.canonical import encode_lines
+from archiver.format.documents import MAX_OBJECT_BYTES, Removal
 from archiver.format.segment import Record
 from archiver.progress import Progress
 
@@ -14,16 +16,23 @@ Edits = Mapping[int, Record | None]
 
 
 def rewrite(
-    write: Write, edits: Edits, removal: Removal, reason: str, blank: Callable[[str], str], progress: Progress
+    write: Write, edits: Edits, removal: Removal | None, reason: str, blank: Callable[[str], str], progress: Progress
 ) -> Write:
     """Gives the transaction's new state. After the commit, old bytes linger until `Corpus.scrub`.
 
+    Without a `removal`, no line is added to `removals`, so destinations keep their earlier lineages.
     `blank` is applied to the reasons, this one and earlier ones: people write the secret there too.
     """
+    if removal and len(encode_lines([*write.removals(), removal])) > MAX_OBJECT_BYTES:
+        raise InvalidInput(
+            f"With {len(removal.message_ids):,} more ids, the removals of {write.name} would pass their limit of "
+            f"{MAX_OBJECT_BYTES:,} bytes, and no archive could hold them. Select fewer messages."
+        )
     connection, lineage = write.connection, new_id()
     with schema.unguarded(connection):
         schema.drop_derived(connection)
-        add_removal(connection, removal, reason)
+        if removal:
+            add_removal(connection, removal, reason)
         for number, given in connection.execute("SELECT number, reason FROM removals").fetchall():
             connection.execute("UPDATE removals SET reason = ? WHERE number = ?", (given and blank(given), number))
         _Replay(connection, write.name).run(edits, progress)

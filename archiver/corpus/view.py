@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -9,11 +10,13 @@ from archiver.corpus import log
 from archiver.errors import ForkPreparationIncomplete, IntegrityFailure, LineageUnavailable
 from archiver.format.canonical import convert, decode
 from archiver.format.documents import ForkAncestry, Identity, Removal, check_ancestry
+from archiver.format.events import AMENDED_AT, MessageCreated
 from archiver.format.fields import MAX_SEQUENCE, Malformed
 from archiver.format.segment import Record
 
 _MESSAGE = "(SELECT sequence FROM messages WHERE message_id = :message_id)"
 _RANGE = "sequence > :after AND sequence <= :at"
+_PREFIXED = "message_id >= :prefix AND message_id < :prefix || '~'"
 
 
 class Conversation(NamedTuple):
@@ -128,9 +131,21 @@ class View:
         return self.record(sequence) if sequence and sequence <= at else None
 
     def was_removed(self, prefix: str) -> bool:
-        """Whether a takedown ever removed or blanked a message with this id, or with an id that starts so."""
-        query = "SELECT 1 FROM removed_messages WHERE message_id >= ?1 AND message_id < ?1 || '~'"
-        return bool(self._value(query, prefix))
+        """Whether a takedown ever removed or blanked a message with this id, or with an id that starts so.
+
+        `removals` also lists messages that `amend` only corrected. Those do not count.
+        """
+        query = f"SELECT message_id FROM removed_messages WHERE {_PREFIXED}"
+        with closing(self._rows(query, {"prefix": prefix})) as listed:
+            return any(not is_amended(self.message(message_id)) for (message_id,) in listed)
+
+    def messages_with_prefix(self, prefix: str) -> Iterator[Record]:
+        """The messages whose ids start so."""
+        return self._records(
+            f"SELECT {log.COLUMNS} FROM changes WHERE sequence IN (SELECT sequence FROM messages WHERE {_PREFIXED})"
+            " ORDER BY sequence",
+            prefix=prefix,
+        )
 
     def messages(
         self,
@@ -223,6 +238,13 @@ class View:
             return [decode(line, Removal) for (line,) in lines]
         except Malformed as error:
             raise self.damaged(f"its removals: {error}") from None
+
+
+def is_amended(record: Record | None) -> bool:
+    """Whether this is a message that `amend` has changed, and that no takedown has blanked since."""
+    return bool(
+        record and isinstance(record.event, MessageCreated) and AMENDED_AT in (record.event.data.metadata or {})
+    )
 
 
 def damaged(name: str, problem: str) -> IntegrityFailure:

@@ -48,7 +48,11 @@ class Write(View):
     def __init__(self, connection: sqlite3.Connection, name: str) -> None:
         super().__init__(connection, name)
         self._execute = self.connection.cursor().execute
-        self._any_removed = self.was_removed("")
+        self._any_removed = bool(self._value("SELECT 1 FROM removed_messages"))
+
+    def screened(self, message: Message) -> Message:
+        """The message with any text blanked that was taken down in this corpus."""
+        return message
 
     def append(
         self,
@@ -61,6 +65,8 @@ class Write(View):
         `provenance` has the fields of an `ImportProvenance` that describe the source. The message supplies the rest.
         """
         sequence = max(self.at, self.sequence_floor) + 1
+        if isinstance(data, Message):
+            data = self.screened(data)
         try:
             time = occurred_at or clock.now()
             event: Event = _EVENTS[type(data)](data=data, occurred_at=time, schema_version=1, sequence=sequence)

@@ -11,7 +11,7 @@ from archiver.corpus import tokens
 from archiver.corpus.view import View
 from archiver.errors import InvalidInput, NotFound
 from archiver.format.documents import ImportProvenance
-from archiver.format.events import Message, MessageCreated, Relationship, RelationshipAsserted, Retraction
+from archiver.format.events import AMENDED_AT, Message, MessageCreated, Relationship, RelationshipAsserted, Retraction
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record, record_of
 from archiver.lifecycle.blanking import Secrets
@@ -195,6 +195,10 @@ class _Planner:
             return self._secrets.from_provenance(record.provenance) if record.provenance else None
 
     def _edit(self, record: Record, data: Message | Relationship | Retraction) -> None:
+        if isinstance(data, Message) and data.metadata:  # From now on it counts as taken down, not as corrected.
+            data = replace(
+                data, metadata={key: text for key, text in data.metadata.items() if key != AMENDED_AT} or None
+            )
         with _still_fitting(record):
             edited = record_of(replace(record.event, data=data), self._provenance(record))
         self._plan.edits[record.event.sequence] = edited

@@ -15,9 +15,8 @@ from archiver.corpus.database import DEFAULT_WAIT, Corpus
 from archiver.corpus.rewrite import rewrite
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
-from archiver.errors import InvalidInput, NotFound
-from archiver.format.canonical import encode_lines
-from archiver.format.documents import MAX_OBJECT_BYTES, Removal
+from archiver.errors import NotFound
+from archiver.format.documents import Removal
 from archiver.lifecycle.blanking import Secrets
 from archiver.lifecycle.plan import Plan, Selection, make_plan
 from archiver.lifecycle.position import Position, position_of
@@ -80,10 +79,5 @@ def _refuse_idle_parts(view: View, selection: Selection, plan: Plan) -> None:
 def _carry_out(write: Write, selection: Selection, plan: Plan, reason: str, progress: Progress) -> Position:
     secrets, connection = Secrets(selection.texts), write.connection
     removal = Removal(message_ids=plan.message_ids, removed_at=clock.now())
-    if len(encode_lines([*write.removals(), removal])) > MAX_OBJECT_BYTES:
-        raise InvalidInput(
-            f"With {len(plan.message_ids):,} more ids, the removals of {write.name} would pass their limit of "
-            f"{MAX_OBJECT_BYTES:,} bytes, and no archive could hold them. Select fewer messages."
-        )
     connection.executemany("DELETE FROM tokens WHERE name = ?", zip(plan.token_names))
     return position_of(rewrite(write, plan.edits, removal, reason, secrets.blank, progress))
