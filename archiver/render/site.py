@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Mapping
 
-from archiver.render import about, catalogue, changes, feeds, labels, lists, paths, search, sitemaps
+from archiver.render import about, catalogue, changes, feeds, labels, lists, not_found, paths, search, sitemaps
 from archiver.render.assets import Assets
 from archiver.render.conversation_files import conversation_files, forwarding_files
 from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
@@ -13,7 +13,7 @@ FOLDERS = ("c/", "channels/", "lookup/", "search/", "static/", "theme/")
 
 
 def fixed_paths(settings: SiteSettings) -> list[str]:
-    """The files that every site has, whatever its events."""
+    """The files that every site needs, whatever its events. 404.html is not one, since the operator may have theirs."""
     pages = ["index.html", about.PATH, "verify.html", "search.html", "lookup.html", paths.channel_directory()]
     maps = [sitemaps.INDEX, sitemaps.TOP] if settings.base_url else []
     return [*pages, feeds.SITE_FEED, "search-index.txt", *maps, *(file.path for file in Assets({}).files())]
@@ -37,6 +37,7 @@ def build(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
     if job.since is None:
         yield from assets.files()
         yield renderer.file("verify.html", "verify.html")
+        yield not_found.not_found(renderer)
     yield from conversation_files(job, renderer)
     yield from forwarding_files(job, renderer)
     yield from lists.month_files(database, renderer)

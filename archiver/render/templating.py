@@ -16,12 +16,17 @@ from archiver.render.assets import Assets
 from archiver.render.environment import TEMPLATES, environment_for
 from archiver.render.job import SiteFile, SiteSettings
 
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; "
-    "connect-src {}; form-action 'self'; base-uri 'none'"
-)
-_OWN_ORIGIN = Markup(_POLICY.format("'self'"))
-_ANY_MIRROR = Markup(_POLICY.format("'self' http: https:"))
+
+def policy(scripts: str = "'self'", connections: str = "'self'") -> Markup:
+    """A page's Content-Security-Policy, given where its scripts may come from and where they may connect."""
+    return Markup(
+        f"default-src 'none'; script-src {scripts}; style-src 'self'; img-src 'self' data:; font-src 'self'; "
+        f"connect-src {connections}; form-action 'self'; base-uri 'none'"
+    )
+
+
+_OWN_ORIGIN = policy()
+_ANY_MIRROR = policy(connections="'self' http: https:")
 _TEMPLATE_SUFFIXES = (".html", ".xml", ".atom", ".svg", ".txt", ".jinja", ".j2")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -77,15 +82,15 @@ class Renderer:
 
     def file(self, path: str, template: str, /, **variables: Any) -> SiteFile:
         base_url = self.site.base_url
-        variables.update(
-            site=self.site,
-            path=path,
-            root=Markup(paths.root_of(path)),
-            canonical=base_url and base_url + path,
-            policy=_ANY_MIRROR if path == "verify.html" else _OWN_ORIGIN,
-        )
+        defaults = {
+            "site": self.site,
+            "path": path,
+            "root": Markup(paths.root_of(path)),
+            "canonical": base_url and base_url + path,
+            "policy": _ANY_MIRROR if path == "verify.html" else _OWN_ORIGIN,
+        }
         with self._blaming_theme(template):
-            text = self._template(template).render(variables)
+            text = self._template(template).render(defaults | variables)
             return SiteFile(path, (text if path.endswith(".html") else _NOT_XML.sub("\ufffd", text)).encode())
 
     @contextmanager

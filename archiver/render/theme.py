@@ -100,6 +100,7 @@ def _samples(full: bool) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "sitemap.xml", {"pages": ["index.html"]}
     yield "sitemap-index.xml", {"sitemaps": ["sitemap-top.xml"]}
     yield "verify.html", {}
+    yield "404.html", {"script": ""}
     yield "search.html", dict(search.SAMPLE_CONTEXT)
     yield "lookup.html", dict(search.SAMPLE_CONTEXT)
 

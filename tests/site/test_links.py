@@ -51,7 +51,7 @@ def crawl(base, fetch):
 
 
 def readable(files):
-    return {path for path in files if path.endswith((".html", ".atom"))}
+    return {path for path in files if path.endswith((".html", ".atom")) and path != "404.html"}
 
 
 @pytest.mark.parametrize("count", [0, 160])
@@ -76,7 +76,7 @@ def test_every_page_is_reached_in_a_bucket_and_named_in_a_sitemap(publish, small
     for sitemap in located(f"{BASE}sitemap.xml"):
         assert all(url.startswith(urljoin(sitemap, ".")) for url in located(sitemap))
         listed += located(sitemap)
-    pages = {path for path in files if path.endswith(".html") and not path.startswith("channels/page-")}
+    pages = {path for path in readable(files) if path.endswith(".html") and not path.startswith("channels/page-")}
     assert sorted(listed) == sorted(BASE + path for path in pages - {"search.html", "lookup.html", "verify.html"})
     for url in listed:
         links = parse(files[url.removeprefix(BASE)]).all("link")
@@ -108,7 +108,7 @@ def test_a_foreign_file_that_the_site_needs_is_refused_first(cli, tmp_path, path
 
 def test_an_empty_site_is_the_fixed_paths(publish):
     files = {path for path in tree(publish([], "--base-url", BASE)) if not path.startswith(("archive/", STATE))}
-    assert files == set(site.fixed_paths(SiteSettings(base_url=BASE)))
+    assert files == {*site.fixed_paths(SiteSettings(base_url=BASE)), "404.html"}
 
 
 @given(st.lists(st.text() | st.text("aA./_- é"), unique=True))
