@@ -42,8 +42,28 @@ def replacement(archive: Archive) -> Archive | None:
     return None
 
 
+def _record(job: SiteJob) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
+    """The takedowns and the corrections among the removals, newest first, each as its time and number of messages."""
+    rows = job.index.connection.execute(
+        "SELECT message_id FROM site_metadata CROSS JOIN messages USING (sequence) WHERE amended_at IS NOT NULL"
+    )
+    corrected = {message_id for (message_id,) in rows}
+    takedowns, corrections = [], []
+    for removal in reversed(job.archive.removals()):
+        count = len(corrected.intersection(removal.message_ids))
+        if count:
+            corrections.append((removal.removed_at, count))
+        if count < len(removal.message_ids):
+            takedowns.append((removal.removed_at, len(removal.message_ids) - count))
+    return takedowns, corrections
+
+
 def about(job: SiteJob, renderer: Renderer, first: Archive | None) -> SiteFile:
-    database, removals = job.index.connection, job.archive.removals()
+    database = job.index.connection
+    takedowns, corrections = _record(job)
+    corrected_count, corrected_at = database.execute(
+        "SELECT count(*), max(amended_at) FROM site_metadata WHERE amended_at IS NOT NULL"
+    ).fetchone()
     segment_count, byte_count = database.execute("SELECT count(*), total(byte_count) FROM segments").fetchone()
     rows = database.execute(f"SELECT * FROM segments ORDER BY ordinal DESC LIMIT {SEGMENTS}")
     names = [column[0] for column in rows.description]
@@ -56,8 +76,11 @@ def about(job: SiteJob, renderer: Renderer, first: Archive | None) -> SiteFile:
         segments=[dict(zip(names, row, strict=True)) for row in rows],
         segment_count=segment_count,
         byte_count=int(byte_count),
-        removals=[(removal.removed_at, len(removal.message_ids)) for removal in removals[::-1][:REMOVALS]],
-        removal_count=len(removals),
+        removals=takedowns[:REMOVALS],
+        removal_count=len(takedowns),
+        corrections=corrections[:REMOVALS],
+        corrected_count=corrected_count,
+        corrected_at=corrected_at,
     )
     if not first:
         return file

@@ -1,6 +1,10 @@
 """Where each message stands in the site: its conversation, page and lists, kept in tables beside the index.
 
 Everything is decided by the events before it, so a later event never moves an earlier one.
+
+A message is in the channel in which its conversation began, in its own channel, and in those that it was cross-posted
+to. A channel lists a conversation with the messages of it that the channel has, so a new message changes only the
+pages of its own channels.
 """
 
 import sqlite3
@@ -10,7 +14,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from archiver.index.segments import LocalSegments
 from archiver.index.tables import Index
+from archiver.render import metadata
 
 PAGE_MESSAGES = 200
 PAGE_BYTES = 2**20
@@ -33,20 +39,32 @@ CREATE TABLE IF NOT EXISTS site_conversations (
     title TEXT, channel TEXT, channel_number INTEGER, author TEXT, started_at TEXT, last_at TEXT,
     messages INTEGER, bytes INTEGER, pages INTEGER,
     page_messages INTEGER, page_bytes INTEGER,      -- of the last page
-    latest INTEGER,                                 -- the sequence of the message that last_at is from
     opening TEXT                                    -- stands in for a missing title; see labels.py
 );
 CREATE INDEX IF NOT EXISTS site_recent ON site_conversations (last_at);
-CREATE INDEX IF NOT EXISTS site_recent_in_channel ON site_conversations (channel_number, last_at);
 CREATE INDEX IF NOT EXISTS site_unlabelled ON site_conversations (first_sequence) WHERE opening IS NULL;
 CREATE TABLE IF NOT EXISTS site_placement (
     sequence INTEGER PRIMARY KEY,
     page INTEGER,
-    conversation INTEGER,               -- site_conversations.first_sequence
-    channel INTEGER                     -- site_channels.number
+    conversation INTEGER                -- site_conversations.first_sequence
 );
 CREATE INDEX IF NOT EXISTS site_on_page ON site_placement (conversation, page);
-CREATE INDEX IF NOT EXISTS site_in_channel ON site_placement (channel);
+CREATE TABLE IF NOT EXISTS site_message_channels (
+    sequence INTEGER,
+    channel INTEGER,                    -- site_channels.number
+    PRIMARY KEY (sequence, channel)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS site_in_channel ON site_message_channels (channel);
+-- The part of a conversation that one channel has.
+CREATE TABLE IF NOT EXISTS site_memberships (
+    conversation INTEGER, channel INTEGER, first_sequence INTEGER, messages INTEGER, last_at TEXT,
+    latest INTEGER,                     -- the sequence of the message that last_at is from
+    PRIMARY KEY (conversation, channel)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS site_recent_in_channel ON site_memberships (channel, last_at);
+-- Only for the messages that were corrected or cross-posted; see metadata.py.
+CREATE TABLE IF NOT EXISTS site_metadata (sequence INTEGER PRIMARY KEY, amended_at TEXT, further_channels TEXT);
+CREATE INDEX IF NOT EXISTS site_amended ON site_metadata (amended_at) WHERE amended_at IS NOT NULL;
 CREATE TABLE IF NOT EXISTS site_pages (
     number INTEGER PRIMARY KEY, conversation INTEGER, page INTEGER, first_sequence INTEGER, started_at TEXT,
     UNIQUE (conversation, page)
@@ -56,10 +74,11 @@ CREATE TABLE IF NOT EXISTS site_lists (
     number INTEGER PRIMARY KEY, channel INTEGER, month TEXT, page INTEGER, first_sequence INTEGER, entries INTEGER,
     UNIQUE (channel, month, page)
 );
--- A conversation is listed under every month in which it has a message.
+-- A channel lists a conversation under every month in which the channel has a message of it.
 CREATE TABLE IF NOT EXISTS site_listings (
-    conversation INTEGER, month TEXT, list INTEGER, first_sequence INTEGER, messages INTEGER, last_at TEXT,
-    PRIMARY KEY (conversation, month)
+    conversation INTEGER, channel INTEGER, month TEXT,
+    list INTEGER, first_sequence INTEGER, messages INTEGER, last_at TEXT,
+    PRIMARY KEY (conversation, channel, month)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS site_in_list ON site_listings (list);
 CREATE TABLE IF NOT EXISTS site_activity (
@@ -90,7 +109,7 @@ class _Conversation(Struct, gc=False):
     first_sequence: int
     conversation_id: str
     title: str | None
-    channel: str | None
+    channel: str
     channel_number: int
     author: str
     started_at: str
@@ -100,8 +119,16 @@ class _Conversation(Struct, gc=False):
     pages: int = 0
     page_messages: int = 0
     page_bytes: int = 0
-    latest: int = 0
     opening: str | None = None
+
+
+class _Membership(Struct, gc=False):
+    conversation: int
+    channel: int
+    first_sequence: int
+    messages: int = 0
+    last_at: str = ""
+    latest: int = 0
 
 
 class _List(Struct, gc=False):
@@ -115,6 +142,7 @@ class _List(Struct, gc=False):
 
 class _Listing(Struct, gc=False):
     conversation: int
+    channel: int
     month: str
     list: int
     first_sequence: int
@@ -122,14 +150,17 @@ class _Listing(Struct, gc=False):
     last_at: str = ""
 
 
-def catch_up(index: Index) -> None:
+def catch_up(index: Index, segments: LocalSegments) -> None:
     """Place the events that the index has gained, and commit."""
     database = index.connection
     database.executescript(_SCHEMA)
     (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
+    database.executemany(
+        "INSERT INTO site_metadata VALUES (?, ?, ?)", metadata.reserved_values(database, segments, done)
+    )
     new = database.execute(
-        "SELECT sequence, conversation_id, occurred_at, author, title, channel, length FROM messages"
-        " WHERE sequence > ? ORDER BY sequence",
+        "SELECT sequence, conversation_id, occurred_at, author, title, channel, further_channels, length"
+        " FROM messages LEFT JOIN site_metadata USING (sequence) WHERE sequence > ? ORDER BY sequence",
         (done,),
     )
     batch = _Batch(database)
@@ -156,13 +187,14 @@ class _Batch:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._channels: dict[int, _Channel] = {}
-        self._channel_numbers: dict[str, int] = {}
+        self._channels: dict[str, _Channel] = {}
+        self._memberships: dict[tuple[int, int], _Membership] = {}
         self._conversations: dict[str, _Conversation] = {}
         self._lists: list[_List] = []
         self._last_lists: dict[tuple[int, str], _List] = {}
-        self._listings: dict[tuple[int, str], _Listing] = {}
-        self._placements: list[tuple[int, int, int, int]] = []
+        self._listings: dict[tuple[int, int, str], _Listing] = {}
+        self._placements: list[tuple[int, int, int]] = []
+        self._message_channels: list[tuple[int, int]] = []
         self._pages: list[tuple[int, int, int, str]] = []
         self._days: Counter[tuple[int, str]] = Counter()
         self._name_bytes = 0
@@ -170,7 +202,7 @@ class _Batch:
         (self._list_count,) = self._one("SELECT coalesce(max(number), 0) FROM site_lists")
 
     def is_full(self) -> bool:
-        return len(self._placements) >= _BATCH or self._name_bytes >= 2**24
+        return len(self._message_channels) >= _BATCH or self._name_bytes >= 2**24
 
     def place(
         self,
@@ -179,23 +211,25 @@ class _Batch:
         time: str,
         author: str,
         title: str | None,
-        name: str | None,
+        own_channel: str | None,
+        further_channels: str | None,
         size: int,
     ) -> None:
+        names = [name for name in (own_channel, *metadata.further_channels(further_channels)) if name and name.strip()]
         conversation = self._conversations.get(conversation_id)
         if conversation is None:
             if row := self._one("SELECT * FROM site_conversations WHERE conversation_id = ?", conversation_id):
                 conversation = _Conversation(*row)
-                self._channel(conversation.channel, time)
             else:
-                channel = self._channel(name, time)
-                channel.conversations += 1
-                conversation = _Conversation(sequence, conversation_id, title, name, channel.number, author, time, time)
+                home = self._channel(names[0] if names else "", time)
+                conversation = _Conversation(
+                    sequence, conversation_id, title, home.name, home.number, author, time, time
+                )
                 conversation.opening = "" if title and not title.isspace() else None
             self._conversations[conversation_id] = conversation
-            self._name_bytes += len(conversation.title or "") + len(conversation.channel or "")
+            self._name_bytes += len(conversation.title or "") + len(conversation.channel)
             self._name_bytes += len(conversation.author)
-        first, channel = conversation.first_sequence, self._channels[conversation.channel_number]
+        first = conversation.first_sequence
         if first == sequence or conversation.page_messages >= PAGE_MESSAGES or conversation.page_bytes >= PAGE_BYTES:
             conversation.pages += 1
             conversation.page_messages = conversation.page_bytes = 0
@@ -203,41 +237,59 @@ class _Batch:
         conversation.page_messages += 1
         conversation.page_bytes += size
         conversation.bytes += size
-        if time >= conversation.last_at:
-            conversation.latest = sequence
-        listing = self._listings.get((first, time[:7])) or self._listing(conversation, time[:7], sequence)
-        for counted in (conversation, channel, listing):
+        conversation.messages += 1
+        conversation.last_at = max(conversation.last_at, time)
+        self._placements.append((sequence, conversation.pages, first))
+        self._days[ALL_CHANNELS, time[:10]] += 1
+        for name in dict.fromkeys((conversation.channel, *names)):
+            self._add_to_channel(self._channel(name, time), first, sequence, time)
+
+    def _add_to_channel(self, channel: _Channel, conversation: int, sequence: int, time: str) -> None:
+        membership = self._membership(conversation, channel, sequence)
+        if time >= membership.last_at:
+            membership.latest = sequence
+        for counted in (channel, membership, self._listing(membership, time[:7], sequence)):
             counted.messages += 1
             if time > counted.last_at:
                 counted.last_at = time
         if time < channel.first_at:
             channel.first_at = time
         self._days[channel.number, time[:10]] += 1
-        self._placements.append((sequence, conversation.pages, first, channel.number))
+        self._message_channels.append((sequence, channel.number))
 
-    def _channel(self, name: str | None, time: str) -> _Channel:
-        name = name if name and not name.isspace() else ""
-        if name not in self._channel_numbers:
+    def _channel(self, name: str, time: str) -> _Channel:
+        if name not in self._channels:
             if row := self._one("SELECT * FROM site_channels WHERE name = ?", name):
                 channel = _Channel(*row)
             else:
                 self._channel_count += 1
                 channel = _Channel(self._channel_count, name, 0, 0, time, time)
-            self._channels[channel.number] = channel
-            self._channel_numbers[name] = channel.number
-        return self._channels[self._channel_numbers[name]]
+            self._channels[name] = channel
+            self._name_bytes += len(name)
+        return self._channels[name]
 
-    def _listing(self, conversation: _Conversation, month: str, sequence: int) -> _Listing:
-        key = conversation.first_sequence, month
-        query = "SELECT * FROM site_listings WHERE conversation = ? AND month = ?"
-        if sequence != conversation.first_sequence and (row := self._one(query, *key)):
-            listing = _Listing(*row)
-        else:
-            page = self._list_with_room(conversation.channel_number, month, sequence)
-            page.entries += 1
-            listing = _Listing(*key, page.number, sequence)
-        self._listings[key] = listing
-        return listing
+    def _membership(self, conversation: int, channel: _Channel, sequence: int) -> _Membership:
+        key = conversation, channel.number
+        if key not in self._memberships:
+            query = "SELECT * FROM site_memberships WHERE conversation = ? AND channel = ?"
+            if sequence != conversation and (row := self._one(query, *key)):
+                self._memberships[key] = _Membership(*row)
+            else:
+                channel.conversations += 1
+                self._memberships[key] = _Membership(*key, sequence)
+        return self._memberships[key]
+
+    def _listing(self, membership: _Membership, month: str, sequence: int) -> _Listing:
+        key = membership.conversation, membership.channel, month
+        if key not in self._listings:
+            query = "SELECT * FROM site_listings WHERE conversation = ? AND channel = ? AND month = ?"
+            if sequence != membership.first_sequence and (row := self._one(query, *key)):
+                self._listings[key] = _Listing(*row)
+            else:
+                page = self._list_with_room(membership.channel, month, sequence)
+                page.entries += 1
+                self._listings[key] = _Listing(*key, page.number, sequence)
+        return self._listings[key]
 
     def _list_with_room(self, channel: int, month: str, sequence: int) -> _List:
         last = self._last_lists.get((channel, month))
@@ -258,6 +310,7 @@ class _Batch:
         tables: dict[str, list[Any]] = {
             "site_channels": list(self._channels.values()),
             "site_conversations": list(self._conversations.values()),
+            "site_memberships": list(self._memberships.values()),
             "site_lists": self._lists,
             "site_listings": list(self._listings.values()),
         }
@@ -265,15 +318,15 @@ class _Batch:
             if rows:
                 marks = ", ".join("?" * len(astuple(rows[0])))
                 write(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", map(astuple, rows))
-        write("INSERT INTO site_placement VALUES (?, ?, ?, ?)", self._placements)
+        write("INSERT INTO site_placement VALUES (?, ?, ?)", self._placements)
+        write("INSERT INTO site_message_channels VALUES (?, ?)", self._message_channels)
         write("INSERT INTO site_pages VALUES (NULL, ?, ?, ?, ?)", self._pages)
         periods: Counter[tuple[int, str, bool]] = Counter()
         for (channel, day), count in self._days.items():
-            for scope in (channel, ALL_CHANNELS):
-                periods[scope, day, True] += count
-                periods[scope, day[:7], False] += count
+            periods[channel, day, True] += count
+            periods[channel, day[:7], False] += count
         write(
             "INSERT INTO site_activity VALUES (?, ?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET messages = messages + excluded.messages",
+            " ON CONFLICT (channel, is_day, period) DO UPDATE SET messages = messages + excluded.messages",
             [(*key, count) for key, count in periods.items()],
         )

@@ -28,6 +28,7 @@ _EVERYTHING = (
 )
 
 _NEW = "(SELECT * FROM site_placement NOT INDEXED WHERE sequence > :since) p"
+_NEW_IN_CHANNELS = "(SELECT * FROM site_message_channels WHERE sequence > :since) n"
 _RELATIONSHIPS = """(
     SELECT sequence, source, target FROM relationships WHERE sequence > :since UNION ALL
     SELECT r.sequence, source, target FROM retractions x CROSS JOIN relationships r ON r.sequence = x.relationship
@@ -46,10 +47,12 @@ _SINCE = (
     f"{PAGES} SELECT conversation, page FROM {_RELATIONSHIPS}"
     " CROSS JOIN site_backlinks b ON b.target = r.target AND b.relationship = r.sequence"
     " CROSS JOIN site_placement p ON p.sequence = r.target",
-    f"{CHANNELS} SELECT channel FROM {_NEW}",
-    # A conversation is listed under the month of each message, and with its totals under the month of its first.
-    f"{LISTS} SELECT list FROM {_NEW} CROSS JOIN messages m ON m.sequence IN (p.sequence, p.conversation)"
-    " CROSS JOIN site_listings e ON e.conversation = p.conversation AND e.month = substr(m.occurred_at, 1, 7)",
+    f"{CHANNELS} SELECT channel FROM {_NEW_IN_CHANNELS}",
+    # A channel lists a conversation under the month of each message, and with its totals under the month of its first.
+    f"{LISTS} SELECT list FROM {_NEW_IN_CHANNELS} CROSS JOIN site_placement p ON p.sequence = n.sequence"
+    " CROSS JOIN site_memberships b ON b.conversation = p.conversation AND b.channel = n.channel"
+    " CROSS JOIN messages m ON m.sequence IN (n.sequence, b.first_sequence) CROSS JOIN site_listings e"
+    " ON e.conversation = p.conversation AND e.channel = n.channel AND e.month = substr(m.occurred_at, 1, 7)",
     f"{LISTS} SELECT l.number FROM {_NEW_LISTS} CROSS JOIN site_lists l"
     " ON l.channel = n.channel AND l.month = n.month AND l.page IN (1, n.page - 1)",
     f"{LISTS} SELECT l.number FROM {_NEW_LISTS} CROSS JOIN site_lists l ON n.page = 1 AND l.number IN ("

@@ -8,7 +8,7 @@ from archiver.format.canonical import decode
 from archiver.format.documents import ImportProvenance
 from archiver.format.events import Message
 from archiver.format.fields import parse_time
-from archiver.render import labels, paths
+from archiver.render import labels, metadata, paths
 from archiver.render.body import render_body
 from archiver.render.body.text import visible
 from archiver.render.catalogue import REPLY
@@ -25,15 +25,20 @@ _SAME_BREATH = timedelta(minutes=5)
 _CONVERSATION = f"""
 SELECT c.conversation_id, {labels.TITLE}, h.name, c.started_at, c.last_at, c.messages, c.pages, l.page
 FROM site_conversations c JOIN site_channels h ON h.number = c.channel_number
-JOIN site_listings e ON e.conversation = c.first_sequence AND e.month = substr(c.started_at, 1, 7)
+JOIN site_listings e ON e.conversation = c.first_sequence AND e.channel = h.number
+    AND e.month = substr(c.started_at, 1, 7)
 JOIN site_lists l ON l.number = e.list
 WHERE c.first_sequence = ?
+"""
+_FURTHER_CHANNELS = """
+SELECT h.name FROM site_memberships b CROSS JOIN site_channels h ON h.number = b.channel
+WHERE b.conversation = ? AND h.name != ? ORDER BY b.first_sequence, h.name
 """
 # Most messages have one relationship at most, a standing reply. Its target is given here, or else 0 if there is more.
 _MESSAGES = f"""
 SELECT m.segment, m.offset, m.length, v.line,
-    (SELECT iif(count(*) = 1 AND r.kind = '{REPLY}' AND x.sequence IS NULL AND r.author IS NULL
-            AND r.target != r.source, r.target, 0)
+    (SELECT CASE WHEN count(*) = 1 AND r.kind = '{REPLY}' AND x.sequence IS NULL AND r.author IS NULL
+            AND r.target != r.source THEN r.target ELSE 0 END
         FROM relationships r LEFT JOIN retractions x ON x.relationship = r.sequence
         WHERE r.source = p.sequence GROUP BY r.source),
     EXISTS (SELECT 1 FROM site_backlinks WHERE target = p.sequence)
@@ -43,8 +48,8 @@ WHERE p.conversation = ? AND p.page = ? ORDER BY p.sequence
 _LINK = f"""
 SELECT r.kind, {labels.start_of("r.author")}, x.occurred_at, {labels.start_of("x.author")},
     m.sequence, m.message_id, {labels.start_of("m.author")}, m.conversation_id, p.page,
-    iif(p.conversation = ?2, NULL,
-        (SELECT {labels.TITLE} FROM site_conversations c WHERE first_sequence = p.conversation))
+    CASE WHEN p.conversation != ?2
+        THEN (SELECT {labels.TITLE} FROM site_conversations c WHERE first_sequence = p.conversation) END
 FROM {{rows}} JOIN messages m ON m.sequence = r.{{other}} JOIN site_placement p ON p.sequence = m.sequence
 LEFT JOIN retractions x ON x.relationship = r.sequence
 WHERE {{which}} LIMIT {MAX_LINKS + 1}
@@ -102,6 +107,7 @@ def read_page(database: sqlite3.Connection, frames: Frames, first: int, page: in
     if page == 1 < pages:
         query = "SELECT page, started_at FROM site_pages WHERE conversation = ? ORDER BY page"
         directory = [(href(number), time) for number, time in database.execute(query, (first,))]
+    further = database.execute(_FURTHER_CHANNELS, (first, channel)).fetchall() if page == 1 else []
     return Conversation(
         conversation_id=identifier,
         title=title,
@@ -121,13 +127,16 @@ def read_page(database: sqlite3.Connection, frames: Frames, first: int, page: in
         last_at=last_at if page == 1 else None,
         author_count=len({message.author for message in messages}) if pages == 1 else None,
         pages=directory,
+        further_channels=[Place(labels.channel(other), paths.channel(other)) for (other,) in further],
     )
 
 
 def _post(message: Message, sequence: int, time: str) -> Post:
     exact, name, initials, colour = labels.byline(message.author)
     body = render_body(message.body, message.content_type)
-    return Post(message.message_id, sequence, exact, name, initials, colour, time, None, body, [])
+    post = Post(message.message_id, sequence, exact, name, initials, colour, time, None, body, [])
+    post.corrected_at = metadata.amended_at(message)
+    return post
 
 
 def _links(database: sqlite3.Connection, query: str, post: Post, first: int, page: int) -> Iterator[tuple[int, Link]]:
@@ -164,7 +173,8 @@ def _group(posts: list[Post]) -> None:
     before = None
     for post in posts:
         post.starts_day = not before or before.occurred_at[:10] != post.occurred_at[:10]
-        if before and before.author == post.author and not (post.starts_day or post.provenance or post.title):
+        needs_header = post.starts_day or post.provenance or post.title or post.corrected_at
+        if before and before.author == post.author and not needs_header:
             gap = parse_time(post.occurred_at) - parse_time(before.occurred_at)
             answers_another = post.parent and not (before.parent and before.parent.href == post.parent.href)
             post.continues = timedelta() <= gap <= _SAME_BREATH and not answers_another

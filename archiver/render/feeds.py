@@ -33,17 +33,18 @@ def feed_files(job: SiteJob, renderer: Renderer) -> Iterator[SiteFile]:
     for number, name in job.index.connection.execute(
         f"SELECT number, name FROM {changes.CHANNELS} CROSS JOIN site_channels USING (number)"
     ):
-        entries = _latest(job, f"WHERE p.channel = {number}", CHANNEL_ENTRIES)
+        entries = _latest(job, f"site_message_channels WHERE channel = {number}", CHANNEL_ENTRIES)
         yield feed(paths.channel_feed(name), f"{labels.channel(name)} · {title}", paths.channel(name), entries)
-    yield feed(SITE_FEED, title, "index.html", _latest(job, "", SITE_ENTRIES))
+    yield feed(SITE_FEED, title, "index.html", _latest(job, "messages", SITE_ENTRIES))
 
 
-def _latest(job: SiteJob, where: str, limit: int) -> list[FeedEntry]:
+def _latest(job: SiteJob, among: str, limit: int) -> list[FeedEntry]:
+    """`among` is SQL for rows that have a message's sequence."""
     rows = job.index.connection.execute(
         f"SELECT m.segment, m.offset, m.length, p.page, p.conversation, {labels.TITLE}"
-        " FROM site_placement p CROSS JOIN messages m USING (sequence)"
-        f" CROSS JOIN site_conversations c ON c.first_sequence = p.conversation {where}"
-        f" ORDER BY p.sequence DESC LIMIT {limit}"
+        f" FROM (SELECT sequence FROM {among} ORDER BY sequence DESC LIMIT {limit})"
+        " CROSS JOIN site_placement p USING (sequence) CROSS JOIN messages m USING (sequence)"
+        " CROSS JOIN site_conversations c ON c.first_sequence = p.conversation ORDER BY p.sequence DESC"
     ).fetchall()
     entries = []
     with Frames(job.segments.paths(row[0] for row in rows)) as frames:

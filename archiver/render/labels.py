@@ -24,7 +24,7 @@ _MARKDOWN_MARKS = re.compile(r"\\([!-/:-@\[-`{-~])|^#{1,6} |\*\*|`+", re.MULTILI
 
 def start_of(text: str, length: int = 4 * NAME_LENGTH) -> str:
     """SQL for the first characters of a stranger's text. SQLite's own `substr` and `length` end it at a NUL."""
-    return f"iif(instr({text}, char(0)), start_of({text}, {length}), substr({text}, 1, {length}))"
+    return f"CASE WHEN instr({text}, char(0)) THEN start_of({text}, {length}) ELSE substr({text}, 1, {length}) END"
 
 
 def define_start_of(database: sqlite3.Connection) -> None:
@@ -32,7 +32,7 @@ def define_start_of(database: sqlite3.Connection) -> None:
     database.create_function("start_of", 2, lambda text, length: text[:length], deterministic=True)
 
 
-TITLE = start_of("iif(c.opening = '', c.title, c.opening)", 4 * TITLE_LENGTH)
+TITLE = start_of("CASE c.opening WHEN '' THEN c.title ELSE c.opening END", 4 * TITLE_LENGTH)
 """SQL for what to call the conversation `c`."""
 
 

@@ -20,16 +20,19 @@ DIRECTORY_ENTRIES = 500
 
 _CHANNEL = "name, conversations, messages, first_at, last_at"
 _ENTRY = f"""
-    c.conversation_id, {labels.TITLE}, {labels.start_of("c.author")}, c.started_at, c.messages - 1, c.last_at,
-    (SELECT page FROM site_placement WHERE sequence = c.latest),
-    (SELECT message_id FROM messages WHERE sequence = c.latest)
+    c.conversation_id, {labels.TITLE}, {labels.start_of("f.author")}, f.occurred_at, b.messages - 1, b.last_at,
+    (SELECT page FROM site_placement WHERE sequence = f.sequence AND sequence != conversation), f.message_id,
+    (SELECT page FROM site_placement WHERE sequence = b.latest),
+    (SELECT message_id FROM messages WHERE sequence = b.latest)
 """
+"""An entry's columns, from a conversation `c`, its membership `b` of a channel, and its first message `f` there."""
 
 
 def home(database: sqlite3.Connection, renderer: Renderer, replaced_at: str | None, is_replaced: bool) -> SiteFile:
-    channel_count, conversation_count, message_count, first_at, last_at = database.execute(
-        "SELECT count(*), total(conversations), total(messages), min(first_at), max(last_at) FROM site_channels"
+    channel_count, first_at, last_at = database.execute(
+        "SELECT count(*), min(first_at), max(last_at) FROM site_channels"
     ).fetchone()
+    months = activity(database, catalogue.ALL_CHANNELS)
     busiest = database.execute(
         f"SELECT {_CHANNEL} FROM site_channels ORDER BY messages DESC, number LIMIT {HOME_CHANNELS}"
     ).fetchall()
@@ -38,14 +41,14 @@ def home(database: sqlite3.Connection, renderer: Renderer, replaced_at: str | No
         "home.html",
         channels=[_channel(*row) for row in busiest],
         channel_count=channel_count,
-        conversation_count=int(conversation_count),
-        message_count=int(message_count),
+        conversation_count=changes.count(database, "site_conversations"),
+        message_count=sum(count for _, count in months),
         author_count=changes.count(database, "site_authors"),
         first_at=first_at,
         last_at=last_at,
         chart=chart_of(database, catalogue.ALL_CHANNELS),
         entries=_recent(database, catalogue.ALL_CHANNELS),
-        years=_calendar(busiest[0][0], activity(database, catalogue.ALL_CHANNELS)) if channel_count == 1 else {},
+        years=_calendar(busiest[0][0], months) if channel_count == 1 else {},
         is_replaced=is_replaced,
         replaced_at=replaced_at,
     )
@@ -118,8 +121,10 @@ def _month_entries(database: sqlite3.Connection, number: int, channel: Place) ->
     started: list[Entry] = []
     continued: list[Entry] = []
     for is_start, messages, last_at, message_id, page, *row in database.execute(
-        f"SELECT e.first_sequence = e.conversation, e.messages, e.last_at, m.message_id, p.page, {_ENTRY}"
+        f"SELECT e.first_sequence = b.first_sequence, e.messages, e.last_at, m.message_id, p.page, {_ENTRY}"
         " FROM site_listings e JOIN site_conversations c ON c.first_sequence = e.conversation"
+        " JOIN site_memberships b ON b.conversation = e.conversation AND b.channel = e.channel"
+        " JOIN messages f ON f.sequence = b.first_sequence"
         " JOIN messages m ON m.sequence = e.first_sequence JOIN site_placement p ON p.sequence = e.first_sequence"
         " WHERE e.list = ? ORDER BY m.occurred_at, e.first_sequence",
         (number,),
@@ -134,19 +139,28 @@ def _month_entries(database: sqlite3.Connection, number: int, channel: Place) ->
 
 
 def _recent(database: sqlite3.Connection, channel: int) -> list[Entry]:
+    if channel == catalogue.ALL_CHANNELS:
+        # The channel in which a conversation began has all of its messages.
+        tables, wanted = "site_conversations c CROSS JOIN site_memberships b", "c.channel_number"
+        order = "c.last_at DESC, c.first_sequence DESC"
+    else:
+        tables, wanted = "site_memberships b CROSS JOIN site_conversations c", ":channel"
+        order = "b.last_at DESC, b.conversation DESC"
     rows = database.execute(
-        f"SELECT h.name, {_ENTRY} FROM site_conversations c CROSS JOIN site_channels h ON h.number = c.channel_number"
-        f" {'' if channel == catalogue.ALL_CHANNELS else 'WHERE c.channel_number = :channel'}"
-        f" ORDER BY c.last_at DESC, c.first_sequence DESC LIMIT {RECENT}",
+        f"SELECT h.name, {_ENTRY} FROM {tables} CROSS JOIN site_channels h ON h.number = b.channel"
+        " CROSS JOIN messages f ON f.sequence = b.first_sequence"
+        f" WHERE b.conversation = c.first_sequence AND b.channel = {wanted} ORDER BY {order} LIMIT {RECENT}",
         {"channel": channel},
     )
     return [_entry(_place(name), row) for name, *row in rows]
 
 
 def _entry(channel: Place, row: list[Any]) -> Entry:
-    identifier, title, author, started_at, replies, last_at, page, message_id = row
+    identifier, title, author, started_at, replies, last_at, joined_page, first_id, latest_page, latest_id = row
     _, name, initials, colour = labels.byline(author)
-    path, latest = paths.conversation(identifier), paths.message(identifier, page, message_id) if replies else None
+    # A conversation that came to the channel part-way opens at the message that brought it there.
+    path = paths.message(identifier, joined_page, first_id) if joined_page else paths.conversation(identifier)
+    latest = paths.message(identifier, latest_page, latest_id) if replies else None
     return Entry(labels.title(title), path, name, initials, colour, channel, started_at, replies, last_at, latest)
 
 

@@ -44,7 +44,7 @@ def _lists(database: sqlite3.Connection, after: int) -> Iterator[str]:
     """A channel's own page is listed with the month in which it began."""
     for name, month, page, is_first in database.execute(
         "SELECT h.name, l.month, l.page,"
-        " l.first_sequence = (SELECT min(sequence) FROM site_placement WHERE channel = l.channel)"
+        " l.first_sequence = (SELECT min(sequence) FROM site_message_channels WHERE channel = l.channel)"
         " FROM site_lists l CROSS JOIN site_channels h ON h.number = l.channel"
         " WHERE l.number > ? ORDER BY l.number LIMIT ?",
         (after, ENTRIES),

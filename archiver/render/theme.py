@@ -121,7 +121,7 @@ def _conversations(place: views.Place, full: bool) -> Iterator[views.Conversatio
         )
         links = [parent, retracted]
         posts.append(replace(posts[0], title="Sample", links=links, more_links=True, provenance=provenance))
-        posts.append(replace(posts[0], parent=parent, depth=1, starts_day=False, continues=True))
+        posts.append(replace(posts[0], parent=parent, depth=1, starts_day=False, continues=True, corrected_at=_TIME))
     href = "sample.html"
     alone = views.Conversation(
         _ID,
@@ -142,6 +142,7 @@ def _conversations(place: views.Place, full: bool) -> Iterator[views.Conversatio
         _TIME,
         1,
         [],
+        [place] * full,
     )
     yield alone
     paged = replace(alone, is_chat=full, author_count=None, title_of=None, next=href)
@@ -179,5 +180,7 @@ def _about(full: bool) -> dict[str, Any]:
         "replaced_at": _TIME if full else None,
         "segments": [segment] * full,
         "removals": [(_TIME, 1)] * full,
-        **dict.fromkeys(("segment_count", "byte_count", "removal_count"), int(full)),
+        "corrections": [(_TIME, 1)] * full,
+        "corrected_at": _TIME if full else None,
+        **dict.fromkeys(("segment_count", "byte_count", "removal_count", "corrected_count"), int(full)),
     }

@@ -52,6 +52,7 @@ class Post(Struct, gc=False):
     starts_day: bool = False
     continues: bool = False
     """Whether the same author wrote the message just before, a moment earlier."""
+    corrected_at: str | None = None
 
 
 class Conversation(Struct, gc=False):
@@ -78,6 +79,8 @@ class Conversation(Struct, gc=False):
     """Only where there is just one page."""
     pages: list[tuple[str, str]]
     """On the first of several pages: each page's href, and the time of its first message."""
+    further_channels: list[Place] = []
+    """On the first page: the channels beside `channel` that have a message of the conversation."""
 
 
 class Entry(Struct, gc=False):

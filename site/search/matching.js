@@ -37,7 +37,7 @@ const phrasesAmong = (spans) => new Set(spans.map((span) => span.phrase)).size;
 /** The message with its `snippet`, or null if it is not what the query asks for. Dates are the index's to judge. */
 export function matched(message, query) {
   const { author, title = "", content_type: type, body: source } = message.event.data;
-  if (query.channel !== null && plainChannel(message.channel) !== query.channel) return null;
+  if (query.channel !== null && !message.channels.map(plainChannel).includes(query.channel)) return null;
   if (phrasesAmong(spansIn(author, query.authors)) < query.authors.length) return null;
   const body = type === "text/markdown" ? source.replace(/\\([!-/:-@[-`{-~])/g, "$1") : source;
   const [inTitle, inBody] = [title, body].map((text) => spansIn(text, query.phrases));

@@ -31,7 +31,7 @@ function addFilter(query, name, value) {
     query.authors.push(words);
   } else if (name === "channel") {
     const channel = plainChannel(startOf(value, CHANNEL_LENGTH));
-    if ((query.channel ?? channel) !== channel) throw new BadQuery("A message is in one channel. Name only one.");
+    if ((query.channel ?? channel) !== channel) throw new BadQuery("A search covers one channel. Name only one.");
     query.channel = channel;
   } else {
     const [first, last] = daysOf(value);

@@ -56,12 +56,12 @@ export async function readDays(run) {
   return days;
 }
 
-/** A message's event, with its conversation's title and channel and the page that shows it. */
+/** A message's event, with its channels, its conversation's title and the page that shows it. */
 export async function readMessage(listing, run, number) {
   const slot = Math.floor(number / PLACES_IN_SLOT);
   const path = pathIn(run, `places-${Math.floor(slot / SLOTS_OF_PLACES)}.bin`);
   const places = jsonOf(path, await (await openSlot(path, slot % SLOTS_OF_PLACES)).read());
-  const [segment, offset, length, sequence, page, channel, title] = places[number % PLACES_IN_SLOT];
+  const [segment, offset, length, sequence, page, channel, title, ...furtherChannels] = places[number % PLACES_IN_SLOT];
   const readFrom = async (digest) => {
     const file = objectPath("segments", digest, "v4");
     const frame = await part(file, "EVLOG", offset, offset + length);
@@ -73,7 +73,7 @@ export async function readMessage(listing, run, number) {
     if (!successor || successor === segment) throw error;
     return readFrom(successor);
   });
-  return { event, page, channel, title };
+  return { event, page, channels: [channel, ...furtherChannels], title };
 }
 
 const objectPath = (folder, digest, suffix) => `archive/${folder}/${encodeURIComponent(digest)}.${suffix}`;

@@ -30,11 +30,13 @@ const marked = (pieces) =>
   });
 const timeElement = (time) => element("time", { dateTime: time }, minute(time));
 
-function resultElement({ event, page, channel, title, snippet }, query) {
+function resultElement({ event, page, channels, title, snippet }, query) {
   const { conversation_id: conversation, message_id: id, author } = event.data;
   const heading = marked(piecesOf(title, spansIn(title, query.phrases)));
   const facts = [element("bdi", { className: "search-author" }, clipped(author, 80)), timeElement(event.occurred_at)];
-  if (channel.trim()) facts.push(element("bdi", { className: "search-channel" }, clipped(channel, 80)));
+  for (const channel of channels.filter(Boolean)) {
+    facts.push(element("bdi", { className: "search-channel" }, clipped(channel, 80)));
+  }
   return element(
     "li",
     {},

@@ -1,11 +1,13 @@
 """A generated archive, and a brute-force search of it that shares no code with the product."""
 
+import json
 import random
 import re
 import unicodedata
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
+from tests.site.support import sent_to
 from tests.support.events import message, relationship
 
 VOCABULARY = """the of a memory leak Memory out package check error read table read.table R_HOME home r.home café CAFE
@@ -32,6 +34,7 @@ def generated(count):
             "body": text(chance.choice([0, 2, 6, 12, 25]) if number % 100 else 400) + f" only{number}",
             "title": chance.choice([None, text(3)]),
             "channel": chance.choice(CHANNELS),
+            "metadata": sent_to("ops room", "General") if number % 7 == 0 else None,
         }
         events.append(message(3 * number, 1 if number % 3 == 0 else number // 5 + 2, time, **fields))
         if number % 10 == 0:
@@ -55,12 +58,14 @@ def scan(events, phrases=(), author=None, channel=None, since="0000", until="999
         if event["type"] != "message.created":
             continue
         said, day = event["data"], event["occurred_at"][:10]
-        its_channel = channels.setdefault(said["conversation_id"], said.get("channel") or "")
+        own = [said.get("channel"), *json.loads((said.get("metadata") or {}).get("archiver.channels", "[]"))]
+        own = [name.lower() for name in own if name]
+        its_channels = channels.setdefault(said["conversation_id"], own[:1]) + own
         texts = [_spelled_out(said["body"]), _spelled_out(said.get("title") or "")]
         if (
             all(any(_spelled_out(phrase) in text for text in texts) for phrase in phrases)
             and (author is None or _spelled_out(author) in _spelled_out(said["author"]))
-            and (channel is None or channel.lower() == its_channel.lower())
+            and (channel is None or channel.lower() in its_channels)
             and since <= day
             and day[: len(until)] <= until
         ):

@@ -101,7 +101,7 @@ def test_the_largest_body_takes_a_few_times_its_size(unit):
     body = "first " + unit * (2**23 // len(unit.encode()))
     tracemalloc.start()
     try:
-        count = sum(len(piece) for piece in postings_of([Searchable("", body, "planner", "")], 0))
+        count = sum(len(piece) for piece in postings_of([Searchable("", body, "planner", [])], 0))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

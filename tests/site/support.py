@@ -1,10 +1,12 @@
 """Publishing small histories, and reading the pages back."""
 
+import json
 import random
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from pathlib import Path
 
+from archiver.format.events import FURTHER_CHANNELS
 from archiver.render import paths
 from archiver.storage.store import STATE
 from tests.support.events import message, provenance, relationship, retraction, uuid, write_export
@@ -111,6 +113,11 @@ def rewritten(site, before):
     return {path for path in changed if not path.startswith(("archive/", STATE, "search", "lookup"))}
 
 
+def sent_to(*channels):
+    """The metadata of a message that was cross-posted to those channels."""
+    return {FURTHER_CHANNELS: json.dumps(channels, ensure_ascii=False, separators=(",", ":"))}
+
+
 def random_history(seed, count):
     """Events, each with the lines that go before it. Times jump about, and relationships go anywhere."""
     rng = random.Random(seed)
@@ -126,6 +133,7 @@ def random_history(seed, count):
                 "title": rng.choice((None, f"Topic {sequence}")),
                 "channel": rng.choice(CHANNELS + ["general"] * 8),
                 "body": "word " * rng.choice((1, 5, 400)),
+                "metadata": sent_to(*rng.sample([*CHANNELS[1:], "announce"], 2)) if rng.random() < 0.15 else None,
             }
             before = [provenance(sequence)] if rng.random() < 0.05 else []
             events.append([*before, message(sequence, rng.choice((0, 1, rng.randint(2, 60))), time, **data)])

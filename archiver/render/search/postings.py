@@ -62,7 +62,7 @@ class Searchable(NamedTuple):
     title: str
     body: str
     author: str
-    channel: str
+    channels: list[str]
 
 
 class _Text(NamedTuple):
@@ -84,8 +84,13 @@ def postings_of(messages: list[Searchable], first: int) -> Iterator[Postings]:
         for batch in _batches(group):
             if len(occurrences := _occurrences(batch, salt)):
                 yield _weighed(occurrences, rows) + np.uint64(first << 4)
-    channels = [_channel_key(said.channel) | number << 4 for number, said in enumerate(messages, first) if said.channel]
-    yield np.sort(np.array(channels, np.uint64))
+    channels = {
+        _channel_key(name) | number << 4
+        for number, message in enumerate(messages, first)
+        for name in message.channels
+        if name
+    }
+    yield np.array(sorted(channels), np.uint64)
 
 
 @lru_cache(64)

@@ -28,7 +28,8 @@ _MOST_PROCESSES = 8
 _MOST_THREADS = 4
 """numpy releases the GIL for most of the work; beyond this, threads would only wait for the rest."""
 
-_CHANNEL = labels.start_of("coalesce(c.channel, '')", 200)
+_CHANNEL_LENGTH = 200
+_CHANNEL = labels.start_of("c.channel", _CHANNEL_LENGTH)
 _PLACED = (
     "FROM messages m JOIN site_placement p USING (sequence)"
     " JOIN site_conversations c ON c.first_sequence = p.conversation WHERE m.sequence BETWEEN ? AND ?"
@@ -41,7 +42,7 @@ class _Work(NamedTuple):
     first: int
     """The number, within the run, of the segment's first message."""
     frames: bytes
-    """Each message's offset, length and channel, as JSON: a whole run's are held at once."""
+    """Each message's offset, length and channels, as JSON: a whole run's are held at once."""
 
 
 class _Said(msgspec.Struct, gc=False):
@@ -107,21 +108,35 @@ def _segments(job: SiteJob, run: Run) -> Iterator[_Work]:
     first = 0
     for segment in run.segments:
         if segment.messages:
-            rows = job.index.connection.execute(
-                f"SELECT m.offset, m.length, {_CHANNEL} {_PLACED}", (segment.first_sequence, segment.last_sequence)
-            )
-            yield _Work(paths[segment.ordinal], first, encode(rows.fetchall()))
+            span = segment.first_sequence, segment.last_sequence
+            further = _further_channels(job, *span)
+            rows = job.index.connection.execute(f"SELECT m.sequence, m.offset, m.length, {_CHANNEL} {_PLACED}", span)
+            frames = [(*frame, *further.get(sequence, ())) for sequence, *frame in rows]
+            yield _Work(paths[segment.ordinal], first, encode(frames))
             first += segment.messages
+
+
+def _further_channels(job: SiteJob, first: int, last: int) -> dict[int, list[str]]:
+    """By sequence, the channels that a message is in beside the one in which its conversation began."""
+    rows = job.index.connection.execute(
+        f"SELECT n.sequence, {labels.start_of('h.name', _CHANNEL_LENGTH)} FROM site_message_channels n"
+        " CROSS JOIN site_placement p USING (sequence)"
+        " CROSS JOIN site_conversations c ON c.first_sequence = p.conversation"
+        " CROSS JOIN site_channels h ON h.number = n.channel"
+        " WHERE n.sequence BETWEEN ? AND ? AND n.channel != c.channel_number ORDER BY n.sequence, n.channel",
+        (first, last),
+    )
+    return {sequence: [name for _, name in group] for sequence, group in groupby(rows, key=lambda row: row[0])}
 
 
 def _index_segment(sorter: Sorter, work: _Work) -> None:
     data, messages = memoryview(Path(work.path).read_bytes()), []
-    for offset, length, channel in msgspec.json.decode(work.frames):
+    for offset, length, *channels in msgspec.json.decode(work.frames):
         said = _decode(data[offset : offset + length][_EVENT_IN_FRAME]).data
         body = said.body
         if said.content_type == "text/markdown":  # Of all its escapes, only these two change a text's words.
             body = body.replace("\\_", "_").replace("\\.", ".")
-        messages.append(Searchable(said.title, body, said.author, channel))
+        messages.append(Searchable(said.title, body, said.author, channels))
     for piece in postings_of(messages, work.first):
         sorter.add(piece)
 
@@ -134,7 +149,8 @@ def _places(job: SiteJob, run: Run) -> Iterator[bytes]:
     )
     while block := list(islice(rows, PLACES_IN_SLOT * SLOTS_OF_PLACES)):
         titles = {title: labels.title(title) for title in {row[6] for row in block}}
-        places = [(digests[row[0]], *row[1:6], titles[row[6]]) for row in block]
+        further = _further_channels(job, block[0][3], block[-1][3])
+        places = [(digests[row[0]], *row[1:6], titles[row[6]], *further.get(row[3], ())) for row in block]
         slots = [encode(places[start : start + PLACES_IN_SLOT]) for start in range(0, len(places), PLACES_IN_SLOT)]
         yield slotted([len(slot) for slot in slots], b"".join(slots))
 
