@@ -18,6 +18,13 @@ class ArchiverError(Exception):
         return {"ok": False, "error": {"code": self.code, "message": self.message, **self.details}}
 
 
+class WrongUsage(ArchiverError):
+    """An option does not fit the input. Mistakes that show in the command line alone are found before this."""
+
+    code = "usage"
+    exit_status = 2
+
+
 class InvalidInput(ArchiverError):
     code = "invalid_input"
     exit_status = 3

@@ -13,7 +13,7 @@ from archiver.parallel import tune_interpreter
 
 # Each is `command` in the module of its name, which imports its job only when it runs: --help answers at once.
 COMMANDS = (
-    "import", "publish", "preview", "verify", "mirror", "status", "show", "export", "prune", "sidecar",
+    "import", "amend", "publish", "preview", "verify", "mirror", "status", "show", "export", "prune", "sidecar",
     "backup", "restore", "fork", "import-message", "remove", "serve", "token",
 )  # fmt: skip
 

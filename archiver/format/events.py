@@ -11,6 +11,8 @@ MAX_EVENT_BYTES = 8 * 2**20
 
 AMENDED_AT = "archiver.amended-at"
 """The metadata key for the time at which `amend` last changed a message."""
+BLANKED = "archiver.blanked"
+"""The metadata key of a message from which taken-down text was blanked as it came in."""
 FURTHER_CHANNELS = "archiver.channels"
 """The metadata key for the other channels of a cross-posted mail, as a canonical JSON array."""
 

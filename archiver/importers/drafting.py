@@ -1,7 +1,6 @@
-"""From records to drafts that are fit to publish. This is the work that runs on every core."""
+"""Turns records into drafts that are fit to publish. This is the work that runs on every core."""
 
 import re
-import zlib
 from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -10,10 +9,13 @@ from typing import NamedTuple
 import msgspec
 
 from archiver.format.events import MAX_EVENT_BYTES
-from archiver.importers.drafts import Choices, Draft, Excluded, Record, Rejected
-from archiver.importers.privacy import public_text
+from archiver.importers.diffs import trimmed
+from archiver.importers.drafts import Choices, Draft, Excluded, Record, Redaction, Rejected
+from archiver.importers.edits import note_edit
+from archiver.importers.formats import FORMATS
+from archiver.importers.privacy import Redacted, Spelling, redact
 from archiver.importers.report import Place
-from archiver.importers.spool import Row
+from archiver.importers.spool import Row, row_of
 
 _BATCH_BYTES = 2**20
 _BATCH_RECORDS = 1000
@@ -21,14 +23,20 @@ _ENVELOPE_BYTES = 4096
 """More than an event needs for all but its texts."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]+")
+_FORMATS = {kind.name: kind for kind in FORMATS}
 
 
 class Drafted(NamedTuple):
     rows: list[Row]
-    descents: list[tuple[str, str]]
-    """Each id that a mail's References name, with the one before it."""
+    descents: set[tuple[str, str]]
+    """Each ancestor that a draft names, with the one above it."""
     exclusions: list[str]
     rejections: list[tuple[Place, str]]
+    channels: set[str]
+    """The names of all channels that were met, whether --only selects them or not."""
+    selected: set[str]
+    """The values of --only that selected something."""
+    unconfirmed: set[str]
 
 
 def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -44,12 +52,15 @@ def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 
 def draft_batch(choices: Choices, batch: list[Record]) -> Drafted:
-    drafted, descents = Drafted([], [], [], []), set[tuple[str, str]]()
+    drafted = Drafted([], set(), [], [], set(), set(), set())
     seen: dict[Hashable, Draft] = {}
     for record in batch:
         place = Place(_whole(record.file), record.position)
         try:
-            draft = seen.get(record.sameness) or _made_public(record.read(record.content, choices), choices)
+            if not (draft := seen.get(record.sameness)):
+                draft = record.read(record.content, choices)
+                _select(draft, choices, drafted)
+                _make_public(draft, choices)
         except Excluded as reason:
             drafted.exclusions.append(str(reason))
         except Rejected as reason:
@@ -61,43 +72,61 @@ def draft_batch(choices: Choices, batch: list[Record]) -> Drafted:
         else:
             if record.sameness is not None:
                 seen[record.sameness] = draft
-            # Copies are told apart by content alone, so that the order of files does not matter.
-            checksum = zlib.crc32(f"{draft.title}{draft.channel}{draft.author}{draft.body}".encode())
             draft.file, draft.position = place
-            encoded = msgspec.msgpack.encode(draft)
-            drafted.rows.append((draft.microseconds, draft.rank, draft.message_id, -draft.revision, checksum, encoded))
-            if draft.source == "mail":
-                descents.update(pairwise(reversed(draft.ancestors)))
-    drafted.descents.extend(descents)
+            drafted.rows.append(row_of(draft))
+            if draft.unconfirmed:
+                drafted.unconfirmed.add(draft.unconfirmed)
+            if _FORMATS[draft.source].threads_through_missing and not draft.withdrawn:
+                drafted.descents.update(pairwise(reversed(draft.ancestors)))
     return drafted
 
 
-def _made_public(draft: Draft, choices: Choices) -> Draft:
-    """The one place that all text passes on its way into a corpus."""
-    keep = choices.keep_addresses
+def _select(draft: Draft, choices: Choices, drafted: Drafted) -> None:
+    """Raises `Excluded` for a draft whose channel --only does not name."""
+    if not choices.only:
+        return
+    channel = _whole(draft.channel or "")
+    drafted.channels.add(channel)
+    named = choices.only.intersection(name.casefold() for name in (channel, *draft.channel_names))
+    drafted.selected.update(named)
+    # `amend` has to learn of private mail that an earlier run published, whichever lists are chosen.
+    if not named and not (draft.withdrawn and _FORMATS[draft.source].takes_channel_option):
+        raise Excluded(f"in {draft.unconfirmed or channel}, which --only does not name")
+    draft.unconfirmed = None
+
+
+def _make_public(draft: Draft, choices: Choices) -> None:
+    """All text passes through here on its way into a corpus."""
+    spelling, keep = draft.spelling, choices.keep_addresses
+    redacted = {"author": _redacted_line(draft.author, spelling, keep)}
+    for name, line in (("title", draft.title), ("channel", draft.channel)):
+        if line:
+            redacted[name] = _redacted_line(line, spelling, keep)
     if len(draft.body) <= MAX_EVENT_BYTES:
-        draft.body = public_text(_whole(draft.body).replace("\0", ""), keep).rstrip()
-    draft.author = _public_line(draft.author, keep) or "unknown"
-    draft.title = draft.title and _public_line(draft.title, keep)
-    draft.channel = draft.channel and _public_line(draft.channel, keep)
+        redacted["body"] = redact(_whole(draft.body).replace("\0", ""), spelling, keep)
+    for name, (text, findings) in redacted.items():
+        setattr(draft, name, text)
+        draft.redactions += [Redaction(found.kind, name, found.start, found.end) for found in findings]
+    draft.body, draft.author = trimmed(draft.body), draft.author or "unknown"
     texts = (draft.body, draft.author, draft.title or "", draft.channel or "")
     # JSON spells a character in at most six bytes.
     if sum(map(len, texts)) * 6 > MAX_EVENT_BYTES - _ENVELOPE_BYTES:
         size = len(draft.body) if len(draft.body) > MAX_EVENT_BYTES else len(msgspec.json.encode(texts))
         if size > MAX_EVENT_BYTES - _ENVELOPE_BYTES:
             raise Rejected(f"its text has {size:,} bytes; the limit is {MAX_EVENT_BYTES - _ENVELOPE_BYTES:,}")
-    if draft.source != "mail" and "\ufffd" in draft.body:
+    if "\ufffd" in draft.body and not any(guess.startswith("charset") for guess in draft.guesses):
         draft.guesses.append("charset: some characters are unreadable")
-    return draft
+    if _FORMATS[draft.source].has_edits:
+        note_edit(draft)
 
 
 @lru_cache(1024)
-def _public_line(text: str, keep_addresses: bool) -> str:
-    return public_text(_CONTROL.sub(" ", _whole(text)).strip(), keep_addresses)
+def _redacted_line(text: str, spelling: Spelling, keep_addresses: bool) -> Redacted:
+    return redact(_CONTROL.sub(" ", _whole(text)).strip(), spelling, keep_addresses)
 
 
 def _whole(text: str) -> str:
-    """Without halves of characters, which UTF-8 cannot hold."""
+    """Replaces halves of characters, which UTF-8 cannot hold."""
     try:
         text.encode()
     except UnicodeEncodeError:

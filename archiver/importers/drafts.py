@@ -1,14 +1,21 @@
-"""What every reader turns a record into: a draft of a public message, or the reason why there is none."""
+"""What every source format turns a record into: a draft of a public message, or the reason why there is none."""
 
+import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Literal
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
 import msgspec
 
-from archiver.format.events import ContentType
+from archiver.format.events import FURTHER_CHANNELS, ContentType, Message, MessageCreated
+from archiver.format.fields import format_time, parse_time
+from archiver.importers.privacy import Spelling
 
-Source = Literal["mail", "slack", "zulip", "discord"]
+DELETED = "deleted at its source"
+"""The value of `Draft.withdrawn` for a chat message that the export marks as deleted."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -19,17 +26,32 @@ class Choices:
     include_no_archive: bool = False
     include_private: frozenset[str] = frozenset()
     channel: str | None = None
+    only: frozenset[str] = frozenset()
+    """The names given with --only, case-folded."""
+    include_unfinished: bool = False
 
     def names(self, *names: str) -> bool:
         """Whether --include-private names a channel that goes by any of these."""
         return not self.include_private.isdisjoint(names)
 
 
+class Redaction(NamedTuple):
+    """One thing that was masked or removed, and where its replacement stands."""
+
+    kind: str
+    field: str
+    start: int
+    end: int
+
+
 class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
-    source: Source
+    """A message on its way into a corpus. Only the fields that `message` uses are ever published."""
+
+    source: str
+    """The name of its source format."""
     message_id: str
     microseconds: int
-    """Since 1970, in UTC."""
+    """Its time since 1970, in UTC."""
     rank: int = 0
     """Orders messages of the same time."""
     author: str
@@ -37,32 +59,68 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     content_type: ContentType = "text/markdown"
     title: str | None = None
     channel: str | None = None
+    metadata: dict[str, str] = {}
+
     conversation_id: str
     """The conversation that it takes unless one of `ancestors` has one."""
     ancestors: list[str] = []
     """Messages whose conversation it joins, the nearest last. They need not exist."""
     parent: str | None = None
     """The message that it replies to."""
-    revision: int = 0
-    """Of several copies in one run, the highest is taken. For chat it is the time of the last edit, or 0."""
-    author_id: str = ""
-    """The sender's id at the source. It is never published."""
-    channel_names: list[str] = []
-    """Other names and ids by which --only selects its channel. They are never published."""
-    mentions: list[str] = []
-    """The names of users and public channels, such as `@Mira Voss`, exactly as the body spells them."""
     topic: str | None = None
     """A private key that all messages of one conversation share, where the source names conversations by text."""
+
+    revision: int = 0
+    """Of several copies in one run, the highest is taken. For chat it is the time of the last edit, or 0."""
+    former_ids: list[str] = []
+    """Other ids under which a corpus may hold it, or have taken it down."""
+    author_id: str = ""
+    """The sender's id at the source."""
+    mentions: list[str] = []
+    """The names of users and public channels, such as `@Mira Voss`, exactly as the body spells them."""
+    evidence: bytes = b""
+    """Whatever else its source format needs to apply its own rules, in that format's encoding."""
+
+    spelling: Spelling = Spelling()
+    channel_names: list[str] = []
+    """Other names and ids by which --only selects its channel."""
+    unconfirmed: str | None = None
+    """The name of its channel, if that was found among private things. Of several, the operator must choose."""
     withdrawn: str | None = None
     """Why the message must not be public. `import` leaves it out, and `amend` clears a copy that the corpus has."""
+
     attachments: int = 0
     guesses: list[str] = []
+    redactions: list[Redaction] = []
     file: str = ""
     position: str = ""
 
+    def message(self) -> Message:
+        return Message(
+            author=self.author,
+            body=self.body,
+            channel=self.channel,
+            content_type=self.content_type,
+            conversation_id=self.conversation_id,
+            message_id=self.message_id,
+            metadata={"source": self.source, **self.metadata},
+            title=self.title,
+        )
 
-DELETED = "deleted at its source"
-"""The value of `Draft.withdrawn` for a chat message that the export marks as deleted."""
+
+def time_of(microseconds: int) -> str:
+    """Gives the canonical form of a time that is counted from 1970."""
+    return format_time(_EPOCH + timedelta(microseconds=microseconds))
+
+
+def microseconds_of(event: MessageCreated) -> int:
+    return (parse_time(event.occurred_at) - _EPOCH) // timedelta(microseconds=1)
+
+
+def channels_of(message: Message) -> list[str | None]:
+    """Gives an imported message's channel, and the further ones to which it was sent."""
+    further = (message.metadata or {}).get(FURTHER_CHANNELS)
+    return [message.channel, *(json.loads(further) if further else ())]
 
 
 class Excluded(Exception):

@@ -20,6 +20,10 @@ def mail_id(message_id: str) -> str:
     return derived_id("mail:" + "".join(message_id.split()))
 
 
-def colliding_id(taken_id: str, fingerprint: str) -> str:
-    """For a different mail under a Message-ID that is taken."""
-    return taken_id[:PREFIX_LENGTH] + derived_id(f"{taken_id}:{fingerprint}")[PREFIX_LENGTH:]
+def colliding_id(taken_id: str, microseconds: int, attempt: int) -> str:
+    """Gives an id for a different mail under a Message-ID that is taken. It holds no digest of the mail's text."""
+    return taken_id[:PREFIX_LENGTH] + derived_id(f"{taken_id}:{microseconds}:{attempt}")[PREFIX_LENGTH:]
+
+
+def conversation_begun_by(message_id: str) -> str:
+    return derived_id(f"conversation:{message_id}")

@@ -1,30 +1,23 @@
-"""An import: read everything first, then change the corpus in one transaction."""
+"""An import reads everything first, and then changes the corpus in one transaction."""
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 
 from archiver.corpus.creation import writing
-from archiver.corpus.database import Corpus, translated
+from archiver.corpus.database import Corpus
 from archiver.corpus.write import Write
-from archiver.errors import InvalidInput
 from archiver.format.documents import Identity
-from archiver.importers.drafting import batches, draft_batch
-from archiver.importers.drafts import Choices
-from archiver.importers.entering import Entering
-from archiver.importers.recognise import Recogniser
+from archiver.importers.appending import append_drafts
+from archiver.importers.lookups import Lookups
+from archiver.importers.matching import Matcher
+from archiver.importers.reading import Input, Sources, reading
 from archiver.importers.report import Report
-from archiver.importers.spool import Spool
-from archiver.parallel import in_processes
+from archiver.importers.threads import Threads
 from archiver.progress import SILENT, Progress
-
-_BATCHES_WORTH_WORKERS = 6
-_REJECTIONS_IN_ERROR = 20
 
 
 @dataclass(frozen=True)
@@ -36,53 +29,27 @@ class Imported:
     record_count: int
 
 
-def import_paths(
-    corpus: str,
-    paths: Sequence[str],
-    choices: Choices,
-    *,
-    dry_run: bool = False,
-    strict: bool = False,
-    jobs: int = 1,
-    progress: Progress = SILENT,
-) -> Imported:
+def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progress: Progress = SILENT) -> Imported:
     exists = os.path.lexists(corpus)
     if exists:
         Corpus(corpus).close()  # A mistake in the arguments shows before the long read.
-    report = Report()
-    with translated("The import's temporary file (TMPDIR moves it)"), closing(Spool()) as spool:
-        _read(paths, choices, spool, report, jobs, progress)
-        if strict and report.rejections:
-            raise _strict_refusal(report)
-        spool.sort()
-        with _rehearsing(corpus) if dry_run else writing(corpus) as write:
-            before = write.at, write.record_count
-            Entering(spool, write, report).run(report.read, progress)
-            position = before if dry_run else (write.at, write.record_count)
-    return Imported(report, write.identity if exists or not dry_run else None, *position)
+    with reading(sources, exists, progress) as read, _rehearsing(corpus) if dry_run else writing(corpus) as write:
+        before = write.at, write.record_count
+        _add_new_messages(read, write, progress)
+        position = before if dry_run else (write.at, write.record_count)
+    return Imported(read.report, write.identity if exists or not dry_run else None, *position)
 
 
-def _read(paths: Sequence[str], choices: Choices, spool: Spool, report: Report, jobs: int, progress: Progress) -> None:
-    work = batches(chain.from_iterable(map(Recogniser(choices, report).records_under, paths)))
-    first = list(islice(work, _BATCHES_WORTH_WORKERS))
-    jobs = jobs if len(first) == _BATCHES_WORTH_WORKERS else 1
-    for drafted in in_processes(partial(draft_batch, choices), chain(first, work), jobs):
-        spool.add(drafted.rows, drafted.descents)
-        report.read += len(drafted.rows) + len(drafted.exclusions) + len(drafted.rejections)
-        report.exclusions.update(drafted.exclusions)
-        report.rejections += drafted.rejections
-        progress.step("Reading messages", report.read)
-    report.rejections.sort(key=lambda rejection: rejection[0].file)
-
-
-def _strict_refusal(report: Report) -> InvalidInput:
-    shown = (f"{place}: {reason}" for place, reason in report.rejections[:_REJECTIONS_IN_ERROR])
-    lines = ["\n  " + line.replace("\n", "\\n") for line in shown]
-    return InvalidInput(
-        f"{len(report.rejections):,} of {report.read:,} records were rejected, so --strict imported nothing. "
-        f"Mend them, or run without --strict.{''.join(lines)}",
-        rejections=[{**place._asdict(), "reason": reason} for place, reason in report.rejections],
-    )
+def _add_new_messages(read: Input, write: Write, progress: Progress) -> None:
+    lookups = Lookups(write)
+    threads = Threads(write, lookups, read.formats)
+    for match in Matcher(read, write, lookups).matches(progress):
+        read.spool.keep(match.claimed_id, match.new)
+        for stored in match.stored:
+            threads.topics.note_stored(stored.event, stored.copies)
+        for copies in match.new_copies:
+            threads.topics.note_new(copies)
+    append_drafts(read, write, threads, progress)
 
 
 class _Rehearsed(Exception):
@@ -91,7 +58,7 @@ class _Rehearsed(Exception):
 
 @contextmanager
 def _rehearsing(corpus: str) -> Iterator[Write]:
-    """A transaction that is always rolled back, so a dry run counts just what a real one would."""
+    """Gives a transaction that is always rolled back, so a dry run counts just what a real one would."""
     with (
         tempfile.TemporaryDirectory() as folder,
         suppress(_Rehearsed),

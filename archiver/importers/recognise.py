@@ -1,25 +1,23 @@
-"""Tells each file's format from its content, and gives the records beneath a path."""
+"""Offers each file beneath a path to the source formats, and gives the records of the one that knows it."""
 
 from collections.abc import Iterator
 
 from archiver.errors import InvalidInput
-from archiver.importers.chat.discord import Discord
-from archiver.importers.chat.slack import Slack
-from archiver.importers.chat.zulip import Zulip
-from archiver.importers.drafts import Choices, Record, rejected
+from archiver.importers.drafts import Record, rejected
 from archiver.importers.files import DAMAGE, File, Unread, files_under
-from archiver.importers.mail.reader import mail_records, should_be_mail
+from archiver.importers.formats import Formats
 from archiver.importers.report import Report
-
-_FORMATS = "mbox, pipermail, Maildir, .eml, a Slack export, zulip-archive JSON or DiscordChatExporter JSON"
-_COMPANIONS = Slack.companions | Zulip.companions
+from archiver.importers.source_format import SourceFormat
 
 
 class Recogniser:
-    def __init__(self, choices: Choices, report: Report) -> None:
-        self._choices = choices
+    def __init__(self, formats: Formats, report: Report, may_be_empty: bool) -> None:
+        self._formats = list(formats.values())
+        self._companions = frozenset[str]().union(*(source.companions for source in self._formats))
         self._report = report
-        self._chats = [Discord(choices), Zulip(choices), Slack(choices)]
+        self._may_be_empty = may_be_empty
+        self.met: set[SourceFormat] = set()
+        """The formats of which a file has been found."""
 
     def records_under(self, path: str) -> Iterator[Record]:
         recognised, hint = False, ""
@@ -31,38 +29,35 @@ class Recogniser:
                     recognised = True
                     yield from _until_damage(file, records)
                     continue
-                if file.path.name in _COMPANIONS or head.strip() in (b"", b"[]"):
+                if file.path.name in self._companions or head.strip() in (b"", b"[]"):
                     continue
-                found = self._complaint(file, head) or _unrecognised(file, head)
+                found = self._unrecognised(file, head)
             hint = hint or f" {found.label}: {found.reason}."
             if found.damaged:
                 yield rejected(found.label, "whole file", found.reason)
             else:
                 self._report.skip(found.label, found.reason)
-        if not recognised:
+        if not recognised and (hint or not self._may_be_empty):
             hint = hint or " It is empty, or holds only an export's lists."
-            raise InvalidInput(f"Found nothing to import in {path}.{hint} Give {_FORMATS}, as a file, folder or zip.")
+            *others, last = (source.description for source in reversed(self._formats))
+            wanted = f"{', '.join(others)} or {last}"
+            raise InvalidInput(f"Found nothing to import in {path}.{hint} Give {wanted}, as a file, folder or zip.")
 
     def _records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
-        for chat in self._chats:
-            if (records := chat.records(file, head, given)) is not None:
+        for source in self._formats:
+            if (records := source.records(file, head, given)) is not None:
+                self.met.add(source)
                 return records
-        return None if head.lstrip().startswith(b"{") else mail_records(file, head, given)
+        return None
 
-    def _complaint(self, file: File, head: bytes) -> Unread | None:
-        reasons = (chat.complaint(file, head) for chat in self._chats)
-        return next((Unread(file.label, reason, damaged=True) for reason in reasons if reason), None)
-
-
-def _unrecognised(file: File, head: bytes) -> Unread:
-    """Where its name or place says that it should hold messages, it counts as a rejection."""
-    if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
-        return Unread(file.label, "an mbox whose lines end in CR alone; convert them with tr '\\r' '\\n'", damaged=True)
-    if should_be_mail(file):
-        return Unread(file.label, "expected a mail, but it starts with no mail headers", damaged=True)
-    if b'"history_lineage"' in head.partition(b"\n")[0]:
-        return Unread(file.label, "an event export, which `archiver publish` and `archiver restore` take as it is")
-    return Unread(file.label, "not a known format")
+    def _unrecognised(self, file: File, head: bytes) -> Unread:
+        """Where its name or place says that it should hold messages, the file counts as a rejection."""
+        for source in self._formats:
+            if complaint := source.complaint(file, head):
+                return Unread(file.label, complaint, damaged=True)
+        if b'"history_lineage"' in head.partition(b"\n")[0]:
+            return Unread(file.label, "an event export, which `archiver publish` and `archiver restore` take as it is")
+        return Unread(file.label, "not a known format")
 
 
 def _until_damage(file: File, records: Iterator[Record]) -> Iterator[Record]:

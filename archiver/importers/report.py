@@ -4,10 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from archiver.format.events import Message
+from archiver.format.events import Message, MessageCreated
+from archiver.importers.drafts import Draft, channels_of
 
 MAX_EXAMPLES = 100
 SAMPLES_PER_CHANNEL = 2
+EXAMPLES_PER_KIND = 3
+_CONTEXT = 40
 
 
 class Place(NamedTuple):
@@ -34,6 +37,15 @@ class Channel:
 
 
 @dataclass
+class Masked:
+    """What one kind of private text was taken out of the imported messages."""
+
+    count: int = 0
+    examples: list[tuple[Place, str]] = field(default_factory=list)
+    """The text around it, as it is published."""
+
+
+@dataclass
 class Report:
     read: int = 0
     imported: int = 0
@@ -43,12 +55,17 @@ class Report:
 
     edits: list[tuple[Place, str]] = field(default_factory=list)
     """Duplicates whose text differs from the message with this id."""
+    amendable: int = 0
+    """Messages of the corpus that `amend` would correct."""
     collisions: int = 0
     replies: int = 0
     attachments: int = 0
     guesses: dict[str, Guess] = field(default_factory=dict)
     channels: dict[tuple[str, str | None], Channel] = field(default_factory=dict)
     """By source and name."""
+    masked: dict[str, Masked] = field(default_factory=dict)
+    unmatched_names: list[str] = field(default_factory=list)
+    """The values of --only that selected nothing."""
     skipped_files: int = 0
     skipped_examples: list[tuple[str, str]] = field(default_factory=list)
 
@@ -57,16 +74,26 @@ class Report:
         if len(self.skipped_examples) < MAX_EXAMPLES:
             self.skipped_examples.append((file, reason))
 
-    def guessed(self, what: str, place: Place) -> None:
-        count, first = self.guesses.get(what, (0, place))
-        self.guesses[what] = Guess(count + 1, first)
-
-    def added(self, source: str, message: Message, occurred_at: str) -> None:
+    def added(self, draft: Draft, event: MessageCreated) -> None:
         self.imported += 1
-        channel = self.channels.get((source, message.channel))
-        if not channel:
-            channel = self.channels[source, message.channel] = Channel(occurred_at, occurred_at)
-        channel.first, channel.last = min(channel.first, occurred_at), max(channel.last, occurred_at)
+        self.attachments += draft.attachments
+        place = Place(draft.file, draft.position)
+        for guess in dict.fromkeys(draft.guesses):
+            count, first = self.guesses.get(guess, (0, place))
+            self.guesses[guess] = Guess(count + 1, first)
+        for kind, name, start, end in draft.redactions:
+            masked = self.masked.get(kind) or self.masked.setdefault(kind, Masked())
+            masked.count += 1
+            if len(masked.examples) < EXAMPLES_PER_KIND and all(place != other for other, _ in masked.examples):
+                around = getattr(event.data, name)[max(0, start - _CONTEXT) : end + _CONTEXT]
+                masked.examples.append((place, " ".join(around.split())))
+        for channel in channels_of(event.data):
+            self._gained(draft.source, channel, event)
+
+    def _gained(self, source: str, name: str | None, event: MessageCreated) -> None:
+        time = event.occurred_at
+        channel = self.channels.get((source, name)) or self.channels.setdefault((source, name), Channel(time, time))
+        channel.first, channel.last = min(channel.first, time), max(channel.last, time)
         channel.messages += 1
-        if len(channel.samples) < SAMPLES_PER_CHANNEL and len(message.body) < 20_000:
-            channel.samples.append(message)
+        if len(channel.samples) < SAMPLES_PER_CHANNEL and len(event.data.body) < 20_000:
+            channel.samples.append(event.data)

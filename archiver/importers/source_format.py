@@ -1,15 +1,32 @@
 """The interface behind which each source format stands. `archiver.importers.formats` lists them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
 
-from archiver.importers.drafts import Choices, Record
+from archiver.format.events import MessageCreated
+from archiver.importers import edits
+from archiver.importers.drafts import Choices, Draft, Record
 from archiver.importers.files import File
+from archiver.importers.lookups import Lookups
+
+Copies = list[Draft]
+"""The drafts of one message, the best first."""
+
+
+class Relative(NamedTuple):
+    """A message of the corpus whose conversation a draft joins."""
+
+    message_id: str
+    is_parent: bool
 
 
 class SourceFormat(ABC):
-    """Reads the files of one format. One instance serves one run, so it may keep an export's lists."""
+    """Reads the files of one format, and states its rules for identity and threading.
+
+    The default rules fit a source whose server gives each message a unique id, and lets its author edit it.
+    One instance serves one run, so it may keep an export's lists.
+    """
 
     name: ClassVar[str]
     """The value of `source` in the metadata of its messages."""
@@ -17,6 +34,12 @@ class SourceFormat(ABC):
     """How a message to the operator names this format."""
     companions: ClassVar[frozenset[str]] = frozenset()
     """The names of files that belong to an export but hold no messages."""
+    takes_channel_option: ClassVar[bool] = False
+    """Whether --channel names the channel of its messages."""
+    has_edits: ClassVar[bool] = True
+    """Whether copies of one message that differ in their text are edits by its author."""
+    threads_through_missing: ClassVar[bool] = False
+    """Whether messages that name the same missing ancestor belong to one conversation."""
 
     def __init__(self, choices: Choices) -> None:
         self.choices = choices
@@ -28,3 +51,27 @@ class SourceFormat(ABC):
     def complaint(self, file: File, head: bytes) -> str | None:
         """Says what is wrong with a file that no format reads, if its name or place shows that it should be ours."""
         return None
+
+    def distinct(self, drafts: list[Draft]) -> list[Copies]:
+        """Sorts the drafts that claim one id into different messages. The first of those keeps the id."""
+        return [sorted(drafts, key=lambda draft: (not draft.withdrawn, -draft.revision, draft.body, draft.title or ""))]
+
+    def stored_elsewhere(self, messages: list[Copies], corpus: Lookups) -> Iterator[MessageCreated]:
+        """Gives stored messages that may be among these, although their ids are unrelated."""
+        return iter(())
+
+    def pair(self, stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copies | None]:
+        """Says for each stored message which of `messages` it was made from, if any."""
+        return [messages[0] if event.data.message_id == messages[0][0].message_id else None for event in stored]
+
+    def corrected(self, stored: MessageCreated, copies: Copies) -> MessageCreated:
+        """Gives a stored message as its source now has it, with the same ids and sequence."""
+        return edits.applied(stored, copies[0])
+
+    def find_relative(self, draft: Draft, corpus: Lookups) -> Relative | None:
+        """Looks for the place of a message that names no ancestor."""
+        return None
+
+    def may_join(self, draft: Draft, first: MessageCreated) -> bool:
+        """Whether a draft joins the conversation that `first` began, when only a missing message connects the two."""
+        return True

@@ -7,60 +7,90 @@ import msgspec
 
 from archiver.importers.drafts import Draft
 
-_ORDER = "microseconds, rank, message_id, age, checksum"
-_TURN = f"SELECT {_ORDER}, rowid FROM places WHERE rowid ="
+_ORDER = "microseconds, rank, message_id"
+_TURN = f"SELECT {_ORDER} FROM places WHERE rowid ="
 _TAKE = f"INSERT OR IGNORE INTO taken_early SELECT ?1 WHERE ({_TURN} ?1) > ({_TURN} ?2)"
+_DRAFTS = "SELECT places.rowid, draft FROM places CROSS JOIN drafts ON drafts.rowid = places.rowid"
 _decode = msgspec.msgpack.Decoder(Draft).decode
 
-Row = tuple[int, int, str, int, int, bytes]
-"""The columns of `_ORDER`, and the encoded draft."""
+Row = tuple[int, int, str, bool, bytes]
+"""The columns of `_ORDER`, whether the draft needs matching even in an empty corpus, and the encoded draft."""
+
+
+def row_of(draft: Draft) -> Row:
+    doubtful = bool(draft.withdrawn or draft.unconfirmed or draft.former_ids)
+    return draft.microseconds, draft.rank, draft.message_id, doubtful, msgspec.msgpack.encode(draft)
 
 
 class Spool:
+    """Its methods are used in this order: `add`, `claimed_ids` with `claims` and `keep`, `sort`, and the rest."""
+
     def __init__(self) -> None:
         # With no name, SQLite makes a file that only its owner can read and unlinks it at once: a kill leaves nothing.
-        self._connection = sqlite3.connect("", isolation_level=None)
-        self._connection.executescript(
+        self.connection = sqlite3.connect("", isolation_level=None)
+        self.connection.executescript(
             f"""PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384;
-            PRAGMA temp_store = FILE; BEGIN;
-            CREATE TABLE places ({_ORDER});
+            PRAGMA temp_store = FILE; PRAGMA secure_delete = OFF; BEGIN;
+            CREATE TABLE places ({_ORDER}, doubtful);
             CREATE TABLE drafts (draft BLOB);           -- by the same rowid, apart so that sorting does not read them
             CREATE TABLE descents (message_id, above);
             CREATE TABLE absent (message_id TEXT PRIMARY KEY, above TEXT) WITHOUT ROWID;
             CREATE TABLE taken_early (number INTEGER PRIMARY KEY);"""
         )
-        self._execute = self._connection.execute
-        self._taken_early = 0
+        self._execute = self.connection.execute
+        self._count = self._taken_early = 0
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()
 
-    def add(self, rows: list[Row], descents: Iterable[tuple[str, str]]) -> None:
-        self._connection.executemany("INSERT INTO places VALUES (?, ?, ?, ?, ?)", (row[:-1] for row in rows))
-        self._connection.executemany("INSERT INTO drafts VALUES (?)", (row[-1:] for row in rows))
-        self._connection.executemany("INSERT INTO descents VALUES (?, ?)", descents)
+    def add(self, rows: list[Row], descents: Iterable[tuple[str, str]] = ()) -> None:
+        numbered, self._count = list(enumerate(rows, self._count + 1)), self._count + len(rows)
+        insert = self.connection.executemany
+        insert(
+            f"INSERT INTO places (rowid, {_ORDER}, doubtful) VALUES (?,?,?,?,?)", [(n, *r[:-1]) for n, r in numbered]
+        )
+        insert("INSERT INTO drafts (rowid, draft) VALUES (?, ?)", [(number, row[-1]) for number, row in numbered])
+        insert("INSERT INTO descents VALUES (?, ?)", descents)
 
-    def sort(self) -> None:
-        self._execute(f"CREATE INDEX by_time ON places ({_ORDER})")
+    def claimed_ids(self) -> Iterator[tuple[str, bool]]:
+        """Gives each id once, and whether a single draft claims it that needs no matching in an empty corpus."""
         self._execute("CREATE INDEX by_id ON places (message_id)")
+        self._execute(
+            "CREATE TABLE claimed AS SELECT message_id, count(*) = 1 AND NOT max(doubtful) FROM places GROUP BY 1"
+        )
         self._execute(
             "INSERT INTO absent SELECT message_id, min(above) FROM descents GROUP BY message_id"
             " HAVING NOT EXISTS (SELECT 1 FROM places WHERE places.message_id = descents.message_id)"
         )
+        return self._execute("SELECT * FROM claimed")
+
+    def claims(self, message_id: str) -> list[Draft]:
+        """Gives the drafts with this id, in the order in which they were read."""
+        rows = self._execute(f"{_DRAFTS} WHERE message_id = ? ORDER BY places.rowid", (message_id,))
+        return [_decode(draft) for _, draft in rows]
+
+    def keep(self, message_id: str, drafts: list[Draft]) -> None:
+        """Puts these drafts in the place of all that claim the id."""
+        self._execute("DELETE FROM places WHERE message_id = ?", (message_id,))
+        if drafts:
+            self.add(list(map(row_of, drafts)))
+
+    def sort(self) -> int:
+        """Gives the number of drafts, each of which has an id of its own by now."""
+        self._execute(f"CREATE INDEX by_time ON places ({_ORDER})")
+        return int(self._execute("SELECT count(*) FROM places").fetchone()[0])
 
     def in_order(self) -> Iterator[tuple[int, Draft]]:
-        """Each draft that has not been taken early by the time its turn comes, with its number."""
-        query = "SELECT places.rowid, draft FROM places CROSS JOIN drafts ON drafts.rowid = places.rowid"
-        for number, draft in self._execute(f"{query} ORDER BY {_ORDER}"):
+        """Gives each draft that has not been taken early by the time its turn comes, with its number."""
+        for number, draft in self._execute(f"{_DRAFTS} ORDER BY {_ORDER}"):
             if self._taken_early and self._execute("DELETE FROM taken_early WHERE number = ?", (number,)).rowcount:
                 self._taken_early -= 1
             else:
                 yield number, _decode(draft)
 
     def take_early(self, message_id: str, current: int) -> int | None:
-        """The first draft with this id, if its turn comes after `current`'s and it has not been taken."""
-        first = self._execute(f"SELECT rowid FROM places WHERE message_id = ? ORDER BY {_ORDER}, rowid", (message_id,))
-        row = first.fetchone()
+        """Gives the number of the draft with this id, if its turn comes after `current`'s and it was not taken."""
+        row = self._execute("SELECT rowid FROM places WHERE message_id = ?", (message_id,)).fetchone()
         if not row or not self._execute(_TAKE, (row[0], current)).rowcount:
             return None
         self._taken_early += 1
@@ -70,6 +100,6 @@ class Spool:
         return _decode(self._execute("SELECT draft FROM drafts WHERE rowid = ?", (number,)).fetchone()[0])
 
     def above(self, message_id: str) -> str | None:
-        """What some mail's References put just before this id, where the input has no mail with it."""
+        """Gives what some draft's ancestors put just before this id, where the input has no draft with it."""
         row = self._execute("SELECT above FROM absent WHERE message_id = ?", (message_id,)).fetchone()
         return row[0] if row else None

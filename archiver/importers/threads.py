@@ -4,20 +4,27 @@ A message's metadata names the ancestors that were missing when it was imported.
 that, so a corpus restored from nothing but its events threads new mail the same way.
 """
 
+from itertools import chain
+
 from archiver.corpus.write import Write
 from archiver.format.events import MessageCreated, Relationship
 from archiver.importers.drafts import Draft
+from archiver.importers.formats import Formats
 from archiver.importers.ids import derived_id
+from archiver.importers.lookups import Lookups
+from archiver.importers.source_format import SourceFormat
+from archiver.importers.topics import Topics
 
 REPLIES_TO = "replies-to"
 MISSING_PARENT = "missing_parent"
 MISSING_ANCESTORS = "missing_ancestors"
 
 _RECENT = 8192
+_MAX_AWAITING = 16
 _TABLES = (
-    "derived_missing (message_id TEXT PRIMARY KEY, conversation_id TEXT NOT NULL) WITHOUT ROWID",
+    "derived_awaited (message_id TEXT, conversation_id TEXT, PRIMARY KEY (message_id, conversation_id)) WITHOUT ROWID",
     "derived_orphans (parent TEXT, orphan TEXT, PRIMARY KEY (parent, orphan)) WITHOUT ROWID",
-    "derived_threads_at (at INTEGER NOT NULL)",
+    "derived_threaded_at (at INTEGER NOT NULL)",
     "temp.reply_roots (sequence INTEGER PRIMARY KEY, above INTEGER NOT NULL)",
 )
 _ABOVE = f"""SELECT coalesce(
@@ -26,14 +33,17 @@ _ABOVE = f"""SELECT coalesce(
 
 
 class Threads:
-    def __init__(self, write: Write) -> None:
+    def __init__(self, write: Write, lookups: Lookups, formats: Formats) -> None:
+        self.topics = Topics(lookups)
         self._write = write
+        self._lookups = lookups
+        self._formats = formats
         self._execute = write.connection.execute
         self._recent: dict[str, str] = {}
         """The conversations of messages just added. Most replies follow their parent closely."""
         for table in _TABLES:
             self._execute(f"CREATE TABLE IF NOT EXISTS {table}")
-        (self._indexed_at,) = self._execute("SELECT coalesce(max(at), 0) FROM derived_threads_at").fetchone()
+        (self._indexed_at,) = self._execute("SELECT coalesce(max(at), 0) FROM derived_threaded_at").fetchone()
         query = """SELECT sequence FROM changes WHERE sequence > ? AND instr(event, CAST('"missing_' AS BLOB))"""
         for (sequence,) in self._execute(query, (self._indexed_at,)):
             record = write.record(sequence)
@@ -43,37 +53,56 @@ class Threads:
 
     def finish(self) -> None:
         if self._write.at != self._indexed_at:
-            self._execute("DELETE FROM derived_threads_at")
-            self._execute("INSERT INTO derived_threads_at VALUES (?)", (self._write.at,))
+            self._execute("DELETE FROM derived_threaded_at")
+            self._execute("INSERT INTO derived_threaded_at VALUES (?)", (self._write.at,))
 
     def conversation_of(self, message_id: str) -> str | None:
         """None if the corpus has no such message."""
         return self._recent.get(message_id) or self._write.conversation_of(message_id)
 
-    def join(self, draft: Draft) -> tuple[str, dict[str, str]]:
-        """The conversation of a message that is about to be added, and the metadata that names what it lacks."""
+    def join(self, draft: Draft, named: int) -> None:
+        """Sets the conversation and parent of a draft that is about to be appended, and notes what it lacks.
+
+        The draft itself names the last `named` of its ancestors. The others are known only from other messages.
+        """
+        rules = self._formats[draft.source]
         found, missing = None, []
         for ancestor in reversed(draft.ancestors):
             if found := self.conversation_of(ancestor):
                 break
             missing.append(ancestor)
-        metadata = {}
-        if draft.source == "mail":
-            for other in () if found else (*missing, draft.message_id):
-                query = "SELECT conversation_id FROM derived_missing WHERE message_id = ?"
-                if row := self._execute(query, (other,)).fetchone():
-                    found = row[0]
-                    break
+        if draft.parent and (draft.parent in missing or draft.parent not in draft.ancestors[-1:]):  # noqa: SIM102
+            if not self.conversation_of(draft.parent):
+                draft.metadata[MISSING_PARENT] = draft.parent
+        if rules.threads_through_missing:
+            if not found or len(missing) >= named:
+                found = self._joined_through(draft, missing, found, rules)
             if further := [other for other in reversed(missing) if other != draft.parent]:
-                metadata[MISSING_ANCESTORS] = " ".join(further)
-        if draft.parent and (missing or draft.source != "mail") and not self.conversation_of(draft.parent):
-            metadata[MISSING_PARENT] = draft.parent
-        conversation_id = found or draft.conversation_id
-        self._index(draft.message_id, conversation_id, metadata)
+                draft.metadata[MISSING_ANCESTORS] = " ".join(further)
+        if not found and not draft.ancestors and (relative := rules.find_relative(draft, self._lookups)):
+            found = self.conversation_of(relative.message_id)
+            draft.parent = relative.message_id if relative.is_parent else None
+        if draft.topic:
+            found = self.topics.conversation_for(draft)
+        draft.conversation_id = found or draft.conversation_id
+        self._index(draft.message_id, draft.conversation_id, draft.metadata)
         if len(self._recent) >= _RECENT:
             self._recent.clear()
-        self._recent[draft.message_id] = conversation_id
-        return conversation_id, metadata
+        self._recent[draft.message_id] = draft.conversation_id
+
+    def _joined_through(self, draft: Draft, missing: list[str], above: str | None, rules: SourceFormat) -> str | None:
+        """Finds a conversation that only other messages connect with the draft. Those may lie, so the rules judge it.
+
+        If there is none, the draft is left with the id of a conversation that does not exist yet.
+        """
+        query = f"SELECT conversation_id FROM derived_awaited WHERE message_id = ? LIMIT {_MAX_AWAITING}"
+        awaiting = (row[0] for other in (*missing, draft.message_id) for row in self._execute(query, (other,)))
+        for conversation_id in chain([above] if above else [], awaiting, [draft.conversation_id]):
+            if (first := self._lookups.first_of(conversation_id)) and rules.may_join(draft, first):
+                return conversation_id
+        if first:
+            draft.conversation_id = derived_id(f"conversation:apart:{draft.message_id}")
+        return None
 
     def _index(self, message_id: str, conversation_id: str, metadata: dict[str, str]) -> None:
         missing = metadata.get(MISSING_ANCESTORS, "").split()
@@ -81,13 +110,13 @@ class Threads:
             missing.append(parent)
             self._execute("INSERT OR IGNORE INTO derived_orphans VALUES (?, ?)", (parent, message_id))
         for other in missing:
-            self._execute("INSERT OR IGNORE INTO derived_missing VALUES (?, ?)", (other, conversation_id))
+            self._execute("INSERT OR IGNORE INTO derived_awaited VALUES (?, ?)", (other, conversation_id))
 
-    def link(self, message_id: str, parent: str | None, occurred_at: str) -> int:
-        """Assert what a message just added replies to, and what replies to it. Gives how many that makes."""
-        sequence, links = self._write.at, 0
-        if parent:
-            self._assert(message_id, parent, occurred_at)
+    def link(self, draft: Draft, event: MessageCreated) -> int:
+        """Asserts what a message just appended replies to, and what replies to it. Gives how many that makes."""
+        message_id, sequence, links = draft.message_id, event.sequence, 0
+        if draft.parent and MISSING_PARENT not in draft.metadata:
+            self._assert(message_id, draft.parent, event.occurred_at)
             links += 1
         root = None
         query = "SELECT orphan FROM derived_orphans WHERE parent = ?"

@@ -6,6 +6,7 @@ from email.utils import format_datetime
 
 from archiver.corpus.database import Corpus
 from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.importers.ids import derived_id, mail_id
 
 SEPARATOR = b"From planner@example.org  Mon Mar  2 10:00:00 2020\n"
 
@@ -90,3 +91,25 @@ class Importer:
         for message in self.messages():
             found.setdefault(message.conversation_id, []).append(message.body)
         return sorted(found.values())
+
+
+def stored_earlier(importer, *messages):
+    """Makes the corpus of messages as some other version stored them. Each is `mail()` but for the given fields."""
+    lines = [{"corpus_id": derived_id("corpus"), "history_lineage": derived_id("lineage")}]
+    for sequence, fields in enumerate(messages, 1):
+        data = {
+            "message_id": mail_id("one@mail.test"),
+            "conversation_id": derived_id("conversation"),
+            "author": "Planner",
+            "title": "About one",
+            "channel": "mail",
+            "content_type": "text/plain",
+            "metadata": {"source": "mail"},
+            **fields,
+        }
+        time = data.pop("occurred_at", "2020-03-02T10:00:00Z")
+        lines.append(
+            {"schema_version": 1, "sequence": sequence, "type": "message.created", "occurred_at": time, "data": data}
+        )
+    export = importer.write("\n".join(map(json.dumps, lines)).encode()) / "list.txt"
+    importer.cli.ok("restore", export, importer.corpus)

@@ -14,7 +14,9 @@ def test_gmail_takeout_loses_its_drafts_chats_spam_and_trash(importer):
         "encoded": "=?UTF-8?Q?Entw=C3=BCrfe?=",
     }
     separator = b"From 1660000000000000001@xxx Mon Mar 02 10:00:00 +0000 2020\n"
-    takeout = b"".join(separator + mail(name, X_Gmail_Labels=value) + b"\n" for name, value in labels.items())
+    takeout = b"".join(
+        separator + mail(name, X_Gmail_Labels=value, List_Id="<plans.test>") + b"\n" for name, value in labels.items()
+    )
     assert importer.counts(takeout.replace(b"\n", b"\r\n")) == (1, 0, 5, 0)
     assert importer.bodies() == ["kept"]
 
@@ -50,7 +52,7 @@ def test_a_bare_separator_needs_no_blank_line(importer):
         ("plans-dev/2020q1.txt", {}, "plans-dev"),
         ("plans-dev/2020-March.txt", {"List_Id": "<named.example.org>"}, "named"),
         ("plans-dev/2020-March.txt", {"List_Post": "<mailto:posted@example.org>"}, "posted"),
-        ("planner/Inbox", {}, "mail"),
+        ("planner/Saved", {}, "mail"),
         ("home/planner/2020-March.txt", {}, "mail"),
         ("planner@example.org/2020-March.txt", {}, "mail"),
         ("Downloads/2020-March.txt", {}, "mail"),

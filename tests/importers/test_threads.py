@@ -109,3 +109,85 @@ def test_nothing_under_a_removed_message_id_comes_back(importer, cli, removed):
     cli.ok("remove", importer.corpus, target.message_id, "--reason", "asked", "--yes")
     again = mbox(mail(body="first"), mail(body="second"), mail(body="third"), mail("kept"))
     assert importer.counts(again) == (0, 1, 3, 0)
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize(
+    ("forged", "thread"),
+    [
+        (["root"], [mail("root", Subject="Roof"), reply("b", "root", Subject="Re: Roof")]),
+        (["gone"], [reply("a", "gone", Subject="Re: Roof"), reply("b", "gone", Subject="RE: [plans] Roof", minute=1)]),
+        (["bait", "gone"], [reply("a", "gone", Subject="Re: Roof"), reply("b", "gone", Subject="Re: Roof", minute=1)]),
+    ],
+)
+def test_forged_references_do_not_title_someones_thread(importer, forged, thread, together):
+    stranger = [mail("bait", Subject="Pills", minute=-99), reply("spam", *forged, Subject="Roof pills", minute=-98)]
+    for mails in [stranger + thread] if together else [stranger, thread]:
+        importer(mbox(*mails))
+    [conversation] = [bodies for bodies in importer.conversations() if "b" in bodies]
+    assert conversation[0] in ("root", "a")
+
+
+QUESTION = "Who can meet the lorry on Thursday?"
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize(
+    ("subject", "body", "joins"),
+    [
+        ("Re: [plans] Lorry", f"Mira wrote:\n> {QUESTION}\n\nI can.", True),
+        ("AW: Lorry", f"I can.\n\n-----Original Message-----\nFrom: Mira\nSubject: Lorry\n\n{QUESTION}", True),
+        ("Re: Lorry", "> Who can meet the\n> lorry\n\nI can.", True),
+        ("Re: Lorry", "I can.", False),
+        ("Re: Lorry", "> Who has seen my gloves anywhere?\n\nI can.", False),
+        ("Re: Gloves", f"> {QUESTION}\n\nI can.", False),
+    ],
+)
+def test_a_reply_without_references_needs_subject_and_quotation(importer, subject, body, joins, together):
+    mails = [mail("a", QUESTION, Subject="[plans] Lorry"), mail("b", body, minute=1, Subject=subject)]
+    for part in [mails] if together else [[one] for one in mails]:
+        importer(mbox(*part))
+    assert (len(importer.conversations()), len(importer.replies())) == ((1, 1) if joins else (2, 0))
+
+
+def test_outlooks_thread_index_gives_the_parent(importer):
+    def indexed(name, index, minute):
+        subject = "RE: Roof" if minute else "Roof"
+        return mail(name, minute=minute, Subject=subject, Thread_Index=base64.b64encode(index).decode())
+
+    root = bytes(range(22))
+    importer(mbox(indexed("a", root, 0), indexed("b", root + b"11111", 1)))
+    importer(mbox(indexed("c", root + b"1111122222", 2), indexed("d", root + b"3333344444", 3)))
+    importer(mbox(indexed("other", bytes(27), 4)))
+    assert importer.conversations() == [["a", "b", "c", "d"], ["other"]]
+    assert importer.replies() == [("b", "a"), ("c", "b")]
+
+
+def zulip(**topics):
+    return {
+        f"7-garden/{topic}.json": [
+            {"id": number, "timestamp": 1741000000 + number, "content": f"<p>{number}</p>", "sender_full_name": "Mira"}
+            for number in numbers
+        ]
+        for topic, numbers in topics.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("exports", "conversations"),
+    [
+        ([zulip(beans=[1, 2]), zulip(poles=[1, 2, 3])], ["123"]),
+        ([zulip(beans=[1, 2], poles=[1, 2, 3])], ["123"]),
+        ([zulip(beans=[1, 2]), zulip(Beans=[3])], ["123"]),
+        ([zulip(beans=[1, 2]), zulip(beans=[1, 4], poles=[2, 3])], ["124", "3"]),
+    ],
+)
+def test_a_renamed_topic_stays_one_conversation(importer, exports, conversations):
+    for export in exports:
+        assert importer(export)["amendable"] == 0
+    assert ["".join(bodies) for bodies in importer.conversations()] == conversations
+
+
+def test_the_id_of_a_conversation_holds_no_digest_of_its_topic(cli, tmp_path):
+    ids = {Importer(cli, tmp_path / code).one(zulip(**{code: [1]})).conversation_id for code in ("1234", "9876")}
+    assert len(ids) == 1

@@ -1,4 +1,4 @@
-"""When a mail was sent, from a Date that may be in any state."""
+"""Finds when a mail was sent and when it arrived, from a Date that may be in any state and from other evidence."""
 
 import calendar
 import re
@@ -6,8 +6,11 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from email.message import Message
 from email.utils import parsedate_tz
-from typing import Any
+from typing import Any, NamedTuple
+
+from archiver.importers.mail import headers
 
 # Beyond those of RFC 5322, which `parsedate_tz` knows.
 _ZONES = {
@@ -35,22 +38,67 @@ _USUAL = re.compile(
 )
 _EARLIEST = calendar.timegm((1971, 1, 1, 0, 0, 0))
 _DAY = 86400
+_ZONE_STEP = 900
+_SEPARATOR_DATE = re.compile(r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +\w+ +\w+ .*")
+_USUAL_IN_SEPARATOR = re.compile(r"\w{3} (\w{3}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})\s*")
+_PLACEHOLDER = re.compile(rb" (?:Sep 17|Jan +0?1) 00:00:00 ")
+_WITNESSES = ("a Received header", "the mbox separator", "the Maildir file's name")
 
 
-def sent_at(date: str, other_evidence: Iterable[tuple[str, str]], guesses: list[str]) -> int:
-    """Seconds since 1970. `other_evidence` gives pairs of a name and a date, the best first."""
-    seconds, repairs = _read(date)
-    if seconds is None or "day" in repairs:
-        for name, text in other_evidence:
-            other, _ = _read(text)
-            if other is not None:
-                guesses.append(f"date: taken from {name}")
-                return other
-    if seconds is None:
+class Times(NamedTuple):
+    """Each is in seconds since 1970, and is 0 where it is unknown."""
+
+    sent: int
+    """The time that is published."""
+    stated: int
+    """The time of the Date header, which the sender chooses."""
+    arrived: int
+    """The latest time of arrival that is more than a copy of the Date."""
+
+
+def times_of(mail: Message, separator: bytes, is_stamped: bool, delivered: int, guesses: list[str]) -> Times:
+    """`delivered` is the time in a Maildir file's name, and `is_stamped` says that the separator has a true time."""
+    stated, repairs = _read(headers.raw_field(mail, "date", []))
+    # The last server's header is on top, and is the only one that the sender cannot forge.
+    relays = [" ".join(value.rpartition(";")[2].split()) for value in mail.get_all("received", [])]
+    received = _first_time(relays)
+    found = _SEPARATOR_DATE.search(separator.decode("latin-1"))
+    filed = _separator_time(found[0]) if found else 0
+    stamped = filed if is_stamped else 0
+    delivered = delivered if delivered >= _EARLIEST else 0
+    # Pipermail and HyperKitty write the Date into the separator, in their own zone.
+    is_copied = stated is not None and abs(stamped - stated) < _DAY and (stamped - stated) % _ZONE_STEP == 0
+    arrived = max(received, delivered, 0 if is_copied else stamped)
+
+    if stated is None or "day" in repairs:
+        others = zip(_WITNESSES, (_first_time(reversed(relays)), filed, delivered), strict=True)
+        if witness := next(((name, seconds) for name, seconds in others if seconds), None):
+            guesses.append(f"date: taken from {witness[0]}")
+            return Times(witness[1], 0, arrived)
+    if stated is None:
         guesses.append("date: none usable, 1970-01-01 given")
-        return 0
+        return Times(0, 0, arrived)
+    if (arrival := received or stamped or delivered) and stated > arrival + _DAY:
+        guesses.append("date: over a day after the mail arrived, so the time of arrival is given")
+        return Times(arrival, stated, arrived)
     guesses += repairs.values()
-    return seconds
+    return Times(stated, stated, arrived)
+
+
+def is_placeholder(separator: bytes) -> bool:
+    """Whether a separator has one of the fixed dates that git and other programs write in place of a true one."""
+    return bool(_PLACEHOLDER.search(separator))
+
+
+def _first_time(texts: Iterable[str]) -> int:
+    return next(filter(None, (_read(text)[0] for text in texts)), 0)
+
+
+def _separator_time(text: str) -> int:
+    if usual := _USUAL_IN_SEPARATOR.fullmatch(text):  # Every mail has a separator, and most have this form.
+        month, day, clock, year = usual.groups()
+        text = f"{day} {month} {year} {clock} +0000"
+    return _read(text)[0] or 0
 
 
 def _read(text: str) -> tuple[int | None, dict[str, str]]:

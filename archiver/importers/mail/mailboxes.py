@@ -1,27 +1,116 @@
-"""What a mail's place says about it: whether its owner set it aside, and which list's archive it lies in."""
+"""What a mail's place says about it: whether it is personal or set aside, and which list's archive it lies in."""
 
 import csv
 import os
 import re
+import unicodedata
+from collections.abc import Iterable, Iterator
 from email.message import Message
+from functools import lru_cache
 from pathlib import PurePath
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from archiver.importers.files import File
 from archiver.importers.mail import headers
 
 UNSENT = "a draft, spam, or deleted in its mailbox"
 UNNAMED_CHANNEL = "mail"
+SERVER_FILES = frozenset(
+    {"maildirsize", "maildirfolder", "subscriptions", ".uidvalidity", ".mbsyncstate", "courierimapuiddb"}
+    | {f"dovecot{rest}" for rest in ("-uidlist", "-uidvalidity", "-keywords", ".index", ".index.log", ".index.cache")}
+)
+"""The files that mail servers keep in a Maildir, even an empty one."""
 
 _SET_ASIDE = re.compile(
     r"drafts?|templates|outbox|unsent messages|trash|bin|deleted(?: items| messages)?|junk(?: e-?mail)?|spam"
     r"|entwürfe|entwurf|papierkorb|brouillons?|corbeille|borrador(?:es)?|papelera|bozze|cestino|rascunhos?|lixeira",
     re.IGNORECASE,
 )
-_MAILBOX_SUFFIX = re.compile(r"\.(?:mbox|mbx|sbd)$")
+_PERSONAL = re.compile(
+    r"inbox|sent(?:[ _-]?(?:items|mail|messages))?|all mail(?: including spam and trash)?|\[(?:gmail|google mail)\]"
+    r"|posteingang|gesendet(?:e (?:elemente|objekte))?|boîte de réception|(?:éléments |messages )?envoyés"
+    r"|bandeja de entrada|(?:elementos |itens )?enviad[oa]s|caixa de entrada|posta (?:in arrivo|inviata)|postvak in"
+    r"|verzonden(?: items)?|входящие|отправленные|受信トレイ|送信済み|收件箱|已发送",
+    re.IGNORECASE,
+)
+_MAILDIR_PARTS = ("cur", "new")
+_MAILBOX_SUFFIX = re.compile(r"(?:\.(?:mbox|mbx|sbd|txt|zip|tar|tgz|gz|bz2|xz|zst))+$")
 _MAILDIR_FLAGS = re.compile(r"[:;!]2,[A-Z]*[DT][A-Za-z]*$")
 _PIPERMAIL_FILE = re.compile(r"(?:\d{4}(?:-[^\W\d]+|q[1-4])?|(?:Week-of-Mon-)?\d{8})\.txt(?:\.gz)?")
 _LIST_FOLDER = re.compile(r"([A-Za-z][A-Za-z0-9_+-]{0,63})(?:\.(?:pipermail|mbox|zip|tar|tgz|gz|bz2|xz|zst))*")
+_LIST_ID = re.compile(r"[\w.+@-]++(?=>)|^[\w.+@-]++$", re.ASCII)
+_ADDRESS = re.compile(r"(?<![\w.+-])([\w+-][\w.+-]*+)@[\w.-]++", re.ASCII)
 _ANYONES_FOLDERS = {"downloads", "desktop", "documents", "tmp", "temp", "data", "archive", "archives", "pipermail"}
+
+
+class MailPlace(NamedTuple):
+    """What the path of a file says about each mail in it."""
+
+    is_personal: bool
+    folder_list: str | None
+    """The list whose pipermail archive holds the file."""
+    export_name: str
+    """The file's name, if it starts with an address, as HyperKitty's exports do."""
+    delivered: int
+    """The time in a Maildir file's name, or 0."""
+
+
+class MailingList(NamedTuple):
+    name: str
+    full_name: str
+    """Tells lists of the same name on different hosts apart. It is never published."""
+    directness: int
+    """This is highest for a mail as the list sent it, and lowest for the copy in a pipermail archive."""
+
+
+def place_of(file: File, given: str) -> MailPlace:
+    name = file.path.name
+    delivered = re.match(r"(\d{9,10})\.", name) if file.path.parent.name in _MAILDIR_PARTS or ":2," in name else None
+    export_name = unquote(name).lower() if "@" in unquote(name) else ""
+    return MailPlace(
+        _is_personal(file, given), _pipermail_list(file), export_name, int(delivered[1]) if delivered else 0
+    )
+
+
+def _is_personal(file: File, given: str) -> bool:
+    """The given path counts with its own name, but the folders above it do not: they may be anything."""
+    in_maildir = file.path.parent.name in _MAILDIR_PARTS
+    beneath = PurePath(file.label).relative_to(given).parts
+    names = [os.path.basename(os.path.abspath(given)), *beneath]
+    if in_maildir:
+        names.append(file.path.parent.parent.name)
+    if any(map(_PERSONAL.fullmatch, _mailbox_names(names))):
+        return True
+    if in_maildir and not file.tree_label:
+        # The top of a Maildir is the Inbox, though nothing names it so.
+        folder = file.path.parent.parent
+        return _has_sent_folder(folder.parent if folder.name.startswith(".") else folder)
+    return False
+
+
+@lru_cache(16)
+def _has_sent_folder(maildir: PurePath) -> bool:
+    folders = [name for name in os.listdir(maildir) if name.startswith(".")]
+    return any(map(_PERSONAL.fullmatch, (name.rpartition(".")[2] for name in folders)))
+
+
+def _mailbox_names(parts: Iterable[str]) -> Iterator[str]:
+    for part in parts:
+        name = unicodedata.normalize("NFC", _MAILBOX_SUFFIX.sub("", part))
+        # Maildir++ joins the names of nested folders with dots: .INBOX.Trash
+        yield from name.split(".") if name.startswith(".") else (name,)
+
+
+def list_of(mail: Message, place: MailPlace) -> MailingList | None:
+    if name := headers.list_name(mail):
+        named = _LIST_ID.search(mail.get("list-id") or mail.get("list-post") or mail.get("x-mailing-list", ""))
+        return MailingList(name, named[0].lower().replace("@", ".") if named else name, 3)
+    # HyperKitty drops the List-Id and all routing headers, and puts the list's address in To and in the file's name.
+    to = _ADDRESS.search(mail.get("to", "")) if place.export_name and not place.is_personal else None
+    if to and place.export_name.startswith(to[0].lower()) and not mail.get("received"):
+        return MailingList(to[1], to[0].lower().replace("@", "."), 2)
+    return MailingList(place.folder_list, place.folder_list, 1) if place.folder_list else None
 
 
 def excluded_by_place(file: File, given: str) -> str | None:
@@ -30,11 +119,8 @@ def excluded_by_place(file: File, given: str) -> str | None:
         return UNSENT
     if file.path.parent.name == "tmp" and re.match(r"\d{9,10}\.\w+\.", file.path.name):
         return "an unfinished delivery in a Maildir's tmp"
-    *folders, name = PurePath(file.label).relative_to(given).parts or ("",)
-    # Maildir++ joins the names of nested folders with dots: .INBOX.Trash
-    names = [piece for folder in folders for piece in (folder.split(".") if folder[0] == "." else (folder,))]
-    for mailbox in (*names, name):
-        if _SET_ASIDE.fullmatch(mailbox := _MAILBOX_SUFFIX.sub("", mailbox)):
+    for mailbox in _mailbox_names(PurePath(file.label).relative_to(given).parts):
+        if _SET_ASIDE.fullmatch(mailbox):
             return f"in a mailbox named {mailbox} (giving its own path takes it)"
     return None
 
@@ -57,7 +143,7 @@ def excluded_by_marks(mail: Message) -> str | None:
     return None
 
 
-def pipermail_list(file: File) -> str | None:
+def _pipermail_list(file: File) -> str | None:
     """Pipermail drops the List-Id, but keeps its volumes in a folder with the list's name.
 
     No other name is taken from a path, since people name folders and mailboxes after themselves.

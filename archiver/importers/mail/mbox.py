@@ -29,6 +29,12 @@ _FIRST_LINE = re.compile(rb"\s*+From [^\n]{0,600}\n(?=%b|>From )" % _FIELD)
 _PATCH_DATE = b" Mon Sep 17 00:00:00 2001"
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\n(?i:content-length):[ \t]*(\d{1,10})[ \t\r]*\n")
+_BOUNDARY = re.compile(rb'(?im)^content-type:[ \t]*multipart/(?:[^\n]|\n[ \t])*?boundary=(?:"([^"\n]+)"|([^\s;"]+))')
+_BEGUN = re.compile(
+    rb"\n\r?\n(From [^\n]{1,500} \w{3} \w{3} +\d\d? \d\d:\d\d[^\n]*+(?:\n(?:%b|[ \t])[^\n]*+)*+(?:\n[\w-]*+)?)\Z"
+    % _FIELD
+)
+_IN_HEADERS = "ends within its headers"
 _ESCAPED = re.compile(rb"\n>(?=>*+From )")
 _HEADER_BLOCK = re.compile(rb"(?:%b[^\n]*+\n(?:[ \t][^\n]*+\n)*+)++" % _FIELD)
 
@@ -38,6 +44,10 @@ class Cut(NamedTuple):
     separator: bytes
     mail: bytes | None
     """None where it is longer than `MAX_MAIL_BYTES`."""
+    has_own_time: bool = False
+    """Whether its separator's time differs from its neighbours'. Some programs write one time for all mails."""
+    unfinished: str | None = None
+    """For the last mail, the sign that its writer has not finished it, if there is one."""
 
 
 def is_mail(head: bytes) -> bool:
@@ -49,7 +59,9 @@ def is_mail(head: bytes) -> bool:
 
 def is_mbox(head: bytes) -> bool:
     """Also one that was cut in the middle of its first mail."""
-    return bool(_FIRST_LINE.match(head) or (not is_mail(head) and _SEPARATOR.search(head)))
+    return bool(
+        _FIRST_LINE.match(head) or _BEGUN.match(b"\n\n" + head) or (not is_mail(head) and _SEPARATOR.search(head))
+    )
 
 
 def cut_mbox(stream: IO[bytes]) -> Iterator[Cut]:
@@ -61,7 +73,7 @@ def cut_mbox(stream: IO[bytes]) -> Iterator[Cut]:
         separator = first[0].lstrip()
         line += first[0].count(b"\n") - 1
         del window.data[: first.end()]
-    of_patches = _PATCH_DATE in separator
+    of_patches, before = _PATCH_DATE in separator, b""
     while True:
         searched = max(0, _declared_end(window) - 1)
         dropped_lines, too_long = 0, False
@@ -85,12 +97,50 @@ def cut_mbox(stream: IO[bytes]) -> Iterator[Cut]:
             raise window.damage
         if separator or too_long or mail.strip():
             too_long = too_long or len(mail) > MAX_MAIL_BYTES
-            yield Cut(line, separator, None if too_long else _ESCAPED.sub(b"\n", mail) if b">From " in mail else mail)
+            # The separator of the next mail, or a part of it, may be all that has been written of that one.
+            begun = None if match or too_long or of_patches else _BEGUN.search(mail, max(0, len(mail) - _LOOKAHEAD))
+            whole = mail[: begun.start(1)] if begun else mail
+            unescaped = _ESCAPED.sub(b"\n", whole) if b">From " in whole else whole
+            has_own_time = _time_in(separator) not in (_time_in(before), _time_in(match[0] if match else b""))
+            unfinished = None if match or begun or too_long else _sign_of_cut(mail)
+            yield Cut(line, separator, None if too_long else unescaped, has_own_time, unfinished)
+            if begun:
+                yield Cut(line + 1 + whole.count(b"\n"), begun[1], b"", unfinished=_IN_HEADERS)
         if not match:
             return
+        before = separator
         line += bool(separator) + dropped_lines + mail.count(b"\n")
         separator = bytes(match[0][1:])
         del window.data[: match.end()]
+
+
+def _time_in(separator: bytes) -> bytes:
+    return separator.strip()[-24:]
+
+
+def _sign_of_cut(mail: bytes) -> str | None:
+    blank = _BLANK_LINE.search(mail)
+    if not blank:
+        return _IN_HEADERS if not mail.endswith(b"\n") or _HEADER_BLOCK.fullmatch(mail) else None
+    head, size = mail[: blank.start() + 1], len(mail) - blank.end()
+    if boundary := _BOUNDARY.search(head):
+        delimiter = b"--" + (boundary[1] or boundary[2])
+        if delimiter + b"--" in mail:
+            return None
+        # Some archives keep the header of a multipart mail above its plain text.
+        if delimiter in mail or not size:
+            return "lacks the end of its last MIME part"
+    if not mail.endswith(b"\n"):
+        return "ends in the middle of a line"
+    declared = _CONTENT_LENGTH.search(b"\n" + head)
+    # The length may have been counted with CRLF.
+    if (
+        declared
+        and int(declared[1]) > size + mail.count(b"\n", blank.end())
+        and not mail.endswith((b"\n\n", b"\n\r\n"))
+    ):
+        return "is shorter than its Content-Length"
+    return None if size else "has no text yet"
 
 
 class _Window:

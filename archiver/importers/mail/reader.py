@@ -1,84 +1,37 @@
-"""Records of an mbox or of a file that holds one mail, and the draft of each."""
+"""Makes the draft of one mail."""
 
 import re
-import time
-from collections.abc import Iterator
 from email.message import Message
 from hashlib import sha256
 
 import msgspec
 
-from archiver.importers.drafts import Choices, Draft, Excluded, Record, Rejected, excluded, rejected
-from archiver.importers.files import File
-from archiver.importers.ids import derived_id, mail_id
-from archiver.importers.mail import headers, mailboxes, mbox
-from archiver.importers.mail.dates import sent_at
+from archiver.importers.drafts import Choices, Draft, Excluded, Rejected
+from archiver.importers.ids import conversation_begun_by, derived_id, mail_id
+from archiver.importers.mail import headers, mailboxes
+from archiver.importers.mail.dates import times_of
+from archiver.importers.mail.evidence import THREAD_INDEX, Evidence
+from archiver.importers.mail.notices import is_private_notice
 from archiver.importers.mail.parts import Body, asks_not_to_be_archived, parse
+from archiver.importers.mail.relatives import thread_indexes
+from archiver.importers.mail.spelling import spelling_of
 
-_SEPARATOR_DATE = re.compile(r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +\w+ +\w+ .*")
-# Apple Mail puts the mail's length before it and a property list after it.
-_EMLX = re.compile(rb"(\d{1,10}) *\n")
+_READERS_MARKS = re.compile(
+    rb"^(?:status|x-status|x-keywords|x-uid|x-mozilla-\w+|content-length|lines):[^\n]*+\n", re.IGNORECASE | re.MULTILINE
+)
+_OTHER_CHARSET = re.compile(rb"""(?:charset=["']?|=\?)(?!["']|utf-?8|us-ascii)\w""", re.IGNORECASE)
 
 
-class _Mail(msgspec.Struct, frozen=True, gc=False):
+class RawMail(msgspec.Struct, frozen=True, gc=False):
     data: bytes
+    place: mailboxes.MailPlace
     separator: bytes = b""
-    file_name: str = ""
-    folder_list: str | None = None
+    is_stamped: bool = False
+    """Whether the separator's time may be that of this mail's arrival."""
 
 
-def mail_records(file: File, head: bytes, given: str) -> Iterator[Record] | None:
-    """None where the file is no mail. `given` is the path that it was found under."""
-    counted = _EMLX.match(head)
-    if mbox.is_mail(head[counted.end() :] if counted else head):
-        records = _single(file)
-    elif mbox.is_mbox(head):
-        records = _of_mbox(file)
-    else:
-        return None
-    if reason := mailboxes.excluded_by_place(file, given):
-        return (excluded(record.file, record.position, reason) for record in records)
-    return records
-
-
-def should_be_mail(file: File) -> bool:
-    return file.path.suffix.lower() in (".eml", ".emlx", ".mbox") or file.path.parent.name in ("cur", "new")
-
-
-def _single(file: File) -> Iterator[Record]:
-    with file.open() as stream:
-        chunks, size = [], 0
-        while size <= mbox.MAX_MAIL_BYTES and (chunk := stream.read(2**18)):
-            chunks.append(chunk)
-            size += len(chunk)
-    data = b"".join(chunks)
-    if counted := _EMLX.match(data):
-        data = data[counted.end() : counted.end() + int(counted[1])]
-    yield _record(file, 1, _Mail(data.lstrip(), b"", file.path.name) if size <= mbox.MAX_MAIL_BYTES else None)
-
-
-def _of_mbox(file: File) -> Iterator[Record]:
-    folder_list = mailboxes.pipermail_list(file)
-    with file.open() as stream:
-        for cut in mbox.cut_mbox(stream):
-            if cut.separator:
-                yield _record(
-                    file, cut.line, None if cut.mail is None else _Mail(cut.mail, cut.separator, "", folder_list)
-                )
-            else:
-                yield rejected(file.label, "line 1", "text before the first mail; the file may have lost its start")
-
-
-def _record(file: File, line: int, mail: _Mail | None) -> Record:
-    if mail is None:
-        return rejected(file.label, f"line {line}", f"the mail is over the limit of {mbox.MAX_MAIL_BYTES:,} bytes")
-    return Record(file.label, f"line {line}", _draft, mail, len(mail.data), sameness=mail)
-
-
-def _draft(raw: _Mail, choices: Choices) -> Draft:
-    data = raw.data
-    if b"\r" in data:
-        data = data.replace(b"\r\n" if b"\n" in data else b"\r", b"\n")
+def draft_of(raw: RawMail, choices: Choices) -> Draft:
+    data = _with_plain_newlines(raw.data)
     if data.startswith(b">From "):
         data = data.partition(b"\n")[2]
     mail = parse(data)
@@ -88,36 +41,76 @@ def _draft(raw: _Mail, choices: Choices) -> Draft:
         raise Excluded(reason)
     guesses: list[str] = []
     body = Body(mail, choices, guesses)
-    if asks_not_to_be_archived(mail, body.text) and not choices.include_no_archive:
-        raise Excluded("marked X-No-Archive (--include-no-archive takes it)")
+    times = times_of(mail, raw.separator, raw.is_stamped, raw.place.delivered, guesses)
     own = headers.own_id(mail)
-    message_id = mail_id(own) if own else derived_id("raw-mail:" + sha256(data.rstrip()).hexdigest())
     ancestors = [mail_id(other) for other in headers.ancestor_ids(mail, own)]
-    list_name = headers.list_name(mail)
+    author = headers.author(mail, guesses, choices.keep_addresses)
+    message_id = mail_id(own) if own else _id_without_message_id(mail, times.stated, ancestors)
+    title = headers.field(mail, "subject", guesses) or None
+    found = mailboxes.list_of(mail, raw.place)
+    is_personal = raw.place.is_personal or bool(mail.get("x-gmail-labels"))
+    indexes = thread_indexes(mail.get("thread-index", ""))
+    is_recoded = any(guess.startswith("charset") for guess in guesses) or (
+        not (body.text + (title or "")).isascii() and bool(_OTHER_CHARSET.search(data))
+    )
+    unused = body.unused.encode(errors="replace").decode()
     return Draft(
         source="mail",
         message_id=message_id,
-        microseconds=sent_at(headers.raw_field(mail, "date", []), _other_dates(mail, raw), guesses) * 10**6,
-        author=headers.author(mail, guesses, choices.keep_addresses),
+        microseconds=times.sent * 10**6,
+        author=author,
         body=body.text,
         content_type=body.content_type,
-        title=headers.field(mail, "subject", guesses) or None,
-        channel=choices.channel or list_name or raw.folder_list or mailboxes.UNNAMED_CHANNEL,
-        conversation_id=derived_id("conversation:" + (ancestors[0] if ancestors else message_id)),
+        title=title,
+        channel=choices.channel or (found.name if found else mailboxes.UNNAMED_CHANNEL),
+        metadata={THREAD_INDEX: indexes[0]} if indexes else {},
+        conversation_id=conversation_begun_by(ancestors[0] if ancestors else message_id),
         ancestors=ancestors,
         parent=ancestors[-1] if ancestors else None,
-        # The list's copy, and not the sender's own or one that came directly.
-        revision=int(list_name is not None),
+        # The list's copy is taken before an archive's, and that before the sender's own or one that came directly.
+        revision=found.directness if found else 0,
+        former_ids=[] if own else _ids_by_bytes(raw.data),
+        evidence=msgspec.msgpack.encode(
+            Evidence(times.stated, times.arrived, bool(own), is_recoded, unused, indexes[1:])
+        ),
+        spelling=spelling_of(raw.separator, mail),
+        channel_names=[found.name, found.full_name] if found else [],
+        unconfirmed=found.full_name if found and is_personal else None,
+        withdrawn=_why_private(mail, body.text, is_personal and not found, choices),
         # Pipermail has put its own note, with name and size, in the place of each attachment.
         attachments=body.attachments + body.text.count("-- next part --------------\nA"),
         guesses=guesses,
     )
 
 
-def _other_dates(mail: Message, raw: _Mail) -> Iterator[tuple[str, str]]:
-    for received in reversed(mail.get_all("received", [])):
-        yield "a Received header", " ".join(received.rpartition(";")[2].split())
-    if date := _SEPARATOR_DATE.search(raw.separator.decode("latin-1")):
-        yield "the mbox separator", date[0]
-    if delivered := re.match(r"(\d{9,10})\.", raw.file_name):
-        yield "the Maildir file's name", time.asctime(time.gmtime(int(delivered[1])))
+def _with_plain_newlines(data: bytes) -> bytes:
+    """The headers show how the file ends its lines. Any other carriage return is content, as in a patch."""
+    if b"\r" not in data:
+        return data
+    if b"\n" not in data:
+        return data.replace(b"\r", b"\n")
+    blank = re.search(rb"\n\r?\n", data)
+    head, body = (data[: blank.end()], data[blank.end() :]) if blank else (data, b"")
+    return head.replace(b"\r\n", b"\n") + (body.replace(b"\r\n", b"\n") if head.endswith(b"\r\n") else body)
+
+
+def _why_private(mail: Message, text: str, is_personal: bool, choices: Choices) -> str | None:
+    if asks_not_to_be_archived(mail, text) and not choices.include_no_archive:
+        return "marked X-No-Archive (--include-no-archive takes it)"
+    if is_personal:
+        return "in a personal mailbox, and not sent through a list"
+    return is_private_notice(mail, text)
+
+
+def _id_without_message_id(mail: Message, stated: int, ancestors: list[str]) -> str:
+    """Uses nothing that a takedown might blank. Mails that get the same id are told apart like any that share one."""
+    initials = re.sub(r"[^a-z]", "", mail.get("from", "").lower())[:2]
+    return derived_id(f"mail-without-id:{stated}:{initials}:{ancestors[-1] if ancestors else ''}")
+
+
+def _ids_by_bytes(data: bytes) -> list[str]:
+    """Gives the id that version 0.1 derived from a mail's bytes, with and without the marks of mail readers."""
+    data = data.replace(b"\r\n" if b"\n" in data else b"\r", b"\n")
+    head, blank, body = (data.partition(b"\n")[2] if data.startswith(b">From ") else data).partition(b"\n\n")
+    heads = dict.fromkeys([head, _READERS_MARKS.sub(b"", head + b"\n")[:-1]])
+    return [derived_id("raw-mail:" + sha256((head + blank + body).rstrip()).hexdigest()) for head in heads]

@@ -1,0 +1,127 @@
+import sys
+from collections.abc import Iterator
+from difflib import unified_diff
+from itertools import islice
+from shlex import quote
+from typing import TYPE_CHECKING
+
+import click
+
+from archiver.cli.import_report import LISTED, reading_lines, report_fields, section
+from archiver.cli.output import counted, one_line, position_fields, position_text, report, terminal_progress
+from archiver.cli.source_options import source_options
+from archiver.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from archiver.importers.reading import Sources
+    from archiver.lifecycle.amend import Amended, Amendment, AmendPlan
+
+_SHOWN_MESSAGES = 50
+_SHOWN_LINES = 20
+_SHOWN_CHARACTERS = 200
+_COMPARED_LINES = 2000
+
+
+@click.command("amend")
+@source_options
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Read sources again, and correct the messages that the corpus has of them.
+
+    Shows the differences, and asks first. Ids and permalinks stay. Publish the result with --supersede.
+    """
+    from archiver.lifecycle.amend import amend
+
+    with terminal_progress() as progress:
+
+        def confirm(plan: "AmendPlan") -> bool:
+            if not dry_run and not yes:
+                progress.note("\n".join([*map(one_line, _plan_lines(plan)), "Go on? [y/N]"]))
+                if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                    raise InvalidInput("That was not confirmed, so nothing was changed. Answer y, or pass --yes.")
+            return not dry_run
+
+        # The report of a real run ends up in logs, so it goes without the old text.
+        shown = None if dry_run and as_json else _SHOWN_MESSAGES if dry_run or not yes else 0
+        done = amend(corpus, sources, confirm, shown, progress)
+    plan = done.plan
+    differences = [{"message_id": one.old.data.message_id, "lines": list(_differences(one))} for one in plan.shown]
+    result = {
+        **position_fields(done.position),
+        "previous_lineage": done.previous_lineage,
+        "dry_run": dry_run,
+        **report_fields(plan.report, False),
+        "amended": len(plan.message_ids),
+        "amended_ids": plan.message_ids,
+        "losing_text": plan.losing_text,
+        "absent": plan.absent,
+        "differences": differences if dry_run else None,
+    }
+    lines = [*(_plan_lines(plan) if dry_run and plan.message_ids else ()), *_outcome(corpus, done)]
+    report(as_json, result, "\n".join([*map(one_line, lines), position_text(done.position)]))
+
+
+def _plan_lines(plan: "AmendPlan") -> Iterator[str]:
+    yield f"Correct {counted(len(plan.message_ids), 'message')}:"
+    for amendment in plan.shown[:_SHOWN_MESSAGES]:
+        message, lines = amendment.new.data, list(_differences(amendment))
+        yield f"  {message.message_id}  {message.author}: {message.title or ''}"[:_SHOWN_CHARACTERS]
+        yield from (f"    {line}" for line in lines[:_SHOWN_LINES])
+        if len(lines) > _SHOWN_LINES:
+            yield f"    and {counted(len(lines) - _SHOWN_LINES, 'more line')}"
+    if len(plan.message_ids) > _SHOWN_MESSAGES:
+        yield f"  and {len(plan.message_ids) - _SHOWN_MESSAGES:,} more; --dry-run --json lists all"
+    yield "The corpus takes a new lineage, which each mirror has to accept."
+    if plan.losing_text:
+        yield (
+            f"Text goes from {counted(len(plan.losing_text), 'message')}, so publishing deletes all earlier lineages "
+            "at the destination and at those mirrors."
+        )
+
+
+def _differences(amendment: "Amendment") -> Iterator[str]:
+    from archiver.format.events import FURTHER_CHANNELS
+
+    old, new = (
+        {
+            "author": event.data.author,
+            "title": event.data.title,
+            "channel": event.data.channel,
+            "also in": (event.data.metadata or {}).get(FURTHER_CHANNELS),
+            "time": event.occurred_at,
+        }
+        for event in amendment
+    )
+    yield from (f"{name}: {old[name] or '(none)'} -> {new[name] or '(none)'}" for name in old if old[name] != new[name])
+    before, after = (event.data.body.split("\n") for event in amendment)
+    same = _shared(before, after)
+    # The comparison is quadratic, so it covers only so many lines from the first that differs.
+    before, after = before[same : same + _COMPARED_LINES], after[same : same + _COMPARED_LINES]
+    changed = [line for line in islice(unified_diff(before, after, n=0), 2, None) if not line.startswith("@@")]
+    for number, line in enumerate(changed):
+        # A long line is shown from shortly before the place at which it differs from its counterpart.
+        others = (other for other in changed[max(0, number - 3) : number + 4] if other[0] != line[0])
+        start = max((_shared(line[1:], other[1:]) for other in others), default=0) - _SHOWN_CHARACTERS // 2
+        text = line[1:] if start <= 0 else "…" + line[1 + start :]
+        yield f"{line[0]} {text[:_SHOWN_CHARACTERS]}" + "…" * (len(text) > _SHOWN_CHARACTERS)
+
+
+def _shared(one: "list[str] | str", other: "list[str] | str") -> int:
+    """Gives the length of the start that the two have in common."""
+    differing = (place for place, (ours, theirs) in enumerate(zip(one, other, strict=False)) if ours != theirs)
+    return next(differing, min(len(one), len(other)))
+
+
+def _outcome(corpus: str, done: "Amended") -> Iterator[str]:
+    plan = done.plan
+    if done.previous_lineage:
+        corrected = counted(len(plan.message_ids), "message")
+        yield f"Corrected {corrected} in {corpus}. The old text is public until you run:"
+        yield f"  archiver publish {quote(corpus)} DEST --supersede {done.previous_lineage}"
+        yield "If that lineage was never published, give the one that `archiver status DEST` shows."
+    else:
+        yield "Nothing was changed." if plan.message_ids else f"The messages in {corpus} agree with the sources."
+    yield from reading_lines(plan.report)
+    heading = f"Absent from the sources, and kept, since exports are often partial: {len(plan.absent):,}"
+    yield from section(f"{heading} (`archiver remove` takes them down)", plan.absent[:LISTED], len(plan.absent))
+    yield ""

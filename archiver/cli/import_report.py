@@ -1,0 +1,113 @@
+"""The report of `import`, and the parts of it that `amend` shares, for programs and for people."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from archiver.cli.output import counted
+
+if TYPE_CHECKING:
+    from archiver.importers.report import Report
+
+LISTED = 10
+_SAMPLE_LINES = 6
+
+
+def report_fields(account: "Report", dry_run: bool) -> dict[str, Any]:
+    return {
+        "read": account.read,
+        "imported": account.imported,
+        "duplicate": account.duplicate,
+        "excluded": account.exclusions.total(),
+        "rejected": len(account.rejections),
+        "edited": len(account.edits),
+        "amendable": account.amendable,
+        "collisions": account.collisions,
+        "replies": account.replies,
+        "attachments_not_archived": account.attachments,
+        "skipped_files": account.skipped_files,
+        "exclusions": dict(account.exclusions.most_common()),
+        "rejections": [{**place._asdict(), "reason": reason} for place, reason in account.rejections],
+        "edits": [{**place._asdict(), "message_id": message_id} for place, message_id in account.edits],
+        "guesses": [
+            {"guess": what, "messages": count, **first._asdict()} for what, (count, first) in account.guesses.items()
+        ],
+        "masked": {kind: masked.count for kind, masked in sorted(account.masked.items())},
+        "masked_examples": [
+            {"kind": kind, **place._asdict(), "text": text}
+            for kind, masked in sorted(account.masked.items())
+            for place, text in masked.examples
+        ]
+        if dry_run
+        else None,
+        "unmatched_only": account.unmatched_names,
+        "skipped": [{"file": file, "reason": reason} for file, reason in sorted(account.skipped_examples)],
+        "channels": [
+            {"source": source, "channel": name, "messages": gain.messages, "first": gain.first, "last": gain.last}
+            | ({"samples": gain.samples} if dry_run else {})
+            for (source, name), gain in account.channels.items()
+        ],
+    }
+
+
+def reading_lines(account: "Report") -> Iterator[str]:
+    """Tells what could not be read, and what was left out."""
+    yield from section("Excluded", [f"{count:>7,}  {reason}" for reason, count in account.exclusions.most_common()])
+    yield from section("Rejected", [f"{place}: {reason}" for place, reason in account.rejections])
+    skipped = [f"{file}: {reason}" for file, reason in sorted(account.skipped_examples)[:LISTED]]
+    yield from section("Files not read", skipped, account.skipped_files)
+    yield from section("Named with --only, but not in the input", account.unmatched_names)
+
+
+def import_lines(account: "Report", corpus: str, dry_run: bool) -> Iterator[str]:
+    added = counted(account.imported, "message")
+    yield f"Would import {added} into {corpus}. Nothing was written." if dry_run else f"Imported {added} into {corpus}."
+    yield f"  read       {account.read:>9,}"
+    yield f"  imported   {account.imported:>9,}"
+    yield f"  duplicate  {account.duplicate:>9,}"
+    yield f"  excluded   {account.exclusions.total():>9,}"
+    yield f"  rejected   {len(account.rejections):>9,}"
+    yield from reading_lines(account)
+    guesses = sorted(account.guesses.items())
+    yield from section("Guessed", [f"{count:>7,}  {what} (first: {first})" for what, (count, first) in guesses])
+    yield from section("Masked or removed", list(_masked(account, dry_run)))
+    notes = []
+    if account.attachments:
+        notes.append(f"{counted(account.attachments, 'attachment')} named in the text, but not archived")
+    if account.collisions:
+        notes.append(f"{counted(account.collisions, 'different mail')} kept under a Message-ID that was taken")
+    yield from section("Among the imported", notes)
+    if dry_run:
+        yield from section("Would become public", list(_preview(account)))
+    else:
+        gains = sorted(account.channels.items(), key=lambda item: -item[1].messages)
+        yield from section("Channels", [f"{gain.messages:>7,}  {key[1]}" for key, gain in gains[:LISTED]], len(gains))
+    if account.amendable:
+        yield ""
+        yield (
+            f"The corpus has {counted(account.amendable, 'message')} that the sources now give differently. To see "
+            "the differences and correct them, run `archiver amend` with the same arguments."
+        )
+
+
+def _masked(account: "Report", with_examples: bool) -> Iterator[str]:
+    for kind, masked in sorted(account.masked.items(), key=lambda item: -item[1].count):
+        yield f"{masked.count:>7,}  {kind}"
+        for place, text in masked.examples if with_examples else ():
+            yield from (f"           {place}", f"             | {text}")
+
+
+def section(heading: str, lines: list[str], total: int = 0) -> Iterator[str]:
+    if lines:
+        yield from ("", f"{heading}:", *(f"  {line}" for line in lines))
+    if total > len(lines):
+        yield f"  and {total - len(lines):,} more"
+
+
+def _preview(account: "Report") -> Iterator[str]:
+    for (source, name), gain in account.channels.items():
+        where = f"{source} channel {name}" if name else source
+        yield f"{where}: {counted(gain.messages, 'message')}, {gain.first[:10]} to {gain.last[:10]}, such as"
+        for sample in gain.samples:
+            yield f"    {sample.author}: {sample.title or ''}"
+            lines = [line for line in sample.body.split("\n") if line.strip()]
+            yield from (f"      | {line[:100]}" for line in lines[:_SAMPLE_LINES])

@@ -1,0 +1,70 @@
+"""The arguments and options that `import` and `amend` share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from archiver.cli.options import jobs_option, json_option
+
+_PARAMETERS = (
+    click.argument("corpus"),
+    click.argument("paths", metavar="PATH...", nargs=-1, required=True),
+    click.option("--dry-run", is_flag=True, help="Show what would become public, but write nothing."),
+    click.option("--strict", is_flag=True, help="Change nothing if any record is rejected."),
+    click.option("--only", metavar="NAME", multiple=True, help="Take only this channel or list. May be repeated."),
+    click.option("--channel", metavar="NAME", help="The channel of imported mail.  [default: the name of its list]"),
+    click.option(
+        "--include-private",
+        metavar="NAME",
+        multiple=True,
+        help="Also take this private channel or direct conversation, by name or id. May be repeated.",
+    ),
+    click.option("--include-no-archive", is_flag=True, help="Also take mail marked X-No-Archive."),
+    click.option("--include-unfinished", is_flag=True, help="Also take an mbox's last mail if it seems to be cut."),
+    click.option("--keep-addresses", is_flag=True, help="Do not mask e-mail addresses."),
+    jobs_option,
+    json_option,
+)
+
+
+def source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command `corpus`, `dry_run` and `as_json`, and all else as one `Sources` named `sources`."""
+
+    @wraps(command)
+    def with_sources(
+        paths: tuple[str, ...],
+        strict: bool,
+        only: tuple[str, ...],
+        channel: str | None,
+        include_private: tuple[str, ...],
+        include_no_archive: bool,
+        include_unfinished: bool,
+        keep_addresses: bool,
+        jobs: int,
+        **others: Any,
+    ) -> None:
+        from archiver.importers.drafts import Choices
+        from archiver.importers.reading import Sources
+
+        if not all(map(_bare, only)):
+            raise click.UsageError("--only needs the name of a channel or list.")
+        choices = Choices(
+            keep_addresses=keep_addresses,
+            include_no_archive=include_no_archive,
+            include_private=frozenset(map(_bare, include_private)) - {""},
+            channel=channel,
+            only=frozenset(_bare(name).casefold() for name in only),
+            include_unfinished=include_unfinished,
+        )
+        command(sources=Sources(paths, choices, strict, jobs), **others)
+
+    decorated: Callable[..., None] = with_sources
+    for parameter in reversed(_PARAMETERS):
+        decorated = parameter(decorated)
+    return decorated
+
+
+def _bare(name: str) -> str:
+    return name.strip().removeprefix("#")

@@ -1,0 +1,57 @@
+"""Applies an edit at the source to a stored chat message. A renamed user or channel is no edit."""
+
+import re
+
+from msgspec.structs import replace
+
+from archiver.format.events import MessageCreated
+from archiver.importers.drafts import Draft, time_of
+
+EDITED_AT = "archiver.edited-at"
+"""The metadata key for the time of the last edit at the source that the message's text includes."""
+
+_MAX_NAME = 100
+# These stand where a name could not be found, so a name in their place is a correction.
+_NO_NAME = re.compile(r"[@#](?:[A-Z]+\d[A-Z\d]*|[A-Z]{9,}|subteam|user|role|channel)")
+
+
+def applied(stored: MessageCreated, draft: Draft) -> MessageCreated:
+    message, metadata = stored.data, stored.data.metadata or {}
+    if message.author == draft.author_id:
+        message = replace(message, author=draft.author)
+    # Both times are canonical, and an edit is an edit within a second too.
+    had, has = metadata.get(EDITED_AT, "").rstrip("Z"), draft.metadata.get(EDITED_AT, "").rstrip("Z")
+    is_older = has < had
+    if not is_older and message.body != draft.body and (has > had or not _differs_in_names_only(message.body, draft)):
+        message = replace(message, body=draft.body, metadata=metadata | draft.metadata)
+    return replace(stored, data=message)
+
+
+def note_edit(draft: Draft) -> None:
+    """Records the time of the last edit, so that `amend` never goes back to the text of an older export."""
+    if draft.revision:
+        draft.metadata[EDITED_AT] = time_of(draft.revision)
+
+
+def _differs_in_names_only(stored: str, draft: Draft) -> bool:
+    if not draft.mentions:
+        return False
+    names = "|".join(map(re.escape, sorted(set(draft.mentions), key=len, reverse=True)))
+    first, *rest = re.split(names, draft.body)
+    if not stored.startswith(first):
+        return False
+    position = len(first)
+    for number, text in enumerate(rest, 1):
+        if number == len(rest):
+            end = len(stored) - len(text)
+        else:
+            # A name may hold a space, so the text between two mentions is sought with the sign that follows it.
+            ends = (stored.find(text + sign, position + 1) for sign in "@#")
+            end = min((end for end in ends if end >= 0), default=-1) if len(text) < 3 else stored.find(text, position)
+        name = stored[position:end]
+        if end <= position or len(name) > _MAX_NAME or "\n" in name or not stored.startswith(text, end):
+            return False
+        if _NO_NAME.fullmatch(name) and name not in draft.mentions:
+            return False
+        position = end + len(text)
+    return True

@@ -1,0 +1,68 @@
+"""The ways in which an import finds stored messages other than by id."""
+
+import re
+from collections.abc import Iterator
+
+from archiver.corpus.write import Write
+from archiver.format.events import MessageCreated
+from archiver.format.segment import Record
+
+_MAX_CONVERSATIONS = 8
+_SUBJECT_MARKS = re.compile(
+    r"\[[^\[\]]*+\]|\*+spam\*+|✔|(?<!\w)(?:re|aw|sv|vs|antw|odp|res|rif|r|ynt|fwd?|wg|回复|答复)(?:\^?\d+)? ?[:：]"
+)
+
+
+def subject_key(title: str | None) -> str:
+    """Gives a title without what replies and lists add to it: prefixes, tags, case and spacing."""
+    return "".join(_SUBJECT_MARKS.sub("", (title or "").casefold()).split())
+
+
+def event_of(record: Record | None) -> MessageCreated:
+    assert record and isinstance(record.event, MessageCreated)
+    return record.event
+
+
+class Lookups:
+    """Each index is brought up to date only when it is asked, since most imports need none."""
+
+    def __init__(self, write: Write) -> None:
+        self._write = write
+        self._execute = write.connection.execute
+        self._execute("CREATE TABLE IF NOT EXISTS derived_subjects (sequence INTEGER PRIMARY KEY, subject TEXT)")
+        self._execute("CREATE INDEX IF NOT EXISTS derived_subjects_by_subject ON derived_subjects (subject)")
+        self._has_times = False
+
+    def first_of(self, conversation_id: str) -> MessageCreated | None:
+        conversation = self._write.conversation(conversation_id)
+        return event_of(self._write.record(conversation.sequence)) if conversation else None
+
+    def openers(self, title: str | None) -> Iterator[MessageCreated]:
+        """Gives the first messages of the latest conversations on this subject, the latest first."""
+        query = "SELECT sequence, title FROM conversations WHERE sequence > (SELECT coalesce(max(sequence), 0) FROM {})"
+        self._write.connection.executemany(
+            "INSERT INTO derived_subjects VALUES (?, ?)",
+            ((sequence, subject_key(title)) for sequence, title in self._execute(query.format("derived_subjects"))),
+        )
+        query = "SELECT sequence FROM derived_subjects WHERE subject = ? ORDER BY sequence DESC LIMIT ?"
+        for (sequence,) in self._execute(query, (subject_key(title), _MAX_CONVERSATIONS)).fetchall():
+            yield event_of(self._write.record(sequence))
+
+    def latest_in(self, opener: MessageCreated, limit: int) -> Iterator[MessageCreated]:
+        """Gives the last messages of the conversation that `opener` began, the latest first."""
+        query = "SELECT sequence FROM messages WHERE conversation = ? ORDER BY sequence DESC LIMIT ?"
+        for (sequence,) in self._execute(query, (opener.sequence, limit)).fetchall():
+            yield event_of(self._write.record(sequence))
+
+    def at_time(self, occurred_at: str) -> Iterator[MessageCreated]:
+        """Gives the messages of this very time. The first call reads the whole corpus."""
+        if not self._has_times:
+            self._has_times = True
+            self._execute("DROP TABLE IF EXISTS temp.times")
+            self._execute("CREATE TABLE temp.times (time, sequence, PRIMARY KEY (time, sequence)) WITHOUT ROWID")
+            self._execute(
+                "INSERT INTO times SELECT json_extract(CAST(event AS TEXT), '$.occurred_at'), sequence"
+                " FROM messages CROSS JOIN changes USING (sequence)"
+            )
+        for (sequence,) in self._execute("SELECT sequence FROM times WHERE time = ?", (occurred_at,)).fetchall():
+            yield event_of(self._write.record(sequence))

@@ -1,0 +1,149 @@
+"""The rules by which mails that claim one Message-ID are sorted into messages and paired with stored ones."""
+
+from bisect import bisect, insort
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from archiver.format.canonical import encode
+from archiver.format.events import FURTHER_CHANNELS, MessageCreated
+from archiver.importers.corrections import WITHHELD_BODY
+from archiver.importers.drafts import Draft, channels_of, microseconds_of, time_of
+from archiver.importers.mail.comparable import is_scrubbed
+from archiver.importers.mail.evidence import evidence_of
+from archiver.importers.mail.mailboxes import UNNAMED_CHANNEL
+from archiver.importers.mail.sameness import Version, is_same
+from archiver.importers.source_format import Copies
+
+_NEIGHBOURS = 8
+"""A broken mailer may give thousands of mails one id, so each is compared closely only with those nearest in time."""
+
+
+class _Mails:
+    """The different mails under one Message-ID."""
+
+    def __init__(self) -> None:
+        self.messages: list[Copies] = []
+        self._by_fingerprint: dict[Hashable, Copies] = {}
+        self._versions: list[Version] = []
+        self._by_time: list[tuple[int, int]] = []
+
+    def add(self, version: Version, copies: Copies) -> None:
+        self._by_fingerprint.setdefault(version.fingerprint, copies)
+        insort(self._by_time, (version.seconds, len(self.messages)))
+        self._versions.append(version)
+        self.messages.append(copies)
+
+    def equal_to(self, version: Version) -> Copies | None:
+        return self._by_fingerprint.get(version.fingerprint)
+
+    def near(self, version: Version) -> Iterator[tuple[Version, Copies]]:
+        middle = bisect(self._by_time, (version.seconds, len(self.messages)))
+        numbers = sorted(number for _, number in self._by_time[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS])
+        return ((self._versions[number], self.messages[number]) for number in numbers)
+
+
+def distinct(drafts: list[Draft]) -> list[Copies]:
+    """The mail that arrived first comes first. A mail that must not be public is a copy of no other."""
+    withdrawn, public = [[draft] for draft in drafts if draft.withdrawn], [d for d in drafts if not d.withdrawn]
+    if len({(draft.title, draft.body, draft.author) for draft in public}) <= 1:
+        messages = [public] if public else []
+    else:
+        mails = _Mails()
+        for draft in _in_order_of_arrival(public):
+            version = Version.of_draft(draft)
+            alike = (copies for other, copies in mails.near(version) if is_same(other, version))
+            copies = mails.equal_to(version) or next(alike, None)
+            if copies and (version.evidence.has_id or copies[0].author == draft.author):
+                copies.append(draft)
+            else:
+                mails.add(version, [draft])
+        messages = mails.messages
+    for copies in messages:
+        if len(copies) > 1:
+            copies.sort(key=_preference)
+            copies[0].metadata |= _further_channels(copies[0].channel, (draft.channel for draft in copies))
+    return messages + withdrawn
+
+
+def _in_order_of_arrival(drafts: list[Draft]) -> list[Draft]:
+    """Without a time of arrival, a mail's place in its file shows that it came after those above it."""
+    latest: dict[str, int] = {}
+    above, keys = Counter[str](), {}
+    for draft in drafts:
+        arrived = evidence_of(draft).arrived or max(draft.microseconds // 10**6, latest.get(draft.file, 0))
+        keys[id(draft)] = (arrived, above[draft.file], draft.body, draft.title or "", draft.author)
+        latest[draft.file] = arrived
+        above[draft.file] += 1
+    return sorted(drafts, key=lambda draft: keys[id(draft)])
+
+
+def _preference(draft: Draft) -> tuple[object, ...]:
+    """Puts the most faithful copy first. The order depends on content alone, and not on the order of files."""
+    faults = is_scrubbed(draft.body), len(draft.guesses)
+    return -draft.revision, faults, draft.channel, -len(draft.body), draft.microseconds, draft.body, draft.author
+
+
+def _further_channels(own: str | None, channels: Iterable[str | None]) -> dict[str, str]:
+    names = {name.casefold(): name for name in sorted(filter(None, channels)) if name != UNNAMED_CHANNEL}
+    further = sorted(name for folded, name in names.items() if folded != (own or "").casefold())
+    return {FURTHER_CHANNELS: encode(further).decode()} if further else {}
+
+
+def pair(stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copies | None]:
+    """Equal mails are paired first, and public mails before those that must not be."""
+    if len(stored) == 1 and messages and _has_text_of(messages[0], stored[0]) and not messages[0][0].former_ids:
+        return [messages[0]]
+    paired: list[Copies | None] = [None] * len(stored)
+    versions = list(map(Version.of_event, stored))
+    for withdrawn in (False, True):
+        mails = _Mails()
+        for copies in messages:
+            for draft in copies if bool(copies[0].withdrawn) == withdrawn else ():
+                mails.add(Version.of_draft(draft), copies)
+        equals = [mails.equal_to(version) for version in versions]
+        used = set(map(id, equals))
+        for number, version in enumerate(versions):
+            if paired[number]:
+                continue
+            near = sorted(mails.near(version), key=lambda other: id(other[1]) in used)
+            alike = (copies for other, copies in near if is_same(version, other) or _was_withheld(version, other))
+            paired[number] = equals[number] or next(alike, None)
+            used.add(id(paired[number]))
+    return paired
+
+
+def _was_withheld(stored: Version, draft: Version) -> bool:
+    return stored.body == WITHHELD_BODY and stored.seconds in draft.times
+
+
+def _has_text_of(copies: Copies, stored: MessageCreated) -> bool:
+    return any((draft.title, draft.body) == (stored.data.title, stored.data.body) for draft in copies)
+
+
+def corrected(stored: MessageCreated, copies: Copies) -> MessageCreated:
+    message, best = stored.data, copies[0]
+    same_text = [draft for draft in copies if (draft.title, draft.body) == (message.title, message.body)]
+    if same_text:
+        if all(draft.author != message.author for draft in same_text):
+            message = replace(message, author=same_text[0].author)
+    elif not _is_poorer(best, stored):
+        message = replace(message, author=best.author, title=best.title, body=best.body, content_type=best.content_type)
+    channel = best.channel if message.channel == UNNAMED_CHANNEL else message.channel
+    if further := _further_channels(channel, [*channels_of(message), *(draft.channel for draft in copies)]):
+        message = replace(message, metadata=(message.metadata or {}) | further)
+    # Copies may differ in their time, so only one that was wrong gives way.
+    was_wrong = microseconds_of(stored) // 10**6 in (0, evidence_of(best).stated)
+    occurred_at = time_of(best.microseconds) if was_wrong else stored.occurred_at
+    return replace(stored, data=replace(message, channel=channel), occurred_at=occurred_at)
+
+
+def _is_poorer(draft: Draft, stored: MessageCreated) -> bool:
+    """Whether the draft is a cut or scrubbed copy of the stored mail, or only another list's."""
+    old, new = stored.data.body, draft.body
+    if (len(new) < len(old) and old.startswith(new)) or (is_scrubbed(new) and not is_scrubbed(old) and old):
+        return True
+    is_elsewhere = stored.data.channel not in (draft.channel, UNNAMED_CHANNEL)
+    is_garbled = new.count("?") > old.count("?")
+    return (is_elsewhere or is_garbled) and Version.of_draft(draft).fingerprint == Version.of_event(stored).fingerprint

@@ -1,0 +1,119 @@
+"""Tells a copy of a mail from a different mail under the same Message-ID.
+
+The corpus keeps nothing of a mail but what is published, so that a corpus restored from its archive decides alike.
+Two texts are therefore compared in a way that allows for whatever masking, converters and Mailman do to them.
+"""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from archiver.format.events import MessageCreated
+from archiver.importers.drafts import Draft, microseconds_of
+from archiver.importers.lookups import subject_key
+from archiver.importers.mail.comparable import attachment_facts, comparable_body, comparable_line
+from archiver.importers.mail.evidence import Evidence, evidence_of
+from archiver.importers.mail.wildcards import LONG_GAP, SHORT_GAP, agree
+from archiver.importers.privacy import Spelling, redact
+
+_CUT_CHARACTERS = 3
+"""The end of a cut mail may be half of an encoded character."""
+_MAX_JOINED_WORDS = 200
+_WORD = re.compile(r"[^\W_]+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+
+
+@dataclass(frozen=True)
+class Version:
+    """One rendering of a mail: a draft, or a message that some earlier run stored."""
+
+    author: str
+    title: str
+    body: str
+    is_markdown: bool
+    seconds: int
+    is_stored: bool = False
+    spelling: Spelling = field(default_factory=Spelling)
+    evidence: Evidence = field(default_factory=Evidence)
+
+    @classmethod
+    def of_draft(cls, draft: Draft) -> Self:
+        texts = draft.author, draft.title or "", draft.body, draft.content_type == "text/markdown"
+        return cls(*texts, draft.microseconds // 10**6, False, draft.spelling, evidence_of(draft))
+
+    @classmethod
+    def of_event(cls, event: MessageCreated) -> Self:
+        message = event.data
+        texts = message.author, message.title or "", message.body, message.content_type == "text/markdown"
+        return cls(*texts, microseconds_of(event) // 10**6, True)
+
+    @cached_property
+    def fingerprint(self) -> tuple[str, str, frozenset[str]]:
+        """Versions with equal fingerprints are the same mail, whatever their dates."""
+        return _subject(self.title), comparable_body(self.body), attachment_facts(self.body)
+
+    @cached_property
+    def times(self) -> set[int]:
+        return {self.seconds, self.evidence.stated} - {0}
+
+
+def is_same(earlier: Version, later: Version) -> bool:
+    """Decides for versions whose fingerprints differ. `later` is a draft, and `earlier` a draft or a stored message."""
+    title, body, attachments = earlier.fingerprint
+    if earlier.is_stored:
+        # The earlier run may have masked less than this one.
+        title = _subject(redact(earlier.title, later.spelling).text)
+        body = comparable_body(redact(earlier.body, later.spelling).text)
+    new_title, new_body, new_attachments = later.fingerprint
+    if attachments and new_attachments and attachments.isdisjoint(new_attachments):
+        return False
+    if earlier.is_stored and not body and new_title.startswith(title):
+        return True  # It was cut within its headers, or had nothing that the converter could read.
+    if earlier.times.isdisjoint(later.times):
+        has_words = bool(body.strip(SHORT_GAP + LONG_GAP) and new_body.strip(SHORT_GAP + LONG_GAP))
+        short = (text.replace(LONG_GAP, SHORT_GAP) for text in (body, new_body))
+        return has_words and agree(title, new_title) and agree(*short)
+
+    if _may_be_misread(earlier, later) or _may_be_misread(later, earlier):
+        title, body, new_title, new_body = (_NOT_ASCII.sub("", text) for text in (title, body, new_title, new_body))
+    if not agree(title, new_title):
+        return False
+    if agree(body, new_body):
+        return True
+    is_one_delivery = earlier.is_stored or earlier.evidence.arrived == later.evidence.arrived
+    if is_one_delivery and (_is_start_of(body, new_body) or _is_start_of(new_body, body)):
+        return True
+    if earlier.is_markdown != later.is_markdown:
+        return _has_words_of(earlier, later) or _has_words_of(later, earlier)
+    return earlier.is_stored and (later.is_markdown or bool(later.evidence.unused)) and _has_words_of(earlier, later)
+
+
+def _subject(title: str) -> str:
+    return comparable_line(subject_key(comparable_line(title).replace(":", ": ")))
+
+
+def _may_be_misread(one: Version, other: Version) -> bool:
+    """Whether the letters outside ASCII are no evidence, since a charset was guessed or an archive replaced them."""
+    text = one.title + one.body
+    return (one.evidence.is_recoded and other.is_stored) or "\ufffd" in text or (text.isascii() and "??" in text)
+
+
+def _is_start_of(cut: str, whole: str) -> bool:
+    # In a short text, the last characters are too much of the whole to be ignored.
+    start = cut[:-_CUT_CHARACTERS] if len(cut) > 40 and not cut[-_CUT_CHARACTERS:].isalnum() else cut
+    return agree(start + LONG_GAP, whole)
+
+
+def _has_words_of(converted: Version, source: Version) -> bool:
+    """Whether another converter may have made `converted` of the same mail: all its words stand somewhere in that."""
+    text = " ".join(map(comparable_line, converted.body.split()))
+    kept = comparable_body(converted.body).casefold()
+    words = {word for word in _WORD.findall(text.casefold()) if word in kept[:100_000]}
+    available = _WORD.findall(
+        " ".join(map(comparable_line, f"{source.body} {source.evidence.unused}".split())).casefold()
+    )
+    absent = words.difference(available)
+    # One converter joins what another keeps apart, as in 10<sup>3</sup>.
+    joined = "".join(available)
+    return len(absent) <= _MAX_JOINED_WORDS and all(word in joined for word in absent)

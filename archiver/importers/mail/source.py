@@ -1,0 +1,106 @@
+"""Mail as a source format: the records of an mbox, or of a file that holds one mail."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from archiver.format.events import MessageCreated
+from archiver.importers.drafts import Draft, Record, excluded, rejected, time_of
+from archiver.importers.files import File
+from archiver.importers.lookups import Lookups
+from archiver.importers.mail import dates, identity, mailboxes, mbox, relatives
+from archiver.importers.mail.locks import locked
+from archiver.importers.mail.reader import RawMail, draft_of
+from archiver.importers.source_format import Copies, Relative, SourceFormat
+
+# Apple Mail puts the mail's length before it and a property list after it.
+_EMLX = re.compile(rb"(\d{1,10}) *\n")
+
+
+class Mail(SourceFormat):
+    name = "mail"
+    description = "mbox, pipermail, Maildir, .eml"
+    companions = mailboxes.SERVER_FILES
+    takes_channel_option = True
+    has_edits = False
+    threads_through_missing = True
+
+    def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+        if head.lstrip().startswith(b"{"):
+            return None
+        counted = _EMLX.match(head)
+        if mbox.is_mail(head[counted.end() :] if counted else head):
+            records = _single(file, given)
+        elif mbox.is_mbox(head):
+            records = self._of_mbox(file, given)
+        else:
+            return None
+        if reason := mailboxes.excluded_by_place(file, given):
+            return (excluded(record.file, record.position, reason) for record in records)
+        return records
+
+    def _of_mbox(self, file: File, given: str) -> Iterator[Record]:
+        blank = RawMail(b"", place=mailboxes.place_of(file, given))
+        with locked(file), file.open() as stream:
+            for cut in mbox.cut_mbox(stream):
+                if not cut.separator:
+                    yield rejected(file.label, "line 1", "text before the first mail; the file may have lost its start")
+                elif cut.unfinished and not self.choices.include_unfinished:
+                    reason = f"left for the next run: the last mail of {file.label} {cut.unfinished}"
+                    yield excluded(file.label, f"line {cut.line}", f"{reason} (--include-unfinished takes it)")
+                elif cut.mail is None:
+                    yield _record(file, cut.line, None)
+                else:
+                    is_stamped = cut.has_own_time and not dates.is_placeholder(cut.separator)
+                    mail = replace(blank, data=cut.mail, separator=cut.separator, is_stamped=is_stamped)
+                    yield _record(file, cut.line, mail)
+
+    def complaint(self, file: File, head: bytes) -> str | None:
+        if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
+            return "an mbox whose lines end in CR alone; convert them with tr '\\r' '\\n'"
+        if file.path.suffix.lower() in (".eml", ".emlx", ".mbox") or file.path.parent.name in ("cur", "new"):
+            return "expected a mail, but it starts with no mail headers"
+        return None
+
+    def distinct(self, drafts: list[Draft]) -> list[Copies]:
+        return identity.distinct(drafts)
+
+    def stored_elsewhere(self, messages: list[Copies], corpus: Lookups) -> Iterator[MessageCreated]:
+        """Version 0.1 named a mail without a Message-ID by its bytes, which mail readers change."""
+        senders = {(copies[0].microseconds, copies[0].author) for copies in messages if copies[0].former_ids}
+        for microseconds, author in sorted(senders):
+            for event in corpus.at_time(time_of(microseconds)):
+                if (event.data.author, (event.data.metadata or {}).get("source")) == (author, self.name):
+                    yield event
+
+    def pair(self, stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copies | None]:
+        return identity.pair(stored, messages)
+
+    def corrected(self, stored: MessageCreated, copies: Copies) -> MessageCreated:
+        return identity.corrected(stored, copies)
+
+    def find_relative(self, draft: Draft, corpus: Lookups) -> Relative | None:
+        return relatives.find_relative(draft, corpus)
+
+    def may_join(self, draft: Draft, first: MessageCreated) -> bool:
+        return relatives.may_join(draft, first)
+
+
+def _single(file: File, given: str) -> Iterator[Record]:
+    with file.open() as stream:
+        chunks, size = [], 0
+        while size <= mbox.MAX_MAIL_BYTES and (chunk := stream.read(2**18)):
+            chunks.append(chunk)
+            size += len(chunk)
+    data = b"".join(chunks)
+    if counted := _EMLX.match(data):
+        data = data[counted.end() : counted.end() + int(counted[1])]
+    mail = RawMail(data.lstrip(), place=mailboxes.place_of(file, given))
+    yield _record(file, 1, mail if size <= mbox.MAX_MAIL_BYTES else None)
+
+
+def _record(file: File, line: int, mail: RawMail | None) -> Record:
+    if mail is None:
+        return rejected(file.label, f"line {line}", f"the mail is over the limit of {mbox.MAX_MAIL_BYTES:,} bytes")
+    return Record(file.label, f"line {line}", draft_of, mail, len(mail.data), sameness=mail)

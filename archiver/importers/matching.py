@@ -1,0 +1,135 @@
+"""Decides which drafts are copies of each other, which the corpus already has, and which are new."""
+
+from collections.abc import Iterator
+from itertools import chain, count
+from typing import NamedTuple
+
+from archiver.corpus.write import Write
+from archiver.format.events import MessageCreated
+from archiver.importers.corrections import correction_of, leak_mended
+from archiver.importers.drafts import Draft
+from archiver.importers.ids import PREFIX_LENGTH, colliding_id, conversation_begun_by
+from archiver.importers.lookups import Lookups, event_of
+from archiver.importers.reading import Input
+from archiver.importers.report import Place
+from archiver.importers.source_format import Copies, SourceFormat
+from archiver.progress import Progress
+
+
+class Stored(NamedTuple):
+    """A message of the corpus that the sources still have."""
+
+    event: MessageCreated
+    copies: Copies
+    corrected: MessageCreated | None
+    """What `amend` would put in its place, if anything."""
+
+
+class Match(NamedTuple):
+    """What becomes of all the drafts that claim one id."""
+
+    claimed_id: str
+    stored: list[Stored]
+    new_copies: list[Copies]
+
+    @property
+    def new(self) -> list[Draft]:
+        return [copies[0] for copies in self.new_copies]
+
+
+class Matcher:
+    def __init__(self, read: Input, write: Write, lookups: Lookups) -> None:
+        self._read = read
+        self._report = read.report
+        self._write = write
+        self._lookups = lookups
+        self._is_empty = not write.at and not write.was_removed("")
+
+    def matches(self, progress: Progress) -> Iterator[Match]:
+        """Counts the duplicates and exclusions. A lone draft with an unknown id is plainly new, and is passed over."""
+        for done, (message_id, is_lone) in enumerate(self._read.spool.claimed_ids()):
+            if done % 500 == 0:
+                progress.step("Comparing messages", done)
+            prefix = message_id[:PREFIX_LENGTH]
+            stored = [] if self._is_empty else list(map(event_of, self._write.messages_with_prefix(prefix)))
+            taken_down = not self._is_empty and self._write.was_removed(prefix)
+            if stored or taken_down or not is_lone:
+                yield self._match(message_id, stored, taken_down)
+
+    def _match(self, claimed_id: str, stored: list[MessageCreated], taken_down: bool) -> Match:
+        drafts = list(filter(self._is_confirmed, self._read.spool.claims(claimed_id)))
+        if not drafts:
+            return Match(claimed_id, [], [])
+        rules = self._read.formats[drafts[0].source]
+        messages = rules.distinct(drafts)
+        found = self._paired(rules, stored, messages)
+        paired = {id(copies) for _, copies in found}
+        if unknown := [copies for copies in messages if id(copies) not in paired and not self._is_empty]:
+            found += self._under_former_ids(rules, unknown)
+            paired = {id(copies) for _, copies in found}
+        new = []
+        for copies in messages:
+            is_barred = taken_down or any(self._write.was_removed(other) for other in _former_ids(copies))
+            if reason := copies[0].withdrawn or (is_barred and "taken down earlier"):
+                self._report.exclusions[reason] += len(copies)
+                continue
+            if id(copies) not in paired:
+                new.append(copies)
+                self._note_edits(rules, claimed_id, copies[0].body, copies[1:])
+            self._report.duplicate += len(copies) - (id(copies) not in paired)
+        self._give_ids(claimed_id, [copies[0] for copies in new], {event.data.message_id for event in stored})
+        return Match(claimed_id, [self._stored(rules, event, copies) for event, copies in found], new)
+
+    def _is_confirmed(self, draft: Draft) -> bool:
+        if draft.unconfirmed and len(self._read.unconfirmed) > 1:
+            name = draft.unconfirmed
+            self._report.exclusions[f"one of several lists in a personal mailbox (--only {name} takes it)"] += 1
+            return False
+        return True
+
+    def _paired(
+        self, rules: SourceFormat, stored: list[MessageCreated], messages: list[Copies]
+    ) -> list[tuple[MessageCreated, Copies]]:
+        pairs = zip(stored, rules.pair(stored, messages), strict=True) if stored else ()
+        return [(event, copies) for event, copies in pairs if copies]
+
+    def _under_former_ids(self, rules: SourceFormat, messages: list[Copies]) -> list[tuple[MessageCreated, Copies]]:
+        found, unknown = [], []
+        for copies in messages:
+            records = list(filter(None, map(self._write.message, _former_ids(copies))))
+            found += [(event_of(record), copies) for record in records]
+            unknown += [] if records else [copies]
+        return found + self._paired(rules, list(rules.stored_elsewhere(unknown, self._lookups)), unknown)
+
+    def _give_ids(self, claimed_id: str, drafts: list[Draft], taken: set[str]) -> None:
+        attempts: dict[int, Iterator[int]] = {}
+        for draft in drafts:
+            while draft.message_id in taken:
+                attempt = next(attempts.setdefault(draft.microseconds, count()))
+                draft.message_id = colliding_id(claimed_id, draft.microseconds, attempt)
+            taken.add(draft.message_id)
+            if draft.message_id != claimed_id:
+                self._report.collisions += not draft.former_ids
+                if not draft.ancestors:
+                    draft.conversation_id = conversation_begun_by(draft.message_id)
+
+    def _stored(self, rules: SourceFormat, event: MessageCreated, copies: Copies) -> Stored:
+        message_id, best = event.data.message_id, copies[0]
+        if self._write.was_removed(message_id):
+            corrected = leak_mended(event, best, rules.choices)
+        else:
+            corrected = correction_of(event, copies, rules, self._write)
+            # Where only the names in mentions differ, nothing is corrected.
+            if not best.withdrawn and (corrected or not best.mentions):
+                self._note_edits(rules, message_id, event.data.body, [best])
+        self._report.amendable += bool(corrected)
+        return Stored(event, copies, corrected)
+
+    def _note_edits(self, rules: SourceFormat, message_id: str, kept: str, others: list[Draft]) -> None:
+        for draft in others if rules.has_edits else ():
+            if draft.body != kept:
+                self._report.edits.append((Place(draft.file, draft.position), message_id))
+
+
+def _former_ids(copies: Copies) -> set[str]:
+    return set(chain.from_iterable(draft.former_ids for draft in copies))

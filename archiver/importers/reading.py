@@ -1,0 +1,91 @@
+"""The first stage of `import` and `amend`: reads all sources into a spool, without touching the corpus."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice
+
+from archiver.corpus.database import translated
+from archiver.errors import InvalidInput, WrongUsage
+from archiver.importers.drafting import batches, draft_batch
+from archiver.importers.drafts import Choices
+from archiver.importers.formats import Formats, formats_for
+from archiver.importers.recognise import Recogniser
+from archiver.importers.report import Report
+from archiver.importers.spool import Spool
+from archiver.parallel import in_processes
+from archiver.progress import Progress
+
+_BATCHES_WORTH_WORKERS = 6
+_NAMED_IN_ERROR = 20
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What the operator asks to have read."""
+
+    paths: Sequence[str]
+    choices: Choices
+    strict: bool = False
+    jobs: int = 1
+
+
+@dataclass
+class Input:
+    """All that the sources hold."""
+
+    formats: Formats
+    spool: Spool
+    report: Report = field(default_factory=Report)
+    unconfirmed: set[str] = field(default_factory=set)
+    """The channels that were found among private things, and that the operator has not named."""
+
+
+@contextmanager
+def reading(sources: Sources, may_be_empty: bool, progress: Progress) -> Iterator[Input]:
+    """`may_be_empty` lets a path that holds nothing at all pass, as a mailbox does before its first mail."""
+    with translated("The import's temporary file (TMPDIR moves it)"), closing(Spool()) as spool:
+        read = Input(formats_for(sources.choices), spool)
+        _read(sources, read, may_be_empty, progress)
+        if sources.strict and read.report.rejections:
+            raise _strict_refusal(read.report)
+        yield read
+
+
+def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress) -> None:
+    choices, report = sources.choices, read.report
+    recogniser = Recogniser(read.formats, report, may_be_empty)
+    work = batches(chain.from_iterable(map(recogniser.records_under, sources.paths)))
+    first = list(islice(work, _BATCHES_WORTH_WORKERS))
+    jobs = sources.jobs if len(first) == _BATCHES_WORTH_WORKERS else 1
+    channels, selected = set[str](), set[str]()
+    for drafted in in_processes(partial(draft_batch, choices), chain(first, work), jobs):
+        read.spool.add(drafted.rows, drafted.descents)
+        read.unconfirmed |= drafted.unconfirmed
+        channels |= drafted.channels
+        selected |= drafted.selected
+        report.read += len(drafted.rows) + len(drafted.exclusions) + len(drafted.rejections)
+        report.exclusions.update(drafted.exclusions)
+        report.rejections += drafted.rejections
+        progress.step("Reading messages", report.read)
+    report.rejections.sort(key=lambda rejection: rejection[0].file)
+    if choices.channel is not None and recogniser.met and not any(kind.takes_channel_option for kind in recogniser.met):
+        raise WrongUsage(
+            "--channel names the channel of imported mail, and the input holds no mail. Nothing was changed. "
+            "To take only some channels of a chat export, use --only NAME."
+        )
+    report.unmatched_names = sorted(choices.only - selected)
+    if choices.only and channels and not selected and not may_be_empty:
+        found = ", ".join(sorted(channels)[:_NAMED_IN_ERROR]) + ", and more" * (len(channels) > _NAMED_IN_ERROR)
+        raise InvalidInput(f"--only selects nothing in the input, which has: {found}. Check the names.")
+
+
+def _strict_refusal(report: Report) -> InvalidInput:
+    shown = (f"{place}: {reason}" for place, reason in report.rejections[:_NAMED_IN_ERROR])
+    lines = ["\n  " + line.replace("\n", "\\n") for line in shown]
+    return InvalidInput(
+        f"{len(report.rejections):,} of {report.read:,} records were rejected, so --strict changed nothing. "
+        f"Mend them, or run without --strict.{''.join(lines)}",
+        rejections=[{**place._asdict(), "reason": reason} for place, reason in report.rejections],
+    )
