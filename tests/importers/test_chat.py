@@ -2,28 +2,8 @@ import json
 
 import pytest
 
-from archiver.importers.chat.markup import from_discord, from_slack
+from tests.importers.chat_samples import DAY, NOON, discord, posted, said, slack, written
 from tests.importers.samples import mail
-
-DAY = 86400
-NOON = 1583150400
-
-
-def said(text, seconds=0, **fields):
-    return {"type": "message", "user": "U1", "text": text, "ts": f"{NOON + seconds}.000100", **fields}
-
-
-def slack(*messages, **files):
-    profile = {"real_name": "Planner", "email": "planner@example.org", "phone": "555 0100"}
-    return {
-        "users.json": [{"id": "U1", "name": "planner", "profile": profile}],
-        "channels.json": [{"id": "C1", "name": "plans"}, {"id": "C2", "name": "flagged", "is_private": True}],
-        "groups.json": [{"id": "G1", "name": "board"}],
-        "dms.json": [{"id": "D1"}],
-        "mpims.json": [{"id": "G2", "name": "mpdm-a--b-1"}],
-        "plans/2020-03-02.json": list(messages),
-        **{f"{channel}/2020-03-02.json": content for channel, content in files.items()},
-    }
 
 
 def test_slack_conversations_are_utc_days_and_threads_stay_with_their_root(importer):
@@ -98,8 +78,8 @@ def test_slack_bots_blocks_and_files(importer):
         ("unclosed ``` fence", "unclosed \\`\\`\\` fence"),
     ],
 )
-def test_slack_markup(text, markdown):
-    assert from_slack(text, lambda reference, label: reference) == markdown
+def test_slack_markup(importer, text, markdown):
+    assert importer.one(slack(said(text))).body == markdown
 
 
 def test_an_edit_is_reported_and_the_newest_of_one_run_is_taken(importer):
@@ -127,10 +107,6 @@ def test_bad_records_and_a_cut_file_cost_only_themselves(importer):
     assert [body[0] for body in importer.bodies()] == ["a", "d"]
     positions = [found["position"] for found in result["rejections"]]
     assert positions == ["record 2", "record 3", "record 4", "record 6", "whole file"]
-
-
-def posted(number, content, seconds=0):
-    return {"id": number, "content": content, "sender_full_name": "Planner", "timestamp": NOON + seconds}
 
 
 def test_zulip_topics_streams_and_moves(importer):
@@ -183,24 +159,6 @@ def test_zulip_html(importer, html, markdown):
     assert importer.one({"7-dev/topic.json": [posted(1, html)]}).body == markdown
 
 
-def written(number, content, day=2, **fields):
-    author = {"id": "5", "name": "planner", "nickname": "Planner"}
-    timestamp = f"2020-03-{day:02}T23:30:00.5-02:00"
-    return {
-        "id": str(number),
-        "type": "Default",
-        "timestamp": timestamp,
-        "content": content,
-        "author": author,
-        **fields,
-    }
-
-
-def discord(*messages, kind="GuildTextChat", number=1, name="plans", **channel):
-    channel = {"id": str(number), "type": kind, "name": name, **channel}
-    return {"guild": {"id": "9", "name": "Workshop"}, "channel": channel, "messages": list(messages)}
-
-
 def test_discord_days_replies_threads_and_forums(importer):
     answer = written(12, "answer", 4, type="Reply", reference={"messageId": "10", "channelId": "1"})
     thread = {"kind": "GuildPublicThread", "categoryId": "1", "category": "plans"}
@@ -233,10 +191,11 @@ def test_discord_attachments_and_embeds(importer):
     assert body == "Build\n\n**passed**\n\n\\[Attachment not archived: a.png, 10 bytes\\]"
 
 
-def test_discord_markup():
+def test_discord_markup(importer):
     text = "<@5> <:wave:12> <t:0:R> a<b\n> quote\nsee ```py\nx<y\n```"
     markdown = "@Planner :wave: 1970-01-01 00:00 UTC a\\<b\n\n> quote\n\nsee\n\n```py\nx<y\n```"
-    assert from_discord(text, {"5": "Planner"}) == markdown
+    message = written(10, text, mentions=[{"id": "5", "name": "Planner"}])
+    assert importer.one({"a.json": discord(message)}).body == markdown
 
 
 def test_a_discord_threads_empty_pointer_to_its_root_is_no_message(importer):
@@ -268,7 +227,10 @@ def test_a_slack_message_shared_by_its_link_alone_is_judged_by_its_channel(impor
     [
         ({"attachments": [{"title": 7, "text": 0.5}]}, "words\n\n> 7\n> \n> 0\\.5"),
         ({"blocks": [{"type": "actions", "elements": [{"type": "button", "text": "Go"}]}]}, "words\n\nGo"),
-        ({"blocks": [{"type": "table", "rows": [[{"type": "raw_text", "text": c} for c in "ab"]]}]}, "a \\| b"),
+        (
+            {"blocks": [{"type": "table", "rows": [[{"type": "raw_text", "text": c} for c in "ab"]]}]},
+            "| a | b |\n| --- | --- |",
+        ),
         ({"edited": {"ts": ""}, "thread_ts": "0000000000.000000"}, "words"),
     ],
 )

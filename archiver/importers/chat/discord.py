@@ -1,63 +1,41 @@
 """The JSON of DiscordChatExporter: one file for each channel or thread, or for each part of one."""
 
+import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from archiver.format.fields import Malformed, normalise_time, parse_time
+import msgspec
+
 from archiver.importers.chat import documents
-from archiver.importers.chat.days import checked_time, day_conversation
+from archiver.importers.chat.days import FINAL_REVISION, day_conversation, microseconds_of
+from archiver.importers.chat.discord_channels import Channel, Export, channel_of
+from archiver.importers.chat.discord_content import Content, body_of
+from archiver.importers.chat.discord_text import Names
 from archiver.importers.chat.documents import Loose, shaped
-from archiver.importers.chat.markup import from_discord
-from archiver.importers.drafts import Choices, Draft, Record, Rejected, attachment_note, excluded
+from archiver.importers.drafts import DELETED, Choices, Draft, Excluded, Record, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
-from archiver.importers.markdown import escaped, link, paragraphs, quoted
+from archiver.importers.markdown import paragraphs, quoted
 from archiver.importers.source_format import SourceFormat
 
-# The exporter writes a kind's name, or its number where it knows none. Any other kind counts as private.
-_THREADS = {"GuildPublicThread", "GuildNewsThread", "GuildAnnouncementThread", "10", "11"}
-_PUBLIC = _THREADS | {
-    "GuildTextChat", "GuildVoiceChat", "GuildNews", "GuildAnnouncement", "GuildStageVoice", "GuildForum", "GuildMedia",
-    "0", "2", "5", "13", "15", "16",
-}  # fmt: skip
+# The exporter writes the name of a message's kind, or its number where it knows none.
+_SAID = {"Default", "Reply", "0", "19"}
 _JOINS = {"GuildMemberJoin", "RecipientAdd", "RecipientRemove", "7", "1", "2"}
 _THREAD_STARTERS = {"ThreadStarterMessage", "21"}
-_SAID = {"Default", "Reply", "0", "19"}
+_AUTOMOD_ALERTS = {"AutoModerationAction", "24"}
+_SERVER_NOTICES = {str(kind) for kind in (*range(8, 18), 22, *range(25, 40), 44)}
+"""Boosts, followed channels, subscriptions, stages and the like. Their content is empty or a bare parameter."""
+_DELETED_CROSS_POST = "[Original Message Deleted]"
 _SNOWFLAKE_EPOCH_MILLISECONDS = 1_420_070_400_000
 
 
-class _Channel(Loose, rename="camel"):
-    id: str | int
-    type: str | int = ""
-    name: str = ""
-    category_id: str | int = ""
-    """A thread's channel."""
-    category: str = ""
-
-
-class _User(Loose):
+class _User(Loose, rename="camel"):
     id: str | int = ""
     name: str = ""
     nickname: str = ""
-
-
-class _Attachment(Loose, rename="camel"):
-    file_name: str = ""
-    file_size_bytes: int | None = None
-
-
-class _Field(Loose):
-    name: str = ""
-    value: str = ""
-
-
-class _Embed(Loose):
-    title: str = ""
-    url: str = ""
-    description: str = ""
-    fields: tuple[_Field, ...] = ()
+    is_bot: bool = False
 
 
 class _Reference(Loose, rename="camel"):
@@ -66,14 +44,7 @@ class _Reference(Loose, rename="camel"):
     channel_id: str | int = ""
 
 
-class _Content(Loose, rename="camel"):
-    content: str = ""
-    attachments: tuple[_Attachment, ...] = ()
-    embeds: tuple[_Embed, ...] = ()
-    stickers: tuple[_Field, ...] = ()
-
-
-class _Message(_Content, kw_only=True):
+class _Message(Content, kw_only=True):
     id: str | int
     timestamp: str
     timestamp_edited: str = ""
@@ -81,110 +52,156 @@ class _Message(_Content, kw_only=True):
     author: _User | None = None
     mentions: tuple[_User, ...] = ()
     reference: _Reference | None = None
-    forwarded_message: _Content | None = None
+    forwarded_message: Content | None = None
+
+
+class _Thread(NamedTuple):
+    """A thread has the id of its root, which stands in the channel above or, in a forum, in the thread itself."""
+
+    root: str
+    ancestors: list[str]
+    conversation_id: str
+
+
+class _Posting(NamedTuple):
+    message: _Message
+    channel: Channel
+    thread: _Thread | None
+    names: Names
+    withdrawn: str | None
 
 
 class Discord(SourceFormat):
+    """Keeps the channels of the export that it last read from."""
+
     name = "discord"
     description = "DiscordChatExporter JSON"
 
+    def __init__(self, choices: Choices) -> None:
+        super().__init__(choices)
+        self._export: tuple[Path, Export] | None = None
+
     def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
-        if head.lstrip().startswith(b"{") and (b'"guild"' in head or b'"channel"' in head):
-            return _records(file, self.choices)
-        return None
+        channel = channel_of(file, head)
+        if not channel:
+            return None
+        if not channel.is_taken(self.choices):
+            what = "direct message" if channel.is_direct else "private channel"
+            reason = f"{what} (--include-private {channel.id} takes it)"
+            return documents.records(file, "messages", lambda position, _: excluded(file.label, position, reason))
+        export = self._export_around(file, given)
+        thread = _thread(file, channel, export) if channel.is_thread else None
+        return documents.records(file, "messages", partial(self._record, file, export, channel, thread))
 
+    def _export_around(self, file: File, given: str) -> Export:
+        """The export is all of the operator's folder or archive. For a single file, it is the files beside it."""
+        is_single = not file.tree_label and not Path(given).is_dir()
+        place = Path(file.path.parent if is_single else given)
+        if not self._export or self._export[0] != place:
+            paths = [str(path) for path in place.glob("*.json") if path.is_file()] if is_single else [given]
+            self._export = place, Export(paths, self.choices)
+        return self._export[1]
 
-def _records(file: File, choices: Choices) -> Iterator[Record] | None:
-    """None where the file is no such export."""
-    found = documents.members(file, "guild", "channel", "messages")
-    try:
-        channel = shaped(found.get("channel"), _Channel)
-    except Rejected:
-        return None
-    if not isinstance(found.get("guild"), dict):
-        return None
-    kind = str(channel.type)
-    if (kind not in _PUBLIC or str(found["guild"].get("id")) == "0") and not choices.names(
-        str(channel.id), channel.name
-    ):
-        what = "direct message" if kind.startswith("Direct") else "private channel"
-        reason = f"{what} (--include-private {channel.id} takes it)"
-        return documents.records(file, "messages", lambda position, _: excluded(file.label, position, reason))
-    first = found.get("messages")
-    is_forum_post = isinstance(first, dict) and str(first.get("id")) == str(channel.id)
-    return documents.records(file, "messages", partial(_record, file, channel, is_forum_post))
-
-
-def _record(file: File, channel: _Channel, is_forum_post: bool, position: str, item: Any) -> Record:
-    message = shaped(item, _Message)
-    if str(message.type) in _JOINS:
-        return excluded(file.label, position, "a notice that someone joined or left")
-    if str(message.type) in _THREAD_STARTERS and not message.content:
-        return excluded(file.label, position, "a thread's empty pointer to its root")
-    return Record(file.label, position, _draft, (message, channel, is_forum_post), 1000 + len(message.content))
+    def _record(
+        self, file: File, export: Export, channel: Channel, thread: _Thread | None, position: str, item: Any
+    ) -> Record:
+        message = shaped(item, _Message)
+        kind, withdrawn = str(message.type), None
+        if kind in _JOINS:
+            return excluded(file.label, position, "a notice that someone joined or left")
+        if kind in _SERVER_NOTICES:
+            return excluded(file.label, position, "a notice from the server, such as a boost")
+        if kind in _THREAD_STARTERS and not message.content:
+            return excluded(file.label, position, "a thread's empty pointer to its root")
+        if kind in _AUTOMOD_ALERTS:
+            withdrawn = "an AutoMod alert, which quotes a blocked message"
+        elif message.reference and message.content == _DELETED_CROSS_POST:
+            withdrawn = DELETED
+        origin = str(message.reference.channel_id) if message.reference else ""
+        is_open = origin == str(channel.id) or origin in export.public or self.choices.names(origin)
+        if message.forwarded_message and not (origin and is_open):
+            message.forwarded_message = None
+            if not (message.content or message.attachments):
+                withdrawn = "a forward from a conversation that is not known to be public"
+        whole = msgspec.json.encode(message).decode()
+        names = Names(
+            users={str(user.id): user.nickname or user.name for user in message.mentions},
+            channels={key: export.public[key] for key in re.findall(r"<#(\d+)>", whole) if key in export.public},
+            typed=export.names.typed_in(whole),
+        )
+        return Record(file.label, position, _draft, _Posting(message, channel, thread, names, withdrawn), len(whole))
 
 
 def _id(channel_id: str | int, message_id: str | int) -> str:
     return derived_id(f"discord:{channel_id}:{message_id}")
 
 
-def _microseconds(text: str) -> int:
-    try:
-        moment = parse_time(normalise_time(text))
-    except Malformed as error:
-        raise Rejected(str(error)) from None
-    return checked_time((moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1))
+def _number(snowflake: object) -> int:
+    return int(str(snowflake)[:20]) if str(snowflake).isdecimal() else 0
 
 
-def _draft(content: tuple[_Message, _Channel, bool], choices: Choices) -> Draft:
-    message, channel, is_forum_post = content
-    sent = _microseconds(message.timestamp)
-    channel_name, ancestors, parent = channel.name, [], None
+def _thread(file: File, channel: Channel, export: Export) -> _Thread:
+    """The export does not say whether a thread is a forum post, and it may hold the messages in either order."""
+    root_within, root_above = _id(channel.id, channel.id), _id(channel.category_id, channel.id)
+    ancestors = [root_within, root_above]
+    own_conversation = derived_id(f"conversation:discord:{channel.id}")
+    oldest, has_pointer = None, False
+    for item in documents.readable_items(file, "messages"):
+        if str(item.get("id")) == str(channel.id):
+            return _Thread(root_within, ancestors, own_conversation)
+        if str(item.get("type")) in _THREAD_STARTERS:
+            has_pointer = True
+            break
+        if str(item.get("type", "Default")) in _SAID and (number := _number(item.get("id"))):
+            oldest = min(oldest or number, number)
+    if has_pointer or str(channel.category_id) in export.with_files:
+        begun = ((_number(channel.id) >> 22) + _SNOWFLAKE_EPOCH_MILLISECONDS) * 1000
+        return _Thread(root_above, ancestors, day_conversation(f"discord:{channel.category_id}", "", begun)[0])
+    # The root was deleted or lies outside this file. The thread stands alone unless the corpus has a part of it.
+    return _Thread(root_above, [_id(channel.id, oldest or channel.id), *ancestors], own_conversation)
+
+
+def _draft(posting: _Posting, choices: Choices) -> Draft:
+    message, channel, thread, names, withdrawn = posting
+    sent = microseconds_of(message.timestamp)
+    channel_name, parent = channel.name, None
+    ancestors: list[str] = []
+    channel_names = [str(channel.id), channel.name]
     conversation_id, title = day_conversation(f"discord:{channel.id}", channel.name, sent)
-    if "Thread" in str(channel.type) or str(channel.type) in _THREADS:
-        # A thread has the id of its root, which stands in the channel above or, in a forum, in the thread itself.
+    if thread:
+        parent, ancestors, conversation_id = thread
         channel_name, title = channel.category or channel.name, channel.name
-        ancestors = [_id(channel.id, channel.id), _id(channel.category_id, channel.id)]
-        parent = ancestors[0] if is_forum_post else ancestors[1]
-        conversation_id = derived_id(f"conversation:discord:{channel.id}")
-        if not is_forum_post and str(channel.id).isdecimal():
-            begun = ((int(str(channel.id)[:20]) >> 22) + _SNOWFLAKE_EPOCH_MILLISECONDS) * 1000
-            conversation_id, _ = day_conversation(f"discord:{channel.category_id}", channel_name, begun)
-    reference = message.reference
+        channel_names = [str(channel.id), str(channel.category_id), channel_name]
+    reference = message.reference or _Reference()
     # Pins, forwards and cross-posts carry references too.
-    if reference and reference.message_id and str(message.type) in _SAID and str(reference.type) in _SAID:  # noqa: SIM102
-        if str(reference.channel_id or channel.id) == str(channel.id):
-            parent = _id(channel.id, reference.message_id)
-            ancestors = ancestors or [parent]
-    names = {str(user.id): user.nickname or user.name for user in message.mentions}
-    forwarded = message.forwarded_message or _Content()
+    is_reply = reference.message_id and str(message.type) in _SAID and str(reference.type) in _SAID
+    if is_reply and str(reference.channel_id or channel.id) == str(channel.id):
+        parent = _id(channel.id, reference.message_id)
+        ancestors = ancestors or [parent]
+    author, forwarded = message.author or _User(), message.forwarded_message or Content()
+    body = ""
+    if not withdrawn:
+        body = paragraphs(body_of(message, names, author.is_bot), quoted(body_of(forwarded, names, by_bot=False)))
+        if not body:
+            raise Excluded("a message whose content the export lacks, such as a poll")
+    edited = microseconds_of(message.timestamp_edited) if message.timestamp_edited else 0
     message_id = _id(channel.id, message.id)
     return Draft(
         source="discord",
         message_id=message_id,
         microseconds=sent,
-        rank=int(str(message.id)[:20]) % 2**63 if str(message.id).isdecimal() else 0,
-        author=(message.author and (message.author.nickname or message.author.name)) or "unknown",
-        body=paragraphs(_body(message, names), quoted(_body(forwarded, names))),
+        rank=_number(message.id) % 2**63,
+        author=author.nickname or author.name or "unknown",
+        author_id=str(author.id),
+        body=body,
+        mentions=list(dict.fromkeys(names.mentions)),
         title=title,
         channel=channel_name,
+        channel_names=channel_names,
         conversation_id=conversation_id,
         ancestors=[other for other in ancestors if other != message_id],
         parent=parent if parent != message_id else None,
-        revision=_microseconds(message.timestamp_edited) if message.timestamp_edited else 0,
-        attachments=len(message.attachments) + len(forwarded.attachments),
+        revision=FINAL_REVISION if withdrawn == DELETED else edited,
+        withdrawn=withdrawn,
+        attachments=0 if withdrawn else len(message.attachments) + len(forwarded.attachments),
     )
-
-
-def _body(message: _Content, names: dict[str, str]) -> str:
-    blocks = [from_discord(message.content, names)]
-    for embed in message.embeds:
-        # The preview of a link in the text is another site's words.
-        if not (embed.url and embed.url in message.content):
-            fields = "\n".join(f"{field.name}: {field.value}" for field in embed.fields)
-            title = link(embed.title, embed.url) if embed.url else escaped(embed.title)
-            said = paragraphs(title, from_discord(embed.description, names), from_discord(fields, names))
-            blocks.append(quoted(said) if message.content else said)
-    blocks += [escaped(f"[Sticker: {sticker.name}]") for sticker in message.stickers]
-    blocks += [escaped(attachment_note(file.file_name, file.file_size_bytes)) for file in message.attachments]
-    return paragraphs(*blocks)

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ _BROKEN = (ijson.JSONError, Malformed, UnicodeError, OverflowError)
 _OPENING = ("start_map", "start_array")
 
 
-class Loose(msgspec.Struct, gc=False):
+class Loose(msgspec.Struct, gc=False, omit_defaults=True):
     """The fields that are used. Exports have many more, private ones among them, and those are never looked at."""
 
 
@@ -61,6 +62,8 @@ def _value(event: str, value: Any, events: Iterator[tuple[str, Any]]) -> Any:
                 stack[-1].append(item)
             if event in _OPENING:
                 stack.append(item)
+        elif len(stack) > 1 and isinstance(stack[-1], list) and isinstance(stack[-2], list):
+            stack[-1].append({})  # An empty cell in the row of a table must keep its place.
     return Malformed(f"its JSON nests more than {MAX_JSON_DEPTH} deep") if too_deep else root
 
 
@@ -99,18 +102,15 @@ def items(file: File, key: str | None = None) -> Iterator[Any]:
     next(events, None)
 
 
+def readable_items(file: File, key: str | None = None, limit: int | None = None) -> Iterator[dict[str, Any]]:
+    """Gives the objects among the first `limit` items, up to any damage. `records` is what reports the damage."""
+    with suppress(*_BROKEN, *DAMAGE):
+        yield from (item for item in islice(items(file, key), limit) if isinstance(item, dict))
+
+
 def first_items(file: File, head: bytes) -> list[dict[str, Any]]:
-    """Enough objects of the file's array to tell what it is. There are none if the file is no array."""
-    if not head.lstrip().startswith(b"["):
-        return []
-    found = []
-    try:
-        for item in islice(items(file), 10):
-            if isinstance(item, dict):
-                found.append(item)
-    except (*_BROKEN, *DAMAGE):
-        pass
-    return found
+    """Gives enough objects of the file's array to tell what it is. There are none if the file is no array."""
+    return list(readable_items(file, limit=10)) if head.lstrip().startswith(b"[") else []
 
 
 def members(file: File, *keys: str) -> dict[str, Any]:

@@ -1,50 +1,31 @@
 """Slack exports: a folder of day files for each channel, beside the lists of channels and users."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+import msgspec
+
 from archiver.importers.chat import documents
-from archiver.importers.chat.days import checked_time, day_conversation
+from archiver.importers.chat.days import FINAL_REVISION, checked_time, day_conversation
 from archiver.importers.chat.documents import Loose, shaped
-from archiver.importers.chat.markup import from_slack
+from archiver.importers.chat.folders import Folders
 from archiver.importers.chat.slack_content import Content, body_of
-from archiver.importers.drafts import Choices, Draft, Record, Rejected, excluded
+from archiver.importers.chat.slack_lists import LISTS, Channel, Export, Profile, name_in, top_of_export
+from archiver.importers.chat.slack_names import Names
+from archiver.importers.drafts import DELETED, Choices, Draft, Record, Rejected, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
+from archiver.importers.markdown import escaped
 from archiver.importers.source_format import SourceFormat
 
-_PRIVATE_LISTS = {"groups.json": "private channel", "mpims.json": "group message", "dms.json": "direct message"}
-_UNNAMED_CHANNEL = "#private-channel"
 _NOTICES = re.compile(r"(?:channel|group)_(?:join|leave)")
-_TRACES = {"message_changed", "message_deleted", "message_replied", "tombstone"}
 _TIMESTAMP = re.compile(r"(\d{1,12})(?:\.(\d{1,6}))?")
-_REFERENCE = re.compile(r"<([@#][A-Z0-9]{2,30})")
-
-
-class _Profile(Loose):
-    display_name: str = ""
-    real_name: str = ""
-    name: str = ""
-
-
-class _User(Loose):
-    id: str
-    name: str = ""
-    real_name: str = ""
-    profile: _Profile | None = None
-
-
-class _Listed(Loose):
-    id: str = ""
-    name: str = ""
-    is_private: bool = False
-    is_group: bool = False
-    is_im: bool = False
-    is_mpim: bool = False
+_ID_OR_LINKED_NAME = re.compile(r"\b[A-Z][A-Z0-9]++|(?<=[/=])[\w-]++")
+_EARLIER_COPIES = ("original", "previous_message", "previous")
+_UNCHANGED_BY_EDITS = ("ts", "thread_ts", "subtype", "user", "username", "user_profile", "bot_profile", "bot_id")
 
 
 class _Comment(Loose):
@@ -61,47 +42,19 @@ class _Message(Content):
     subtype: str = ""
     hidden: bool = False
     user: str = ""
+    bot_id: str = ""
     username: str = ""
-    user_profile: _Profile | None = None
-    bot_profile: _Profile | None = None
+    user_profile: Profile | None = None
+    bot_profile: Profile | None = None
     comment: _Comment | None = None
     edited: _Edit | None = None
 
 
-class _Channel(NamedTuple):
-    id: str
-    name: str
-    private_kind: str | None
-
-
-class _Workspace:
-    def __init__(self, file: File, root: PurePath) -> None:
-        self.channels: dict[str, _Channel] = {}
-        self.names: dict[str, str] = {}
-        """What to show for @U123 and #C123."""
-        # The private lists come last, so that they win where a name is in two.
-        for list_name, kind in {"channels.json": None, **_PRIVATE_LISTS}.items():
-            for listed in documents.listing(file.beside(root / list_name), _Listed):
-                flagged = listed.is_private or listed.is_group or listed.is_im or listed.is_mpim
-                # Other tools than Slack's own put every conversation in channels.json, some without the flags.
-                flagged = flagged or listed.id.startswith("D") or listed.name.startswith("mpdm-")
-                name = unicodedata.normalize("NFC", listed.name or listed.id)
-                channel = _Channel(listed.id or name, name, kind or ("private channel" if flagged else None))
-                self.channels[channel.id] = channel
-                if channel.private_kind or not self.channels.get(name, channel).private_kind:
-                    self.channels[name] = channel
-                self.names[f"#{channel.id}"] = _UNNAMED_CHANNEL if channel.private_kind else f"#{name}"
-        for list_name in ("org_users.json", "users.json"):
-            for user in documents.listing(file.beside(root / list_name), _User):
-                self.names[f"@{user.id}"] = "@" + (_name_in(user.profile) or user.real_name or user.name or user.id)
-        self.public = frozenset(channel.id for channel in self.channels.values() if not channel.private_kind)
-
-
 class _Posting(NamedTuple):
     message: _Message
-    channel: _Channel
-    names: dict[str, str]
-    """Only those that it needs, since this travels to a worker."""
+    channel: Channel
+    names: Names
+    withdrawn: str | None
 
 
 class Slack(SourceFormat):
@@ -109,13 +62,12 @@ class Slack(SourceFormat):
 
     name = "slack"
     description = "a Slack export"
-    companions = frozenset(
-        {"channels.json", *_PRIVATE_LISTS, "users.json", "org_users.json", "integration_logs.json", "canvases.json"}
-    )
+    companions = frozenset({*LISTS, "integration_logs.json", "canvases.json", "content_flags.json"})
 
     def __init__(self, choices: Choices) -> None:
         super().__init__(choices)
-        self._workspace: tuple[tuple[str, PurePath], _Workspace] | None = None
+        self._export: tuple[tuple[str, PurePath, bool], Export] | None = None
+        self._folders = Folders()
 
     def complaint(self, file: File, head: bytes) -> str | None:
         is_day = re.fullmatch(r"\d{4}-\d\d-\d\d\.json", file.path.name)
@@ -126,39 +78,72 @@ class Slack(SourceFormat):
     def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
         if not any("ts" in item and ("type" in item or "text" in item) for item in documents.first_items(file, head)):
             return None
-        root = file.path.parent.parent
-        if not self._workspace or self._workspace[0] != (file.tree_label, root):
-            self._workspace = (file.tree_label, root), _Workspace(file, root)
-        workspace = self._workspace[1]
-        folder = unicodedata.normalize("NFC", file.path.parent.name)
-        channel = workspace.channels.get(folder, _Channel(folder, folder, "channel missing from channels.json"))
-        return documents.records(file, None, partial(self._record, file, workspace, channel))
+        top = top_of_export(file)
+        is_grid = top != file.path.parent.parent or bool(file.beside(top / "org_users.json"))
+        if not self._export or self._export[0] != (file.tree_label, top, is_grid):
+            workspaces = self._folders.within(top / "teams", file, given) if is_grid else []
+            self._export = (file.tree_label, top, is_grid), Export(file, top, workspaces)
+        export = self._export[1]
+        return documents.records(file, None, partial(self._record, file, export, export.channel_of(file)))
 
-    def _record(self, file: File, workspace: _Workspace, channel: _Channel, position: str, item: Any) -> Record:
-        if channel.private_kind and not self.choices.names(channel.id, channel.name):
-            return excluded(file.label, position, f"{channel.private_kind} (--include-private {channel.name} takes it)")
-        message = shaped(item, _Message)
-        if _NOTICES.fullmatch(message.subtype):
+    def _record(self, file: File, export: Export, channel: Channel, position: str, item: Any) -> Record:
+        withdrawn = None
+        if not self.choices.names(channel.id, channel.name, channel.full_name):
+            option = f"(--include-private {channel.full_name} takes it)"
+            if channel.private_kind:
+                return excluded(file.label, position, f"{channel.private_kind} {option}")
+            if channel.id in export.private_names:
+                withdrawn = f"a channel that another list of the export calls private {option}"
+        message = shaped(_current_version(item) if isinstance(item, dict) else item, _Message)
+        if message.subtype == "tombstone":
+            withdrawn = DELETED
+        elif _NOTICES.fullmatch(message.subtype):
             return excluded(file.label, position, "a notice that someone joined or left")
-        if message.subtype in _TRACES or message.hidden:
-            return excluded(file.label, position, "the trace of an edited or deleted message")
+        elif message.subtype in ("message_changed", "message_replied") or message.hidden:
+            return excluded(file.label, position, "the trace of a change to another message")
         # A shared message comes with a copy of its text, even from a channel that is not public.
         message.attachments = tuple(
             attachment
             for attachment in message.attachments
-            if (origin := attachment.shared_from()) is None or origin in workspace.public or origin == channel.id
+            if (origin := attachment.shared_from()) is None or origin in export.public or origin == channel.id
         )
-        whole = repr(message)
-        wanted = [f"@{message.user}", f"@{message.comment.user}" if message.comment else ""]
-        wanted += _REFERENCE.findall(whole)
-        if "rich_text" in whole and not message.text:
-            wanted += [sign + found for found in re.findall(r"_id='(\w+)'", whole) for sign in "@#"]
-        names = {reference: workspace.names[reference] for reference in wanted if reference in workspace.names}
-        return Record(file.label, position, _draft, _Posting(message, channel, names), len(whole))
+        whole = msgspec.json.encode(message).decode()
+        posting = _Posting(message, channel, _names(whole, export), withdrawn)
+        return Record(file.label, position, _draft, posting, len(whole))
 
 
-def _name_in(profile: _Profile | None) -> str:
-    return profile.real_name or profile.display_name or profile.name if profile else ""
+def _names(text: str, export: Export) -> Names:
+    words = set(_ID_OR_LINKED_NAME.findall(text))
+    # The label of a link may name the channel behind it without a #.
+    linked = "".join(f" #{export.private_names[word]}" for word in words if word in export.private_names)
+    return Names(
+        users={word: export.users[word] for word in words if word in export.users},
+        public={word: export.public[word] for word in words if word in export.public},
+        typed=export.names.typed_in(text + linked),
+    )
+
+
+def _current_version(item: dict[str, Any]) -> dict[str, Any]:
+    """Turns the trace of an edit or a deletion into the message as it then stood. The earlier text is never taken.
+
+    Slack's own exports put the new text in the trace itself, and its events put the new message under `message`.
+    """
+    if item.get("subtype") not in ("message_changed", "message_deleted"):
+        return item
+    inner = item["message"] if isinstance(item.get("message"), dict) else {}
+    earlier: dict[str, Any] = next((item[key] for key in _EARLIER_COPIES if isinstance(item.get(key), dict)), {})
+    target = item.get("deleted_ts") or item.get("original_ts") or inner.get("ts") or earlier.get("ts")
+    if item["subtype"] == "message_deleted":
+        return {"subtype": "tombstone", "ts": target or item.get("ts", "")}
+    current = inner or {key: value for key, value in item.items() if key not in ("subtype", "hidden")}
+    has_content = any(current.get(key) for key in ("text", "blocks", "attachments", "files"))
+    if not target or not (has_content or current.get("subtype") == "tombstone"):
+        return item
+    if not inner:
+        current |= {key: earlier[key] for key in _UNCHANGED_BY_EDITS if key in earlier}
+    # The message's own record is fuller than a trace, and rounds its edit down to the second. It must win a tie.
+    edit = {"ts": max(_microseconds(str(item.get("ts", ""))) / 10**6 - 1, 1)}
+    return current | {"ts": target, "edited": inner.get("edited", edit)}
 
 
 def _microseconds(timestamp: str | float) -> int:
@@ -169,41 +154,40 @@ def _microseconds(timestamp: str | float) -> int:
 
 
 def _draft(posting: _Posting, choices: Choices) -> Draft:
-    message, channel, names = posting
-
-    def name(reference: str, label: str) -> str:
-        if reference[0] == "!":
-            return label or "@" + reference[1:].partition("^")[0]
-        if reference.startswith(("#G", "#D")) and reference not in names:
-            return _UNNAMED_CHANNEL
-        return names.get(reference) or reference[0] + (label or reference[1:])
+    message, channel, names, withdrawn = posting
 
     def id_at(microseconds: int) -> str:
         return derived_id(f"slack:{channel.id}:{microseconds // 10**6}.{microseconds % 10**6:06}")
 
     sent = _microseconds(message.ts)
     root = _microseconds(message.thread_ts or "0") or sent
-    conversation_id, title = day_conversation(f"slack:{channel.id}", channel.name, root)
+    conversation_id, title = day_conversation(f"slack:{channel.id}", channel.full_name, root)
     user = message.user or (message.comment.user if message.comment else "")
-    # An integration may post under a name of its choice; old exports have a mention in that field.
-    chosen = "" if message.username.startswith("<") else message.username
-    known = names.get(f"@{user}", "")[1:] or _name_in(message.user_profile)
-    body, attachments = body_of(message, lambda text: from_slack(text, name))
+    body, attachments = ("", 0) if withdrawn else body_of(message, names)
+    edited = _microseconds(message.edited.ts or "0") if message.edited else 0
+    spellings = (spelling for name in names.mentions for spelling in (escaped(name), name))
     return Draft(
         source="slack",
         message_id=id_at(sent),
         microseconds=sent,
-        author=(message.subtype == "bot_message" and chosen)
-        or known
-        or chosen
-        or _name_in(message.bot_profile)
-        or user
-        or "bot",
+        author=_author(message, names.users.get(user, "")) or user or "bot",
+        author_id=user or message.bot_id,
         body=body,
+        mentions=[spelling for spelling in dict.fromkeys(spellings) if spelling in body],
         title=title,
-        channel=channel.name,
+        channel=channel.full_name,
+        channel_names=[channel.id, channel.name],
         conversation_id=conversation_id,
         parent=id_at(root) if root != sent else None,
-        revision=_microseconds(message.edited.ts or "0") if message.edited else 0,
+        revision=FINAL_REVISION if withdrawn == DELETED else edited,
+        withdrawn=withdrawn,
         attachments=attachments,
     )
+
+
+def _author(message: _Message, listed_name: str) -> str:
+    # An integration may post under a name of its choice. Old exports have a mention in that field.
+    chosen = "" if message.username.startswith("<") else message.username
+    if chosen and message.subtype == "bot_message":
+        return chosen
+    return listed_name or name_in(message.user_profile) or chosen or name_in(message.bot_profile)

@@ -1,40 +1,27 @@
 """The JSON of zulip-archive: `104-stream-name/topic.20name.json`, an array of messages rendered as HTML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from html import escape, unescape
+from html import escape
 from pathlib import PurePath
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
-from archiver.importers import markdown
 from archiver.importers.chat import documents
-from archiver.importers.chat.days import checked_time
+from archiver.importers.chat.channels import ChannelNames
+from archiver.importers.chat.days import FINAL_REVISION, checked_time
 from archiver.importers.chat.documents import Loose, shaped
-from archiver.importers.drafts import Choices, Draft, Record, attachment_note, excluded
+from archiver.importers.chat.folders import Folders
+from archiver.importers.chat.zulip_html import Body, Streams, decoded, from_zulip
+from archiver.importers.drafts import DELETED, Choices, Draft, Record, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
 from archiver.importers.source_format import SourceFormat
 
-INDEX = "stream_index.json"
-
+_INDEX = "stream_index.json"
 _STREAM_FOLDER = re.compile(r"(\d+)-(.*)")
-_ATTRIBUTES = r"[^<>]{0,4000}"
-_PREVIEW = re.compile(
-    rf'<div class="[\w -]{{0,80}}message_inline_image[\w -]{{0,80}}"><a {_ATTRIBUTES}?href="(?P<url>[^"<>]*+)"'
-    rf"{_ATTRIBUTES}>(?:<(?:img|video|/video){_ATTRIBUTES}>){{0,3}}</a></div>"
-)
-_UPLOAD = re.compile(
-    rf'<(?:a|img|audio) {_ATTRIBUTES}?(?:href|src)="(?:https?://[^/"]*+)?/?user_uploads/(?P<path>[^"<>]*+)"{_ATTRIBUTES}>'
-    r"(?:(?P<label>[^<>]*+)</a>)?"
-)
-_INNER_LINK = re.compile(rf'<a {_ATTRIBUTES}?href="/?#{_ATTRIBUTES}>')
-_EMOJI = re.compile(rf'<span {_ATTRIBUTES}?class="emoji emoji-([0-9a-f-]{{2,80}})"{_ATTRIBUTES}>[^<>]*+</span>')
-_CUSTOM_EMOJI = re.compile(rf'<img alt="(:[^"<>]*+)" class="emoji"{_ATTRIBUTES}>')
-_TEX = re.compile(r'<annotation encoding="application/x-tex">([^<>]*+)</annotation></semantics></math>')
-_LANGUAGE = re.compile(r'<div class="codehilite" data-code-language="([\w+#-]{1,30})"><pre><span></span><code>')
-_HIDDEN = (".katex-html", "math", ".message_embed", ".inline-preview-twitter")
+_EMPTIED = ("<p>(deleted)</p>", "(deleted)")
+"""What Zulip puts in a message whose author edited all of its text away."""
 
 
 class _Message(Loose):
@@ -42,8 +29,9 @@ class _Message(Loose):
     timestamp: int | float
     content: str
     sender_full_name: str = ""
+    sender_id: int | str = ""
     type: str = "stream"
-    last_edit_timestamp: int = 0
+    last_edit_timestamp: int | float = 0
 
 
 class _Stream(Loose):
@@ -58,69 +46,87 @@ class _Topic(NamedTuple):
     private: bool
 
 
+class _Archive:
+    """The streams of one archive, from its index or else from the names of its folders."""
+
+    def __init__(self, file: File, root: PurePath, folder_names: Callable[[], list[str]]) -> None:
+        self.streams: dict[str, tuple[str, bool]] = {}
+        """The name of each stream and whether it is private, by id."""
+        if index := file.beside(root / _INDEX):
+            for listed in documents.listing(index, dict[str, _Stream], "streams"):
+                self.streams |= {str(stream.id): (name, stream.invite_only) for name, stream in listed.items()}
+            known = self.streams
+        else:
+            folders = filter(None, map(_STREAM_FOLDER.fullmatch, folder_names()))
+            known = {folder[1]: (decoded(folder[2]), False) for folder in folders}
+        public = {stream_id: name for stream_id, (name, private) in known.items() if not private}
+        self.public = frozenset({*public, *map(str.lower, public.values())})
+        every = (escape(name, quote=False) for name, _ in known.values())
+        self.names = ChannelNames((escape(name, quote=False) for name in public.values()), every)
+
+
 class Zulip(SourceFormat):
-    """Keeps the index of the archive that it last read from."""
+    """Keeps the streams of the archive that it last read from."""
 
     name = "zulip"
     description = "zulip-archive JSON"
-    companions = frozenset({INDEX})
+    companions = frozenset({_INDEX})
 
     def __init__(self, choices: Choices) -> None:
         super().__init__(choices)
-        self._index: tuple[str, dict[str, tuple[str, bool]]] = "", {}
+        self._archive: tuple[tuple[str, PurePath], _Archive] | None = None
+        self._folders = Folders()
 
     def complaint(self, file: File, head: bytes) -> str | None:
         in_stream = file.path.suffix == ".json" and _STREAM_FOLDER.fullmatch(file.path.parent.name)
-        if in_stream and file.beside(file.path.parent.parent / INDEX):
+        if in_stream and file.beside(file.path.parent.parent / _INDEX):
             return "expected a JSON array of messages"
         return None
 
     def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
         if not any("sender_full_name" in item and "content" in item for item in documents.first_items(file, head)):
             return None
-        return documents.records(file, None, partial(self._record, file, self._topic(file)))
+        root = _root_of_archive(file)
+        if not self._archive or self._archive[0] != (file.tree_label, root):
+            self._archive = (
+                (file.tree_label, root),
+                _Archive(file, root, lambda: self._folders.within(root, file, given)),
+            )
+        archive = self._archive[1]
+        folder_name = file.path.parent.relative_to(root).as_posix()
+        numbered = _STREAM_FOLDER.fullmatch(folder_name)
+        stream_id, name = numbered.groups() if numbered else (folder_name, folder_name)
+        name, private = archive.streams.get(stream_id, (decoded(name), False))
+        topic = _Topic(stream_id, name, decoded(re.sub(r"\.json(?:\.\w+)?$", "", file.path.name)), private)
+        return documents.records(file, None, partial(self._record, file, archive, archive.public | {stream_id}, topic))
 
-    def _record(self, file: File, topic: _Topic, position: str, item: Any) -> Record:
+    def _record(
+        self, file: File, archive: _Archive, public: frozenset[str], topic: _Topic, position: str, item: Any
+    ) -> Record:
         message = shaped(item, _Message)
         if (topic.private or message.type != "stream") and not self.choices.names(topic.stream, topic.stream_id):
             kind = "private channel" if topic.private else "direct message"
             return excluded(file.label, position, f"{kind} (--include-private {topic.stream} takes it)")
-        return Record(file.label, position, _draft, (message, topic), len(message.content))
-
-    def _topic(self, file: File) -> _Topic:
-        """A / in a stream's name nests its folder, so the stream may start some folders up."""
-        folders = list(file.path.parents)[:8]
-        start = next((folder for folder in folders if file.beside(folder.parent / INDEX)), None)
-        start = start or next((folder for folder in folders if _STREAM_FOLDER.fullmatch(folder.name)), folders[0])
-        folder_name = file.path.parent.relative_to(start.parent).as_posix()
-        numbered = _STREAM_FOLDER.fullmatch(folder_name)
-        stream_id, name = numbered.groups() if numbered else (folder_name, folder_name)
-        name, private = self._streams(file, start.parent).get(stream_id, (_decoded(name), False))
-        return _Topic(stream_id, name, _decoded(re.sub(r"\.json(?:\.\w+)?$", "", file.path.name)), private)
-
-    def _streams(self, file: File, root: PurePath) -> dict[str, tuple[str, bool]]:
-        index = file.beside(root / INDEX)
-        if not index:
-            return {}
-        if self._index[0] != index.label:
-            streams: dict[str, tuple[str, bool]] = {}
-            for listed in documents.listing(index, dict[str, _Stream], "streams"):
-                streams |= {str(stream.id): (name, stream.invite_only) for name, stream in listed.items()}
-            self._index = index.label, streams
-        return self._index[1]
+        # Zulip's syntax for a stream is #**name**, which stays as it is where the server made no link of it.
+        typed = archive.names.typed_in(message.content.replace("#**", "#").replace("#<strong>", "#"))
+        return Record(file.label, position, _draft, (message, topic, Streams(public, typed)), len(message.content))
 
 
-def _decoded(name: str) -> str:
-    """Names are percent-encoded, with a dot for the percent sign."""
-    return unquote(re.sub(r"\.(?=[0-9A-F]{2})", "%", name))
+def _root_of_archive(file: File) -> PurePath:
+    """A / in a stream's name nests its folder, so the stream may start some folders up."""
+    folders = list(file.path.parents)[:8]
+    start = next((folder for folder in folders if file.beside(folder.parent / _INDEX)), None)
+    start = start or next((folder for folder in folders if _STREAM_FOLDER.fullmatch(folder.name)), folders[0])
+    return start.parent
 
 
-def _draft(content: tuple[_Message, _Topic], choices: Choices) -> Draft:
-    message, topic = content
-    html, attachments = _simplified(message.content)
+def _draft(content: tuple[_Message, _Topic, Streams], choices: Choices) -> Draft:
+    message, topic, streams = content
+    is_deleted = message.content.strip() in _EMPTIED
+    body = Body("", [], 0) if is_deleted else from_zulip(message.content, streams)
     seconds = int(message.timestamp)
     # Zulip ignores case in topics, and marks one as resolved by renaming it.
-    same_topic = topic.name.removeprefix("✔ ").casefold()
+    same_topic = f"{topic.stream_id}:{topic.name.removeprefix('✔ ').casefold()}"
     return Draft(
         source="zulip",
         # Every server counts its ids from one. The time tells two servers' messages apart, and survives a move.
@@ -128,30 +134,15 @@ def _draft(content: tuple[_Message, _Topic], choices: Choices) -> Draft:
         microseconds=checked_time(seconds * 10**6),
         rank=message.id % 2**63,
         author=message.sender_full_name or "unknown",
-        body=markdown.from_html(html, _HIDDEN),
+        author_id=str(message.sender_id),
+        body=body.markdown,
+        mentions=body.mentions,
         title=topic.name or "(no topic)",
         channel=topic.stream,
-        conversation_id=derived_id(f"conversation:zulip:{topic.stream_id}:{same_topic}"),
-        revision=checked_time(message.last_edit_timestamp),
-        attachments=attachments,
+        channel_names=[topic.stream_id, topic.stream],
+        conversation_id=derived_id(f"conversation:zulip:{same_topic}"),
+        topic=same_topic,
+        revision=FINAL_REVISION if is_deleted else checked_time(int(message.last_edit_timestamp * 10**6)),
+        withdrawn=DELETED if is_deleted else None,
+        attachments=body.attachments,
     )
-
-
-def _simplified(html: str) -> tuple[str, int]:
-    """Without what only works on the server: previews, links to its own pages, and uploads, whose paths are keys."""
-    linked = set(re.findall(r'href="([^"<>]*+)"', _PREVIEW.sub("", html)))
-    html = _PREVIEW.sub(lambda m: "" if m["url"] in linked else f'<p><a href="{m["url"]}">{m["url"]}</a></p>', html)
-    html, attachments = _UPLOAD.subn(_upload_note, html)
-    html = _INNER_LINK.sub("<a>", html)
-    html = _EMOJI.sub(lambda match: unescape("".join(f"&#x{point};" for point in match[1].split("-"))), html)
-    html = _CUSTOM_EMOJI.sub(r"\1", html)
-    html = _TEX.sub(r"</semantics></math><code>\1</code>", html)
-    return _LANGUAGE.sub(lambda match: f'<div><pre><code class="language-{match[1].lower()}">', html), attachments
-
-
-def _upload_note(match: re.Match[str]) -> str:
-    name = unquote(unescape(match["path"])).partition("?")[0].rpartition("/")[2]
-    label = match["label"] or ""
-    note = escape(attachment_note(name, None))
-    same = re.sub(r"[\W_]", "", unescape(label)) == re.sub(r"[\W_]", "", name)
-    return note if not label or same or "user_uploads/" in label else f"{label} {note}"

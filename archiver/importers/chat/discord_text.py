@@ -1,0 +1,104 @@
+"""Turns Discord's markup into Markdown. The two are close, so this mostly escapes what only Markdown reads."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+
+from archiver.importers.chat.channels import TypedNames, without_private_names
+from archiver.importers.chat.days import shown_time
+from archiver.importers.chat.layout import Dialect, from_markup, indented, joined_lines
+from archiver.importers.markdown import escaped, fenced, paragraphs, without_block_markup
+
+_TOKENS = (
+    r"(?P<code>``[^`\n]++``|`[^`\n]++`)|<(?P<sign>@[!&]?|#)(?P<id>\d{1,20})>|<a?(?P<emoji>:\w{1,64}:)\d{1,20}>"
+    r"|<(?P<command>/[\w -]{1,100}):\d{1,20}>|<t:(?P<seconds>\d{1,11})(?::\w)?>"
+    r"|<https?://[^\s<>]++>|https?://[^\s<>|`]++|(?P<shrug>¯\\_\(ツ\)_/¯)|\\."
+    r"|\|\|(?P<spoiler>(?:[^|]|\|(?!\|))++)\|\||(?P<literal>[<|`]|&(?=#?\w{1,32};)|!(?=\[)|~(?=~~))"
+)
+_QUOTE_LINE = re.compile(r">(?: |$)")
+_QUOTE_REST = re.compile(r"^>>> ", re.MULTILINE)
+_LIST_ITEM = re.compile(r" {0,12}(?:[-*]|\d{1,9}\.) +(?=[^\s*-]|[*-]+[^\s*-])")
+_HEADING = re.compile(r"#{1,3} +(?=\S)")
+
+
+@dataclass
+class Names:
+    """The users and public channels that one message may mention."""
+
+    users: dict[str, str]
+    channels: dict[str, str]
+    """Both are by id, for exports that were made with raw markup."""
+    typed: TypedNames
+    mentions: list[str] = field(default_factory=list)
+    """The mentions that `from_discord` has written so far."""
+
+    def plain(self, text: str) -> str:
+        """Removes the names of private channels and threads from text."""
+        return without_private_names(text, self.typed)
+
+    @cached_property
+    def tokens(self) -> re.Pattern[str]:
+        """By default the exporter spells mentions out, and a name may look like markup."""
+        names = [f"@{name}" for name in self.users.values() if name]
+        names += [f"#{name}" for name, is_public in self.typed.items() if is_public]
+        choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+        return re.compile(rf"(?P<name>{choices})|{_TOKENS}", re.DOTALL)
+
+
+def from_discord(text: str, names: Names) -> str:
+    dialect = Dialect(_QUOTE_LINE, _QUOTE_REST, lambda lines: _prose(lines, names), _code)
+    return from_markup(names.plain(text), dialect) if text else ""
+
+
+def _code(block: str) -> str:
+    language = re.match(r"([\w+#-]{1,20})\n(?=.)", block, re.DOTALL)
+    return fenced(block[language.end() :], language[1]) if language else fenced(block)
+
+
+def _prose(lines: list[str], names: Names) -> str:
+    # A spoiler may span lines, so the tokens are read before the lines are.
+    lines = _inline("\n".join(line.removeprefix("-# ") for line in lines), names).split("\n")
+    kinds, in_list = [], False
+    for line in lines:
+        # In Markdown the line after a list would join its last item. In Discord only an indented one does.
+        in_list = bool(_LIST_ITEM.match(line)) or (in_list and line.startswith(" ") and bool(line.strip()))
+        kinds.append((in_list, line))
+    blocks = []
+    for is_list, run in groupby(kinds, lambda kind: kind[0]):
+        same = [line for _, line in run]
+        blocks.append(joined_lines([same[0].lstrip(), *same[1:]] if is_list else map(_line, same)))
+    return paragraphs(*blocks)
+
+
+def _line(line: str) -> str:
+    """Discord has three levels of headings, and no rules, underlined headings or indented code."""
+    if _HEADING.match(line):
+        return line
+    if re.fullmatch(r"[*_ ]+", line):
+        return escaped(line.strip())
+    return without_block_markup(indented(line))
+
+
+def _inline(text: str, names: Names) -> str:
+    return names.tokens.sub(lambda match: _token(match, names), text)
+
+
+def _token(match: re.Match[str], names: Names) -> str:
+    if match["sign"] == "@&":
+        return "@role"
+    if match["sign"] or match["name"]:
+        sign, known, unknown = (
+            ("#", names.channels, "#channel") if match["sign"] == "#" else ("@", names.users, "@user")
+        )
+        if match["sign"] and match["id"] not in known:
+            return unknown
+        names.mentions.append(escaped(match["name"] or sign + known[match["id"]]))
+        return names.mentions[-1]
+    if match["seconds"]:
+        return shown_time(int(match["seconds"]))
+    if match["spoiler"]:
+        return f"\\[Spoiler: {_inline(match['spoiler'], names)}\\]"
+    if match["literal"]:
+        return "\\" + match[0]
+    return escaped(match["emoji"] or match["command"] or match["shrug"] or "") or match[0]

@@ -1,0 +1,177 @@
+"""Turns the HTML that a Zulip server rendered into Markdown, without what works only on that server."""
+
+import re
+from collections.abc import Callable
+from html import escape, unescape
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from archiver.importers import markdown
+from archiver.importers.chat.channels import PRIVATE_CHANNEL, TypedNames, without_private_names
+from archiver.importers.chat.days import microseconds_of, shown_time
+from archiver.importers.drafts import Rejected, attachment_note
+
+_ATTRIBUTES = r"[^<>]{0,4000}"
+_PREVIEW = re.compile(
+    rf'<div class="[\w -]{{0,80}}message_inline_image[\w -]{{0,80}}"><a {_ATTRIBUTES}?href="(?P<url>[^"<>]*+)"'
+    rf"{_ATTRIBUTES}>(?:<(?:img|video|/video){_ATTRIBUTES}>){{0,3}}</a></div>"
+)
+_UPLOAD = re.compile(
+    rf'<(?:a|img|audio) {_ATTRIBUTES}?(?:href|src)="(?:https?://[^/"]*+)?/?user_uploads/(?P<path>[^"<>]*+)"{_ATTRIBUTES}>'
+    r"(?:(?P<label>[^<>]*+)</a>)?"
+)
+_INNER_LINK = re.compile(rf'<a {_ATTRIBUTES}?href="/?#{_ATTRIBUTES}>')
+_EMOJI = re.compile(rf'<span {_ATTRIBUTES}?class="emoji emoji-([0-9a-f-]{{2,80}})"{_ATTRIBUTES}>[^<>]*+</span>')
+_CUSTOM_EMOJI = re.compile(rf'<img alt="(:[^"<>]*+)" class="emoji"{_ATTRIBUTES}>')
+_LANGUAGE = re.compile(r'<div class="codehilite" data-code-language="([\w+#-]{1,30})"><pre><span></span><code>')
+_TIME = re.compile(rf'<time {_ATTRIBUTES}?datetime="([^"<>]*+)"{_ATTRIBUTES}>[^<>]*+</time>')
+_FORMULA = re.compile(r'<span class="katex(?P<display>-display)?">')
+_TEX = re.compile(r'<annotation encoding="application/x-tex">([^<>]*+)</annotation>')
+_SPOILER = re.compile(r'<div class="spoiler-block">')
+_SPOILER_HEADER = re.compile(r'<div class="spoiler-header">\s*+(<p>)?')
+_MENTION = re.compile(
+    rf'<span {_ATTRIBUTES}?class="user-(?:group-)?mention[\w -]*+"{_ATTRIBUTES}>([^<>]++)</span>'
+    rf'|<a {_ATTRIBUTES}?class="(?:stream|stream-topic|message-link)"{_ATTRIBUTES}>(#[^<>]+?)(?: &gt; |</a>)'
+)
+_HIDDEN = (".message_embed", ".inline-preview-twitter")
+
+_STREAM_IN_ADDRESS = r"#narrow/(?:stream|channel)/(?P<stream>[^/\s\"<>]*[^/\s\"<>.,;:)])"
+_STREAM_ADDRESS = re.compile(rf"(?:https?://[\w.:-]{{1,260}}+)?/?{_STREAM_IN_ADDRESS}(?:/[^\s\"<>]*[\w/])?")
+_LINK = re.compile(r"<a (?P<attributes>[^<>]*+)>")
+_STREAM_ID = re.compile(r'data-stream-id="(\d++)"')
+_QUOTATION = re.compile(
+    rf'<a {_ATTRIBUTES}?href="(?P<url>[^"<>#]*+#narrow/[^"<>]*+)"{_ATTRIBUTES}>[^<>]*+</a>'
+    r"[^<>]{0,3}</p>\s*+(?=<blockquote>)"
+)
+_UNLINKED_STREAM = re.compile(r"#(?:\*\*|<strong>)(?P<name>[^*<>\n]{1,200}+)(?:\*\*|</strong>)")
+
+
+class Streams(NamedTuple):
+    """What one message needs to know of the archive's streams."""
+
+    public: frozenset[str]
+    """The ids of the public streams, and their names in lower case."""
+    typed: TypedNames
+
+    def is_public(self, in_address: str) -> bool:
+        """An address has `12-name`, or only the name if it is from before 2018."""
+        return in_address.partition("-")[0] in self.public or decoded(in_address).lower() in self.public
+
+
+class Body(NamedTuple):
+    markdown: str
+    mentions: list[str]
+    attachments: int
+
+
+def decoded(name: str) -> str:
+    """Zulip percent-encodes names, with a dot for the percent sign."""
+    return unquote(re.sub(r"\.(?=[0-9A-F]{2})", "%", name))
+
+
+def from_zulip(html: str, streams: Streams) -> Body:
+    if "#" in html:
+        html = _without_private_streams(html, streams)
+    names = dict.fromkeys(unescape(user or stream) for user, stream in _MENTION.findall(html))
+    linked = set(re.findall(r'href="([^"<>]*+)"', _PREVIEW.sub("", html)))
+    html = _PREVIEW.sub(lambda m: "" if m["url"] in linked else f'<p><a href="{m["url"]}">{m["url"]}</a></p>', html)
+    # The path of an upload is a key to it.
+    html, attachments = _UPLOAD.subn(_upload_note, html)
+    html = _INNER_LINK.sub("<a>", html)
+    html = _EMOJI.sub(lambda match: unescape("".join(f"&#x{point};" for point in match[1].split("-"))), html)
+    html = _CUSTOM_EMOJI.sub(r"\1", html)
+    html = _TIME.sub(_time, html)
+    html = _rewritten(html, _FORMULA, "span", _formula)
+    html = _rewritten(html, _SPOILER, "div", lambda _, element: f"<blockquote>{element}</blockquote>")
+    html = _SPOILER_HEADER.sub(lambda m: "<div><p><strong>Spoiler" + (":</strong> " if m[1] else "</strong></p>"), html)
+    html = _LANGUAGE.sub(lambda match: f'<div><pre><code class="language-{match[1].lower()}">', html)
+    body = markdown.from_html(html, _HIDDEN)
+    spellings = dict.fromkeys(spelling for name in names for spelling in (markdown.escaped(name), name))
+    return Body(body, [spelling for spelling in spellings if spelling in body], attachments)
+
+
+def _rewritten(html: str, start: re.Pattern[str], tag: str, rewrite: Callable[[re.Match[str], str], str]) -> str:
+    """Replaces each stretch from a match of `start` to the end of the first `tag` element there, at any depth."""
+    tags = re.compile(rf"<(/?){tag}\b[^<>]*+>")
+    pieces: list[str] = []
+    done = 0
+    while match := start.search(html, done):
+        depth, end = 0, len(html)
+        for found in tags.finditer(html, match.start()):
+            depth += -1 if found[1] else 1
+            if depth <= 0:
+                end = found.end()
+                break
+        pieces += html[done : match.start()], rewrite(match, html[match.start() : end])
+        done = end
+    return "".join([*pieces, html[done:]])
+
+
+def _without_private_streams(html: str, streams: Streams) -> str:
+    def link(match: re.Match[str], element: str) -> str:
+        address = re.search(_STREAM_IN_ADDRESS, match["attributes"])
+        listed = _STREAM_ID.search(match["attributes"])
+        if listed and listed[1] in streams.public:
+            # The stream may have been renamed since, so the name in its address proves nothing.
+            return re.sub(r'href="[^"]*+"', 'href="#"', element, count=1)
+        if not listed and (not address or streams.is_public(address["stream"])):
+            return element
+        label = element[len(match[0]) :].removesuffix("</a>")
+        name = decoded(re.sub(r"^\d++-", "", address["stream"])) if address else ""
+        is_name = "#" in label or (name and _letters(name) in _letters(unescape(label)))
+        return PRIVATE_CHANNEL if listed or is_name else label
+
+    def bare_address(match: re.Match[str]) -> str:
+        return match[0] if streams.is_public(match["stream"]) else PRIVATE_CHANNEL
+
+    def unlinked(match: re.Match[str]) -> str:
+        name = "#" + match["name"].partition("&gt;")[0]
+        return match[0] if without_private_names(name, streams.typed) == name else PRIVATE_CHANNEL
+
+    html = _without_private_quotations(html, streams)
+    html = _rewritten(html, _LINK, "a", link)
+    html = _STREAM_ADDRESS.sub(bare_address, html)
+    return without_private_names(_UNLINKED_STREAM.sub(unlinked, html), streams.typed)
+
+
+def _without_private_quotations(html: str, streams: Streams) -> str:
+    """Zulip's "quote and reply" links to a message and copies its text, also out of a private conversation."""
+
+    def marked(match: re.Match[str]) -> str:
+        stream = re.search(_STREAM_IN_ADDRESS, match["url"])
+        if stream:
+            # A name without an id may be the former name of a public stream.
+            is_private = stream["stream"].partition("-")[0].isdecimal() and not streams.is_public(stream["stream"])
+        else:
+            is_private = bool(re.search(r"#narrow/(?:dm|pm-with|is/(?:dm|private))\b", match["url"]))
+        return match[0] + "<private>" if is_private else match[0]
+
+    note = "<p>[Quotation not archived: its source is not public]</p>"
+    return _rewritten(_QUOTATION.sub(marked, html), re.compile("<private>"), "blockquote", lambda *_: note)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).lower()
+
+
+def _time(match: re.Match[str]) -> str:
+    try:
+        return shown_time(microseconds_of(match[1]) // 10**6)
+    except Rejected:
+        return match[1]
+
+
+def _formula(match: re.Match[str], element: str) -> str:
+    """KaTeX writes a formula three times. Only the TeX that was typed is kept."""
+    tex = _TEX.search(element)
+    if not tex:
+        return element
+    return f'<pre><code class="language-math">{tex[1]}</code></pre>' if match["display"] else f"<code>{tex[1]}</code>"
+
+
+def _upload_note(match: re.Match[str]) -> str:
+    name = unquote(unescape(match["path"])).partition("?")[0].rpartition("/")[2]
+    label = match["label"] or ""
+    note = escape(attachment_note(name, None))
+    same = _letters(unescape(label)) == _letters(name)
+    return note if not label or same or "user_uploads/" in label else f"{label} {note}"
