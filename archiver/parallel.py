@@ -1,15 +1,15 @@
 """Ordered parallel maps that keep only a few items in memory, however long the input."""
 
-import fcntl
 import gc
+import math
 import os
 import signal
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from archiver.errors import Unavailable
@@ -26,7 +26,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: i
     """For work that waits or releases the GIL. `items` is consumed in the caller's thread."""
     if threads <= 1:
         return map(work, items)
-    return _ordered(ThreadPoolExecutor(threads), work, items, window=2 * threads)
+    return _in_thread_pool(work, items, threads)
 
 
 def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Generator[Result, None, None]:
@@ -36,16 +36,7 @@ def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: in
     """
     if jobs <= 1:
         return (work(item) for item in items)
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
-
-    # Forking would copy the caller's locks, threads' state and SQLite connections.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), initializer=_follow_parent)
-    # Tasks and results of a megabyte cross Linux's usual pipe in 16 turns. Elsewhere, or if refused, they still do.
-    with suppress(AttributeError, OSError):
-        for queue in ("_call_queue", "_result_queue"):
-            fcntl.fcntl(getattr(pool, queue)._reader, fcntl.F_SETPIPE_SZ, 2**20)
-    return _ordered(pool, work, items, window=4 * jobs)
+    return _in_process_pool(work, items, jobs)
 
 
 def tune_interpreter() -> None:
@@ -56,29 +47,65 @@ def tune_interpreter() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a spinning thread for each core.
 
 
-def _ordered(
-    pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], window: int
-) -> Generator[Result, None, None]:
-    pending: deque[Future[Result]] = deque()
+def _in_thread_pool(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    failed_at = math.inf
+
+    def work_unless_failed(numbered: tuple[int, Item]) -> Result:
+        """Nobody gets the results that follow a failure, and a stalled server would make the run wait for each."""
+        nonlocal failed_at
+        number, item = numbered
+        if number > failed_at:
+            raise CancelledError
+        try:
+            return work(item)
+        except Exception:
+            failed_at = min(failed_at, number)
+            raise
+
+    pool = ThreadPoolExecutor(threads)
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) >= window:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    except BrokenExecutor as error:
-        raise Unavailable("A worker process died, perhaps for lack of memory. Run again with fewer --jobs.") from error
+        yield from _ordered(partial(pool.submit, work_unless_failed), enumerate(items), window=2 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def _in_process_pool(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Generator[Result, None, None]:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    # Forking would copy the caller's locks, threads' state and SQLite connections.
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), initializer=_follow_parent)
+    # Submitting a task may start a worker. That happens in a thread that blocks SIGINT, because the worker inherits the
+    # block from its first instruction on, and because Ctrl-C cannot interrupt such a thread with a worker half started.
+    starter = ThreadPoolExecutor(1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, [signal.SIGINT]))
+
+    def submit(item: Item) -> Future[Result]:
+        return starter.submit(partial(pool.submit, work, item)).result()
+
+    try:
+        yield from _ordered(submit, items, window=4 * jobs)
+    except BrokenExecutor as error:
+        raise Unavailable("A worker process died, perhaps for lack of memory. Run again with fewer --jobs.") from error
+    finally:
+        starter.shutdown()
+        pool.shutdown(cancel_futures=True)
+
+
+def _ordered(submit: Callable[[Item], Future[Result]], items: Iterable[Item], window: int) -> Iterator[Result]:
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        pending.append(submit(item))
+        if len(pending) >= window:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
 def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it ends, even by SIGKILL."""
+    """End when the parent ends, even by SIGKILL."""
     import multiprocessing
 
     tune_interpreter()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
     assert parent is not None
 

@@ -17,6 +17,7 @@ from archiver.errors import ArchiverError, InvalidInput, LineageUnavailable, Una
 from archiver.format.canonical import decode, encode
 from archiver.format.fields import Malformed
 from archiver.storage import retry
+from archiver.storage.deadline import Overdue
 
 _BARE_NUMBER = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"\w+"\s*:\s*)?"?\d+"?[\s}]*')
 
@@ -171,7 +172,7 @@ class Consumer:
                 raise
             except (Unavailable, LineageUnavailable) as error:
                 self.outage = error
-            except retry.Passing as error:
+            except (retry.Passing, Overdue) as error:
                 self.outage = Unavailable(f"Cannot use the corpus service at {self.client.url}: {error}.")
             self._stopping.wait(retry.PAUSES[min(failures, len(retry.PAUSES) - 1)])
             failures += 1

@@ -7,7 +7,7 @@ event: end        why the service ends the stream
 """
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
 from msgspec import to_builtins
@@ -18,6 +18,7 @@ from archiver.client import wire
 from archiver.client.checkpoint import Checkpoint
 from archiver.client.client import Client, Page
 from archiver.client.endpoint import Endpoint
+from archiver.storage.deadline import Deadline, received
 
 
 class _Sent(NamedTuple):
@@ -36,12 +37,21 @@ class Stream:
         client, endpoint = self._client, self._client.endpoint
         query = to_builtins(checkpoint.context.filters)
         headers = {wire.LAST_EVENT_ID: str(checkpoint.sequence), "Accept-Encoding": "identity"}
-        with endpoint.open("stream", client.expect(checkpoint), query, headers=headers) as (_, response):
+        with closing(Deadline()) as deadline, ExitStack() as stack:
+            with deadline.running():
+                opening = endpoint.open("stream", client.expect(checkpoint), query, headers=headers)
+                _, response = stack.enter_context(opening)
             self._response = response
             if stopped():
                 return
             ready = False
-            for arrived in _events(response, endpoint):
+            events = _events(response, endpoint)
+            while True:
+                # Each wait for an event or a keep-alive has the deadline. The caller's own work on a page has none.
+                with deadline.running():
+                    arrived = next(events, None)
+                if arrived is None:
+                    return
                 changes, ending = [], None
                 for sent in arrived:
                     if sent.name == b"ready":
@@ -57,7 +67,7 @@ class Stream:
                             raise endpoint.fault("a change came before `ready`, or with an id that is not its sequence")
                         checkpoint = client.past(checkpoint, change)
                         changes.append(change)
-                if ready:
+                if ready and any(sent.name for sent in arrived):
                     yield Page(changes, checkpoint, True)
                 if ending:
                     raise ending
@@ -70,10 +80,14 @@ class Stream:
 
 
 def _events(response: BaseHTTPResponse, endpoint: Endpoint) -> Iterator[list[_Sent]]:
-    """The whole events in each piece that arrives. One that the connection cuts short is dropped."""
+    """The whole events in each piece that arrives. An event that the connection cuts short is dropped.
+
+    A keep-alive comment counts as an event with no name.
+    """
     unfinished = bytearray()
     fields: dict[bytes, bytes] = {}
     while piece := response.read1(2**20):
+        received(len(piece))
         lines, newline, rest = piece.rpartition(b"\n")
         arrived = []
         if newline:
@@ -81,7 +95,7 @@ def _events(response: BaseHTTPResponse, endpoint: Endpoint) -> Iterator[list[_Se
                 name, _, value = line.removesuffix(b"\r").partition(b":")
                 if name in (b"id", b"event", b"data"):
                     fields[name] = value.removeprefix(b" ")
-                elif line in (b"", b"\r") and fields:
+                elif line in (b"", b"\r"):
                     arrived.append(_Sent(fields.get(b"id"), fields.get(b"event", b""), fields.get(b"data", b"")))
                     fields = {}
             unfinished.clear()

@@ -1,6 +1,5 @@
 """Any web server as a read-only store."""
 
-import time
 from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -8,16 +7,14 @@ import urllib3
 from urllib3.exceptions import HTTPError, InvalidHeader, LocationValueError, SSLError
 
 from archiver import __version__
-from archiver.errors import InvalidInput, Unavailable
+from archiver.errors import InvalidInput, NotFound, Unavailable
 from archiver.format import keys
+from archiver.storage import deadline
 from archiver.storage.headers import cache_control
 from archiver.storage.retry import PASSING_STATUSES, Passing, retrying
 from archiver.storage.store import Forbidden, TooLarge
 
 _MAX_REDIRECTS = 10
-_LEAST_RATE = 2000
-GRACE = 60.0
-"""Seconds before a body must keep up the least rate, so that an origin cannot hold a run for ever."""
 
 
 class HttpStore:
@@ -82,8 +79,23 @@ def connection_pool(url: str, size: int) -> urllib3.PoolManager:
     return urllib3.PoolManager(maxsize=size, timeout=timeout)
 
 
+def read_body(response: urllib3.BaseHTTPResponse, limit: int) -> bytes:
+    """The decoded body, or its first `limit` bytes and one more."""
+    pieces, size = [], 0
+    while size <= limit and (piece := response.read1(min(limit + 1 - size, 2**20), decode_content=True)):
+        pieces.append(piece)
+        size += len(piece)
+        deadline.received(len(piece))
+    return b"".join(pieces)
+
+
 def _body(response: urllib3.BaseHTTPResponse, url: str, key: str, limit: int) -> bytes | None:
     status = response.status
+    if status == 404 and key == keys.HEAD and "X-Corpus-Lineage" in response.headers:
+        raise NotFound(
+            f"{url.removesuffix(key)} is a corpus service, not an archive. Give its corpus file or an archive instead. "
+            "`archiver publish` makes an archive from the service, with a token in ARCHIVER_TOKEN."
+        )
     if status in (404, 410):
         return None
     if status == 403:
@@ -96,16 +108,10 @@ def _body(response: urllib3.BaseHTTPResponse, url: str, key: str, limit: int) ->
         raise Passing(f"HTTP {status}", pause)
     if status != 200:
         raise Unavailable(f"Cannot fetch {url}: HTTP {status}.")
-    pieces, size, began = [], 0, time.monotonic()
-    while size <= limit and (piece := response.read1(min(limit + 1 - size, 2**20), decode_content=True)):
-        pieces.append(piece)
-        size += len(piece)
-        if time.monotonic() - began > GRACE + size / _LEAST_RATE:
-            raise Unavailable(f"Cannot fetch {url}: it arrives at under {_LEAST_RATE:,} bytes a second.")
-    data = b"".join(pieces)
+    data = read_body(response, limit)
     if not key.endswith(".html") and _is_page(response, data):
         return None
-    if size > limit:
+    if len(data) > limit:
         raise TooLarge
     return data
 

@@ -1,16 +1,21 @@
-"""Trying a request again, for the stores that lie across a network."""
+"""Makes a request across a network under a deadline, and tries it again after a failure that may pass."""
 
 import random
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import TypeVar
 
 from archiver.errors import Unavailable
+from archiver.storage import deadline
 
 Result = TypeVar("Result")
 
 PAUSES: tuple[float, ...] = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4)
-LONGEST_PAUSE = 120
+STALLED_SECONDS = 45.0
+"""A try that stalls is the last one if the tries have, between them, gone this long without moving data."""
+WAITING_SECONDS = 125.0
+"""No try begins later than this, counting pauses and time without data. A Retry-After of two minutes still fits."""
 PASSING_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
 
 
@@ -23,12 +28,21 @@ class Passing(Exception):
 
 
 def retrying(request: Callable[[], Result], what: str) -> Result:
+    """`request` reads its whole answer, and reports a large body to `deadline.received` as it arrives."""
     pauses = iter(PAUSES)
+    idle = paused = 0.0
     while True:
+        limit = deadline.Deadline()
         try:
-            return request()
-        except Passing as error:
-            pause = next(pauses, None)
-            if pause is None or error.retry_after > LONGEST_PAUSE:
+            with closing(limit), limit.running():
+                return request()
+        except (Passing, deadline.Overdue) as error:
+            idle_in_try = time.monotonic() - limit.progressed_at
+            idle += idle_in_try
+            has_stalled = idle_in_try >= deadline.STEP_SECONDS and idle > STALLED_SECONDS
+            longest = next(pauses, None)
+            pause = max(error.retry_after if isinstance(error, Passing) else 0, (longest or 0) * random.uniform(0.5, 1))
+            paused += pause
+            if longest is None or has_stalled or idle + paused > WAITING_SECONDS:
                 raise Unavailable(f"Cannot {what}: {error}. Try again later.") from error
-            time.sleep(max(error.retry_after, pause * random.uniform(0.5, 1)))
+            time.sleep(pause)
