@@ -1,6 +1,10 @@
 import json
+import os
+import signal
 import subprocess
 import sys
+
+import pytest
 
 from tests.support.events import history
 
@@ -33,3 +37,112 @@ def test_wrong_places_get_a_message(cli, export, tmp_path, monkeypatch):
     cli.fails(4, "not_found", "preview", tmp_path)
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "yesterday")
     cli.fails(3, "invalid_input", "publish", source, tmp_path / "out")
+
+
+def in_shell(redirection, *arguments, **options):
+    command = ["sh", "-c", f'exec "$@" {redirection}', "sh", sys.executable, "-m", "archiver", *map(str, arguments)]
+    return subprocess.run(command, **{"stdout": subprocess.PIPE, **options}, stderr=subprocess.PIPE, text=True)
+
+
+@pytest.fixture
+def archive(cli, export, tmp_path):
+    cli.ok("publish", export(history(3)), tmp_path / "out", "--no-site")
+    return tmp_path / "out"
+
+
+@pytest.mark.parametrize(("redirection", "cause"), [(">/dev/full", "No space left"), (">&-", "it is closed")])
+def test_output_that_cannot_be_written_exits_5_and_says_so(cli, archive, tmp_path, redirection, cause):
+    cli.ok("token", tmp_path / "corpus.db", "planner")
+    serve = ("serve", tmp_path / "corpus.db", "--port", 0)
+    for arguments in [("status", archive, "--json"), ("export", archive), ("--help",), serve]:
+        done = in_shell(redirection, *arguments)
+        (line,) = done.stderr.splitlines()
+        assert done.returncode == 5
+        assert line.startswith(f"archiver: unavailable: Cannot write to standard output: {cause}")
+
+
+def test_a_failure_that_standard_output_cannot_take_keeps_its_status(tmp_path):
+    done = in_shell(">/dev/full", "status", tmp_path, "--json")
+    assert done.returncode == 4 and done.stderr.startswith("archiver: not_found:")
+    assert in_shell(">&- 2>&- <&-", "status", "--json").returncode == 2
+
+
+def test_a_reader_that_has_gone_ends_the_command_quietly(archive):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = in_shell("", "export", archive, stdout=writing)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, "")
+
+
+@pytest.mark.parametrize("redirection", ["2>&- <&-", "2>/dev/full"])
+def test_a_broken_standard_error_changes_no_outcome(archive, tmp_path, redirection):
+    done = in_shell(redirection, "token", tmp_path / "corpus.db", "planner")
+    assert done.returncode == 0 and done.stdout.startswith("arc_")
+    assert json.loads(in_shell(redirection, "verify", archive, "--json").stdout)["ok"]
+    failed = in_shell(redirection, "status", tmp_path / "absent")
+    assert (failed.returncode, failed.stdout) == (4, "")
+
+
+INTERRUPTED_PROGRAM = """
+import os, signal, sys, time
+from archiver.cli import app
+from archiver.parallel import in_processes, in_threads
+
+def press():
+    os.killpg(0, signal.SIGINT)
+
+def while_a_worker_starts():
+    list(in_processes(time.sleep, [0.1] * 9999, 2))
+
+def in_a_finalizer():
+    class Garbage:
+        def __del__(self):
+            press()
+            time.sleep(5)
+    Garbage()
+    time.sleep(60)
+
+def in_a_library_that_changes_the_error():
+    try:
+        press()
+        time.sleep(60)
+    except KeyboardInterrupt:
+        raise ImportError from None
+
+def twice_while_a_thread_is_busy():
+    def work(_):
+        for _ in range(2):
+            time.sleep(0.3)
+            press()
+        time.sleep(60)
+    list(in_threads(work, [1], 2))
+
+if __name__ == "__main__":
+    app.archiver.callback = globals()[sys.argv.pop()]
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    app.main()
+elif not os.path.exists("pressed"):  # A worker imports this file before its initializer runs.
+    try:
+        os.mkdir("pressed")
+    except FileExistsError:
+        pass
+    else:
+        press()
+"""
+
+
+@pytest.mark.parametrize(
+    ("moment", "status", "said"),
+    [
+        ("while_a_worker_starts", 130, "Interrupted."),
+        ("in_a_finalizer", 130, "Interrupted."),
+        ("in_a_library_that_changes_the_error", 130, "Interrupted."),
+        ("twice_while_a_thread_is_busy", -signal.SIGINT, ""),
+    ],
+)
+def test_ctrl_c_prints_no_traceback(tmp_path, moment, status, said):
+    (tmp_path / "program.py").write_text(INTERRUPTED_PROGRAM)
+    command = [sys.executable, "program.py", "status", moment]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, start_new_session=True)
+    assert (done.returncode, done.stderr.strip()) == (status, said)

@@ -2,12 +2,14 @@
 
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
 
 from archiver import __version__
 from archiver.cli.output import print_json, warn
+from archiver.cli.process import CtrlC, OutputFailed, guard_standard_streams
 from archiver.errors import ArchiverError, Unavailable
 from archiver.parallel import tune_interpreter
 
@@ -16,6 +18,10 @@ COMMANDS = (
     "import", "amend", "publish", "preview", "verify", "mirror", "status", "show", "export", "prune", "sidecar",
     "backup", "restore", "fork", "import-message", "remove", "serve", "token",
 )  # fmt: skip
+
+# These are the statuses that a shell reports for a program that SIGINT or SIGPIPE has ended.
+_INTERRUPTED = 130
+_READER_GONE = 141
 
 
 class _Commands(click.Group):
@@ -44,24 +50,30 @@ def run(arguments: list[str]) -> int:
         return status if isinstance(status, int) else 0
     except click.ClickException as error:
         if "--json" in arguments:
-            print_json({"ok": False, "error": {"code": "usage", "message": error.format_message()}})
+            with suppress(OutputFailed):
+                print_json({"ok": False, "error": {"code": "usage", "message": error.format_message()}})
         error.show()
         return 2
-    except click.Abort:
-        warn("Interrupted.")
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except Exception as error:
+        # A library may turn the KeyboardInterrupt into an error of its own, as a half-imported module does.
+        if isinstance(error, click.Abort) or CtrlC.pressed:
+            warn("Interrupted.")
+            return _INTERRUPTED
+        if isinstance(error, OutputFailed) and isinstance(error.__cause__, BrokenPipeError):
+            return _READER_GONE
         if os.environ.get("ARCHIVER_TRACEBACK"):
             raise
         failure = _as_failure(error)
-        if "--json" in arguments:
-            print_json(failure.as_json())
-        else:
-            warn(f"archiver: {failure.code}: {failure.message}")
+        _print_failure(failure, "--json" in arguments)
         return failure.exit_status
+
+
+def _print_failure(failure: ArchiverError, as_json: bool) -> None:
+    """A failure that standard output cannot take goes to standard error."""
+    if as_json and not isinstance(failure, OutputFailed):
+        with suppress(OutputFailed):
+            return print_json(failure.as_json())
+    return warn(f"archiver: {failure.code}: {failure.message}")
 
 
 class _InternalError(ArchiverError):
@@ -81,5 +93,14 @@ def _as_failure(error: Exception) -> ArchiverError:
 
 
 def main() -> None:
-    tune_interpreter()
-    sys.exit(run(sys.argv[1:]))
+    try:
+        CtrlC.install()
+        guard_standard_streams()
+        tune_interpreter()
+        status = run(sys.argv[1:])
+        with suppress(OutputFailed):  # A command that failed may have left output behind, and has said why it failed.
+            sys.stdout.flush()
+        CtrlC.uninstall()
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    sys.exit(status)
