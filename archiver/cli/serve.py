@@ -17,40 +17,40 @@ from archiver.errors import Unavailable
 )
 @click.option(
     "--public/--private",
-    default=None,
-    help="Anyone reads without a token, or nobody does.  [default: this machine does, if --host is loopback]",
+    default=False,
+    help="Anyone may read without a token, or nobody may.  [default: --private]",
 )
 @click.option("--corpus-id", type=UUID, help="Serve no other corpus.  [default: the one found at start]")
 @click.option("--lineage", type=UUID, help="Serve no other lineage.  [default: the one found at start]")
 @json_option
 def command(
-    corpus: str, host: str, port: int, public: bool | None, corpus_id: str | None, lineage: str | None, as_json: bool
+    corpus: str, host: str, port: int, public: bool, corpus_id: str | None, lineage: str | None, as_json: bool
 ) -> None:
     """Take checked writes to a corpus, and feed its changes to followers.
 
-    Writers need a token from `archiver token`. /openapi.json describes every path.
+    Writers and readers need a token from `archiver token`. /openapi.json describes every path.
     """
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise Unavailable(
             "The service needs the `serve` extra. Install archiver again with it: in its source folder, "
             "pip install '.[serve]'; or add the two packages with pip install starlette uvicorn."
         )
-    from archiver.service.admission import Access
     from archiver.service.server import Server, listen, pin, url_of
 
     with terminal_progress() as progress:
         live, position = pin(corpus, corpus_id, lineage, progress)
         with listen(host, port) as listener, suppress(KeyboardInterrupt):
             address, port = listener.getsockname()[:2]
-            access, url, identity = Access(address, public), url_of(address, port), live.identity
+            url, identity = url_of(address, port), live.identity
+            access = "Anyone may read, and writing needs" if public else "Reading and writing need"
             result = {"corpus_id": identity.corpus_id, "history_lineage": identity.history_lineage, **position}
             text = (
                 f"Serving {corpus} at {url}\n"
                 f"  corpus   {identity.corpus_id}\n"
                 f"  lineage  {identity.history_lineage}\n"
-                f"Writing needs a token, and {access.readers} may read without one. Ctrl-C stops it."
+                f"{access} a token from `archiver token`. Ctrl-C stops the service."
             )
-            server = Server(live, access, lambda: report(as_json, {**result, "url": url}, text))
+            server = Server(live, public, lambda: report(as_json, {**result, "url": url}, text))
             # The server finishes what is under way and then repeats the signal, which is no failure.
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             server.run([listener])

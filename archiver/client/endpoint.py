@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from io import BytesIO
+from ipaddress import ip_address
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
@@ -16,12 +18,13 @@ from archiver.errors import ArchiverError, IntegrityFailure, InvalidInput, NotFo
 from archiver.format.canonical import DECODING_ERRORS, convert, in_words
 from archiver.format.documents import Identity, expect_identity, identity_of
 from archiver.format.fields import Malformed
-from archiver.storage.http import connection_pool
+from archiver.storage.http import connection_pool, read_body
 from archiver.storage.retry import PASSING_STATUSES, Passing, retrying
 
 Answer = TypeVar("Answer")
 
-_TIMEOUT = urllib3.Timeout(connect=10, read=6 * wire.KEEP_ALIVE_SECONDS)
+_TIMEOUT = urllib3.Timeout(connect=30, read=60)
+"""urllib3 also applies the first to each block of a body that it sends."""
 _CONNECTIONS = 16
 
 
@@ -49,6 +52,13 @@ def base_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{folder}/"
 
 
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 class Endpoint:
     def __init__(self, url: str, token: str | None) -> None:
         self.url = base_of(url)
@@ -59,7 +69,7 @@ class Endpoint:
                 raise InvalidInput("The token has a space or a character beyond ASCII. Copy it again.")
             self._headers["Authorization"] = f"Bearer {token}"
         # A proxy has another loopback than ours, and no business with the token.
-        local = wire.is_loopback(urllib3.util.parse_url(self.url).host or "")
+        local = _is_loopback(urllib3.util.parse_url(self.url).host or "")
         self._pool = urllib3.PoolManager(maxsize=_CONNECTIONS) if local else connection_pool(self.url, _CONNECTIONS)
 
     def moved_to(self, url: str) -> "Endpoint":
@@ -108,6 +118,7 @@ class Endpoint:
             wire.EXPECTED_CORPUS_ID: expected.corpus_id,
             wire.EXPECTED_LINEAGE: expected.history_lineage,
             "Content-Type": "application/json" if body else None,
+            "Content-Length": str(len(body)) if body else None,
         }
         try:
             parameters = urlencode({name: value for name, value in (query or {}).items() if value is not None})
@@ -117,7 +128,7 @@ class Endpoint:
             response = self._pool.request(
                 method,
                 f"{self.url}corpus/{path}" + (f"?{parameters}" if parameters else ""),
-                body=body,
+                body=BytesIO(body) if body else None,  # A file goes in blocks, so the deadline sees it advance.
                 headers={name: value for name, value in sent.items() if value},
                 timeout=_TIMEOUT,
                 preload_content=False,
@@ -147,7 +158,13 @@ class Endpoint:
         )
 
     def refusal(self, failure: wire.Failure) -> ArchiverError:
-        return wire.ERRORS.get(failure.error.code, Unavailable)(f"{self.url}: {failure.error.message[:1000]}")
+        kind = wire.ERRORS.get(failure.error.code, Unavailable)
+        message = f"{self.url}: {failure.error.message[:1000]}"
+        if kind is wire.Unauthorized and "Authorization" not in self._headers:
+            message += " Give it as ARCHIVER_TOKEN to the command line, or as `Client(url, token)` in Python."
+        elif kind is wire.Unauthorized:
+            message += " The command line takes it from ARCHIVER_TOKEN. A proxy must pass on the Authorization header."
+        return kind(message)
 
     def _admit(self, response: urllib3.BaseHTTPResponse, expected: Expectation) -> Identity:
         status = response.status
@@ -194,10 +211,7 @@ class Endpoint:
         return self.refusal(failure)
 
     def _read(self, response: urllib3.BaseHTTPResponse) -> bytes:
-        pieces, size = [], 0
-        while piece := response.read(2**20):
-            pieces.append(piece)
-            size += len(piece)
-            if size > wire.MAX_ANSWER_BYTES:
-                raise self.fault(f"it has more than {wire.MAX_ANSWER_BYTES:,} bytes")
-        return b"".join(pieces)
+        data = read_body(response, wire.MAX_ANSWER_BYTES)
+        if len(data) > wire.MAX_ANSWER_BYTES:
+            raise self.fault(f"it has more than {wire.MAX_ANSWER_BYTES:,} bytes")
+        return data

@@ -1,7 +1,6 @@
 """What the corpus service and its client say to each other. The OpenAPI document's schemas come from these types."""
 
 import re
-from ipaddress import ip_address
 from typing import Literal
 
 from msgspec.structs import force_setattr
@@ -95,14 +94,6 @@ def operation_token_in(token: object) -> str:
     return text
 
 
-def is_loopback(host: str) -> bool:
-    """By its spelling alone: what a name resolves to is up to whoever owns the name."""
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
 class ImportClaim(Document, frozen=True, kw_only=True):
     """Where a message came from, as its importer says. The service adds importer, time and destination."""
 
@@ -117,7 +108,10 @@ class ImportClaim(Document, frozen=True, kw_only=True):
 
 
 class NewMessage(Document, frozen=True, kw_only=True):
-    """The author is the name of the bearer token. The content type is text/plain unless given."""
+    """The author is the name of the bearer token. The content type is text/plain unless given.
+
+    Metadata keys that begin with `archiver.` are reserved, and refused.
+    """
 
     body: str
     title: str | None = None

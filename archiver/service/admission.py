@@ -1,8 +1,5 @@
 """Who may ask, and whether they asked for this history."""
 
-import re
-from dataclasses import dataclass
-
 from starlette.datastructures import Headers
 
 from archiver.client import wire
@@ -10,28 +7,11 @@ from archiver.corpus import tokens
 from archiver.corpus.view import View
 from archiver.format.documents import expect_identity
 
-_FORWARDING = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
 
-
-@dataclass(frozen=True)
-class Access:
-    address: str
-    """Where the service listens."""
-    public: bool | None = None
-    """Whether reading needs no token. None leaves it to the address."""
-
-    @property
-    def readers(self) -> str:
-        """Who reads without a token: "anyone", "this machine" or "nobody"."""
-        if self.public is None and wire.is_loopback(self.address):
-            return "this machine"
-        return "anyone" if self.public else "nobody"
-
-    def admit_reader(self, view: View, headers: Headers) -> None:
-        readers = self.readers
-        if not (readers == "anyone" or (readers == "this machine" and _is_local(headers))):
-            _holder(view, headers, "Reading from here")
-        check_expectations(view, headers)
+def admit_reader(view: View, headers: Headers, public: bool) -> None:
+    if not public:
+        _holder(view, headers, "Reading")
+    check_expectations(view, headers)
 
 
 def admit_writer(view: View, headers: Headers) -> str:
@@ -48,12 +28,6 @@ def check_expectations(view: View, headers: Headers) -> None:
         expect_identity("This service", view.identity, wire.uuid_in(value, wire.EXPECTED_CORPUS_ID))
     for value in headers.getlist(wire.EXPECTED_LINEAGE):
         expect_identity("This service", view.identity, None, wire.uuid_in(value, wire.EXPECTED_LINEAGE))
-
-
-def _is_local(headers: Headers) -> bool:
-    """A web page can point its own name at loopback, and a proxy can bring anyone there. Neither is this machine."""
-    host = re.sub(r":\d*\Z", "", headers.get("Host", "localhost"))
-    return wire.is_loopback(host) and not any(name in headers for name in _FORWARDING)
 
 
 def _holder(view: View, headers: Headers, action: str) -> tokens.Token:

@@ -17,7 +17,7 @@ from archiver.corpus.write import Write
 from archiver.errors import InvalidInput, NotFound
 from archiver.format.canonical import encode
 from archiver.service import openapi, routes, search, stream
-from archiver.service.admission import Access, admit_writer
+from archiver.service.admission import admit_reader, admit_writer
 from archiver.service.answers import TooLarge, WrongMethod, json_answer, refusal
 from archiver.service.live import LiveCorpus
 from archiver.service.parameters import Query, parse_query, parse_value
@@ -26,8 +26,9 @@ from archiver.service.writes import Operation, Written, parse_body
 Handler = Callable[[Request], Awaitable[Response]]
 
 
-def application(live: LiveCorpus, access: Access) -> Starlette:
-    service = _Service(live, access)
+def application(live: LiveCorpus, public: bool) -> Starlette:
+    """Unless the service is `public`, reading needs a token, as writing always does."""
+    service = _Service(live, public)
 
     def route(method: str, path: str, handler: Handler) -> Route:
         return Route(path, partial(service.answer, handler), methods=[method])
@@ -53,9 +54,9 @@ def application(live: LiveCorpus, access: Access) -> Starlette:
 
 
 class _Service:
-    def __init__(self, live: LiveCorpus, access: Access) -> None:
+    def __init__(self, live: LiveCorpus, public: bool) -> None:
         self._live = live
-        self._access = access
+        self._public = public
         self._json = partial(json_answer, live.identity)
         self._refusal = partial(refusal, live.identity)
 
@@ -69,7 +70,7 @@ class _Service:
             return self._refusal(self._live.as_failure(error))
 
     async def read(self, route: routes.ReadRoute, request: Request) -> Response:
-        live, admit = self._live, partial(self._access.admit_reader, headers=request.headers)
+        live, admit = self._live, partial(admit_reader, headers=request.headers, public=self._public)
 
         def asked(view: View) -> Query:
             admit(view)

@@ -1,6 +1,7 @@
 """The corpus beneath a running service. Every transaction begins by comparing the witness with the pinned identity."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -21,6 +22,8 @@ _TICK_SECONDS = 0.05
 _TICKS_A_LOOK = 5
 """How often streams look for what other programs, such as an import, have written."""
 _LARGEST_GROUP = 64
+_QUIET_SECONDS = 60
+"""How long the log says nothing more on a topic."""
 
 
 class Fault(ArchiverError):
@@ -41,7 +44,7 @@ class LiveCorpus:
         """One commits while the other admits. Slow reads cannot occupy them."""
         self._waiting: list[tuple[Callable[[Write], Any], asyncio.Future[Any]]] = []
         self._writer: asyncio.Task[None] | None = None
-        self._complaint: str | None = None
+        self._logged_at: dict[str, float] = {}
 
     async def read(self, job: Callable[[View], Result]) -> Result:
         return await asyncio.to_thread(self.read_now, job)
@@ -80,8 +83,15 @@ class LiveCorpus:
         """What the caller is told. Of a fault in the service, only the operator hears more."""
         if isinstance(error, ArchiverError):
             return error
-        self._progress.note(f"A request failed with {error!r}. This is a fault in archiver.")
+        self.log(type(error).__name__, f"A request failed with {error!r:.500}. This is a fault in archiver.")
         return Fault("This is a fault in archiver. The service's log has more.")
+
+    def log(self, topic: str, text: str) -> None:
+        """Tell the operator, unless the topic came up recently. No flood of requests can then fill a disk."""
+        now = time.monotonic()
+        if topic not in self._logged_at or now - self._logged_at[topic] > _QUIET_SECONDS:
+            self._logged_at[topic] = now
+            self._progress.note(text)
 
     def end_streams(self) -> None:
         self.stopping = True
@@ -130,17 +140,15 @@ class LiveCorpus:
                 view = stack.enter_context(corpus.read(self.identity.corpus_id, self.identity.history_lineage))
             except ArchiverError as error:
                 raise self._unavailable(error) from None
-            self._complaint = None
             yield corpus, view
 
     def _unavailable(self, cause: ArchiverError) -> LineageUnavailable:
         """The operator hears the cause. A caller is told no identity, since the service can vouch for none."""
-        if cause.message != self._complaint:
-            self._complaint = cause.message
-            self._progress.note(
-                f"Answering 503 lineage_unavailable: {cause.message.partition('. ')[0]}. If that is meant, start the "
-                "service again, with no --corpus-id and --lineage or with the new ones."
-            )
+        self.log(
+            cause.code,
+            f"Answering 503 lineage_unavailable: {cause.message.partition('. ')[0]}. If that is meant, start the "
+            "service again, with no --corpus-id and --lineage or with the new ones.",
+        )
         return LineageUnavailable(
             "The corpus's identity witness is missing, or is not the one that this service was started for, as after "
             "a restore or a takedown. Its operator must look, and start the service again."

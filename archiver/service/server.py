@@ -1,21 +1,21 @@
 """One run of `serve`: pin the identity, listen, and answer until told to stop."""
 
+import asyncio
 import socket
 from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Any
 
 import uvicorn
-from uvicorn.protocols.http.h11_impl import STATUS_PHRASES, H11Protocol
 
 from archiver.corpus.database import Corpus
-from archiver.errors import ArchiverError, InvalidInput, LineageUnavailable, NotFound, Unavailable
+from archiver.errors import LineageUnavailable, NotFound, Unavailable
 from archiver.format.documents import Identity
 from archiver.progress import Progress
-from archiver.service.admission import Access
-from archiver.service.answers import refusal
 from archiver.service.app import application
+from archiver.service.connections import ACCEPTED_AT_ONCE, Connections, with_deadlines
 from archiver.service.live import LiveCorpus
 from archiver.service.pool import WAIT_SECONDS
 
@@ -59,33 +59,14 @@ def url_of(address: str, port: int) -> str:
     return f"http://{'127.0.0.1' if found.is_unspecified else address}:{port}/"
 
 
-def _protocol(live: LiveCorpus) -> type[H11Protocol]:
-    """What is not HTTP never reaches the application, yet its refusal must look like any other."""
-
-    class Protocol(H11Protocol):
-        def send_400_response(self, msg: str) -> None:
-            error: ArchiverError = InvalidInput(
-                "The request is not valid HTTP. In a URL, encode spaces and all beyond ASCII with percent signs, as "
-                "`curl -G --data-urlencode` does."
-            )
-            try:
-                live.read_now(lambda _: None)
-            except Exception as cause:
-                error = live.as_failure(cause)
-            answer = refusal(live.identity, error)
-            first = b"HTTP/1.1 %d %b" % (answer.status_code, STATUS_PHRASES[answer.status_code])
-            lines = [first, *map(b": ".join, answer.raw_headers), b"connection: close", b"", answer.body]
-            self.transport.write(b"\r\n".join(lines))
-            self.transport.close()
-
-    return Protocol
-
-
 class Server(uvicorn.Server):
-    def __init__(self, live: LiveCorpus, access: Access, ready: Callable[[], None]) -> None:
+    def __init__(self, live: LiveCorpus, public: bool, ready: Callable[[], None]) -> None:
+        self._connections = Connections(live)
         config = uvicorn.Config(
-            application(live, access),
-            http=_protocol(live),
+            with_deadlines(application(live, public)),
+            http=self._connections.protocol_class(),
+            loop="asyncio",
+            backlog=ACCEPTED_AT_ONCE,
             log_config=None,
             log_level="critical",  # Below that it prints tracebacks. The application reports its own faults.
             access_log=False,
@@ -100,9 +81,19 @@ class Server(uvicorn.Server):
         self._ready = ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_exception_handler(self._log_loop_failure)
         await super().startup(sockets)
+        for listener in sockets or ():
+            # asyncio takes `backlog` both for how many to accept at once and for the length of the system's queue.
+            listener.listen(socket.SOMAXCONN)
+        self._watch = asyncio.create_task(self._connections.close_overdue())
         self._ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._live.end_streams()
         await super().shutdown(sockets)
+        self._watch.cancel()
+
+    def _log_loop_failure(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """asyncio would print a traceback each time, for instance for every connection that it cannot accept."""
+        self._live.log("event loop", f"{context['message']}: {context.get('exception')}")

@@ -13,6 +13,7 @@ from archiver.errors import HistoryDiscontinuity, Unavailable
 from archiver.format.canonical import encode
 from archiver.service import reads
 from archiver.service.answers import headers_of, refusal
+from archiver.service.connections import most_connections
 from archiver.service.live import LiveCorpus
 from archiver.service.parameters import Query
 
@@ -26,8 +27,9 @@ class Stream(StreamingResponse):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         live = self._live
-        if live.streams >= wire.MAX_STREAMS:
-            full = Unavailable(f"All {wire.MAX_STREAMS} streams are taken. Ask again, or read changes.json.")
+        most = min(wire.MAX_STREAMS, most_connections() // 2)
+        if live.streams >= most:
+            full = Unavailable(f"All {most} streams are taken. Ask again, or read changes.json.")
             return await refusal(live.identity, full)(scope, receive, send)
         live.streams += 1
         try:

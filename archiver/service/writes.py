@@ -58,6 +58,13 @@ def _with_lower_case_ids(value: Any, name: str = "") -> Any:
     return value.lower() if isinstance(value, str) and name.endswith(("_id", "_lineage", "_sha256")) else value
 
 
+def _refuse_reserved_keys(metadata: dict[str, str]) -> None:
+    """These keys tell the site and `remove` who wrote a message and what was done to it, so no writer may set them."""
+    for key in metadata:
+        if key.startswith("archiver."):
+            raise Refused(f"the metadata key {key!r} is reserved, as are all that begin with `archiver.`; rename it")
+
+
 class Operation:
     """One caller's write. Under an operation token it happens once, and a repeat gets the first result."""
 
@@ -70,6 +77,7 @@ class Operation:
         new = replace(new, content_type=new.content_type or "text/plain", metadata=new.metadata or None)
 
         def append() -> Record:
+            _refuse_reserved_keys(new.metadata or {})
             fields = asdict(new)
             claim = fields.pop("import_provenance")
             if conversation_id:

@@ -61,7 +61,7 @@ class ServiceFeed:
         try:
             yield
         except Unauthorized as error:
-            raise Unavailable(f"{error.message} Give the token in the environment, as {TOKEN_VARIABLE}.") from None
+            raise Unavailable(error.message) from None  # The command line has no code `unauthorized`.
         except Malformed as error:
             raise self._client.endpoint.fault(str(error)) from None
 

@@ -1,6 +1,7 @@
 """Real services on loopback: in a thread, in a process of their own, and behind a proxy that tampers."""
 
 import json
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -15,8 +16,8 @@ from archiver.corpus import tokens
 from archiver.corpus.creation import writing
 from archiver.corpus.database import Corpus
 from archiver.progress import SILENT
-from archiver.service.admission import Access
 from archiver.service.server import Server, listen, pin, url_of
+from tests.support.ceph import free_port
 
 PATIENCE = 60
 
@@ -46,16 +47,16 @@ def wait_until(condition):
 
 
 class Service:
-    """In a thread. It always listens on loopback; `address` is where it is told that it does."""
+    """In a thread. It is public unless told otherwise, since most tests are not about tokens."""
 
-    def __init__(self, path, token=None, port=0, address="127.0.0.1", public=None, corpus_id=None, lineage=None):
+    def __init__(self, path, token=None, port=0, public=True, corpus_id=None, lineage=None):
         self.path, self.token = path, token
         live, _ = pin(str(path), corpus_id, lineage, SILENT)
         self.identity = live.identity
         listener, ready = listen("127.0.0.1", port), threading.Event()
         self.port = listener.getsockname()[1]
         self.url = url_of("127.0.0.1", self.port)
-        self._server = Server(live, Access(address, public), ready.set)
+        self._server = Server(live, public, ready.set)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._pool = urllib3.PoolManager(retries=False, timeout=PATIENCE)
         self._thread.start()
@@ -101,8 +102,10 @@ class Service:
 class Process:
     """`archiver serve`, as a user starts it."""
 
-    def __init__(self, path, *options, port=0):
+    def __init__(self, path, *options, port=0, open_files=None):
         command = [sys.executable, "-m", "archiver", "serve", str(path), "--port", str(port), "--json", *options]
+        if open_files:
+            command = ["sh", "-c", f'ulimit -n {open_files} && exec "$@"', "sh", *command]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self.said = json.loads(self.process.stdout.readline())
         assert self.said["ok"], self.said
@@ -112,6 +115,31 @@ class Process:
     def stop(self):
         self.process.kill()
         self.process.communicate()
+
+
+class Nginx:
+    """A real nginx before `target`, with a `proxy_pass` and nothing else."""
+
+    def __init__(self, folder, target):
+        port = free_port()
+        self.url = url_of("127.0.0.1", port)
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        temporary = " ".join(f"{kind}_temp_path {folder}/nginx-{kind};" for kind in kinds)
+        (folder / "nginx.conf").write_text(
+            f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}} http {{ access_log off; {temporary}"
+            f" server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass {target.rstrip('/')}; }} }} }}"
+        )
+        self._process = subprocess.Popen(["nginx", "-e", "stderr", "-c", folder / "nginx.conf"])
+
+        def is_listening():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        wait_until(is_listening)
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
 
 
 class Proxy:

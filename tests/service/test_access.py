@@ -9,9 +9,13 @@ from contextlib import closing
 from http.client import HTTPResponse
 
 import pytest
+import urllib3
 
-from archiver.client import Client, wire
-from tests.service.running import PATIENCE, Process, Service, events_in, issue, refusal, wait_until
+from archiver.client import Client, Follower, Replica, wire
+from archiver.errors import InvalidInput
+from archiver.service import routes
+from tests.conftest import need
+from tests.service.running import PATIENCE, Nginx, Process, Service, events_in, issue, refusal, wait_until
 from tests.support.events import OTHER
 
 READS = ("changes.json", "snapshot.json", "messages.json", "search.json?q=x", "removals.json", "fork-ancestry.json")
@@ -69,27 +73,59 @@ def test_writing_needs_a_writers_token(service):
     assert events_in(service.path) == []
 
 
-@pytest.mark.parametrize(
-    ("address", "public", "is_open"),
-    [("127.0.0.1", None, True), ("127.0.0.1", False, False), ("0.0.0.0", None, False), ("0.0.0.0", True, True)],
-)
-def test_reading_needs_a_token_beyond_loopback(start, tmp_path, address, public, is_open):
-    token = issue(tmp_path / "corpus.db", read_only=True)
-    service = start(Service, tmp_path / "corpus.db", address=address, public=public)
-    for path in READS:
-        assert (service.request("GET", f"corpus/{path}").status != 401) == is_open
-        assert service.request("GET", f"corpus/{path}", bearer(token)).status != 401
-    assert (service.request("HEAD", "corpus/stream").status == 200) == is_open
-    assert service.send("conversations", {"body": "x"}).status == 401
+@pytest.mark.parametrize("option", [(), ("--private",), ("--public",)], ids=str)
+def test_reading_needs_a_token_unless_the_service_is_public(start, tmp_path, option):
+    token, is_open = issue(tmp_path / "corpus.db", read_only=True), option == ("--public",)
+    served = start(Process, tmp_path / "corpus.db", *option)
+
+    def status(method, path, headers=None):
+        return urllib3.request(method, f"{served.url}corpus/{path}", headers=headers).status
+
+    for route in routes.READS:
+        method = "HEAD" if route is routes.STREAM else "GET"
+        path = route.path.removeprefix("/corpus/").format(message_id=OTHER)
+        assert (status(method, path) != 401) == is_open, path
+        assert status(method, path, bearer(token)) != 401
+    assert status("POST", "conversations") == 401
 
 
-def test_on_loopback_another_name_or_a_proxy_needs_a_token(service):
-    for host in ("localhost", f"localhost:{service.port}", "[::1]:80", "127.0.0.1"):
-        assert service.get("changes.json", {"Host": host}).status == 200
-    for headers in ({"Host": "page.test:8700"}, {"Host": "127.0.0.1.page.test"}, {"X-Forwarded-For": "192.0.2.1"}):
-        assert refusal(service.get("changes.json", headers)) == refusal(service.get("stream", headers))
-        assert refusal(service.get("changes.json", headers)) == (401, "unauthorized")
-        assert service.get("changes.json", headers | bearer(service.token)).status == 200
+def test_behind_nginx_with_a_plain_proxy_pass(start, cli, tmp_path, monkeypatch):
+    need("nginx")
+    token = issue(tmp_path / "corpus.db")
+    url = start(Nginx, tmp_path, start(Process, tmp_path / "corpus.db").url).url
+    Client(url, token).post("unpublished")
+    for path in (*READS, "stream"):
+        assert refusal(urllib3.request("GET", f"{url}corpus/{path}")) == (401, "unauthorized")
+    assert "ARCHIVER_TOKEN" in cli.fails(5, "unavailable", "publish", url, tmp_path / "public")["message"]
+    monkeypatch.setenv("ARCHIVER_TOKEN", token)
+    assert cli.ok("publish", url, tmp_path / "public", "--no-site")["new_events"] == 1
+    with Follower(Client(url, token), tmp_path / "follower") as follower:
+        follower.follow(lambda _: follower.stop())
+        assert follower.checkpoint.sequence == 1
+
+
+def test_a_reader_without_a_token_is_told_how_to_give_one(start, tmp_path):
+    issue(tmp_path / "corpus.db")
+    client = Client(start(Service, tmp_path / "corpus.db", public=False).url)
+    with Follower(client, tmp_path / "follower") as follower, Replica(client, tmp_path / "replica") as replica:
+        for read in (client.snapshot, replica.catch_up, replica.follow, lambda: follower.follow(print)):
+            with pytest.raises(wire.Unauthorized, match=r"archiver token.*Client\(url, token\)"):
+                read()
+
+
+@pytest.mark.parametrize("command", [("status",), ("export", "--state", "unused"), ("show", OTHER), ("verify",)])
+def test_a_command_that_reads_archives_says_that_this_is_a_service(cli, service, command):
+    message = cli.fails(4, "not_found", command[0], service.url, *command[1:])["message"]
+    assert "is a corpus service" in message and "ARCHIVER_TOKEN" in message
+
+
+@pytest.mark.parametrize("key", ["archiver.author", "archiver.amended-at", "archiver.not-yet-invented"])
+def test_a_writer_cannot_set_reserved_metadata(service, client, key):
+    begun = client.post("one", metadata={"archiver": "x", "archivers.note": "x", "my.archiver.note": "x"})
+    for conversation_id in (None, begun.conversation_id):
+        with pytest.raises(InvalidInput, match=f"{key}.* is reserved"):
+            client.post("two", conversation_id=conversation_id, metadata={"fine": "x", key: "x"})
+    assert len(events_in(service.path)) == 1
 
 
 def test_every_other_answer_names_the_identity(service):

@@ -4,15 +4,17 @@ from pathlib import Path
 
 from archiver.client import wire
 from archiver.service import routes
+from tests.service.running import Service, issue
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_the_examples_of_the_api_print_what_the_page_shows(service, cli, tmp_path, monkeypatch, capfd):
+def test_the_examples_of_the_api_print_what_the_page_shows(start, cli, tmp_path, monkeypatch, capfd):
+    service = start(Service, tmp_path / "corpus.db", issue(tmp_path / "corpus.db"), public=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ARCHIVER_TOKEN", service.token)
     text = (DOCS / "api.md").read_text().replace(":8700", f":{service.port}")
-    # The fixture has done what the first block does.
+    # The lines above have done what the first block does.
     _, *blocks = re.findall(r"^```(python|sh)\n(.*?)^```\n(?:```text\n(.*?)^```)?", text, re.DOTALL | re.MULTILINE)
     names = {}
     for language, code, shown in blocks:

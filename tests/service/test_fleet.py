@@ -31,7 +31,7 @@ def insist(call, *arguments, **options):
 def test_no_event_is_lost_doubled_or_out_of_order_across_a_kill(start, following, cli, tmp_path):
     path, public = tmp_path / "corpus.db", tmp_path / "public"
     tokens = [issue(path, f"agent-{number}") for number in range(WRITERS)]
-    served = start(Process, path)
+    served = start(Process, path, "--public")
     url, enough, acknowledged, seen = served.url, threading.Event(), [], []
 
     def write(token):
@@ -59,7 +59,7 @@ def test_no_event_is_lost_doubled_or_out_of_order_across_a_kill(start, following
                 cli.ok("publish", url, public, "--no-site", "--jobs", 1)
                 more_writes()
                 served.stop()
-                served = start(Process, path, port=served.port)
+                served = start(Process, path, "--public", port=served.port)
                 more_writes()
         finally:
             enough.set()
@@ -84,7 +84,7 @@ def test_no_event_is_lost_doubled_or_out_of_order_across_a_kill(start, following
 def test_a_restore_behind_the_same_url_stops_everyone_who_knew_the_old_lineage(start, following, cli, tmp_path):
     path, public = tmp_path / "corpus.db", tmp_path / "public"
     token = issue(path)
-    served = start(Process, path)
+    served = start(Process, path, "--public")
     writer = Client(served.url, token)
     writer.post("kept")
     cli.ok("backup", path, tmp_path / "backup.db")
@@ -99,7 +99,7 @@ def test_a_restore_behind_the_same_url_stops_everyone_who_knew_the_old_lineage(s
         with pytest.raises(errors.LineageUnavailable):
             writer.post("too early")
         served.stop()
-        served = start(Process, path, port=served.port)
+        served = start(Process, path, "--public", port=served.port)
         assert isinstance(running.exception(PATIENCE), errors.HistoryLineageMismatch)
         assert (replica.checkpoint.history_lineage, replica.checkpoint.sequence) == (old, 2)
         assert [message.body for message in replica.messages()] == ["kept", "lost"]
@@ -114,7 +114,7 @@ def test_a_restore_behind_the_same_url_stops_everyone_who_knew_the_old_lineage(s
 def test_a_move_to_another_port_is_followed_only_on_request(start, cli, tmp_path):
     path, state, seen = tmp_path / "corpus.db", tmp_path / "follower", []
     token = issue(path)
-    old, new = start(Process, path), start(Process, path)
+    old, new = start(Process, path, "--public"), start(Process, path, "--public")
     writer = Client(old.url, token)
     writer.post("before")
     cli.ok("publish", old.url, tmp_path / "public", "--no-site")

@@ -109,7 +109,7 @@ def test_a_history_that_changes_between_two_pages_commits_nothing(start, service
 
 def test_the_read_token_comes_from_the_environment_and_is_never_shown(start, cli, tmp_path, monkeypatch):
     token = issue(tmp_path / "corpus.db", "publisher", read_only=True)
-    service = start(Service, tmp_path / "corpus.db", address="0.0.0.0")
+    service = start(Service, tmp_path / "corpus.db", public=False)
     assert "ARCHIVER_TOKEN" in cli.fails(5, "unavailable", "publish", service.url, tmp_path / "public")["message"]
     monkeypatch.setenv("ARCHIVER_TOKEN", token[:-1])
     assert token[:-1] not in str(cli.fails(5, "unavailable", "publish", service.url, tmp_path / "public"))
