@@ -64,7 +64,7 @@ def _in_thread_pool(work: Callable[[Item], Result], items: Iterable[Item], threa
 
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from _ordered(partial(pool.submit, work_unless_failed), enumerate(items), window=2 * threads)
+        yield from _ordered(lambda item: pool.submit(work_unless_failed, item), enumerate(items), window=2 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 
