@@ -1,8 +1,34 @@
-"""Recognises the private notices that a list server sends to one subscriber."""
+"""Recognises the private notices that a list server sends to one subscriber, in whatever language."""
 
+import re
 from email.message import Message
+
+from archiver.importers.privacy import redact
+
+# Whoever replies to such an address confirms a request, so the address carries the code.
+_CONFIRMING_ADDRESS = re.compile(
+    r"[-+](?:confirm|subconfirm|confsub|confunsub|[su]c)[-+.](?=[\w.-]*?\d)[\w.-]{12}", re.I
+)
+_SERVER_ADDRESS = re.compile(
+    r"(?:[-+](?:request|bounces|owner|admin|confirm)|\b(?:mailman|majordomo|listserv|sympa))(?:@|\(a\)| \S{1,12} |[^ -~])",
+    re.IGNORECASE,
+)
+_QUOTED_LINE = re.compile(r"^[ \t]*+>.*", re.MULTILINE)
+_CREDENTIALS = ("list password", "confirmation code", "personal link")
+_LONGEST_NOTICE = 10_000
 
 
 def is_private_notice(mail: Message, text: str) -> str | None:
     """Gives the reason for leaving the mail out, or None if the mail is no such notice."""
-    return "a list server's private notice" if "X-List-Administrivia" in mail else None
+    # Mailman marks each mail that it writes itself, and no post or digest.
+    if str(mail.get("x-list-administrivia", "")).strip().lower() == "yes":
+        return "a list server's private notice"
+    sender = str(mail.get("from", ""))
+    if _CONFIRMING_ADDRESS.search(f"{sender} {mail.get('reply-to', '')}"):
+        return "a list server's confirmation request"
+    # Archives drop the mark. A digest also comes from the server's address, but it holds the headers of posts.
+    if _SERVER_ADDRESS.search(sender) and "list-post" not in mail and "\nSubject: " not in text:
+        own_text = f"{mail.get('subject', '')}\n{_QUOTED_LINE.sub('', text[:_LONGEST_NOTICE])}"
+        if any(finding.kind in _CREDENTIALS for finding in redact(own_text, keep_addresses=True).findings):
+            return "a list server's notice with a password or a confirmation code"
+    return None

@@ -1,10 +1,19 @@
-"""What is taken out of every text before it becomes an event."""
+"""What is taken out of every text before it becomes an event.
 
-from archiver.importers.privacy.addresses import mask_addresses
-from archiver.importers.privacy.evidence import Spelling
-from archiver.importers.privacy.findings import Finding, Redacted
-from archiver.importers.privacy.quoted_headers import without_private_fields
-from archiver.importers.privacy.tokens import without_tokens
+Each rule is a function that reads a text and proposes edits. Diffs are shown only to the rules for secrets.
+"""
+
+import re
+
+from archiver.importers.diffs import diff_spans
+from archiver.importers.privacy.addresses import mail_links, masked_addresses
+from archiver.importers.privacy.findings import Edit, Finding, Redacted, edited
+from archiver.importers.privacy.links import link_secrets, safe_links, unusual_links
+from archiver.importers.privacy.passwords import confirmation_codes, connection_passwords, list_passwords
+from archiver.importers.privacy.private_keys import key_blocks
+from archiver.importers.privacy.quoted_headers import private_fields
+from archiver.importers.privacy.spelling import Spelling
+from archiver.importers.privacy.tokens import keys_and_tokens, random_words
 
 __all__ = ["Finding", "Redacted", "Spelling", "public_text", "redact"]
 
@@ -12,9 +21,48 @@ _AS_WRITTEN = Spelling()
 
 
 def redact(text: str, spelling: Spelling = _AS_WRITTEN, keep_addresses: bool = False) -> Redacted:
-    return Redacted(public_text(text, keep_addresses), [])
+    """Gives the text as it may be published, and what was taken out. The text may be plain or Markdown."""
+    spans = diff_spans(text)
+    if not spans:
+        return _redact_prose(text, spelling, keep_addresses)
+    pieces: list[str] = []
+    findings: list[Finding] = []
+    done = length = 0
+    for start, end in [*spans, (len(text), len(text))]:
+        diff = text[start:end]
+        for piece in (
+            _redact_prose(text[done:start], spelling, keep_addresses),
+            edited(Redacted(diff, []), _secrets(diff, unusual_links(diff), spelling, in_diff=True)),
+        ):
+            pieces.append(piece.text)
+            findings += (found._replace(start=found.start + length, end=found.end + length) for found in piece.findings)
+            length += len(piece.text)
+        done = end
+    return Redacted("".join(pieces), findings)
+
+
+def _redact_prose(text: str, spelling: Spelling, keep_addresses: bool) -> Redacted:
+    result = Redacted(text, [])
+    links = unusual_links(text)
+    if any(".safelinks." in link[0] for link in links):
+        result = edited(result, list(safe_links(text)))
+        text, links = result.text, unusual_links(result.text)
+    secrets = _secrets(text, links, spelling, in_diff=False)
+    result = edited(result, [*private_fields(text), *secrets, *list_passwords(text, links)])
+    if keep_addresses:
+        return result
+    result = edited(result, mail_links(result.text))
+    return edited(result, masked_addresses(result.text, spelling))
+
+
+def _secrets(text: str, links: list[re.Match[str]], spelling: Spelling, in_diff: bool) -> list[Edit]:
+    words = random_words(text)
+    edits = [*key_blocks(text, in_diff), *confirmation_codes(text)] if words else []
+    edits += keys_and_tokens(text, words)
+    edits += link_secrets(text, links, in_diff)
+    edits += connection_passwords(text, links, spelling, in_diff)
+    return edits
 
 
 def public_text(text: str, keep_addresses: bool = False) -> str:
-    text = without_tokens(without_private_fields(text))
-    return text if keep_addresses else mask_addresses(text)
+    return redact(text, keep_addresses=keep_addresses).text

@@ -1,6 +1,11 @@
-"""What masking reports about a text."""
+"""The changes that masking makes to a text, and what it reports about them."""
 
+from bisect import bisect_right
 from typing import NamedTuple
+
+# A secret within a line or a link becomes the bare word, and a whole field or block becomes the word in brackets.
+REMOVED = "removed"
+REMOVED_BLOCK = "[removed]"
 
 
 class Finding(NamedTuple):
@@ -15,3 +20,42 @@ class Finding(NamedTuple):
 class Redacted(NamedTuple):
     text: str
     findings: list[Finding]
+
+
+class Edit(NamedTuple):
+    """A rule's proposal to replace a stretch of the text that it was shown."""
+
+    start: int
+    end: int
+    kind: str
+    replacement: str = REMOVED
+
+
+def edited(before: Redacted, edits: list[Edit]) -> Redacted:
+    """Applies the edits. Of those that overlap, the first gives the replacement for all that they cover."""
+    if not edits:
+        return before
+    merged: list[Edit] = []
+    for edit in sorted(edits):
+        if not merged or edit.start >= merged[-1].end:
+            merged.append(edit)
+        elif edit.end > merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=edit.end)
+    text = before.text
+    pieces: list[str] = []
+    findings: list[Finding] = []
+    old_ends, shifts = [0], [0]
+    for start, end, kind, replacement in merged:
+        pieces += text[old_ends[-1] : start], replacement
+        new_start = start + shifts[-1]
+        if replacement != text[start:end]:
+            findings.append(Finding(kind, text[start:end], new_start, new_start + len(replacement)))
+        old_ends.append(end)
+        shifts.append(new_start + len(replacement) - end)
+    pieces.append(text[old_ends[-1] :])
+    for kind, original, start, end in before.findings:
+        start, end = (place + shifts[bisect_right(old_ends, place) - 1] for place in (start, end))
+        findings.append(Finding(kind, original, start, end))
+    if before.findings:
+        findings.sort(key=lambda finding: finding.start)
+    return Redacted("".join(pieces), findings)

@@ -7,51 +7,70 @@
 """
 
 import re
+from collections.abc import Iterator
 
-_REMOVED = "[removed]"
+from archiver.importers.privacy.findings import REMOVED_BLOCK, Edit
+
 _MARGIN = r"[ \t>|*]{0,80}+"
 _COLON = r" ?\*{0,2}[:：]\*{0,2}"
-_RECIPIENTS = (
-    "To|TO|[Cc]c|CC|Bcc|BCC|Resent-To|Resent-Cc|An|Kopie|Para|À|A|Pour|Aan|Till?|Kopia|Do|Кому|Копия|收件人|抄送|宛先"
-)
+_RECIPIENTS = "To|TO|[Cc]c|CC|Bcc|BCC|Resent-To|Resent-Cc|Kopie|Aan|Kopia|Кому|Копия|收件人|抄送|宛先"
+# These mean "To" in some language, and something else in another, as in "Q: Why? A: Because."
+_AMBIGUOUS_RECIPIENTS = "An|Para|À|A|Pour|Till?|Do"
 _ROUTING = (
-    "Received|Return-[Pp]ath|Delivered-To|Envelope-[Tt]o|X-Original-To|X-Originating-I[Pp]|X-Forwarded-For"
-    "|Received-SPF|Authentication-Results|DKIM-Signature"
+    r"Received(?=:\s{1,20}(?:from |by |\(|\[removed))|Return-[Pp]ath|Delivered-To|Envelope-[Tt]o|X-Original-To"
+    "|X-Originating-I[Pp]|X-Forwarded-For|Received-SPF|Authentication-Results|DKIM-Signature"
 )
-_CONTEXT = (
-    "From|Sent|Date|Subject|Message-I[Dd]|Received|Von|Gesendet|Datum|Betreff|De|Envoyé|Objet|Enviad[oa](?: el| em)?"
-    "|Asunto|Assunto|Da|Inviato|Oggetto|Van|Verzonden|Onderwerp|Från|Fra|Skickat|Sendt|Ämne|Emne|Od|Temat"
-    "|От|Отправлено|Тема|发件人|发送时间|主题|差出人|件名"
+_SENDER = "From|Von|De|Da|Van|Från|Fra|Od|От|发件人|差出人"
+_OTHER = (
+    "Sent|Date|Subject|Message-I[Dd]|Received|Gesendet|Datum|Betreff|Envoyé|Objet|Enviad[oa](?: el| em)?|Fecha|Data"
+    "|Asunto|Assunto|Inviato|Oggetto|Verzonden|Onderwerp|Skickat|Sendt|Ämne|Emne|Temat|Отправлено|Тема|发送时间|主题|件名"
 )
-_PRIVATE_FIELD = re.compile(rf"\n{_MARGIN}(?:{_RECIPIENTS}|{_ROUTING}){_COLON}(?=[^\n]*?[^\s])")
-_CONTEXT_FIELD = re.compile(rf"\n{_MARGIN}(?:{_CONTEXT}){_COLON}")
+_PRIVATE_FIELD = re.compile(
+    rf"\n{_MARGIN}(?=[A-EKPRTXcÀК收抄宛][^\s:：]{{0,25}}+ ?\*{{0,2}}[:：])(?:{_RECIPIENTS}|(?P<ambiguous>{_AMBIGUOUS_RECIPIENTS})|(?P<routing>{_ROUTING})){_COLON}(?=[^\n]*?[^\s])"
+)
+# A line that ends in a comma or a semicolon is a field of a structure in code.
+_CONTEXT_FIELD = re.compile(rf"\n{_MARGIN}(?:({_SENDER})|{_OTHER}){_COLON}(?![^\n]{{0,200}}+(?<=[,;{{])\n)")
 _LINE = re.compile(rf"\n{_MARGIN}(?P<field>[^\W\d][\w-]{{0,40}}+(?: e[lm])?{_COLON}(?=\s))?(?P<rest>[^\n]*+)")
+_ADDRESS = re.compile(r"\w@\w|…@…| at [\w-]++\.\w|\(a\)|@end")
+_TRAILER = re.compile(rf"\n{_MARGIN}(?:[A-Z][a-z-]{{1,20}}-by|Fixes): ")
+_BLANK_LINE = re.compile(r"\n[ \t>|]{0,80}+(?=\n)")
 _NEARBY = 600
 _MAX_WRAPPED_LINES = 200
 
+_CARD_HINT = re.compile(":[Vv](?:CARD|[Cc]ard)")
 _CARD = re.compile(r"BEGIN:VCARD(?:(?!BEGIN:VCARD).){0,50000}?END:VCARD", re.IGNORECASE | re.DOTALL)
 
 
-def without_private_fields(text: str) -> str:
+def private_fields(text: str) -> Iterator[Edit]:
     if ":" not in text and "：" not in text:
-        return text
-    if ":VCARD" in text or ":vcard" in text:
-        text = _CARD.sub("[contact card removed]", text)
+        return
+    if _CARD_HINT.search(text):
+        yield from (Edit(*card.span(), "contact card", "[contact card removed]") for card in _CARD.finditer(text))
     text = "\n" + text
-    pieces: list[str] = []
-    done = 0
+    done = -1
     for field in _PRIVATE_FIELD.finditer(text):
         if field.start() < done:
             continue
         end = _end_of_field(text, field.end())
-        before = _CONTEXT_FIELD.findall(text, max(0, field.start() - _NEARBY), field.start())
-        # A line such as "To: do" or "A: yes" is a header only among others.
-        others = len(before) + len(_CONTEXT_FIELD.findall(text, end, end + _NEARBY))
-        value = text[field.end() : end]
-        if others >= (1 if "@" in value or " at " in value else 2) or (pieces and field.start() == done):
-            pieces += text[done : field.end()], f" {_REMOVED}", "  " * text.endswith("  ", 0, end)
+        if field.start() == done or _is_in_header_block(text, field, end):
+            kind = "quoted routing header" if field["routing"] else "quoted recipient list"
+            # Two spaces at the end of a line are Markdown's line break.
+            yield Edit(field.end() - 1, end - 1, kind, f" {REMOVED_BLOCK}" + "  " * text.endswith("  ", 0, end))
             done = end
-    return "".join([*pieces, text[done:]])[1:]
+
+
+def _is_in_header_block(text: str, field: re.Match[str], end: int) -> bool:
+    """A line such as "To: do" or "A: yes" is a header only among others."""
+    start = max(0, field.start() - _NEARBY)
+    if _TRAILER.search(text, start, end + _NEARBY):
+        # The "Cc:" lines among a commit's trailers are part of its message.
+        above, below = _BLANK_LINE.split(text[start : field.start()])[-1], _BLANK_LINE.split(text[end : end + _NEARBY])[0]
+        if _TRAILER.search(above + below) and not _CONTEXT_FIELD.search(above + below):
+            return False
+    others = _CONTEXT_FIELD.findall(text, start, field.start()) + _CONTEXT_FIELD.findall(text, end, end + _NEARBY)
+    if field["ambiguous"] and not any(others):
+        return False
+    return len(others) >= (1 if field["routing"] or _ADDRESS.search(text, field.end(), end) else 2)
 
 
 def _end_of_field(text: str, start: int) -> int:

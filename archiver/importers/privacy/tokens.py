@@ -1,73 +1,126 @@
-"""Takes access tokens, signatures and passwords out of URLs."""
+"""Finds API keys and access tokens: by the prefix that their issuer gives them, or by the name they are assigned to.
+
+The prefixes and lengths are those that secret scanners such as gitleaks know.
+"""
 
 import re
-from urllib.parse import unquote
+import string
+from collections.abc import Iterator
+from functools import lru_cache
 
-REMOVED = "removed"
+from archiver.importers.privacy.findings import Edit
+from archiver.importers.privacy.values import is_placeholder, looks_random
 
-_URL = re.compile(r"://[^\s<>\"`]++")
-_CREDENTIALS = re.compile(r"\A://(?:[^/:?#]*+:[^/@?#]*+|[\w-]{20,}+)@")
-# The query of a URL that was typed without its scheme, or wrapped before the question mark.
-_QUERY = re.compile(r"\?[\w.\\\[\]-]{1,40}+=[^\s<>\"`]++")
-# A parameter, also of a URL that is encoded within another. Markdown puts a backslash before punctuation.
-_PARAMETER = re.compile(
-    r"(?P<name>(?:[?&;#]|%3[Ff]|%26|\[)(?P<word>(?:[\w.-]|\\[_.-]){1,40}+)(?:\\?\])?(?:=|%3[Dd]))"
-    r"(?P<value>(?:(?!%26)[^&#;|'()\[\]\\]|\\[_*~.+=-])*+)"
+_WORD = "[A-Za-z0-9]"
+_URL_SAFE = "(?:[A-Za-z0-9]|[_-](?=[A-Za-z0-9_\\\\-]))"
+_DOTTED = "(?:[A-Za-z0-9_~-]|[.](?=[A-Za-z0-9_\\\\-]))"
+_BASE64 = "[A-Za-z0-9_+/=-]"
+
+# Each shape is a kind, a prefix, the characters that follow the prefix, and the least number of them.
+_SHAPES = (
+    ("cloud key", "AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9]", "[A-Z0-9]", 16),
+    ("cloud key", "AIza|GOCSPX-|ya29[.]|LTAI|do[opr]_v1_|HRKU-|hv[sbr][.]|[A-Za-z0-9_~.]{3}[0-9]Q~", _DOTTED, 20),
+    ("cloud key", "ABSK|IQoJb3JpZ2lu|FwoGZXIvYXdz|fm[12][ar]?_", _BASE64, 100),
+    ("access token", "eyJ[A-Za-z0-9_\\\\-]{10,2000}+[.]ey", _DOTTED, 10),
+    ("access token", "xox[a-z](?:[.]xox[a-z])?-|xapp-[0-9]-", _URL_SAFE, 15),
+    ("access token", "gh[pousr]_|npm_|hf_|api_org_|rubygems_|dapi|pul-|pnu_|ntn_|lin_api_|CLOJARS_|AKCp", _WORD, 30),
+    ("access token", "github_pat_|gl(?:pat|dt|rt|ft|ptt|cbt|imt|oas|soat|agent|ffct)-|GR1348941", _DOTTED, 20),
+    ("access token", "pypi-AgE|dckr_pat_|sha256~|dp[.]pt[.]|dt0c01[.]|pscale_(?:tkn|pw|oauth)_|tskey-", _DOTTED, 24),
+    ("access token", "ATATT3|sntry[su]_|gl(?:c|sa)_|eyJrIjoi|ops_eyJ|EAA[ACM](?=[A-Za-z0-9]{90})", _BASE64, 32),
+    ("access token", "[0-9]{8,10}:AA|[MNO][A-Za-z0-9]{23,27}[.][A-Za-z0-9_-]{6}[.]", _URL_SAFE, 27),
+    ("API key", "[sr]k_(?:live|test|prod)_|whsec_|shp(?:at|ca|pa|ss)_|shippo_(?:live|test)_", _WORD, 16),
+    ("API key", "sk-(?:ant|proj|svcacct|admin|or)-|sq0(?:atp|csp)-|xkeysib-|PMAK-|SG[.]", _DOTTED, 22),
+    ("API key", "sk-|pplx-|gsk_|xai-|key-(?=[0-9a-f]{32})|SK(?=[0-9a-f]{32})", _WORD, 32),
+    ("private key", "AGE-SECRET-KEY-1", _WORD, 50),
 )
+
+
+def _escapable(prefix: str) -> str:
+    """Lets Markdown's backslash stand before each hyphen, underscore and tilde outside a character class."""
+    return re.sub(r"\[[^\]]*\]|([_~-])", lambda match: rf"\\?{match[1]}" if match[1] else match[0], prefix)
+
+
+_KNOWN = re.compile(
+    r"(?:(?<![A-Za-z0-9+])|(?<=%3[DdAa])|(?<=\\n)|(?<=^\+))(?=[\w.~\\:+/=-]{20})(?:"
+    + "|".join(
+        rf"(?:{_escapable(prefix)})((?:(?:\\(?=[_~+=-]))?{rest}){{{least},}}+)" for _, prefix, rest, least in _SHAPES
+    )
+    + ")",
+    re.MULTILINE,
+)
+# A name in code, such as SG.default_options_table, may start like a key.
+_NAME_IN_CODE = re.compile(r"[a-z]++(?:\\?[_.-][a-z]++)++")
 _SECRET_NAME = re.compile(
-    r".*(?:token|secret|passw(?:or)?d|signature|credentials?|(?:api|access|auth|private)[_-]?key(?:[_-]?id)?)"
-    r"|(?:.*[_-])?(?:sig\d?|hmac|jwt|auth|authorization|pwd|pass|otp|rlkey|resourcekey)|hm|sdata|j?session[_-]?id|phpsessid",
-    re.IGNORECASE,
+    r"(?:(?:token|secret|passw(?:or)?d|(?:api|access|auth|account|private|secret|signing|license)\\?[ _.-]?key"
+    r"|authorization)\\?[\"'*]{0,3}\]?[ \t]{0,20}(?:[:=]|=>|:=|<-| is:?)[ \t*]{0,20}(?:\n[ \t>]{0,20})?\\?[\"'`]?"
+    r"|(?:bearer|authorization[\"']?[:=, ]{1,3}[\"']?(?:token|bot|apikey))(?: |\s{0,3}\n[ \t>]{0,20}))\Z"
 )
-# These also name harmless things, so they go only when the value looks random.
-_DOUBTFUL_NAME = re.compile(r"(?:.*[_-])?(?:key|code|session|sid|ticket|cookie)|t|tk", re.IGNORECASE)
-_RANDOM = re.compile(r"(?=\D*+\d)[\w%+/=.~-]{16}")
-_SECRET_PATH = re.compile(
-    r"(hooks\.slack\.com/(?:services|workflows|triggers)/|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/"
-    r"|api\.telegram\.org/bot|slack-files\.com/|/shared_invite/|/mailman/confirm/[\w.-]{1,80}/"
-    r"|github\.com/notifications/(?:unsubscribe[\w-]{0,20}|beacon)/)[\w/:~-]++"
-)
-_SAFE_LINK = re.compile(
-    r"https://\w{1,20}\.safelinks\.protection\.outlook\.com/?\?url=([^\s&<>]{1,4000}+)&[\w%&;=.+-]++"
-)
-# Recognisable wherever they stand, so also where a wrapped line has cut them from their URL.
-_KNOWN_TOKENS = (
-    re.compile(r"xox[a-z](?:\.xox[a-z])?-[A-Za-z0-9-]{8,}+"),
-    re.compile(r"g(?:h[pousr]_[A-Za-z0-9]{30,}+|ithub_pat_\w{30,}+)"),
-)
+_NAME_HINT = re.compile("token|secret|passw|key|bearer|authorization")
+_VALUE = re.compile(r"(?:[A-Za-z0-9+/_~-]|\\[_~+=-]|\.(?=[\w-])){16,}+(?:\\?=){0,2}+(?![(\[@])")
+_BASIC = re.compile(r"zation[\"']?[:=, ]{1,3}[\"']?[Bb]asic ([A-Za-z0-9+/]{8,}+={0,2})")
+# The secret half of an AWS key has no prefix, so it is known by standing near the half that has one.
+_SECRET_HALF = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40}(?![A-Za-z0-9+/])")
+_NEARBY = 200
+
+# Every token holds a long run of these characters. Finding the runs first spares most text all the patterns above.
+_TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "+/_-\\").encode()
+_RUNS = bytes(ord("x") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in range(256))
+_LONG_RUN = b"x" * 20
+_RANDOM_ENOUGH = re.compile(r"[0-9][A-Za-z]|[a-z][A-Z]{2}|[A-Z]{2}[a-z0-9]|[0-9]{6}|[A-Za-z0-9]{20}")
+_REST_OF_WORD = re.compile(r"[^\s\"'<>),;&]++")
+_LONGEST_PREFIX = 12
+_LONGEST_SAMPLE = 100
 
 
-def without_tokens(text: str) -> str:
-    if "://" in text:
-        if ".safelinks." in text:
-            # Outlook wraps each link in one that names and signs for the recipient.
-            text = _SAFE_LINK.sub(lambda match: re.sub(r"\s", "%20", unquote(match[1])), text)
-        text = _URL.sub(_clean_url, text)
-    if "?" in text:
-        text = _QUERY.sub(lambda query: _PARAMETER.sub(_clean_parameter, query[0]), text)
-    for pattern in _KNOWN_TOKENS:
-        text = pattern.sub(REMOVED, text)
-    return text
+def random_words(text: str) -> list[tuple[int, int]]:
+    """Gives the stretches that may hold a key or a token. Most texts have none."""
+    runs = text.encode("ascii", "replace").translate(_RUNS) + b" "
+    words = []
+    end = 0
+    while (start := runs.find(_LONG_RUN, end)) >= 0:
+        previous_end, end = end, runs.find(b" ", start)
+        if end - start > _LONGEST_SAMPLE or _may_be_random(text[start:end]):
+            end = rest.end() if (rest := _REST_OF_WORD.match(text, end)) else end
+            words.append((max(previous_end, start - _LONGEST_PREFIX), end))
+    return words
 
 
-def _clean_url(match: re.Match[str]) -> str:
-    url = match[0]
-    if "@" in url:
-        url = _CREDENTIALS.sub("://", url)
-    if "=" in url or "%3" in url:
-        url = _PARAMETER.sub(_clean_parameter, url)
-    if "slack" in url or "api" in url or "/confirm/" in url or "/notifications/" in url:
-        url = _SECRET_PATH.sub(rf"\1{REMOVED}", url)
-    return url
+@lru_cache(maxsize=1024)
+def _may_be_random(run: str) -> bool:
+    return bool(_RANDOM_ENOUGH.search(run))
 
 
-def _clean_parameter(match: re.Match[str]) -> str:
-    word, value = match["word"].replace("\\", ""), match["value"]
-    if value and (_SECRET_NAME.fullmatch(word) or (_DOUBTFUL_NAME.fullmatch(word) and _RANDOM.match(value))):
-        return match["name"] + REMOVED + value[len(value.rstrip(".,")) :]
-    # The value may itself be a URL with parameters.
-    return match["name"] + _PARAMETER.sub(_clean_inner, value)
+def keys_and_tokens(text: str, words: list[tuple[int, int]]) -> Iterator[Edit]:
+    """`words` are the text's `random_words`."""
+    for start, end in words:
+        yield from _known(text, start, end)
+        yield from _named(text, start, end)
+    for match in _BASIC.finditer(text):
+        if _is_encoded(match[1]):
+            yield Edit(*match.span(1), "access token")
 
 
-def _clean_inner(match: re.Match[str]) -> str:
-    return match["name"] + REMOVED if _SECRET_NAME.fullmatch(match["word"]) else match[0]
+def _is_encoded(value: str) -> bool:
+    return not (is_placeholder(value) or value.islower() or value.istitle() or value.isupper())
+
+
+def _known(text: str, start: int, end: int) -> Iterator[Edit]:
+    for match in _KNOWN.finditer(text, start, end):
+        shape = match.lastindex or 1
+        rest = match[shape]
+        is_aws_id = shape == 1
+        if is_placeholder(rest) or _NAME_IN_CODE.fullmatch(rest) or (is_aws_id and len(rest) != 16):
+            continue
+        yield Edit(*match.span(), _SHAPES[shape - 1][0])
+        if is_aws_id:
+            halves = _SECRET_HALF.finditer(text, max(0, match.start() - _NEARBY), match.end() + _NEARBY)
+            yield from (Edit(*half.span(), "cloud key") for half in halves if not half[0].islower())
+
+
+def _named(text: str, start: int, end: int) -> Iterator[Edit]:
+    if not _NAME_HINT.search(text[max(0, start - 50) : end].lower()):
+        return
+    for value in _VALUE.finditer(text, start, end):
+        before = text[max(0, value.start() - 80) : value.start()].lower()
+        if _SECRET_NAME.search(before) and looks_random(value[0]) and not is_placeholder(value[0]):
+            yield Edit(*value.span(), "access token")

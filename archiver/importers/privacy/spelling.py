@@ -7,5 +7,8 @@ from dataclasses import dataclass
 class Spelling:
     """How a source rewrote the addresses in its texts. `Spelling()` means that it rewrote nothing."""
 
-    at: str = ""
-    """What the source wrote in place of the at sign, with its spaces: " at ", " en " or "(a)"."""
+    signs: tuple[str, ...] = ()
+    """What the source wrote in place of the at sign, with its spaces, such as " at ", " en " or "(a)".
+
+    U+FFFD stands for a byte outside ASCII whose character set is unknown.
+    """

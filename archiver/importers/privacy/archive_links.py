@@ -1,0 +1,44 @@
+"""Tells a Message-ID or a list's name within a link to a public archive from a person's address."""
+
+import re
+
+_LONGEST_LINK = 500
+# The link is read from its host up to the part in question, which is a part of the path or the value of a parameter.
+_LINK_BEFORE = re.compile(
+    r"(?:://|\A[(<\[\"']?)(?P<host>[\w.-]++(?<=[a-z]))(?::\d++)?(?P<path>(?:/[^/?#]*+(?=[/?#]))*+)"
+    r"(?:/|[?#](?:[^&;]*+[&;])*+(?P<parameter>[\w-]++)=|#!(?:[^/]*+/)++)(?P<part>[^/?#&]*+)\Z"
+)
+_ARCHIVE_HOST = re.compile(r"(?:\A|[.-])(?:lore|lkml|inbox|marc|gmane|mid|msgid|patch(?:work|ew)|mail-archive)\.")
+_ARCHIVE_PATH = re.compile(r"/(?:lists?|message-?ids?|msg-?id|mid|patch|cover|flat|thread|message)\Z")
+_ARCHIVE_PARAMETER = re.compile(r"(?:message|msg)[-_]?id|mid|i|m|l|list|selm|threadm", re.IGNORECASE)
+_ARCHIVE_PAGE_AFTER = re.compile(r"/(?:thread/|message/|msg\d|T/|t/|t\.mbox|raw\b|latest\b|\d{4}/\d)")
+_PERSONAL = re.compile(
+    r"subscri|/(?:options|confirm|members?|users?|accounts?|profiles?|people|login|leave|signoff)\b", re.IGNORECASE
+)
+
+
+def is_in_archive_link(text: str, name_end: int, end: int) -> bool:
+    """Says whether the address-like text that ends at `end` names a mail or a list within a link."""
+    words = text[max(0, name_end - _LONGEST_LINK) : name_end].rsplit(None, 1)
+    link = _LINK_BEFORE.search(words[-1]) if words and "/" in words[-1] else None
+    if not link or "." not in link["host"] or _PERSONAL.search(link["path"]):
+        return False
+    if re.match(r"/?(?:un)?subscri", text[end : end + 12]):
+        return False
+    if link["parameter"]:
+        is_named = _ARCHIVE_PARAMETER.fullmatch(link["parameter"])
+        return bool(is_named and (_ARCHIVE_HOST.search(link["host"]) or len(is_named[0]) > 1)) or (
+            bool(is_named or link["parameter"] == "id") and _is_message_id(link["part"])
+        )
+    return bool(
+        _ARCHIVE_HOST.search(link["host"])
+        or _ARCHIVE_PATH.search(link["path"])
+        or _ARCHIVE_PAGE_AFTER.match(text, end)
+        or _is_message_id(link["part"])
+    )
+
+
+def _is_message_id(name: str) -> bool:
+    """A mailer builds a Message-ID from a time or from random characters, which no person takes as a name."""
+    digits = sum(map(str.isdigit, name))
+    return digits >= 12 or (len(name) >= 24 and digits >= 2 and not name.islower())

@@ -1,0 +1,118 @@
+"""Finds the passwords in connection strings, and those that a list server mailed to a subscriber."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from archiver.importers.privacy.address_forms import sign_pattern
+from archiver.importers.privacy.findings import Edit
+from archiver.importers.privacy.links import OPTIONS_LINK
+from archiver.importers.privacy.spelling import Spelling
+from archiver.importers.privacy.values import is_placeholder, looks_random
+
+_HOST_FOLLOWS = r"(?=(?:[\w.-]{1,253}+|\[[0-9a-f:]++\])(?!@))"
+_PORT = re.compile(r"\d{1,5}[/?#]")
+# ODBC, JDBC and libpq list their settings as name=value.
+_SETTING = re.compile(r"=(?<=[Dd]=)(?:(?<=assword=)|(?<=ASSWORD=)|(?<=[; ][Pp][Ww][Dd]=))([^\s;&\"'`]{1,200}+)")
+_OTHER_SETTING = re.compile(
+    r"(?i:server|host|data source|dsn|database|dbname|uid|user(?: ?id|name)?)=[^\s;,\"']{1,100}+[; ]|PG(?=PASSWORD=)"
+)
+_CURL_USER = re.compile(r"-u(?:ser[ =]|(?<= -u) ?)[\"']?[^\s:\"']{1,100}+:([^\s\"'`]{1,200}+)")
+
+_MARGIN = r"[ \t\xa0>|]{0,80}+"
+_BREAK = rf"[ \t\r\\]{{0,80}}+\n{_MARGIN}"
+_PASSWORD_WORD = (
+    r"(?i:pass ?wor[dt]|kennwort|mot de passe|clave|contrase|senha|palavra|wachtwoord|has[łl]o|heslo|geslo|jelsz|parol"
+    r"|l[öo]senord|passord|kodeord|adgangskode|salasana|lozink|ifre|slapta|pasahitz|mật khẩu|парол|лозинк|κωδικ|συνθηματ"
+    r"|パスワード|密码|密碼|口令|비밀번호|패스워드|סיסמ|السر|گذرواژه)"
+)
+# Mailman's notices have one layout in every language. These are read only near a link to a subscriber's options.
+_NOTICE_PASSWORDS = (
+    # The monthly reminder has a table, whose rows hold a list's address and the password, with the link below.
+    re.compile(rf"(?<=\w)(?:[ \t\xa0]{{1,40}}+|{_BREAK})(\S{{1,100}}+){_BREAK}(?=<?https?://\S{{1,200}}?/options/)"),
+    # A welcome mail or a single reminder names the password, and gives it after a colon.
+    re.compile(
+        rf"{_PASSWORD_WORD}[^:：@]{{0,300}}+[:：](?:(?:{_BREAK}){{1,3}}+|[ \t]{{0,8}}+)(\S{{1,100}}+)(?={_BREAK}|\Z)"
+    ),
+)
+_TABLE_ROW = re.compile(rf"(?:\A|\n){_MARGIN}[^\s>|]++(?: \S{{1,12}}){{0,2}}? ?\S*\.\w++\Z")
+_NOTICE_LENGTH = 1500
+# These sentences need no link near them, which a reply may have trimmed.
+_STATED_PASSWORD = re.compile(
+    rf"our (?:\S{{1,80}} )?password(?: is:[ \t]{{1,8}}+| to change your options[^:]{{0,200}}+:(?:{_BREAK}){{1,3}}+)"
+    rf"(\S{{1,100}}+)(?={_BREAK}|\Z)"
+)
+_CONFIRMATION = re.compile(r"confirm[ +]([0-9a-f]{32,64}+)\b")
+
+
+def connection_passwords(text: str, links: list[re.Match[str]], spelling: Spelling, in_diff: bool) -> Iterator[Edit]:
+    """`links` are the text's `unusual_links`."""
+    for match in _user_in_url(spelling).finditer(text) if links else ():
+        if match["password"] is None:
+            secret, kind = "user", "access token"
+            is_real = looks_random(match["user"]) and match[0].endswith("@")
+        else:
+            secret, kind = "password", "password"
+            is_real = _is_real(match["password"], in_diff) and not _is_port(match["password"], text, match.end())
+        if is_real:
+            # The user's name may be an address, so it goes too, except from a diff.
+            yield Edit(*match.span(secret), kind) if in_diff else Edit(*match.span(1), kind, "")
+    for match in _SETTING.finditer(text):
+        settings = _OTHER_SETTING.search(text, max(0, match.start() - 200), match.end() + 100)
+        if settings and _is_real(match[1], in_diff) and not match[1].endswith((",", ")")):
+            yield Edit(*match.span(1), "password")
+    for match in _CURL_USER.finditer(text):
+        if _is_real(match[1], in_diff) and "curl " in text[max(0, match.start() - 300) : match.start()]:
+            yield Edit(*match.span(1), "password")
+
+
+@lru_cache(maxsize=64)
+def _user_in_url(spelling: Spelling) -> re.Pattern[str]:
+    """An archive that rewrites addresses also rewrites the at sign between a password and a host."""
+    sign = "|".join(["@", *(sign_pattern(sign) for sign in spelling.signs if sign.strip())])
+    user = r"(?P<user>[^\s/:?#\"<>`\[(]{0,128}(?=:)|[\w-]{20,128}+)"
+    password = r"(?P<password>(?:(?!://)[^\s\"<>`]){1,128})"
+    return re.compile(rf"://({user}(?::{password})?(?:{sign})){_HOST_FOLLOWS}")
+
+
+def _is_port(password: str, text: str, host: int) -> bool:
+    """In http://host:8080/a@b, and in "http://host:8080 at noon", the colon starts a port and not a password."""
+    return bool(_PORT.match(password)) or (password.isdigit() and text[host - 1] != "@")
+
+
+def _is_real(password: str, in_diff: bool) -> bool:
+    """Tests and manuals in a patch are full of passwords such as "postgres", and the patch must still apply."""
+    return not is_placeholder(password) and not (in_diff and password.isalpha() and not looks_random(password))
+
+
+def confirmation_codes(text: str) -> Iterator[Edit]:
+    return (Edit(*match.span(1), "confirmation code") for match in _CONFIRMATION.finditer(text))
+
+
+def list_passwords(text: str, links: list[re.Match[str]]) -> Iterator[Edit]:
+    """`links` are the text's `unusual_links`."""
+    if "password" in text:
+        yield from _passwords(_STATED_PASSWORD.finditer(text))
+    if not links:
+        return
+    rows, sentences = _NOTICE_PASSWORDS
+    stretches: list[tuple[int, int]] = []
+    for link in OPTIONS_LINK.finditer(text):
+        start = max(0, link.start() - _NOTICE_LENGTH)
+        stretches.append(
+            (stretches.pop()[0] if stretches and start <= stretches[-1][1] else start, link.end() + _NOTICE_LENGTH)
+        )
+    for start, end in stretches:
+        in_table = (
+            row
+            for row in rows.finditer(text, start, end)
+            if _TABLE_ROW.search(text[max(0, row.start() - 200) : row.start()])
+        )
+        yield from _passwords(in_table)
+        yield from _passwords(
+            match for match in sentences.finditer(text, start, end) if not re.search("@|://", match[1])
+        )
+
+
+def _passwords(matches: Iterator[re.Match[str]]) -> Iterator[Edit]:
+    return (Edit(*match.span(1), "list password") for match in matches if not is_placeholder(match[1]))
