@@ -1,9 +1,21 @@
+import json
+from pathlib import Path
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from archiver.importers.privacy import public_text
+from archiver.importers.privacy import Spelling, redact
 from tests.importers.samples import mail, mbox, multipart
+
+PIPERMAIL = Spelling((" at ",))
+CASES = json.loads((Path(__file__).parent / "masking.json").read_text())
+
+
+def public_text(text, spelling=Spelling()):  # noqa: B008
+    public = redact(text, spelling).text
+    assert redact(public, spelling) == (public, [])
+    return public
 
 
 @pytest.mark.parametrize(
@@ -50,7 +62,7 @@ from tests.importers.samples import mail, mbox, multipart
     "around", ["{}", "Write to {}.", "<{}>", "(mailto:{})", 'email = "{}",', "**{}**", "请联系{}谢谢"]
 )
 def test_an_address_is_masked_in_every_spelling(address, around):
-    assert public_text(around.format(address)) == around.format("pla…@…")
+    assert public_text(around.format(address), PIPERMAIL) == around.format("pla…@…")
 
 
 @pytest.mark.parametrize(
@@ -113,13 +125,17 @@ def test_an_address_is_masked_in_every_spelling(address, around):
 )
 def test_private_things_go(text, public):
     assert public_text(text) == public
-    assert public_text(public) == public
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "x@data.frame",
+        "Fix typo at README.md",
+        "Wrong path at CONTRIBUTING.md",
+        "is.na.foo <- function(a)is.na(unclass(a))",
+        "I am using gmail",
+        "ssh root@host.example.org",
         "cells@meta.data$kind",
         "object@model.info",
         "x@row.id",
@@ -158,6 +174,110 @@ def test_private_things_go(text, public):
 )
 def test_code_and_prose_stay(text):
     assert public_text(text) == text
+    assert public_text(text, PIPERMAIL) == text
+
+
+@pytest.mark.parametrize("case", CASES["must_go"], ids=lambda case: case["text"])
+def test_the_private_part_of_an_ordinary_mail_goes(case):
+    assert case["part"] not in public_text(case["text"])
+
+
+@pytest.mark.parametrize("text", CASES["must_stay"])
+def test_the_rest_of_an_ordinary_mail_stays(text):
+    assert redact(text) == (text, [])
+
+
+@pytest.mark.parametrize("text", ["We met Ines at example.org today", "The talk at conference.example.de was good"])
+def test_a_spelled_address_is_masked_in_doubt_only_where_the_source_rewrote_addresses(text):
+    assert public_text(text) == text
+    assert "…@…" in public_text(text, PIPERMAIL)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Planner <planner at example.org>",
+        "On Monday, planner at example.org wrote:",
+        "Please send your comments to planner at example.org soon",
+        "You can email me: planner at example.org or call",
+        "It was planner at gmail.com who asked",
+        "It was planner7 at example.org who asked",
+        "Ask Pia Planner, who is planner at example.org these days",
+        "Regards\nplanner at example.org\n",
+        "The author (planner at example.org) knows",
+        "It was planner(a)example.org who asked",
+        "planner@[IPv6:2001:db8::1]",
+        "https://example.org/users/planner@example.org",
+        "https://example.org/R/planner@example.org",
+        "https://lore.kernel.org/all/?q=f:planner@example.org",
+        "https://lists.example.org/mailman3/lists/dev.example.org/members/options/planner@example.org/",
+        "http://planner@example.org",
+        "Thanks, @planner@example.org<mailto:planner@example.org>",
+        "https://lore.kernel.org/r/1@example.org planner@example.org",
+    ],
+)
+def test_the_context_shows_an_address_in_any_source(text):
+    assert "planner" not in public_text(text)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "https://lore.kernel.org/linux-block/YDSjdZPma3oT@desk.example.org/T/#u",
+        "lkml.kernel.org/r/X708BTJ5njtbC2z1@desk.example.org",
+        "https://git.example.org/archive/20260302100000.1234-1-dev@example.org/raw",
+        "https://public-inbox.org/git/xmqqabcd.fsf@desk.example.org/",
+        "https://marc.info/?i=4F2A.90@example.org",
+        "http://mid.gmane.org/87abc.fsf@example.org",
+        "https://www.postgresql.org/message-id/flat/CAB7nPq%2Bx%3D%40mail.gmail.com",
+        "https://www.mail-archive.com/dev@example.org/msg00476.html",
+        "https://www.mail-archive.com/search?l=dev@example.org&q=plans",
+        "https://groups.google.com/d/msgid/plans/6f1c2d3e-1a2b-4c5d-8e9f-0a1b2c3d4e5f%40googlegroups.com",
+        "https://groups.google.com/d/msgid/plans/87abc.fsf%40example.org?utm_source=footer",
+        "https://lists.example.org/hyperkitty/list/dev@example.org",
+        "https://lists.apache.org/list.html?dev@example.org",
+        "https://lists.debian.org/msgid-search/87abc.fsf@example.org",
+    ],
+)
+@pytest.mark.parametrize("around", ["{}", "See <{}>.", "[the thread]({})"])
+def test_a_link_into_a_public_archive_stays_whole(link, around):
+    assert public_text(around.format(link)) == around.format(link)
+    rewritten = around.format(link.replace("@", " at "))
+    assert public_text(rewritten, PIPERMAIL) == rewritten
+
+
+def test_the_trailers_of_a_commit_are_masked_but_are_no_recipient_list():
+    text = "From: Planner <planner@example.org>\n\nFix it.\n\nCc: Builder <builder@example.org>\nAcked-by: Tester\n"
+    assert public_text(text) == "From: Planner <pla…@…>\n\nFix it.\n\nCc: Builder <bui…@…>\nAcked-by: Tester\n"
+
+
+def test_findings_say_what_went_and_where_its_replacement_stands():
+    text = (
+        "planner@example.org https://a.test/?token=abc\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+db://u:s3cret@h/\n"
+        "From: A\nTo: B, C\nSubject: D\n\nbuilder [at] example.org"
+    )
+    result = redact(text)
+    assert [(kind, original, result.text[start:end]) for kind, original, start, end in result.findings] == [
+        ("address", "planner@example.org", "pla…@…"),
+        ("token in a link", "abc", "removed"),
+        ("password", "s3cret", "removed"),
+        ("quoted recipient list", " B, C", " [removed]"),
+        ("spelled address", "builder [at] example.org", "bui…@…"),
+    ]
+
+
+PIECES = [
+    "planner", "example.org", "b.de", "@", " at ", "(a)", "%40", " ", "\n", "\n> ", "<", ">", "https://", "/", ":",
+    "?token=", "\nTo: ", "\nFrom: ", "\nDate: ", "mailto:", "/unsubscribe/", "a1b2c3d4",
+    "\n@@ -1 +1 @@\n-a\n+", ", ", "\\_",
+]  # fmt: skip
+
+
+@settings(max_examples=300, derandomize=True)
+@given(st.lists(st.sampled_from(PIECES), max_size=12), st.sampled_from([Spelling(), PIPERMAIL]))
+def test_masking_again_changes_nothing(pieces, spelling):
+    public = redact("".join(pieces), spelling).text
+    assert redact(public, spelling).text == public
 
 
 @given(

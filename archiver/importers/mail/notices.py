@@ -10,7 +10,8 @@ _CONFIRMING_ADDRESS = re.compile(
     r"[-+](?:confirm|subconfirm|confsub|confunsub|[su]c)[-+.](?=[\w.-]*?\d)[\w.-]{12}", re.I
 )
 _SERVER_ADDRESS = re.compile(
-    r"(?:[-+](?:request|bounces|owner|admin|confirm)|\b(?:mailman|majordomo|listserv|sympa))(?:@|\(a\)| \S{1,12} |[^ -~])",
+    r"(?:[-+](?:request|bounces|owner|admin|confirm)|\b(?:mailman|majordomo|listserv|sympa))"
+    r"(?:@|\(a\)| \S{1,12} |[^ -~])",
     re.IGNORECASE,
 )
 _QUOTED_LINE = re.compile(r"^[ \t]*+>.*", re.MULTILINE)

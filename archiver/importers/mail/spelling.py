@@ -34,7 +34,7 @@ def spelling_of(separator: bytes, mail: Message) -> Spelling:
     sender = str(mail.get("from", ""))
     signs: tuple[str, ...] = ()
     shown = _REWRITTEN_SENDER.match(separator.removeprefix(b"From "))
-    if not shown and "received" not in names:
+    if not shown and "received" not in names and sender.endswith(")"):
         shown = _REWRITTEN_SENDER.match(sender.encode("utf-8", "surrogateescape"))
     if shown:
         signs = (_decoded(shown["sign"]),)

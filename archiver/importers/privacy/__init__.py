@@ -15,9 +15,10 @@ from archiver.importers.privacy.quoted_headers import private_fields
 from archiver.importers.privacy.spelling import Spelling
 from archiver.importers.privacy.tokens import keys_and_tokens, random_words
 
-__all__ = ["Finding", "Redacted", "Spelling", "public_text", "redact"]
+__all__ = ["Finding", "Redacted", "Spelling", "redact"]
 
 _AS_WRITTEN = Spelling()
+_MAX_ROUNDS = 5
 
 
 def redact(text: str, spelling: Spelling = _AS_WRITTEN, keep_addresses: bool = False) -> Redacted:
@@ -48,11 +49,18 @@ def _redact_prose(text: str, spelling: Spelling, keep_addresses: bool) -> Redact
         result = edited(result, list(safe_links(text)))
         text, links = result.text, unusual_links(result.text)
     secrets = _secrets(text, links, spelling, in_diff=False)
-    result = edited(result, [*private_fields(text), *secrets, *list_passwords(text, links)])
-    if keep_addresses:
-        return result
-    result = edited(result, mail_links(result.text))
-    return edited(result, masked_addresses(result.text, spelling))
+    fields = private_fields(text)
+    result = edited(result, [*fields.edits, *secrets, *list_passwords(text, links)])
+    if not keep_addresses:
+        result = edited(result, mail_links(result.text))
+        result = edited(result, masked_addresses(result.text, spelling))
+    # Masking shortens the text, which can bring a quoted field near enough to the other headers to be recognised.
+    for _ in range(_MAX_ROUNDS):
+        if not fields.any_spared or result.text == text:
+            break
+        text, fields = result.text, private_fields(result.text)
+        result = edited(result, fields.edits)
+    return result
 
 
 def _secrets(text: str, links: list[re.Match[str]], spelling: Spelling, in_diff: bool) -> list[Edit]:
@@ -62,7 +70,3 @@ def _secrets(text: str, links: list[re.Match[str]], spelling: Spelling, in_diff:
     edits += link_secrets(text, links, in_diff)
     edits += connection_passwords(text, links, spelling, in_diff)
     return edits
-
-
-def public_text(text: str, keep_addresses: bool = False) -> str:
-    return redact(text, keep_addresses=keep_addresses).text

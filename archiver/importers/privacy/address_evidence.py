@@ -57,7 +57,7 @@ _CUE_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _CUE_AFTER = re.compile(r"\W{0,3}(?:wrote|writes|schrieb|a écrit|escribi|mailing list|mailto:|on behalf)", re.I)
-_FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,20}) (?:[A-Z]\.? )?([A-Z][a-z]{2,20})\b")
+_FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,20}) (?=(?:[A-Z]\.? )?([A-Z][a-z]{2,20})\b)")
 _SET_OFF_BEFORE = re.compile(r"(?:\n[\W_]*|[(\[\"'`|]\s?| {2}| --? )\Z")
 _SET_OFF_AFTER = re.compile(r"[*_ \t\r]*+(?:\n|\Z)|\s?\\?[)\]\"'`|]| {2}")
 

@@ -5,13 +5,15 @@ import re
 _LONGEST_LINK = 500
 # The link is read from its host up to the part in question, which is a part of the path or the value of a parameter.
 _LINK_BEFORE = re.compile(
-    r"(?:://|\A[(<\[\"']?)(?P<host>[\w.-]++(?<=[a-z]))(?::\d++)?(?P<path>(?:/[^/?#]*+(?=[/?#]))*+)"
-    r"(?:/|[?#](?:[^&;]*+[&;])*+(?P<parameter>[\w-]++)=|#!(?:[^/]*+/)++)(?P<part>[^/?#&]*+)\Z"
+    r"(?:://|\A|[(<\[\"'])(?P<host>[\w.-]++(?<=[a-z]))(?::\d++)?(?P<path>(?:/[^/?#]*+(?=[/?#]))*+)"
+    r"(?:/|[?#](?:[^&;]*+[&;])*+(?P<parameter>[\w-]++)=|(?<=\.html)\?|#!(?:[^/]*+/)++)(?P<part>[^/?#&]*+)\Z"
 )
 _ARCHIVE_HOST = re.compile(r"(?:\A|[.-])(?:lore|lkml|inbox|marc|gmane|mid|msgid|patch(?:work|ew)|mail-archive)\.")
-_ARCHIVE_PATH = re.compile(r"/(?:lists?|message-?ids?|msg-?id|mid|patch|cover|flat|thread|message)\Z")
-_ARCHIVE_PARAMETER = re.compile(r"(?:message|msg)[-_]?id|mid|i|m|l|list|selm|threadm", re.IGNORECASE)
+_ARCHIVE_PATH = re.compile(r"/(?:message-?ids?|msg-?id)\b|/(?:lists?|list\.html|mid|patch|cover|thread|message)\Z")
+_ARCHIVE_PARAMETER = re.compile(r"(?:message|msg)[-_]?id|mid|list|selm|threadm", re.IGNORECASE)
+_SHORT_PARAMETERS = ("i", "id", "l", "m")
 _ARCHIVE_PAGE_AFTER = re.compile(r"/(?:thread/|message/|msg\d|T/|t/|t\.mbox|raw\b|latest\b|\d{4}/\d)")
+_PERSONAL_AFTER = re.compile(r"/(?:un)?subscri")
 _PERSONAL = re.compile(
     r"subscri|/(?:options|confirm|members?|users?|accounts?|profiles?|people|login|leave|signoff)\b", re.IGNORECASE
 )
@@ -23,13 +25,12 @@ def is_in_archive_link(text: str, name_end: int, end: int) -> bool:
     link = _LINK_BEFORE.search(words[-1]) if words and "/" in words[-1] else None
     if not link or "." not in link["host"] or _PERSONAL.search(link["path"]):
         return False
-    if re.match(r"/?(?:un)?subscri", text[end : end + 12]):
+    if _PERSONAL_AFTER.match(text, end):
         return False
-    if link["parameter"]:
-        is_named = _ARCHIVE_PARAMETER.fullmatch(link["parameter"])
-        return bool(is_named and (_ARCHIVE_HOST.search(link["host"]) or len(is_named[0]) > 1)) or (
-            bool(is_named or link["parameter"] == "id") and _is_message_id(link["part"])
-        )
+    if parameter := link["parameter"]:
+        if parameter.lower() in _SHORT_PARAMETERS:
+            return bool(_ARCHIVE_HOST.search(link["host"])) or _is_message_id(link["part"])
+        return bool(_ARCHIVE_PARAMETER.fullmatch(parameter))
     return bool(
         _ARCHIVE_HOST.search(link["host"])
         or _ARCHIVE_PATH.search(link["path"])

@@ -22,9 +22,9 @@ _CURL_USER = re.compile(r"-u(?:ser[ =]|(?<= -u) ?)[\"']?[^\s:\"']{1,100}+:([^\s\
 _MARGIN = r"[ \t\xa0>|]{0,80}+"
 _BREAK = rf"[ \t\r\\]{{0,80}}+\n{_MARGIN}"
 _PASSWORD_WORD = (
-    r"(?i:pass ?wor[dt]|kennwort|mot de passe|clave|contrase|senha|palavra|wachtwoord|has[łl]o|heslo|geslo|jelsz|parol"
-    r"|l[öo]senord|passord|kodeord|adgangskode|salasana|lozink|ifre|slapta|pasahitz|mật khẩu|парол|лозинк|κωδικ|συνθηματ"
-    r"|パスワード|密码|密碼|口令|비밀번호|패스워드|סיסמ|السر|گذرواژه)"
+    r"(?i:pass ?wor[dt]|kennwort|mot de passe|clave|contrase|senha|palavra|wachtwoord|has[łl]o|heslo|geslo|jelsz"
+    r"|parol|l[öo]senord|passord|kodeord|adgangskode|salasana|lozink|ifre|slapta|pasahitz|mật khẩu|парол|лозинк"
+    r"|κωδικ|συνθηματ|パスワード|密码|密碼|口令|비밀번호|패스워드|סיסמ|السر|گذرواژه)"
 )
 # Mailman's notices have one layout in every language. These are read only near a link to a subscriber's options.
 _NOTICE_PASSWORDS = (
@@ -32,10 +32,11 @@ _NOTICE_PASSWORDS = (
     re.compile(rf"(?<=\w)(?:[ \t\xa0]{{1,40}}+|{_BREAK})(\S{{1,100}}+){_BREAK}(?=<?https?://\S{{1,200}}?/options/)"),
     # A welcome mail or a single reminder names the password, and gives it after a colon.
     re.compile(
-        rf"{_PASSWORD_WORD}[^:：@]{{0,300}}+[:：](?:(?:{_BREAK}){{1,3}}+|[ \t]{{0,8}}+)(\S{{1,100}}+)(?={_BREAK}|\Z)"
+        rf"{_PASSWORD_WORD}[^:：@]{{0,300}}+[:：](?:(?:{_BREAK}){{1,3}}+|[ \t]{{1,8}}+|(?<=：))"
+        rf"(\S{{1,100}}+)(?={_BREAK}|\Z)"
     ),
 )
-_TABLE_ROW = re.compile(rf"(?:\A|\n){_MARGIN}[^\s>|]++(?: \S{{1,12}}){{0,2}}? ?\S*\.\w++\Z")
+_LIST_ADDRESS_BEFORE = re.compile(r"\w\.\w++\Z")
 _NOTICE_LENGTH = 1500
 # These sentences need no link near them, which a reply may have trimmed.
 _STATED_PASSWORD = re.compile(
@@ -106,7 +107,7 @@ def list_passwords(text: str, links: list[re.Match[str]]) -> Iterator[Edit]:
         in_table = (
             row
             for row in rows.finditer(text, start, end)
-            if _TABLE_ROW.search(text[max(0, row.start() - 200) : row.start()])
+            if _LIST_ADDRESS_BEFORE.search(text[max(0, row.start() - 30) : row.start()])
         )
         yield from _passwords(in_table)
         yield from _passwords(

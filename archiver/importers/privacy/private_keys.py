@@ -8,8 +8,8 @@ from archiver.importers.privacy.findings import REMOVED_BLOCK, Edit
 _MARKER = re.compile(
     r"(BEGIN|END) (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY(?: BLOCK)?(?: ?(?:\\?-){0,10}+)|Private-Lines: \d++"
 )
-# Between two lines of a key stand a line break, perhaps written as \n in a string, and the margin of a quotation or diff.
-_GAP = r"(?:\n[-+](?!-)|\\[rn]|[\s>|\"',#*]|\\(?=\r?\n)| \+(?=\s)){0,200}+"
+# Between two lines of a key stand a line break, which a string writes as \n, and the margin of a quotation or diff.
+_GAP = r"(?:\n\+|\n-(?!----[A-Z])|\\[rn]|[\s>|\"',#*]|\\(?=\r?\n)| \+(?=\s)){0,200}+"
 _CHARACTER = r"(?:[A-Za-z0-9/]|\\?[+=/])"
 _ARMOR_HEADERS = re.compile(rf"(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{0,200}}+){{0,6}}+")
 _LONG_LINE = rf"{_CHARACTER}{{20,}}+"

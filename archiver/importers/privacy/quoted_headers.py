@@ -7,7 +7,7 @@
 """
 
 import re
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from archiver.importers.privacy.findings import REMOVED_BLOCK, Edit
 
@@ -25,13 +25,15 @@ _OTHER = (
     "Sent|Date|Subject|Message-I[Dd]|Received|Gesendet|Datum|Betreff|Envoyé|Objet|Enviad[oa](?: el| em)?|Fecha|Data"
     "|Asunto|Assunto|Inviato|Oggetto|Verzonden|Onderwerp|Skickat|Sendt|Ämne|Emne|Temat|Отправлено|Тема|发送时间|主题|件名"
 )
+# The look-ahead holds the first letters of these names. It turns most lines away quickly.
 _PRIVATE_FIELD = re.compile(
-    rf"\n{_MARGIN}(?=[A-EKPRTXcÀК收抄宛][^\s:：]{{0,25}}+ ?\*{{0,2}}[:：])(?:{_RECIPIENTS}|(?P<ambiguous>{_AMBIGUOUS_RECIPIENTS})|(?P<routing>{_ROUTING})){_COLON}(?=[^\n]*?[^\s])"
+    rf"\n{_MARGIN}(?=[A-EKPRTXcÀК收抄宛][^\s:：]{{0,25}}+ ?\*{{0,2}}[:：])"
+    rf"(?:{_RECIPIENTS}|(?P<ambiguous>{_AMBIGUOUS_RECIPIENTS})|(?P<routing>{_ROUTING})){_COLON}(?=[^\n]*?[^\s])"
 )
 # A line that ends in a comma or a semicolon is a field of a structure in code.
 _CONTEXT_FIELD = re.compile(rf"\n{_MARGIN}(?:({_SENDER})|{_OTHER}){_COLON}(?![^\n]{{0,200}}+(?<=[,;{{])\n)")
 _LINE = re.compile(rf"\n{_MARGIN}(?P<field>[^\W\d][\w-]{{0,40}}+(?: e[lm])?{_COLON}(?=\s))?(?P<rest>[^\n]*+)")
-_ADDRESS = re.compile(r"\w@\w|…@…| at [\w-]++\.\w|\(a\)|@end")
+_ADDRESS = re.compile(r"@| at [\w-]++\.\w|\(a\)")
 _TRAILER = re.compile(rf"\n{_MARGIN}(?:[A-Z][a-z-]{{1,20}}-by|Fixes): ")
 _BLANK_LINE = re.compile(r"\n[ \t>|]{0,80}+(?=\n)")
 _NEARBY = 600
@@ -41,11 +43,19 @@ _CARD_HINT = re.compile(":[Vv](?:CARD|[Cc]ard)")
 _CARD = re.compile(r"BEGIN:VCARD(?:(?!BEGIN:VCARD).){0,50000}?END:VCARD", re.IGNORECASE | re.DOTALL)
 
 
-def private_fields(text: str) -> Iterator[Edit]:
+class PrivateFields(NamedTuple):
+    edits: list[Edit]
+    any_spared: bool
+    """Whether a line that starts like a private field was left, because too few other headers stand near it."""
+
+
+def private_fields(text: str) -> PrivateFields:
+    edits: list[Edit] = []
+    any_spared = False
     if ":" not in text and "：" not in text:
-        return
+        return PrivateFields(edits, any_spared)
     if _CARD_HINT.search(text):
-        yield from (Edit(*card.span(), "contact card", "[contact card removed]") for card in _CARD.finditer(text))
+        edits += (Edit(*card.span(), "contact card", "[contact card removed]") for card in _CARD.finditer(text))
     text = "\n" + text
     done = -1
     for field in _PRIVATE_FIELD.finditer(text):
@@ -55,8 +65,11 @@ def private_fields(text: str) -> Iterator[Edit]:
         if field.start() == done or _is_in_header_block(text, field, end):
             kind = "quoted routing header" if field["routing"] else "quoted recipient list"
             # Two spaces at the end of a line are Markdown's line break.
-            yield Edit(field.end() - 1, end - 1, kind, f" {REMOVED_BLOCK}" + "  " * text.endswith("  ", 0, end))
+            edits.append(Edit(field.end() - 1, end - 1, kind, f" {REMOVED_BLOCK}" + "  " * text.endswith("  ", 0, end)))
             done = end
+        else:
+            any_spared = True
+    return PrivateFields(edits, any_spared)
 
 
 def _is_in_header_block(text: str, field: re.Match[str], end: int) -> bool:
@@ -64,7 +77,10 @@ def _is_in_header_block(text: str, field: re.Match[str], end: int) -> bool:
     start = max(0, field.start() - _NEARBY)
     if _TRAILER.search(text, start, end + _NEARBY):
         # The "Cc:" lines among a commit's trailers are part of its message.
-        above, below = _BLANK_LINE.split(text[start : field.start()])[-1], _BLANK_LINE.split(text[end : end + _NEARBY])[0]
+        above, below = (
+            _BLANK_LINE.split(text[start : field.start()])[-1],
+            _BLANK_LINE.split(text[end : end + _NEARBY])[0],
+        )
         if _TRAILER.search(above + below) and not _CONTEXT_FIELD.search(above + below):
             return False
     others = _CONTEXT_FIELD.findall(text, start, field.start()) + _CONTEXT_FIELD.findall(text, end, end + _NEARBY)

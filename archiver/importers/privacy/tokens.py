@@ -40,13 +40,13 @@ def _escapable(prefix: str) -> str:
     return re.sub(r"\[[^\]]*\]|([_~-])", lambda match: rf"\\?{match[1]}" if match[1] else match[0], prefix)
 
 
+# The pattern skips a word at a time, which is much faster than trying every shape at every character.
 _KNOWN = re.compile(
-    r"(?:(?<![A-Za-z0-9+])|(?<=%3[DdAa])|(?<=\\n)|(?<=^\+))(?=[\w.~\\:+/=-]{20})(?:"
+    r"(?>%3[DdAa]|\\n|[A-Za-z0-9]++|[^A-Za-z0-9])*?(?=[\w.~\\:+/=-]{20})(?P<start>)(?:"
     + "|".join(
         rf"(?:{_escapable(prefix)})((?:(?:\\(?=[_~+=-]))?{rest}){{{least},}}+)" for _, prefix, rest, least in _SHAPES
     )
-    + ")",
-    re.MULTILINE,
+    + ")"
 )
 # A name in code, such as SG.default_options_table, may start like a key.
 _NAME_IN_CODE = re.compile(r"[a-z]++(?:\\?[_.-][a-z]++)++")
@@ -105,15 +105,16 @@ def _is_encoded(value: str) -> bool:
 
 
 def _known(text: str, start: int, end: int) -> Iterator[Edit]:
-    for match in _KNOWN.finditer(text, start, end):
-        shape = match.lastindex or 1
-        rest = match[shape]
-        is_aws_id = shape == 1
+    while match := _KNOWN.match(text, start, end):
+        first, start = match.start("start"), match.end()
+        group = match.lastindex or 0
+        shape, rest = _SHAPES[group - 2], match[group]
+        is_aws_id = shape is _SHAPES[0]
         if is_placeholder(rest) or _NAME_IN_CODE.fullmatch(rest) or (is_aws_id and len(rest) != 16):
             continue
-        yield Edit(*match.span(), _SHAPES[shape - 1][0])
+        yield Edit(first, match.end(), shape[0])
         if is_aws_id:
-            halves = _SECRET_HALF.finditer(text, max(0, match.start() - _NEARBY), match.end() + _NEARBY)
+            halves = _SECRET_HALF.finditer(text, max(0, first - _NEARBY), match.end() + _NEARBY)
             yield from (Edit(*half.span(), "cloud key") for half in halves if not half[0].islower())
 
 
