@@ -72,13 +72,15 @@ def command(corpus: str, reason: str, yes: bool, dry_run: bool, wait: float, as_
         "dry_run": dry_run,
         **{
             name: [touched.message_id for touched in getattr(plan, name)]
-            for name in ("removed", "blanked", "quoting", "repeating", "same_title")
+            for name in ("removed", "blanked", "quoting", "repeating", "same_title", "same_message_id")
         },
+        "fresh_ids": plan.fresh_ids,
         **({"quoted_lines": plan.quoted_lines} if dry_run else {}),
         "already_removed": plan.already_removed,
         "dropped_relationships": plan.dropped_relationships,
         "blanked_relationships": plan.blanked_relationships,
         "secret_in_ancestry": plan.secret_in_ancestry,
+        "digest_in_ancestry": plan.digest_in_ancestry,
         "notice": _CONSEQUENCES,
     }
     report(as_json, result, "\n".join([*lines, _outcome(corpus, done)]))
@@ -98,7 +100,11 @@ def _describe(plan: "Plan", keep_quotes: bool, with_text: bool) -> str:
             "Keep {} with some of the same text, which may be their own (add their ids, or use --text)", plan.repeating
         ),
         *_listing("Keep the removed title in {} (--text blanks it)", plan.same_title),
+        *_listing("Keep {} under the same Message-ID, perhaps copies (add their ids)", plan.same_message_id),
     ]
+    if plan.fresh_ids:
+        lines.append(f"Replace {counted(len(plan.fresh_ids), 'id')} that would give the text away; their links change:")
+        lines += _first([f"  {old} becomes {new}" for old, new in plan.fresh_ids.items()])
     if plan.dropped_relationships:
         lines.append(f"Drop {counted(plan.dropped_relationships, 'relationship')}.")
     if plan.blanked_relationships:
@@ -108,6 +114,11 @@ def _describe(plan: "Plan", keep_quotes: bool, with_text: bool) -> str:
     if plan.secret_in_ancestry:
         lines.append(
             "The text STAYS in the context of this fork's ancestry, which is immutable. Fork again to shed it."
+        )
+    if plan.digest_in_ancestry:
+        lines.append(
+            "This fork's ancestry, which is immutable, has a digest against which a short text may be guessed. "
+            "Fork again from the corpus file to shed it."
         )
     return "\n".join(lines)
 

@@ -84,10 +84,10 @@ class Corpus:
         execute = self._connection.execute
         if execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
             raise _not_a_corpus(self.name)
-        if (version := execute("PRAGMA user_version").fetchone()[0]) != schema.VERSION:
+        if not 1 <= (version := schema.version(self._connection)) <= schema.VERSION:
             raise InvalidInput(
-                f"{self.name} has schema version {version}, but this archiver knows only version {schema.VERSION}. "
-                "It was written by a later version: upgrade this one."
+                f"{self.name} has schema version {version}, but this archiver knows only versions up to "
+                f"{schema.VERSION}. It was written by a later version: upgrade this one."
             )
         for setting in ("synchronous = FULL", "fullfsync = ON", "trusted_schema = OFF", f"cache_size = -{CACHE_KIB}"):
             execute(f"PRAGMA {setting}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 APPLICATION_ID = int.from_bytes(b"ARCV")
-VERSION = 1
+VERSION = 2
 DERIVED = "derived_"
 """Tables with this prefix belong to others, who rebuild them from the change log when they are absent."""
 
@@ -82,6 +82,32 @@ CREATE TABLE removed_messages (message_id TEXT PRIMARY KEY) WITHOUT ROWID;      
 CREATE TABLE unscrubbed (history_lineage TEXT NOT NULL);    -- its takedown may have left old bytes in the file
 """
 
+TAKEDOWN_DIGESTS = {
+    "corpus_secret": """(
+        singleton INTEGER PRIMARY KEY CHECK (singleton = 1),
+        secret BLOB NOT NULL            -- random; the key of the digests below
+    )""",
+    "blanked_texts": """(               -- see screening/texts.py
+        digest BLOB NOT NULL,
+        length INTEGER NOT NULL,
+        hint BLOB NOT NULL,
+        layout BLOB
+    )""",
+    "removed_passages": """(            -- see screening/passages.py
+        number INTEGER PRIMARY KEY,
+        digests BLOB NOT NULL           -- MessagePack
+    )""",
+    "passage_clues": """(
+        digest INTEGER NOT NULL,
+        passage INTEGER NOT NULL,       -- removed_passages.number
+        PRIMARY KEY (digest, passage)
+    ) WITHOUT ROWID""",
+    "lasting_ids": """(                 -- see lifecycle/fresh_ids.py
+        message_id TEXT PRIMARY KEY
+    ) WITHOUT ROWID""",
+}
+"""The tables that version 2 adds."""
+
 _LAST = "(SELECT coalesce(max(sequence), 0) FROM changes)"
 _PERMANENT = ("corpus_identity", "used_lineages", "changes", "fork_ancestry", "removals", "removed_messages")
 
@@ -126,7 +152,20 @@ _TRIGGERS = {
 
 
 def create_tables(connection: sqlite3.Connection) -> None:
-    connection.executescript(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}; {_TABLES}")
+    connection.executescript(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1; {_TABLES}")
+    upgrade(connection)
+
+
+def version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def upgrade(connection: sqlite3.Connection) -> None:
+    """Bring the file to the present version. Inside a transaction, this commits or rolls back with the rest."""
+    if version(connection) < 2:
+        for name, definition in TAKEDOWN_DIGESTS.items():
+            connection.execute(f"CREATE TABLE {name} {definition}")
+        connection.execute("PRAGMA user_version = 2")
 
 
 def create_triggers(connection: sqlite3.Connection) -> None:

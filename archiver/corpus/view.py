@@ -10,9 +10,12 @@ from archiver.corpus import log
 from archiver.errors import ForkPreparationIncomplete, IntegrityFailure, LineageUnavailable
 from archiver.format.canonical import convert, decode
 from archiver.format.documents import ForkAncestry, Identity, Removal, check_ancestry
-from archiver.format.events import AMENDED_AT, MessageCreated
+from archiver.format.events import AMENDED_AT, Message, MessageCreated
 from archiver.format.fields import MAX_SEQUENCE, Malformed
 from archiver.format.segment import Record
+
+PREFIX_LENGTH = 18
+"""So many characters of an id are shared by all mails under one Message-ID, and by all imports of one message."""
 
 _MESSAGE = "(SELECT sequence FROM messages WHERE message_id = :message_id)"
 _RANGE = "sequence > :after AND sequence <= :at"
@@ -238,6 +241,11 @@ class View:
             return [decode(line, Removal) for (line,) in lines]
         except Malformed as error:
             raise self.damaged(f"its removals: {error}") from None
+
+
+def message_of(record: Record | None) -> Message:
+    assert record and isinstance(record.event, MessageCreated)
+    return record.event.data
 
 
 def is_amended(record: Record | None) -> bool:

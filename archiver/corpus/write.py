@@ -8,6 +8,8 @@ from msgspec import to_builtins
 
 from archiver import clock
 from archiver.corpus import log
+from archiver.corpus.screening.key import stored_key
+from archiver.corpus.screening.screen import Screen
 from archiver.corpus.view import View
 from archiver.errors import IdempotencyConflict, InvalidInput
 from archiver.format.canonical import convert, encode, in_words
@@ -49,10 +51,12 @@ class Write(View):
         super().__init__(connection, name)
         self._execute = self.connection.cursor().execute
         self._any_removed = bool(self._value("SELECT 1 FROM removed_messages"))
+        key = stored_key(connection)
+        self._screen = Screen(self, key) if key else None
 
     def screened(self, message: Message) -> Message:
         """The message with any text blanked that was taken down in this corpus."""
-        return message
+        return self._screen.message(message) if self._screen else message
 
     def append(
         self,
@@ -62,11 +66,14 @@ class Write(View):
     ) -> Record:
         """Give `data` the next sequence. It occurs now, unless it has a canonical time of its own.
 
+        Text that was taken down is blanked first, so the record may differ from `data`.
         `provenance` has the fields of an `ImportProvenance` that describe the source. The message supplies the rest.
         """
         sequence = max(self.at, self.sequence_floor) + 1
         if isinstance(data, Message):
             data = self.screened(data)
+        elif self._screen:
+            data = self._screen.link(data)
         try:
             time = occurred_at or clock.now()
             event: Event = _EVENTS[type(data)](data=data, occurred_at=time, schema_version=1, sequence=sequence)
@@ -76,6 +83,8 @@ class Write(View):
                 message = cast(Message, data)
                 ours = {"message_id": message.message_id, "sequence": sequence, "importer": message.author}
                 record.provenance = convert({**provenance, **ours, "imported_at": time}, ImportProvenance)
+                if self._screen:
+                    record.provenance = self._screen.provenance(record.provenance)
         except (Malformed, UnicodeError) as error:
             raise Refused(str(in_words(error) if isinstance(error, UnicodeError) else error)) from None
         if self._any_removed and isinstance(data, Message) and self.was_removed(data.message_id):

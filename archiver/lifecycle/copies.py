@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from archiver import clock
-from archiver.corpus import tokens
+from archiver.corpus import schema, tokens
 from archiver.corpus.creation import Draft, creating, new_id, new_identity
 from archiver.corpus.database import translated
 from archiver.corpus.view import View
@@ -66,6 +66,9 @@ def restore(
             _continue_corpus(source, draft)
             draft.sequence_floor = max(draft.sequence_floor, max(takeover.edited, default=0))
             _copy_private(source, draft, takeover.removals, takeover.edited)
+            takeover.add_later_messages(draft)
+            if isinstance(source, CorpusFile):
+                takeover.remember_removed(source.view, draft, progress)
             active_tokens = sum(not token.revoked_at for token in tokens.listed(draft))
     published = archive.identity.history_lineage if archive else None
     return Restored(position_of(draft), header.history_lineage, active_tokens, len(takeover.lacking), published)
@@ -152,7 +155,7 @@ def _copy_private(
     edited: Container[int] = (),
     through: int = MAX_SEQUENCE,
 ) -> None:
-    """Removals, with what only a corpus file knows: their reasons, and the idempotency records."""
+    """Removals, with what only a corpus file knows: their reasons and digests, and the idempotency records."""
     reasons = {}
     if isinstance(source, CorpusFile):
         reasons = dict(_rows(source.view, "SELECT line, reason FROM removals"))
@@ -164,6 +167,9 @@ def _copy_private(
                 if sequence <= through
             ),
         )
+        for table in schema.TAKEDOWN_DIGESTS if schema.version(source.view.connection) > 1 else ():
+            for row in _rows(source.view, f"SELECT * FROM {table}"):
+                draft.connection.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
     for removal in removals:
         draft.add_removal(removal, reasons.get(encode(removal)))
 

@@ -8,14 +8,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from archiver.corpus import tokens
-from archiver.corpus.view import View
+from archiver.corpus.screening.blanking import Secrets
+from archiver.corpus.view import View, message_of
 from archiver.errors import InvalidInput, NotFound
 from archiver.format.documents import ImportProvenance
 from archiver.format.events import AMENDED_AT, Message, MessageCreated, Relationship, RelationshipAsserted, Retraction
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record, record_of
-from archiver.lifecycle.blanking import Secrets
-from archiver.lifecycle.quotes import find_quotations, message_of
+from archiver.lifecycle.fresh_ids import TellingIds
+from archiver.lifecycle.quotes import Passage, find_quotations
 from archiver.progress import Progress
 
 _SHOWN = 80
@@ -52,6 +53,14 @@ class Plan:
     """They have some of a removed message's text, perhaps as their own, and keep it."""
     same_title: list[Touched] = field(default_factory=list)
     """They keep the title of a removed message that began their conversation."""
+    same_message_id: list[Touched] = field(default_factory=list)
+    """They are other mails under the Message-ID of a removed one, and stay."""
+    fresh_ids: dict[str, str] = field(default_factory=dict)
+    """For each id of a message or conversation that is a digest of the text, the id that takes its place."""
+    lasting_ids: list[str] = field(default_factory=list)
+    """The ids in `same_message_id` that are no digests of text."""
+    passages: list[Passage] = field(default_factory=list, compare=False)
+    """The words whose later quotations are to be blanked."""
     already_removed: list[str] = field(default_factory=list)
     unknown_authors: list[str] = field(default_factory=list)
     unknown_texts: list[int] = field(default_factory=list)
@@ -61,6 +70,7 @@ class Plan:
     token_names: list[str] = field(default_factory=list)
     """Of the bearer tokens that go because their name does."""
     secret_in_ancestry: bool = False
+    digest_in_ancestry: bool = False
     message_ids: tuple[str, ...] = ()
     """For the removals line."""
 
@@ -75,6 +85,7 @@ class _Planner:
         self._selection = selection
         self._progress = progress
         self._secrets = Secrets(selection.texts)
+        self._telling_ids = TellingIds(view)
         self._plan = Plan()
         self._listed: set[str] = set()
         self._authors_seen: set[str | None] = set()
@@ -89,13 +100,17 @@ class _Planner:
             self._note_titles(doomed)
         if secrets or selection.authors:
             self._blank_everywhere()
+        self._replace_telling_ids()
         plan.unknown_authors = [author for author in selection.authors if author not in self._authors_seen]
         plan.unknown_texts = sorted(secrets.unseen)
         names = {token.name for token in tokens.listed(self._view)}
         plan.token_names = sorted(name for name in names if name in selection.authors or secrets.found_in(name))
         ancestry = self._view.ancestry()
         plan.secret_in_ancestry = secrets.found_in(ancestry.context if ancestry else None)
-        plan.message_ids = tuple(sorted(self._listed or self._sources_of_edited_relationships()))
+        if ancestry and ancestry.source_manifest_sha256 and plan.edits:
+            plan.digest_in_ancestry = min(plan.edits) <= ancestry.through_sequence
+        listed = self._listed or self._sources_of_edited_relationships()
+        plan.message_ids = tuple(sorted(plan.fresh_ids.get(message_id, message_id) for message_id in listed))
         return plan
 
     def _named(self) -> dict[int, Message]:
@@ -146,7 +161,11 @@ class _Planner:
     def _treat_quotations(self, doomed: dict[int, Message]) -> None:
         plan, found = self._plan, find_quotations(self._view, doomed, self._progress)
         plan.repeating = [self._touched(sequence, self._message(sequence)) for sequence in sorted(found.repeats)]
+        twins = [self._record(sequence) for sequence in sorted(found.twins)]
+        plan.same_message_id = [self._touched(twin.event.sequence, message_of(twin)) for twin in twins]
+        plan.lasting_ids = self._telling_ids.lasting_among(twins)
         if not self._selection.keep_quotes:
+            plan.passages = found.passages
             lost = self._secrets.blank("\n".join(found.lost)).split("\n")
             plan.quoted_lines = list(dict.fromkeys(filter(None, map(str.strip, lost))))
         for sequence, body in sorted(found.bodies.items()):
@@ -190,6 +209,20 @@ class _Planner:
                     plan.blanked.append(self._touched(event.sequence, message))
                     self._edit(record, message)
 
+    def _replace_telling_ids(self) -> None:
+        plan, renames = self._plan, self._telling_ids.renames_for(self._plan.edits)
+        present: set[str] = set()
+        for stored in self._view.records() if renames.fresh else ():
+            renames.learn_from(stored)
+            data = stored.event.data
+            present.update((data.message_id, data.conversation_id) if isinstance(data, Message) else ())
+            record = plan.edits.get(stored.event.sequence, stored)
+            if record and (renamed := renames.applied_to(record)) is not record:
+                plan.edits[stored.event.sequence] = renamed
+                if isinstance(data, Message):
+                    self._listed.add(data.message_id)
+        plan.fresh_ids = {old: new for old, new in renames.fresh.items() if old in present}
+
     def _provenance(self, record: Record) -> ImportProvenance | None:
         with _still_fitting(record):
             return self._secrets.from_provenance(record.provenance) if record.provenance else None
@@ -199,8 +232,11 @@ class _Planner:
             data = replace(
                 data, metadata={key: text for key, text in data.metadata.items() if key != AMENDED_AT} or None
             )
+        provenance = self._provenance(record)
+        if provenance and provenance.source_manifest_sha256:  # That digest covers the text as it was.
+            provenance = replace(provenance, source_manifest_sha256=None)
         with _still_fitting(record):
-            edited = record_of(replace(record.event, data=data), self._provenance(record))
+            edited = record_of(replace(record.event, data=data), provenance)
         self._plan.edits[record.event.sequence] = edited
         if isinstance(data, Message):
             self._listed.add(data.message_id)

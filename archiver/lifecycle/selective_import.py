@@ -67,7 +67,7 @@ def import_message(
         with corpus.write() as write:
             if first := write.replay(request.importer, token, spelled):
                 return _repeated(write, first, source.header.corpus_id)
-            if write.was_removed(request.message_id) or write.was_removed(_id_prefix(request.message_id)):
+            if write.was_removed(request.message_id) or write.was_removed(import_prefix(request.message_id)):
                 raise InvalidInput(
                     f"Message {request.message_id}, or an import of it, was taken down in {path}, and cannot come back."
                 )
@@ -135,7 +135,7 @@ def _observe(source: Source, message_id: str) -> tuple[Message, dict[str, Any]]:
     }
 
 
-def _id_prefix(source_message_id: str) -> str:
+def import_prefix(source_message_id: str) -> str:
     """All imports of one message start alike, so any copy of the removals tells that one of them was taken down."""
     digits = sha256(f"import-message:{source_message_id}".encode()).hexdigest()
     return f"{digits[:8]}-{digits[8:12]}-8{digits[12:15]}"
@@ -149,7 +149,7 @@ def _local_message(view: View, request: Request, original: Message) -> Message:
         if not conversation:
             raise NotFound(f"{view.name} has no conversation {request.conversation_id}. Leave it out to begin one.")
         channel = channel or conversation.channel
-    prefix = _id_prefix(request.message_id)
+    prefix = import_prefix(request.message_id)
     return Message(
         message_id=prefix + new_id()[len(prefix) :],
         conversation_id=request.conversation_id or new_id(),

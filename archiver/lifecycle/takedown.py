@@ -8,16 +8,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from sqlite3 import Connection
+
+from msgspec.structs import replace
 
 from archiver import clock
 from archiver.corpus.creation import clear_workshop, orphaned_logs
 from archiver.corpus.database import DEFAULT_WAIT, Corpus
 from archiver.corpus.rewrite import rewrite
+from archiver.corpus.screening.blanking import Secrets
+from archiver.corpus.screening.key import ensure_key
+from archiver.corpus.screening.passages import remember_passage
+from archiver.corpus.screening.texts import remember_text
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
 from archiver.errors import NotFound
 from archiver.format.documents import Removal
-from archiver.lifecycle.blanking import Secrets
 from archiver.lifecycle.plan import Plan, Selection, make_plan
 from archiver.lifecycle.position import Position, position_of
 from archiver.progress import SILENT, Progress
@@ -80,4 +86,19 @@ def _carry_out(write: Write, selection: Selection, plan: Plan, reason: str, prog
     secrets, connection = Secrets(selection.texts), write.connection
     removal = Removal(message_ids=plan.message_ids, removed_at=clock.now())
     connection.executemany("DELETE FROM tokens WHERE name = ?", zip(plan.token_names))
+    _remember(connection, selection, plan)
     return position_of(rewrite(write, plan.edits, removal, reason, secrets.blank, progress))
+
+
+def _remember(connection: Connection, selection: Selection, plan: Plan) -> None:
+    """Keep the digests by which `Write.screened` recognises the text in later messages."""
+    key = ensure_key(connection)
+    for text in selection.texts:
+        remember_text(connection, key, text)
+    for messages, own in plan.passages:
+        renamed = [
+            replace(message, conversation_id=plan.fresh_ids.get(message.conversation_id, message.conversation_id))
+            for message in messages
+        ]
+        remember_passage(connection, key, renamed, own)
+    connection.executemany("INSERT OR IGNORE INTO lasting_ids VALUES (?)", zip(plan.lasting_ids))

@@ -102,7 +102,7 @@ def test_files_that_are_no_usable_corpus_are_refused_by_cause(cli, tmp_path, pat
     assert "damaged" in refusal(8, "integrity_failure", tmp_path / "cut.db")
     by_hand(path, "DROP TRIGGER corpus_identity_no_delete; DELETE FROM corpus_identity")
     assert "witness" in refusal(5, "lineage_unavailable", path)
-    by_hand(path, "PRAGMA user_version = 2")
+    by_hand(path, "PRAGMA user_version = 3")
     assert "upgrade" in refusal(3, "invalid_input", path)
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archiver.lifecycle.blanking import Secrets
+from archiver.corpus.screening.blanking import Secrets
 from tests.corpus.making import corpus_of, data_in
 from tests.support.events import message, relationship, uuid
 

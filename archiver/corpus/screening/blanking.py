@@ -13,6 +13,8 @@ from archiver.format.documents import ImportProvenance
 from archiver.format.events import Message, Relationship, Retraction
 
 MARK = "[removed]"
+BLANKED = "archiver.blanked"
+"""The metadata key of a message in which taken-down text was blanked as it was added."""
 LOOSE_FROM = 8
 """A shorter text is found only as given: its other shapes would match too much."""
 MAX_TEXT = 16_384
@@ -21,6 +23,11 @@ MAX_TEXT = 16_384
 _NEXT_LINE = r"\n[ \t>|]*+"
 _WRAP = rf"(?:[=\\]?[ \t\r]*+{_NEXT_LINE})?"
 _SPACE = rf"(?:[^\S\n]|\\?{_NEXT_LINE}|%20|&nbsp;)++"
+
+# The product's own metadata holds ids and times. A short secret may occur in them by chance, and a mark in the middle
+# of a public id would give that secret away.
+_OWN_KEYS = re.compile(r"missing_parent|missing_ancestors|archiver\.(?:amended-at|blanked)")
+_OWN_VALUES = re.compile(r"(?:[0-9a-f-]{36} ?)++|[0-9-]{10}T[0-9:.]++Z|true")
 
 
 class Secrets:
@@ -56,16 +63,19 @@ class Secrets:
         return text and self.blank(text)
 
     def from_message(self, message: Message) -> Message:
-        metadata = message.metadata and (
-            {key: self.blank(value) for key, value in message.metadata.items() if self.blank(key) == key} or None
-        )
+        metadata = {}
+        for key, value in (message.metadata or {}).items():
+            if _OWN_KEYS.fullmatch(key) and _OWN_VALUES.fullmatch(value):
+                metadata[key] = value
+            elif self.blank(key) == key:
+                metadata[key] = self.blank(value)
         return replace(
             message,
             author=self.blank(message.author),
             body=self.blank(message.body),
             title=self._optional(message.title),
             channel=self._optional(message.channel),
-            metadata=metadata,
+            metadata=metadata or (None if message.metadata else message.metadata),
         )
 
     def from_provenance(self, provenance: ImportProvenance) -> ImportProvenance:

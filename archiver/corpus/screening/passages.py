@@ -1,0 +1,197 @@
+"""Blanks quotations of removed messages in a new message, although the corpus has only digests of their words.
+
+A passage is what one conversation lost in one takedown. As in `remove`, a quotation is blanked in
+the same thread or under the same title, and elsewhere only if it has most of a removed message.
+"""
+
+import json
+import string
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain
+from sqlite3 import Connection
+
+import msgspec
+
+from archiver.corpus.screening.key import Key
+from archiver.corpus.screening.words import (
+    NEARLY_ALL,
+    RUN,
+    TELLING_LINE,
+    Blanker,
+    Line,
+    OwnWords,
+    Words,
+    lines_of,
+    runs_of,
+)
+from archiver.corpus.view import PREFIX_LENGTH, View, message_of
+from archiver.format.events import Message
+
+_OPENING = 16
+"""Characters. However a quotation is wrapped, some of its lines begin as the original's lines did."""
+_NOT_IN_OPENINGS = (string.punctuation + " \t\r").encode()
+_SHORTEST_FRAGMENT = 3
+"""Words. A digest of each word or pair of words could simply be looked up in a dictionary."""
+_LONG_QUOTATION = 8
+"""Runs, which make twelve words in a row."""
+_PASSAGES_PER_CLUE = 4
+"""A bot may repeat a line in thousands of passages. A few of them are enough to recognise it."""
+
+
+class _Passage(msgspec.Struct, array_like=True):
+    """Every number is a keyed digest."""
+
+    places: frozenset[int]
+    """The conversations, ids and titles of the removed messages."""
+    words: frozenset[int]
+    """Their own runs of words, and their own short lines."""
+    fragments: frozenset[int]
+    """What a direct reply may have picked out of them."""
+    messages: list[frozenset[int]]
+    """The runs of each message that is long enough to be recognised outside its thread."""
+
+
+def remember_passage(connection: Connection, key: Key, messages: Iterable[Message], own: OwnWords) -> None:
+    """`messages` are the removed ones, and any that stay under the same Message-ID."""
+    digest = lru_cache(None)(lambda words: key.number("words", " ".join(words)))
+    threads, titles = set(), set()
+    for message in messages:
+        threads |= {key.number("conversation", message.conversation_id), _id_digest(key, message.message_id)}
+        titles |= _title_digests(key, message)
+    telling = {
+        sequence: [line.bare for line in lines if len(line.bare) >= TELLING_LINE]
+        for sequence, lines in own.said.items()
+    }
+    words = frozenset(digest(words) for words in own.claimed if len(words) <= RUN)
+    passage = _Passage(
+        frozenset(threads | titles),
+        words,
+        frozenset(digest(words) for words in own.fragments if len(words) >= _SHORTEST_FRAGMENT or words in own.claimed),
+        [frozenset(map(digest, runs)) for sequence, runs in own.runs_by_message().items() if telling[sequence]],
+    )
+    if not passage.words and not passage.fragments:
+        return
+    # Sets are written in the order of their digests, which says nothing of the order of the words.
+    encoded = msgspec.msgpack.encode(passage, order="deterministic")
+    number = connection.execute("INSERT INTO removed_passages VALUES (NULL, ?)", (encoded,)).lastrowid
+    openings = {key.number("opening", text) for text in _openings("\n".join(chain(*telling.values())))}
+    insert = "INSERT OR IGNORE INTO passage_clues SELECT ?1, ?2"
+    connection.executemany(insert, ((clue, number) for clue in sorted(threads)))
+    connection.executemany(
+        f"{insert} WHERE (SELECT count(*) FROM passage_clues WHERE digest = ?1) < {_PASSAGES_PER_CLUE}",
+        ((clue, number) for clue in sorted({*titles, *openings, *words})),
+    )
+
+
+@dataclass
+class _Said:
+    """The runs and short lines that the messages of a conversation have as their own, up to a sequence."""
+
+    words: set[Words] = field(default_factory=set)
+    at: int = 0
+
+
+@dataclass
+class _Digests:
+    """Answers `words in …` from a set of digests."""
+
+    digest: Callable[[Words], int]
+    known: frozenset[int]
+
+    def __contains__(self, words: object) -> bool:
+        return isinstance(words, tuple) and self.digest(words) in self.known
+
+
+class RemovedPassages:
+    def __init__(self, view: View, key: Key) -> None:
+        self._view = view
+        self._key = key
+        self._any = bool(view.connection.execute("SELECT 1 FROM removed_passages").fetchone())
+        self._passage = lru_cache(256)(self._load)
+        self._said = lru_cache(64)(lambda conversation_id: _Said())
+        self._digest = lru_cache(2**14)(lambda words: key.number("words", " ".join(words)))
+        self._opening = lru_cache(2**12)(lambda text: key.number("opening", text))
+
+    def __bool__(self) -> bool:
+        return self._any
+
+    def blanked_body(self, message: Message) -> str:
+        key, body, metadata = self._key, message.body, message.metadata or {}
+        parent = {_id_digest(key, other) for other in metadata.get("missing_parent", "").split()}
+        places = {
+            key.number("conversation", message.conversation_id),
+            *parent,
+            *(_id_digest(key, other) for other in metadata.get("missing_ancestors", "").split()),
+            *_title_digests(key, message),
+        }
+        numbers = self._led_to_by([*places, *map(self._opening, _openings(body))])
+        if not numbers:  # Most messages end here, before their words are read.
+            return body
+        lines = lines_of(body)
+        quoted = set(map(self._digest, _runs_and_short_lines([line for line in lines if line.quoted])))
+        for number in sorted(numbers | self._led_to_by(quoted)) if quoted else ():
+            passage = self._passage(number)
+            reply = not passage.places.isdisjoint(parent)
+            if quoted.isdisjoint(passage.words) and not reply:
+                continue
+            if passage.places.isdisjoint(places) and not _has_most(quoted, passage):
+                continue
+            fragments = _Digests(self._digest, passage.fragments)
+            blanker = Blanker(
+                claimed=_Digests(self._digest, passage.words),
+                rival=self._said_in(message.conversation_id),
+                phrases=frozenset(),
+                is_fragment=fragments.__contains__,
+                rival_wins_ties=not reply,
+            )
+            if (blanked := blanker.blanked_in(lines, reply)).lost:
+                body, lines = blanked.body, lines_of(blanked.body)
+        return body
+
+    def _led_to_by(self, clues: Iterable[int]) -> set[int]:
+        query = "SELECT passage FROM json_each(?) CROSS JOIN passage_clues ON digest = value"
+        return {number for (number,) in self._view.connection.execute(query, (json.dumps(list(clues)),))}
+
+    def _load(self, number: int) -> _Passage:
+        query = "SELECT digests FROM removed_passages WHERE number = ?"
+        try:
+            [(encoded,)] = self._view.connection.execute(query, (number,))
+            return msgspec.msgpack.decode(encoded, type=_Passage)
+        except (ValueError, msgspec.DecodeError):
+            raise self._view.damaged("the digests of a takedown cannot be read") from None
+
+    def _said_in(self, conversation_id: str) -> set[Words]:
+        """A quotation may be of these words instead. Another copy of a removed mail has no words of its own."""
+        said = self._said(conversation_id)
+        for record in self._view.messages(after=said.at, conversation_id=conversation_id):
+            message, said.at = message_of(record), record.event.sequence
+            if not self._led_to_by([_id_digest(self._key, message.message_id)]):
+                said.words.update(_runs_and_short_lines([line for line in lines_of(message.body) if not line.quoted]))
+        return said.words
+
+
+def _has_most(quoted: set[int], passage: _Passage) -> bool:
+    """`remove` lists a quotation of half a message for the operator to judge. Here nobody is asked, so it goes."""
+    shares = ((len(quoted & runs), len(runs)) for runs in passage.messages)
+    return any(found >= min(NEARLY_ALL * size, max(size / 2, _LONG_QUOTATION)) for found, size in shares)
+
+
+def _runs_and_short_lines(lines: list[Line]) -> Iterable[Words]:
+    return chain(runs_of(lines), (line.words for line in lines if 0 < len(line.words) < RUN))
+
+
+def _openings(text: str) -> set[str]:
+    spelled = text.lower().replace("&gt;", "").replace("\xa0", "").encode(errors="replace")
+    lines = spelled.translate(None, _NOT_IN_OPENINGS).decode()
+    return {line[:_OPENING] for line in lines.split("\n") if len(line) >= _OPENING}
+
+
+def _id_digest(key: Key, message_id: str) -> int:
+    """Replies name a mail by its Message-ID, for which the start of its id stands."""
+    return key.number("message", message_id[:PREFIX_LENGTH])
+
+
+def _title_digests(key: Key, message: Message) -> set[int]:
+    return {key.number("title", message.title.removeprefix("Re: "))} if message.title else set()

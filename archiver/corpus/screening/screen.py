@@ -1,0 +1,52 @@
+"""Blanks taken-down text in an event that is about to be added."""
+
+from msgspec.structs import replace
+
+from archiver.corpus.screening.blanking import BLANKED
+from archiver.corpus.screening.key import Key
+from archiver.corpus.screening.passages import RemovedPassages
+from archiver.corpus.screening.texts import BlankedTexts
+from archiver.corpus.view import View, message_of
+from archiver.format.documents import ImportProvenance
+from archiver.format.events import Message, Relationship, Retraction
+
+
+class Screen:
+    def __init__(self, view: View, key: Key) -> None:
+        self._view = view
+        self._texts = BlankedTexts(view.connection, key)
+        self._passages = RemovedPassages(view, key)
+
+    def message(self, message: Message) -> Message:
+        screened = replace(message, body=self._without_quotations(message)) if self._passages else message
+        metadata = message.metadata or {}
+        fields = (message.author, screened.body, message.title, message.channel, *metadata, *metadata.values())
+        if self._texts and (secrets := self._texts.found_in(_joined(*fields))):
+            screened = secrets.from_message(screened)
+        if screened == message:
+            return message
+        return replace(screened, metadata={**(screened.metadata or {}), BLANKED: "true"})
+
+    def _without_quotations(self, message: Message) -> str:
+        """A message that the corpus already has keeps what was decided for it, so that `amend` finds no change."""
+        if record := self._view.message(message.message_id):
+            stored = message_of(record)
+            if stored.body == message.body:
+                return message.body
+            metadata = {**(stored.metadata or {}), **(message.metadata or {})}
+            message = replace(message, conversation_id=stored.conversation_id, metadata=metadata)
+        return self._passages.blanked_body(message)
+
+    def link(self, link: Relationship | Retraction) -> Relationship | Retraction:
+        kind = link.kind if isinstance(link, Relationship) else None
+        secrets = self._texts.found_in(_joined(link.author, kind)) if self._texts else None
+        return secrets.from_link(link) if secrets else link
+
+    def provenance(self, provenance: ImportProvenance) -> ImportProvenance:
+        fields = (provenance.importer, provenance.claimed_source_author, provenance.verification_detail)
+        secrets = self._texts.found_in(_joined(*fields))
+        return secrets.from_provenance(provenance) if secrets else provenance
+
+
+def _joined(*texts: str | None) -> str:
+    return "\n".join(filter(None, texts))

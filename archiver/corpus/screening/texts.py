@@ -1,0 +1,110 @@
+"""Finds a blanked secret in new text, although the corpus has only a digest of it.
+
+The digest is of the secret's skeleton: its bytes in lower case, without spaces and the marks that wrapping and
+escaping add. A new text is reduced in the same way, and searched for a stretch with that digest. If there is one,
+the text itself has supplied the secret, and `Secrets` blanks it in exactly the shapes that `remove` does.
+"""
+
+import html
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from hashlib import shake_256
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from archiver.corpus.screening.blanking import LOOSE_FROM, Secrets
+from archiver.corpus.screening.key import Key
+
+_DROPPED = " \t\n\r\f\v\x1c\x1d\x1e\x1f>|=\\"
+_PLACEHOLDER = "x"
+_KEPT = re.compile(rf"[^\s{re.escape(_DROPPED)}]")
+_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|#x27|nbsp);")
+_SHORTEST_SKELETON = 4
+_HINT_BYTES = 8
+_LOW_BITS = bytes(byte & 3 for byte in range(256))
+
+
+class _Remembered(NamedTuple):
+    digest: bytes
+    length: int
+    """The number of bytes that the digest covers."""
+    hint: bytes
+    """Two bits of each of the first eight of them. A digest is computed only where a text has the same."""
+    layout: bytes | None
+    """Where the dropped characters stood, masked by the skeleton. None if the digest is of the secret as given."""
+
+
+def remember_text(connection: sqlite3.Connection, key: Key, text: str) -> None:
+    text = text.strip()
+    skeleton = _skeleton(text)
+    forms: dict[bytes, bytes | None]
+    if len(text) >= LOOSE_FROM and len(skeleton) >= _SHORTEST_SKELETON:
+        forms = {skeleton: _masked(key, skeleton, _KEPT.sub(_PLACEHOLDER, _folded(text)).encode())}
+    else:
+        spellings = (text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
+        forms = dict.fromkeys(map(str.encode, spellings))
+    for data, layout in forms.items():
+        row = _Remembered(key.digest(b"text:" + data), len(data), data[:_HINT_BYTES].translate(_LOW_BITS), layout)
+        connection.execute("INSERT INTO blanked_texts VALUES (?, ?, ?, ?)", row)
+
+
+class BlankedTexts:
+    def __init__(self, connection: sqlite3.Connection, key: Key) -> None:
+        self._key = key
+        rows = [_Remembered(*row) for row in connection.execute("SELECT DISTINCT * FROM blanked_texts")]
+        self._exact = [row for row in rows if row.layout is None]
+        self._loose = [row for row in rows if row.layout is not None]
+        self._secrets = lru_cache(16)(Secrets)
+
+    def __bool__(self) -> bool:
+        return bool(self._exact or self._loose)
+
+    def found_in(self, text: str) -> Secrets | None:
+        """The blanked secrets that the text may have, or None if it has none of them."""
+        found: set[str] = set()
+        if self._exact:
+            found.update(data.decode() for _, data in self._matches(self._exact, text.encode(errors="surrogatepass")))
+        for reading in _readings(text) if self._loose else ():
+            for row, skeleton in self._matches(self._loose, _skeleton(reading)):
+                found.add(_filled(_masked(self._key, skeleton, row.layout or b"").decode(), skeleton.decode()))
+        return self._secrets(tuple(sorted(found))) if found else None
+
+    def _matches(self, rows: list[_Remembered], data: bytes) -> Iterator[tuple[_Remembered, bytes]]:
+        find = data.translate(_LOW_BITS).find
+        for row in rows:
+            start, tried = -1, b""
+            while 0 <= (start := find(row.hint, start + 1)) <= len(data) - row.length:
+                stretch = data[start : start + row.length]
+                if stretch != tried and self._key.digest(b"text:" + stretch) == row.digest:
+                    yield row, stretch
+                    break
+                tried = stretch
+
+
+def _readings(text: str) -> set[str]:
+    """The text with and without its escapes undone. A secret may itself contain what looks like an escape."""
+    readings = {text, _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)}
+    return readings | set(map(unquote, readings))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFD", text.lower()).replace("\N{GREEK SMALL LETTER FINAL SIGMA}", "\u03c3")
+
+
+def _skeleton(text: str) -> bytes:
+    folded = text.lower() if text.isascii() else "".join(_folded(text).split())
+    return folded.encode(errors="surrogatepass").translate(None, _DROPPED.encode())
+
+
+def _masked(key: Key, skeleton: bytes, layout: bytes) -> bytes:
+    """This is its own inverse. Without the skeleton, nobody learns the lengths of a passphrase's words."""
+    mask = shake_256(key.digest(b"layout:" + skeleton)).digest(len(layout))
+    return bytes(a ^ b for a, b in zip(layout, mask, strict=True))
+
+
+def _filled(layout: str, skeleton: str) -> str:
+    characters = iter(skeleton)
+    return "".join(next(characters) if mark == _PLACEHOLDER else mark for mark in layout)
