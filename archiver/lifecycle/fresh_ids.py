@@ -1,13 +1,14 @@
 """Replaces ids that are digests of text which a takedown blanks or removes.
 
-The first release derived two kinds of id from text: that of a mail whose Message-ID was already taken, and that of a
+Version 0.1 derived two kinds of id from text: that of a mail whose Message-ID was already taken, and that of a
 Zulip conversation. Anyone could find a short secret by trying values until the id matches.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, product
 
 from archiver.corpus import schema
 from archiver.corpus.view import PREFIX_LENGTH, View, message_of
@@ -15,10 +16,13 @@ from archiver.format.canonical import decode, encode
 from archiver.format.documents import ImportProvenance
 from archiver.format.events import Message, MessageCreated, RelationshipAsserted, parse_event
 from archiver.format.segment import Record, record_of
-from archiver.importers.ids import derived_id
+from archiver.importers.drafts import microseconds_of
+from archiver.importers.ids import colliding_id, conversation_begun_by, derived_id
 from archiver.lifecycle.selective_import import import_prefix
 
 _ID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_REMOVED_TRIED = 16
+"""A broken mailer may give thousands of mails one Message-ID. If more were removed, an id is replaced in doubt."""
 
 
 class Renames:
@@ -29,7 +33,7 @@ class Renames:
 
     def rename_message(self, old: str, new: str) -> None:
         self.fresh[old] = new
-        self.fresh[_conversation_begun_by(old)] = _conversation_begun_by(new)
+        self.fresh[conversation_begun_by(old)] = conversation_begun_by(new)
 
     def learn_from(self, record: Record) -> None:
         """Rename this event's own id if it was derived from a renamed one. Events must come in sequence order."""
@@ -63,7 +67,7 @@ class TellingIds:
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._first_under = cache(self._first_sequence_under)
+        self._telling_under = cache(self._find_telling_under)
 
     def renames_for(self, edits: Mapping[int, Record | None]) -> Renames:
         """The fresh ids that these edits call for. `Renames.learn_from` adds those of relationships and imports."""
@@ -82,8 +86,8 @@ class TellingIds:
                 retitled.add(old.conversation_id)
         for conversation_id in retitled - self._begun_by_listed if retitled else ():
             ids = [message_of(record).message_id for record in self._view.messages(conversation_id=conversation_id)]
-            if conversation_id not in map(_conversation_begun_by, ids):
-                renames.fresh[conversation_id] = _conversation_begun_by(ids[0])
+            if conversation_id not in map(conversation_begun_by, ids):
+                renames.fresh[conversation_id] = conversation_begun_by(ids[0])
         return renames
 
     def lasting_among(self, records: Iterable[Record]) -> list[str]:
@@ -91,24 +95,29 @@ class TellingIds:
         return [message_of(record).message_id for record in records if not self._is_digest_of_its_text(record)]
 
     def _is_digest_of_its_text(self, record: Record) -> bool:
-        """The digest cannot be computed again, so any mail counts that may have come second under its Message-ID."""
-        message, execute = message_of(record), self._view.connection.execute
-        prefix = message.message_id[:PREFIX_LENGTH]
-        if source_of(message) != "mail":
-            return False
-        if execute("SELECT 1 FROM removed_messages WHERE message_id = ?", (message.message_id,)).fetchone():
-            return False  # It is fresh already, or else `removals` has published it for good.
-        if self._first_under(prefix) < record.event.sequence:
-            return True
-        gone = execute(
-            "SELECT 1 FROM removed_messages WHERE message_id >= ?1 AND message_id < ?1 || '~'"
-            " AND message_id NOT IN (SELECT message_id FROM messages)",
-            (prefix,),
-        ).fetchone()
-        return bool(gone) and message.message_id not in self._lasting
+        message = message_of(record)
+        return source_of(message) == "mail" and message.message_id in self._telling_under(
+            message.message_id[:PREFIX_LENGTH]
+        )
 
-    def _first_sequence_under(self, prefix: str) -> int:
-        return min(record.event.sequence for record in self._view.messages_with_prefix(prefix))
+    def _find_telling_under(self, prefix: str) -> set[str]:
+        """The digest cannot be computed again, so each id under a Message-ID counts that nothing else explains."""
+        query = "SELECT message_id FROM removed_messages WHERE message_id >= ?1 AND message_id < ?1 || '~'"
+        listed = set(chain(*self._view.connection.execute(query, (prefix,))))
+        times = {
+            record.event.data.message_id: microseconds_of(record.event)
+            for record in self._view.messages_with_prefix(prefix)
+            if isinstance(record.event, MessageCreated)
+        }
+        first, gone = next(iter(times)), sorted(listed - times.keys())[:_REMOVED_TRIED]
+        # A listed id is fresh already, or else `removals` has published it for good.
+        telling = times.keys() - listed
+        if not gone or first in self._lasting:
+            telling.discard(first)
+        for time, count in Counter(times.values()).items() if telling else ():
+            for claimed, attempt in product([first, *gone], range(count + len(gone))):
+                telling.discard(colliding_id(claimed, time, attempt))
+        return telling
 
     @cached_property
     def _lasting(self) -> set[str]:
@@ -120,13 +129,9 @@ class TellingIds:
     def _begun_by_listed(self) -> set[str]:
         """A conversation keeps the id that it took from its first message when that message is removed."""
         listed = self._view.connection.execute("SELECT message_id FROM removed_messages")
-        return {_conversation_begun_by(message_id) for (message_id,) in listed}
+        return {conversation_begun_by(message_id) for (message_id,) in listed}
 
 
 def source_of(message: Message) -> str | None:
     """The kind of source that an imported message came from."""
     return (message.metadata or {}).get("source")
-
-
-def _conversation_begun_by(message_id: str) -> str:
-    return derived_id(f"conversation:{message_id}")

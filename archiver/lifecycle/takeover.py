@@ -9,13 +9,19 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from archiver.corpus.screening.blanking import BLANKED
 from archiver.corpus.screening.key import ensure_key
 from archiver.corpus.screening.passages import remember_passage
 from archiver.corpus.view import PREFIX_LENGTH, View, is_amended, message_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Removal
-from archiver.format.events import AMENDED_AT, Message, MessageCreated, RelationshipAsserted, RelationshipRetracted
+from archiver.format.events import (
+    AMENDED_AT,
+    BLANKED,
+    Message,
+    MessageCreated,
+    RelationshipAsserted,
+    RelationshipRetracted,
+)
 from archiver.format.segment import Record, record_of
 from archiver.lifecycle.fresh_ids import Renames, source_of
 from archiver.lifecycle.quotes import find_quotations

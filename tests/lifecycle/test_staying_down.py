@@ -169,6 +169,15 @@ def test_another_mail_under_the_message_id_is_listed_and_shields_no_quotation(cl
     assert bodies_in(corpus)[1:] == ["> [removed]\n\nNoted.", ">> [removed]\n\nMe too."]
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_ids_that_hold_no_digest_of_text_stay(cli, tmp_path, first):
+    corpus = imported(cli, tmp_path, mail("one", f"{QUESTION} 4821"), mail("one", f"{PRIVATE} 4821", minute=1))
+    ids = [data["message_id"] for data in data_in(corpus).values()]
+    assert cli.ok("remove", corpus, ids[first], *YES)["fresh_ids"] == {}
+    assert cli.ok("remove", corpus, "--text", "4821", *YES)["fresh_ids"] == {}
+    assert [data["message_id"] for data in data_in(corpus).values()] == [ids[1 - first]]
+
+
 def test_a_line_that_a_bot_repeats_is_compared_a_few_times_for_each_reply(cli, tmp_path, monkeypatch):
     line, count, lines = "The nightly build has failed, and its log is attached below.", 60, []
     for n in range(1, 3 * count, 3):

@@ -13,8 +13,6 @@ from archiver.format.documents import ImportProvenance
 from archiver.format.events import Message, Relationship, Retraction
 
 MARK = "[removed]"
-BLANKED = "archiver.blanked"
-"""The metadata key of a message in which taken-down text was blanked as it was added."""
 LOOSE_FROM = 8
 """A shorter text is found only as given: its other shapes would match too much."""
 MAX_TEXT = 16_384

@@ -2,13 +2,12 @@
 
 from msgspec.structs import replace
 
-from archiver.corpus.screening.blanking import BLANKED
 from archiver.corpus.screening.key import Key
 from archiver.corpus.screening.passages import RemovedPassages
 from archiver.corpus.screening.texts import BlankedTexts
 from archiver.corpus.view import View, message_of
 from archiver.format.documents import ImportProvenance
-from archiver.format.events import Message, Relationship, Retraction
+from archiver.format.events import BLANKED, Message, Relationship, Retraction
 
 
 class Screen:
