@@ -1,35 +1,27 @@
 """Writing Markdown: from HTML, and around text that must stay text."""
 
 import re
-from functools import cache
+from collections.abc import Iterator
 from html import unescape
-from typing import Any
 
-from archiver.importers.drafts import Rejected
+from archiver.importers.diffs import diff_spans, trimmed
 
-MAX_HTML_DEPTH = 400
 LINE_BREAK = "  \n"
 
 _MARKUP = re.compile(r"[\\`*\[\]<~|]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)")
+_MAY_BE_MARKUP = re.compile(r"[\\`*\[\]<~|_&]")
 _BLOCK_MARKUP = re.compile(r"^( {0,3}+)(?:([#>+=-])|(\d{1,9})([.)]))", re.MULTILINE)
 _BARE_URL = re.compile(r"(https?://[^\s<>`\\]*[^\s<>`\\*_~|])")
-# The converter escapes all punctuation. Within a line most needs none, and would hide addresses and tokens.
-_CODE_OR_ESCAPE = re.compile(
-    r"(?P<ticks>`++).*?(?<!`)(?P=ticks)(?!`)"
-    r"|(?:(?<=[^\s>\d])|(?<=[^\s>*+.-] ))\\(?P<inline>[-+=#.)>])"
-    r"|(?<=\d)\\(?P<number>[-+=#]|[.)](?=\S))"
-    r"|(?<=[^\W_])\\(?P<word>_(?=[^\W_]))"
-    r"|\\(?P<ampersand>&(?!#?\w{1,32};))"
-    r"|\\.",
-    re.DOTALL,
-)
+_UNFIT_FOR_AUTOLINK = re.compile(r"[\s<>\\]")
 _ONE_PLAIN_LINE = re.compile(r"<p>([^<]*+)</p>")
-# Of an embedded image or a link that dials a number, only the words stay.
-_PRIVATE_TARGET = re.compile(r"!?\[((?:[^\[\]\\\n]|\\.){0,300}+)\]\(<?(?:cid|data|tel|sms|callto):[^()]*+\)")
+# The lines that say which file the hunks below them belong to.
+_FILE_HEADER = re.compile(r"diff |[iI]ndex:? |--- |\+\+\+ |={20}|(?:new|old|deleted|similarity|rename|copy) \w+ ")
 
 
 def escaped(text: str) -> str:
     """Markdown that shows `text` as it is, with its URLs whole."""
+    if not _MAY_BE_MARKUP.search(text):
+        return text
     pieces = _BARE_URL.split(text)
     pieces[::2] = [_MARKUP.sub(r"\\\g<0>", piece) for piece in pieces[::2]]
     return "".join(pieces)
@@ -45,13 +37,18 @@ def link(label: str, url: str) -> str:
     if not re.match(r"(?:https?|ftp)://", target, re.IGNORECASE):
         return escaped(label or url.removeprefix("mailto:"))
     if not label or label == url:
-        return f"<{target}>"
+        return f"<{target if _UNFIT_FOR_AUTOLINK.search(url) else url}>"
     return "[" + _MARKUP.sub(r"\\\g<0>", " ".join(label.split())) + f"]({target})"
 
 
 def fenced(code: str, language: str = "") -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
-    return "\n".join((fence + language, code.strip("\n"), fence))
+    return "\n".join((fence + language, _without_blank_ends(code).removesuffix("\n"), fence))
+
+
+def _without_blank_ends(code: str) -> str:
+    """An empty last line stays where it is a line of a hunk."""
+    return code[: max(len(code.rstrip("\n")), len(trimmed(code)))].lstrip("\n")
 
 
 def quoted(markdown: str) -> str:
@@ -62,40 +59,40 @@ def paragraphs(*blocks: str) -> str:
     return "\n\n".join(block.strip("\n") for block in blocks if block.strip())
 
 
+def split_at_diffs(text: str) -> Iterator[tuple[str, bool]]:
+    """Cuts a text into stretches of whole lines, and says of each whether it is a diff with its file headers."""
+    spans: list[tuple[int, int]] = []
+    for start, end in diff_spans(text):
+        floor = spans[-1][1] if spans else 0
+        while start > floor and _FILE_HEADER.match(text, above := text.rfind("\n", 0, start - 1) + 1):
+            start = above
+        spans.append((spans.pop()[0] if spans and start <= floor else start, end))
+    done = 0
+    for start, end in spans:
+        if start > done:
+            yield text[done:start], False
+        yield text[start:end], True
+        done = end
+    if done < len(text):
+        yield text[done:], False
+
+
+def from_plain(text: str) -> str:
+    """Gives Markdown that shows a plain text line by line, with its diffs in code blocks."""
+    blocks = (
+        fenced(stretch, "diff") if is_diff else without_block_markup(escaped(stretch.strip())).replace("\n", LINE_BREAK)
+        for stretch, is_diff in split_at_diffs(text)
+    )
+    return paragraphs(*blocks)
+
+
 def from_html(html: str, hidden: tuple[str, ...] = ()) -> str:
-    """`hidden` are CSS selectors of what to leave out."""
-    if plain := _ONE_PLAIN_LINE.fullmatch(html):
-        # Most chat is this, and each call of the converter costs a tenth of a millisecond before it starts.
+    """`hidden` names the elements to leave out, each as `tag` or `.class`. HTML past the limits is `Rejected`."""
+    if (plain := _ONE_PLAIN_LINE.fullmatch(html)) and "@@ -" not in html:
+        # Most chat messages have this form, and need no parser.
         return without_block_markup(escaped(" ".join(unescape(plain[1]).split())))
 
-    from html_to_markdown import ConversionError, convert
+    # The converter is built on the functions above.
+    from archiver.importers.html import reading, writing
 
-    try:
-        result = convert(html.replace("\0", ""), _options(hidden))
-    except ConversionError as error:
-        raise Rejected(f"its HTML cannot be read ({error})") from None
-    if any("depth" in warning.message.lower() for warning in result.warnings):
-        # The converter drops what lies deeper. The words matter more than the markup.
-        words = unescape(re.sub(r"<[^<>]*+>", " ", html))
-        return without_block_markup(escaped(" ".join(words.split())))
-    markdown = _CODE_OR_ESCAPE.sub(_unescape, result.content or "")
-    return _PRIVATE_TARGET.sub(r"\1", markdown).strip()
-
-
-def _unescape(match: re.Match[str]) -> str:
-    return match[0] if match.lastgroup in (None, "ticks") else match[0][1:]
-
-
-@cache
-def _options(hidden: tuple[str, ...]) -> Any:
-    from html_to_markdown import ConversionOptions, PreprocessingOptions
-
-    return ConversionOptions(
-        escape_asterisks=True,
-        escape_underscores=True,
-        escape_misc=True,
-        extract_metadata=False,
-        preprocessing=PreprocessingOptions(enabled=False),
-        max_depth=MAX_HTML_DEPTH,
-        exclude_selectors=list(hidden),
-    )
+    return writing.as_markdown(reading.read_lines(html, hidden))

@@ -5,8 +5,8 @@ from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
 
+from archiver.importers.mail import senders
 from archiver.importers.mail.charsets import decode
-from archiver.importers.privacy.addresses import masked
 
 MAX_REFERENCES = 32
 
@@ -16,11 +16,7 @@ _ID = re.compile(r"<([^<>]{1,998})>")
 _ASIDE = re.compile(r'<[^<>]*+>|(\([^()]*+\)|"[^"]*+")')
 # In "Message from Planner <planner@host> of Monday", the brackets hold an address.
 _SENDER_IN_PROSE = re.compile(r"\bfrom [^<>,:;]{0,100}<[^<>]*+>|<[^<>]*+>'s\b", re.IGNORECASE)
-_ANGLED = re.compile(r"(?P<name>[^<]*)<(?P<address>[^<>]*)>(?P<rest>.*)")
 _LIST_ADDRESS = re.compile(r"\s*+<?(?:mailto:)?([A-Za-z0-9_+-]++)[\w.]*+@")
-# A name is never code, so any host makes an address: planner@desk via Plans
-_ADDRESS_IN_NAME = re.compile(r"""(?<![^\s<>()",])[^\s<>()",@]++@[^\s<>()",]++""")
-_COMMENTED = re.compile(r"(?P<address>[^()]*)\((?P<name>.*?)\)?")
 
 
 def raw_field(mail: Message, name: str, guesses: list[str]) -> str:
@@ -52,31 +48,37 @@ def field(mail: Message, name: str, guesses: list[str]) -> str:
 
 
 def author(mail: Message, guesses: list[str], keep_addresses: bool = False) -> str:
-    """`email.utils` cannot read pipermail's senders, which have spaces and several @ in the address."""
-    sender = raw_field(mail, "from", guesses) or raw_field(mail, "sender", guesses)
-    angled, commented = _ANGLED.fullmatch(sender), _COMMENTED.fullmatch(sender)
-    if commented and "<" not in commented["address"] and _is_address(commented["address"]):
-        name, address = commented["name"], commented["address"]
-    elif angled:
-        name, address = angled["name"].strip() or angled["rest"].strip(" ()"), angled["address"]
-    elif _is_address(sender):
-        name, address = "", sender
-    else:
-        name, address = sender, ""
-    name, address = decode_words(name, guesses).strip(), address.strip()
-    if len(name) > 1 and name[0] == name[-1] and name[0] in "\"'":
-        name = re.sub(r"\\(.)", r"\1", name[1:-1]).strip()
-    if name.lower() == address.lower():
-        name = ""
-    if keep_addresses:
-        return f"{name} <{address}>" if name and address else name or address or "unknown"
-    if "@" in name:
-        name = _ADDRESS_IN_NAME.sub(lambda match: masked(match[0]), name)
-    return name or (masked(address) if address else "unknown")
+    """Gives the sender's name, or a masked address. Where a list put itself in `From`, the original sender counts."""
+    sender = _sender(mail, "from", guesses) or _sender(mail, "sender", guesses) or senders.Sender("", "")
+    if " via " in sender.name or "x-original-from" in mail:
+        sender = _original_sender(mail, sender, guesses)
+    return sender.in_full() if keep_addresses else sender.public()
 
 
-def _is_address(text: str) -> bool:
-    return "@" in text or " at " in text or bool(re.fullmatch(r"\S+ ?", text) and re.search(r"[!%]| $", text))
+def _sender(mail: Message, name: str, guesses: list[str]) -> senders.Sender | None:
+    value = raw_field(mail, name, guesses)
+    return senders.read(value, lambda words: decode_words(words, guesses)) if value else None
+
+
+def _original_sender(mail: Message, sender: senders.Sender, guesses: list[str]) -> senders.Sender:
+    """Undoes the rewriting that lists do for DMARC, from `Name <address>` to `Name via List <list's address>`."""
+    about_list = " ".join(raw_field(mail, name, []) for name in ("list-id", "list-post", "x-beenthere", "to"))
+    tag = re.search(r"\[[^\[\]]*+\]", raw_field(mail, "subject", []))
+    name = senders.name_before_list(sender, f"{about_list} {tag[0] if tag else ''}")
+    original = _sender(mail, "x-original-from", guesses)
+    if original and (name is not None or sender.is_named_in(about_list)):
+        return original if original.name or not name else senders.Sender(name, original.address)
+    if name is None:
+        return sender
+    # Mailman keeps the original sender in Reply-To or Cc.
+    for field_name in ("reply-to", "cc"):
+        if (other := _sender(mail, field_name, guesses)) and other.goes_by(name):
+            return senders.Sender(other.name, other.address)
+    return (
+        senders.Sender("", name.removesuffix("---") + "@")
+        if name.endswith("---")
+        else senders.Sender(name, sender.address)
+    )
 
 
 def list_name(mail: Message) -> str | None:
@@ -89,17 +91,17 @@ def list_name(mail: Message) -> str | None:
     return name[1] if name else None
 
 
-def own_id(mail: Message) -> str:
-    """The Message-ID without its brackets; empty where there is none."""
-    value = _utf8(mail.get("message-id", ""))
+def own_id(mail: Message, decoded: bool = True) -> str:
+    """The Message-ID without its brackets; empty where there is none. `decoded` undoes RFC 2047."""
+    value = _id_field(mail, "message-id") if decoded else _utf8(mail.get("message-id", ""))
     found = _ID.search(value)
     return "".join((found[1] if found else value.partition("(")[0].replace("<", "").replace(">", "")).split())
 
 
 def ancestor_ids(mail: Message, own: str) -> list[str]:
     """The Message-IDs of the thread above it, ending in the parent's."""
-    references = _ids(mail.get("references", ""))
-    answered = mail.get("in-reply-to", "").strip()
+    references = _ids(_id_field(mail, "references"))
+    answered = _id_field(mail, "in-reply-to").strip()
     replied = _ids(answered)
     if replied and (not references or _ID.fullmatch(answered)):
         references = [*(other for other in references if other != replied[-1]), replied[-1]]
@@ -107,8 +109,15 @@ def ancestor_ids(mail: Message, own: str) -> list[str]:
     return chain if len(chain) <= MAX_REFERENCES else [chain[0], *chain[1 - MAX_REFERENCES :]]
 
 
+def _id_field(mail: Message, name: str) -> str:
+    """Some libraries, Python's among them, fold a long id by turning it into encoded words."""
+    value = _utf8(mail.get(name, ""))
+    if "=?" not in value or any("=?" in found for found in _ID.findall(value)):
+        return value
+    return decode_words(value, [])
+
+
 def _ids(value: str) -> list[str]:
-    value = _utf8(value)
     if "<" not in value:
         return [value.strip()] if re.fullmatch(r"\s*[^\s@]+@\S+\s*", value) else []
     if _ID.sub("", value).strip(", \t\n"):

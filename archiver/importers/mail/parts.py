@@ -1,185 +1,226 @@
 """A mail's MIME tree as one body: its text, its patches, and a note for each thing left out."""
 
+import binascii
 import re
+from contextlib import suppress
+from dataclasses import replace
+from email.generator import BytesGenerator
 from email.message import Message
-from email.parser import Parser
-from email.policy import Compat32
-from typing import Any, Literal, NamedTuple
+from io import BytesIO
 
 from archiver.format.events import ContentType
-from archiver.importers import markdown
+from archiver.importers.diffs import diff_spans
 from archiver.importers.drafts import Choices, Rejected, attachment_note
-from archiver.importers.mail import headers
+from archiver.importers.mail import embedded, headers, invitations, mime, tnef
 from archiver.importers.mail.charsets import decode
+from archiver.importers.mail.flowed import unflowed
+from archiver.importers.mail.mime import parse
+from archiver.importers.mail.pieces import (
+    Allowance,
+    Attachment,
+    Piece,
+    as_markdown,
+    best_version,
+    joined,
+    without_repeats,
+)
 
-MAX_MIME_DEPTH = 50
-MAX_FIELD_CHARACTERS = 4096
-MAX_REFERENCES_CHARACTERS = 65536
+__all__ = ["Body", "asks_not_to_be_archived", "parse"]
+
+MAX_TEXT_BYTES = 2**26
+MAX_UNWRAPPED_PARTS = 8
 
 _PATCH_TYPES = {"x-patch", "x-diff", "patch", "diff"}
-# Text in name only: cards, invitations and reports that list people and their addresses.
+_PATCH_START = re.compile(rb"diff -|Index: |--- [^\n]++\n\+\+\+ |From [0-9a-f]{40} ")
+_CALENDAR_TYPES = {"text/calendar", "text/x-vcalendar", "application/ics"}
+# These are text in name only: cards and reports that list people and their addresses.
 _RECORD_TYPES = {"vcard", "x-vcard", "directory", "calendar", "x-vcalendar", "rfc822-headers", "rtf"}
 _RECORD_FILES = (".vcf", ".vcard", ".ics", ".eml", ".mbox")
-_FIELD = re.compile(r"([!-9;-~]++):[ \t]*+([^\n]*+(?:\n[ \t][^\n]*+)*+)\n")
-_FIELDS = re.compile(r"(?:[!-9;-~]++:[^\n]*+(?:\n[ \t][^\n]*+)*+\n)++\n")
-_KNOWN_FIELD = re.compile(
-    r"^(?:from|to|b?cc|date|subject|message-id|in-reply-to|references|received|(?:x|mime|content|list)-[\w-]++) ?:",
-    re.IGNORECASE | re.MULTILINE,
-)
-_SPACED_COLON = re.compile(r"^([\w-]++) :", re.MULTILINE)
-_STRAY_LINE = re.compile(r"\n(?![!-9;-~]++:|[ \t])")
+_META_CHARSET = re.compile(rb"<meta [^<>]{0,200}?charset=[\"']?([\w-]++)", re.IGNORECASE)
 _NO_ARCHIVE = re.compile(r"\s*x-no-?archive:[ \t]*yes", re.IGNORECASE)
 
 
-class _Raw(Compat32):
-    """Fields come back as they stand, cut to a length that the library's parsers handle quickly."""
-
-    def header_fetch_parse(self, name: str, value: str) -> str:
-        if len(value) <= MAX_FIELD_CHARACTERS:
-            return value
-        return value[-MAX_REFERENCES_CHARACTERS:] if name.lower() == "references" else value[:MAX_FIELD_CHARACTERS]
-
-
-class _Leaf(Message):
-    """A mail of one part, with its fields indexed. The library's own would search them on each of twenty look-ups."""
-
-    def __init__(self, fields: list[tuple[str, str]], body: str) -> None:
-        super().__init__(_POLICY)
-        self._values: dict[str, list[str]] = {}
-        for name, value in fields:
-            self.set_raw(name, value)
-            self._values.setdefault(name.lower(), []).append(_POLICY.header_fetch_parse(name, value))
-        self.set_payload(body)
-
-    def get(self, name: str, failobj: Any = None) -> Any:
-        values = self._values.get(name.lower())
-        return values[0] if values else failobj
-
-    def get_all(self, name: str, failobj: Any = None) -> Any:
-        return self._values.get(name.lower(), failobj)
-
-
-_POLICY = _Raw()
-_PARSER = Parser(policy=_POLICY)
-
-
-def parse(data: bytes) -> Message:
-    """`data` has plain newlines."""
-    text = data.decode("ascii", "surrogateescape")
-    # The parser walks a mail line by line, which is most of the cost of a plain one with sound headers.
-    if head := _FIELDS.match(text):
-        mail = _Leaf(_FIELD.findall(text, 0, head.end()), text[head.end() :])
-        if mail.get_content_maintype() not in ("multipart", "message"):
-            return mail
-    else:
-        text = _with_sound_headers(text)
-    try:
-        return _PARSER.parsestr(text)
-    except RecursionError:
-        raise _too_deep() from None
-
-
-def _with_sound_headers(text: str) -> str:
-    """To the parser one badly folded line ends the headers, and it would publish the rest of them as the text.
-
-    So a stray line continues the field above it, where known fields follow. Otherwise it does begin the text.
-    """
-    head, blank, body = text.partition("\n\n")
-    end = max((field.end() for field in _KNOWN_FIELD.finditer(head)), default=0)
-    sound = _STRAY_LINE.sub("\n ", _SPACED_COLON.sub(r"\1:", head[:end]))
-    return sound + head[end:] + blank + body
-
-
-def _too_deep() -> Rejected:
-    return Rejected(f"its MIME parts nest more than {MAX_MIME_DEPTH} deep")
-
-
 def asks_not_to_be_archived(mail: Message, text: str) -> bool:
-    """By a header, or by the first line of its text, for senders who cannot set one."""
-    values = [*mail.get_all("x-no-archive", []), *mail.get_all("x-noarchive", [])]
+    """A mail asks by a header, or by the first line of its text, for senders who cannot set one."""
+
+    def first_words(*names: str) -> list[str]:
+        values = (value for name in names for value in mail.get_all(name, []))
+        return [re.split(r"\W", value.strip(' \t\r\n"').lower())[0] for value in values]
+
     return (
-        any(value.strip(' \t\n"').lower().startswith(("yes", "true")) for value in values)
-        or mail.get("archive", "").strip().lower().startswith("no")
+        any(word != "no" for word in first_words("x-no-archive", "x-noarchive"))
+        or "no" in first_words("archive", "x-archive")
         or bool(_NO_ARCHIVE.match(text, 0, 200))
     )
 
 
-class _Piece(NamedTuple):
-    kind: Literal["plain", "html", "patch", "note", "forward"]
-    text: str
-
-
 class Body:
+    text: str
+    content_type: ContentType
+    attachments: int
+    """The number of notes on attachments in the text."""
+    files: list[Attachment]
+    """The name and bytes of each of those, apart from enclosed mails that ask not to be archived."""
+
     def __init__(self, mail: Message, choices: Choices, guesses: list[str]) -> None:
         self._choices = choices
         self._guesses = guesses
         self._unused: list[str] = []
-        pieces = self._pieces(mail, 0)
-        # The text that the mail holds but the body does not show as it stands.
-        self.unused = "\n\n".join(self._unused)
+        self._allowance = Allowance()
+        self._text_bytes = self._lines = self._notes = self._unwrapped = 0
+        pieces = without_repeats(self._pieces(mail, 0))
+        first = next((piece for piece in pieces if piece.has_words), None)
+        if first is None and not any(piece.kind == "patch" for piece in pieces):
+            pieces = self._with_text_from_attachment(pieces)
+            first = next((piece for piece in pieces if piece.has_words), None)
         self.attachments = sum(piece.kind == "note" for piece in pieces)
-        first = next((piece for piece in pieces if piece.kind in ("plain", "html") and piece.text.strip()), None)
+        self.files = [piece.attachment for piece in pieces if piece.attachment]
         # A list's plain footer after an HTML text does not make the mail a plain one.
-        rich = first is not None and first.kind == "html"
-        self.content_type: ContentType = "text/markdown" if rich else "text/plain"
-        self.text = markdown.paragraphs(*(self._as_markdown(piece) if rich else piece.text for piece in pieces))
+        if first is not None and first.kind == "html":
+            self.content_type, self.text = "text/markdown", as_markdown(pieces)
+        else:
+            self.content_type, self.text = "text/plain", joined(pieces)
 
-    def _as_markdown(self, piece: _Piece) -> str:
-        if piece.kind == "html":
-            return piece.text
-        if piece.kind == "patch":
-            return markdown.fenced(piece.text, "diff")
-        return markdown.without_block_markup(markdown.escaped(piece.text.strip())).replace("\n", markdown.LINE_BREAK)
+    @property
+    def unused(self) -> str:
+        """The text that the mail holds but the body does not show as it stands."""
+        return "\n\n".join(self._unused)
 
-    def _pieces(self, part: Message, depth: int) -> list[_Piece]:
-        if depth > MAX_MIME_DEPTH:
-            raise _too_deep()
-        kind = part.get_content_type()
+    def _pieces(self, part: Message, depth: int) -> list[Piece]:
+        mime.check_depth(depth)
         if not part.is_multipart():
-            return [self._leaf(part, depth)]
+            return self._leaf(part, depth)
         children = [child for child in part.get_payload() if isinstance(child, Message)]
         if part.get_content_maintype() == "message":
-            if kind in ("message/rfc822", "message/global") and children and _is_inline(part):
-                pieces = self._pieces(children[0], depth + 1)
-                first = pieces[0].text if pieces else ""
-                if self._choices.include_no_archive or not asks_not_to_be_archived(children[0], first):
-                    return [self._heading(children[0]), *pieces]
-            return [self._note(part, _size(part))]
+            return self._enclosure(part, children, depth)
         versions = [self._pieces(child, depth + 1) for child in children]
-        if kind == "multipart/alternative" and versions:
-            chosen = max(versions, key=_preference)
-            self._unused += [piece.text for version in versions if version is not chosen for piece in version]
-            return chosen
+        if part.get_content_type() == "multipart/alternative" and versions:
+            return self._one_version(children, versions)
         return [piece for version in versions for piece in version]
 
-    def _heading(self, enclosed: Message) -> _Piece:
+    def _one_version(self, parts: list[Message], versions: list[list[Piece]]) -> list[Piece]:
+        """Apple Mail and others put the attachments into the HTML version only, so those of all versions are kept."""
+        chosen = best_version(versions)
+        pieces = list(chosen)
+        shown = {(piece.source, piece.attachment) for piece in chosen}
+        for part, version in zip(parts, versions, strict=True):
+            if version is chosen:
+                continue
+            self._unused += [piece.source for piece in version if piece.kind == "plain" and not piece.is_extra]
+            if part.get_content_maintype() != "text" or self._name(part) or part.get_content_subtype() in _PATCH_TYPES:
+                pieces += [one for one in version if one.is_extra and (one.source, one.attachment) not in shown]
+        return pieces
+
+    def _enclosure(self, part: Message, children: list[Message], depth: int) -> list[Piece]:
+        """An enclosed mail is part of the text where it is inline, as in a digest."""
+        is_mail = part.get_content_type() in ("message/rfc822", "message/global") and bool(children)
+        is_encoded = part.get("content-transfer-encoding", "").strip().lower() == "base64"
+        is_inline = is_mail and part.get_content_disposition() != "attachment" and not is_encoded
+        pieces = self._pieces(children[0], depth + 1) if is_inline else []
+        is_private = (
+            is_mail
+            and not self._choices.include_no_archive
+            and asks_not_to_be_archived(children[0], pieces[0].plain if pieces else "")
+        )
+        if is_inline and not is_private:
+            return [replace(piece, is_extra=True) for piece in (self._heading(children[0]), *pieces)]
+        note = self._note(self._name(part) or part.get_content_type(), _serialised(children, is_encoded))
+        return [replace(note, attachment=None) if is_private else note]
+
+    def _heading(self, enclosed: Message) -> Piece:
         lines = {
             "From": headers.author(enclosed, self._guesses),
             "Date": headers.field(enclosed, "date", self._guesses),
             "Subject": headers.field(enclosed, "subject", self._guesses),
         }
         shown = [f"{name}: {value}" for name, value in lines.items() if value]
-        return _Piece("forward", "\n".join(["[Enclosed message]", *shown]))
+        return Piece("heading", "\n".join(["[Enclosed message]", *shown]))
 
-    def _leaf(self, part: Message, depth: int) -> _Piece:
+    def _leaf(self, part: Message, depth: int) -> list[Piece]:
         data = part.get_payload(decode=True)
         data = data if isinstance(data, bytes) else b""
-        kind, subtype, name = part.get_content_maintype(), part.get_content_subtype(), self._name(part).lower()
-        is_patch = (subtype in _PATCH_TYPES or name.endswith((".patch", ".diff"))) and b"\0" not in data
-        attached = part.get_content_disposition() == "attachment" and bool(depth or name)
+        content_type, name, charset = part.get_content_type(), self._name(part), part.get_content_charset()
+        kind, _, subtype = content_type.partition("/")
+        is_attached = part.get_content_disposition() == "attachment" and bool(depth or name)
         # A multipart whose boundary is missing has its text as its payload, unless it has parts that cannot be cut.
         is_text = kind == "text" or (kind == "multipart" and not re.search(rb"(?im)^content-\w+(?:-\w+)?:", data))
-        if not is_patch and (not is_text or attached or subtype in _RECORD_TYPES or name.endswith(_RECORD_FILES)):
-            return self._note(part, len(data))
-        text = decode(data, part.get_content_charset(), self._guesses).replace("\r\n", "\n")
-        if is_patch:
-            return _Piece("patch", text)
-        if subtype == "html":
-            self._unused.append(text)
-            return _Piece("html", markdown.from_html(text))
-        if "flowed" in part.get("content-type", "").lower():
-            text = _unflowed(text, str(part.get_param("delsp", "")).lower() == "yes")
-        return _Piece("plain", text)
+        is_shown = is_text and not (is_attached or subtype in _RECORD_TYPES or name.lower().endswith(_RECORD_FILES))
+        is_patch = subtype in _PATCH_TYPES or name.lower().endswith((".patch", ".diff"))
+        if (is_patch or (not is_shown and _starts_like_patch(data))) and b"\0" not in data:
+            text = self._decoded(data, charset)
+            # MIME sends text with CRLF line ends. The line ends of any other type are the file's own.
+            return [Piece("patch", _with_plain_newlines(text) if kind == "text" else text, is_extra=True)]
+        if is_shown:
+            pieces = [self._html(data, charset)] if subtype == "html" else self._plain(part, data, charset)
+            return [replace(piece, is_extra=True) for piece in pieces] if name and depth else pieces
+        if content_type in _CALENDAR_TYPES and not is_attached and (invitation := self._invitation(data, charset)):
+            return invitation
+        if subtype in ("pkcs7-mime", "x-pkcs7-mime") or name.lower() == "smime.p7m":
+            if self._may_unwrap() and (signed := _signed_content(data)):
+                return self._pieces(parse(_with_plain_header_lines(signed)), depth + 1)
+        elif data.startswith(tnef.SIGNATURE) and self._may_unwrap():
+            with suppress(tnef.Unreadable):
+                return self._winmail(tnef.read(data, self._guesses))
+        return [self._note(name or content_type, data)]
+
+    def _plain(self, part: Message, data: bytes, charset: str | None) -> list[Piece]:
+        is_flowed = "flowed" in part.get("content-type", "").lower()
+        pieces = []
+        for found in embedded.split_at_files(data):
+            if isinstance(found, embedded.EmbeddedFile):
+                self._unused.append(decode(found.source, charset, []))
+                pieces.append(self._note(_without_folders(decode(found.name, charset, self._guesses)), found.data))
+                continue
+            text = _with_plain_newlines(self._decoded(found, charset))
+            if is_flowed:
+                text = unflowed(text, str(part.get_param("delsp", "")).lower() == "yes")
+            pieces.append(Piece("plain", text))
+        return pieces
+
+    def _html(self, data: bytes, charset: str | None) -> Piece:
+        if charset is None and (declared := _META_CHARSET.search(data, 0, 4096)):
+            charset = declared[1].decode()
+        source = _with_plain_newlines(self._decoded(data, charset))
+        self._unused.append(source)
+        return Piece("html", source, allowance=self._allowance)
+
+    def _invitation(self, data: bytes, charset: str | None) -> list[Piece]:
+        description = invitations.describe(self._decoded(data, charset))
+        return [Piece("plain", description, may_repeat=True)] if description else []
+
+    def _winmail(self, contents: tnef.Contents) -> list[Piece]:
+        pieces = [self._note(_without_folders(name), data) for name, data in contents.files]
+        if contents.html:
+            return [replace(self._html(contents.html.encode(), "utf-8"), may_repeat=True), *pieces]
+        text = self._decoded(contents.plain.encode(), "utf-8")
+        if not pieces and not text.strip():
+            raise tnef.Unreadable
+        return [Piece("plain", _with_plain_newlines(text), may_repeat=True), *pieces]
+
+    def _with_text_from_attachment(self, pieces: list[Piece]) -> list[Piece]:
+        """Finds the text of a mail that has none inline. HyperKitty turns every HTML part into `attachment.html`."""
+        for index, piece in enumerate(pieces):
+            name, data = piece.attachment or ("", b"")
+            if name in ("attachment.html", "attachment.htm"):
+                return [*pieces[:index], self._html(data, None), *pieces[index + 1 :]]
+            if data.startswith(b"BEGIN:VCALENDAR") and (invitation := self._invitation(data, None)):
+                return [*invitation, *pieces]
+        return pieces
+
+    def _may_unwrap(self) -> bool:
+        """Each signed part or `winmail.dat` is read anew, with limits of its own, so a mail may have only a few."""
+        self._unwrapped += 1
+        return self._unwrapped <= MAX_UNWRAPPED_PARTS
+
+    def _decoded(self, data: bytes, charset: str | None) -> str:
+        self._text_bytes += len(data)
+        if self._text_bytes > MAX_TEXT_BYTES:
+            raise Rejected(f"its text parts have more than {MAX_TEXT_BYTES:,} bytes")
+        text = decode(data, charset, self._guesses)
+        self._lines += text.count("\n")
+        if self._lines > mime.MAX_LINES:
+            raise Rejected(f"it has more than {mime.MAX_LINES:,} lines")
+        return text
 
     def _name(self, part: Message) -> str:
         if "name" not in (part.get("content-type", "") + part.get("content-disposition", "")).lower():
@@ -187,44 +228,60 @@ class Body:
         name = part.get_filename() or ""
         if re.search("[\udc80-\udcff]", name):
             name = decode(name.encode("utf-8", "surrogateescape"), None, self._guesses)
-        # Some mailers send the whole path, with the sender's account in it.
-        return re.split(r"[/\\]", headers.decode_words(name, self._guesses))[-1]
+        return _without_folders(headers.decode_words(name, self._guesses))
 
-    def _note(self, part: Message, size: int) -> _Piece:
-        return _Piece("note", attachment_note(self._name(part) or part.get_content_type(), size))
-
-
-def _is_inline(enclosure: Message) -> bool:
-    """Whether an enclosed mail is part of the text, as in a digest."""
-    encoded = enclosure.get("content-transfer-encoding", "").strip().lower() == "base64"
-    return enclosure.get_content_disposition() != "attachment" and not encoded
+    def _note(self, name: str, data: bytes) -> Piece:
+        self._notes += 1
+        if self._notes > mime.MAX_PARTS:
+            raise mime.too_many_parts()
+        return Piece("note", attachment_note(name, len(data)), is_extra=True, attachment=Attachment(name, data))
 
 
-def _preference(version: list[_Piece]) -> tuple[bool, bool]:
-    kinds = {piece.kind for piece in version if piece.text.strip()}
-    return "plain" in kinds, "html" in kinds
+def _without_folders(name: str) -> str:
+    """Some mailers send the whole path, with the sender's account in it. Japanese Windows writes ¥ for a backslash."""
+    return re.split(r"[/\\]|(?<=:)¥.*¥", name)[-1]
 
 
-def _size(enclosure: Message) -> int:
-    """Of the fields and payloads within, which is near the size on the wire."""
-    size = 0
-    for part in list(enclosure.walk())[1:]:
-        size += sum(len(name) + len(value) + 3 for name, value in part.raw_items()) + 1
-        size += 0 if part.is_multipart() else len(part.get_payload() or "")
-    return size
+def _starts_like_patch(data: bytes) -> bool:
+    return bool(_PATCH_START.match(data)) and bool(diff_spans(data[: 2**16].decode("latin-1")))
 
 
-def _unflowed(text: str, delete_space: bool) -> str:
-    """RFC 3676: a line that ends in a space goes on in the next, if that is quoted as deeply."""
+def _with_plain_newlines(text: str) -> str:
+    """Turns CRLF into LF, except in a diff whose own header line ends in LF: there the CRs belong to the file."""
+    if "\r" not in text:
+        return text
     pieces: list[str] = []
-    open_depth = None
-    for line in text.split("\n"):
-        content = line.lstrip(">")
-        depth = len(line) - len(content)
-        content = content.removeprefix(" ")
-        if depth != open_depth or content == "-- ":
-            pieces += "\n", ">" * depth, " " if depth and content else ""
-        flows = content.endswith(" ") and content != "-- "
-        pieces.append(content[:-1] if flows and delete_space else content)
-        open_depth = depth if flows else None
-    return "".join(pieces[1:])
+    done = 0
+    for start, end in diff_spans(text):
+        if not text[start : text.find("\n", start, end)].endswith("\r"):
+            pieces += text[done:start].replace("\r\n", "\n"), text[start:end]
+            done = end
+    return "".join([*pieces, text[done:].replace("\r\n", "\n")])
+
+
+def _with_plain_header_lines(mail: bytes) -> bytes:
+    return mail.replace(b"\r\n", b"\n") if mail.partition(b"\n")[0].endswith(b"\r") else mail
+
+
+def _signed_content(data: bytes) -> bytes | None:
+    """Gives the mail within an opaque S/MIME signature, which is not checked. Encrypted mail gives None."""
+    from asn1crypto.cms import ContentInfo
+
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        wrapper = ContentInfo.load(data)
+        if wrapper["content_type"].native == "signed_data":
+            content = wrapper["content"]["encap_content_info"]["content"].native
+            # A signed file that is no mail has no MIME header.
+            if isinstance(content, bytes) and re.match(rb"[!-9;-~]++:|\r?\n", content):
+                return content
+    return None
+
+
+def _serialised(enclosed: list[Message], is_base64: bool) -> bytes:
+    stream = BytesIO()
+    for part in enclosed:
+        BytesGenerator(stream, mangle_from_=False, maxheaderlen=0).flatten(part)
+    if is_base64:
+        with suppress(binascii.Error):
+            return binascii.a2b_base64(stream.getvalue())
+    return stream.getvalue()

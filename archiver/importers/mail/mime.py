@@ -1,0 +1,111 @@
+"""Parses the bytes of a mail into its tree of MIME parts, within limits on what that may cost."""
+
+import re
+from email.message import Message
+from email.parser import Parser
+from email.policy import Compat32
+from itertools import count
+from typing import Any
+
+from archiver.importers.drafts import Rejected
+
+MAX_MIME_DEPTH = 50
+MAX_PARTS = 10_000
+MAX_LINES = 2_500_000
+MAX_HEADER_LINES = 100_000
+MAX_FIELD_CHARACTERS = 4096
+MAX_REFERENCES_CHARACTERS = 65536
+
+_FIELD = re.compile(r"([!-9;-~]++):[ \t]*+([^\n]*+(?:\n[ \t][^\n]*+)*+)\n")
+_FIELDS = re.compile(r"(?:[!-9;-~]++:[^\n]*+(?:\n[ \t][^\n]*+)*+\n)++\n")
+_KNOWN_FIELD = re.compile(
+    r"^(?:from|to|b?cc|date|subject|message-id|in-reply-to|references|received|(?:x|mime|content|list)-[\w-]++) ?:",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SPACED_COLON = re.compile(r"^([\w-]++) :", re.MULTILINE)
+_STRAY_LINE = re.compile(r"\n(?![!-9;-~]++:|[ \t])")
+
+
+class _Raw(Compat32):
+    """Fields come back as they stand, cut to a length that the library's parsers handle quickly."""
+
+    def header_fetch_parse(self, name: str, value: str) -> str:
+        if len(value) <= MAX_FIELD_CHARACTERS:
+            return value
+        return value[-MAX_REFERENCES_CHARACTERS:] if name.lower() == "references" else value[:MAX_FIELD_CHARACTERS]
+
+
+class _Leaf(Message):
+    """A mail of one part, with its fields indexed. The library's own would search them on each of twenty look-ups."""
+
+    def __init__(self, fields: list[tuple[str, str]], body: str) -> None:
+        super().__init__(_POLICY)
+        self._values: dict[str, list[str]] = {}
+        for name, value in fields:
+            self.set_raw(name, value)
+            self._values.setdefault(name.lower(), []).append(_POLICY.header_fetch_parse(name, value))
+        self.set_payload(body)
+
+    def get(self, name: str, failobj: Any = None) -> Any:
+        values = self._values.get(name.lower())
+        return values[0] if values else failobj
+
+    def get_all(self, name: str, failobj: Any = None) -> Any:
+        return self._values.get(name.lower(), failobj)
+
+
+class _Part(Message):
+    """Stops the parser as soon as a mail has too many parts, or nests them too deeply."""
+
+    def __init__(self, policy: Any = None) -> None:
+        super().__init__(_POLICY)
+        self.depth = 0
+        self.numbers = count(1)
+
+    def attach(self, payload: Any) -> None:
+        payload.depth, payload.numbers = self.depth + 1, self.numbers
+        check_depth(payload.depth)
+        if next(self.numbers) > MAX_PARTS:
+            raise too_many_parts()
+        super().attach(payload)
+
+
+_POLICY = _Raw()
+_PARSER = Parser(_Part, policy=_POLICY)
+
+
+def parse(data: bytes) -> Message:
+    """The header lines of `data` end in LF."""
+    if data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") > MAX_LINES:
+        raise Rejected(f"it has more than {MAX_LINES:,} lines")
+    if data.count(b"\n", 0, data.find(b"\n\n") % (len(data) + 1)) > MAX_HEADER_LINES:
+        raise Rejected(f"it has more than {MAX_HEADER_LINES:,} header lines")
+    text = data.decode("ascii", "surrogateescape")
+    # The parser walks a mail line by line, which is most of the cost of a plain one with sound headers.
+    if head := _FIELDS.match(text):
+        mail = _Leaf(_FIELD.findall(text, 0, head.end()), text[head.end() :])
+        if mail.get_content_maintype() not in ("multipart", "message"):
+            return mail
+    else:
+        text = _with_sound_headers(text)
+    return _PARSER.parsestr(text)
+
+
+def _with_sound_headers(text: str) -> str:
+    """To the parser one badly folded line ends the headers, and it would publish the rest of them as the text.
+
+    So a stray line continues the field above it, where known fields follow. Otherwise it does begin the text.
+    """
+    head, blank, body = text.partition("\n\n")
+    end = max((field.end() for field in _KNOWN_FIELD.finditer(head)), default=0)
+    sound = _STRAY_LINE.sub("\n ", _SPACED_COLON.sub(r"\1:", head[:end]))
+    return sound + head[end:] + blank + body
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_MIME_DEPTH:
+        raise Rejected(f"its MIME parts nest more than {MAX_MIME_DEPTH} deep")
+
+
+def too_many_parts() -> Rejected:
+    return Rejected(f"it has more than {MAX_PARTS:,} parts")
