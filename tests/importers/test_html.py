@@ -23,6 +23,7 @@ from archiver.importers.markdown import from_html
             "Note:this 中“重”内 **so** and ***both***",
         ),
         ("2<em>3</em>4", "2*3*4"),
+        ("a  b <code>c  d</code>", "a b `c  d`"),
         ("<b>mira</b>.voss@example.org", "mira.voss@example.org"),
         ('a <span style="font-weight: 700">b</span> <span><code>c`</code></span>', "a **b** `` c` ``"),
         ("<div>a</div>\n<div>b<br>\nc</div><div><br></div><div># d</div>", "a  \nb  \nc\n\n\\# d"),

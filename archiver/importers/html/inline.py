@@ -22,10 +22,10 @@ class InlineWriter:
 
     def line(self, spans: list[Span]) -> str:
         if all(span.style == _PLAIN for span in spans):
-            text = markdown.escaped("".join([span.text for span in spans]))
+            text = _escaped("".join([span.text for span in spans]))
         else:
             text = self._with_links(spans)
-        text = _SPACES.sub(" ", text).lstrip(" ").rstrip()
+        text = text.lstrip(" \t\n\r\f").rstrip()
         # No-break spaces indent a line. Further on they would only hide addresses from masking.
         words = text.lstrip()
         return "\xa0" * (len(text) - len(words)) + words.replace("\xa0", " ")
@@ -62,7 +62,7 @@ class InlineWriter:
                 target = written[written.rindex("](") :]
                 words = _emphasised(group, ("bold", "italic", "struck")).strip()
                 written = ("![" if all(span.style.image == url for span in group) else "[") + words + target
-            pieces += before, written, after
+            pieces += _escaped(before), written, _escaped(after)
         return "".join(pieces)
 
 
@@ -130,10 +130,14 @@ def _with_code(spans: list[Span]) -> str:
         if is_code and code:
             ticks = "`" * (1 + max(map(len, re.findall("`+", code)), default=0))
             padding = " " if "`" in (code[0], code[-1]) else ""
-            pieces += before, ticks, padding, code, padding, ticks, after
+            pieces += _escaped(before), ticks, padding, code.replace("\r", " "), padding, ticks, _escaped(after)
         else:
-            pieces.append(markdown.escaped(text))
+            pieces.append(_escaped(text))
     return "".join(pieces)
+
+
+def _escaped(text: str) -> str:
+    return markdown.escaped(_SPACES.sub(" ", text))
 
 
 def _split_off_spaces(text: str) -> tuple[str, str, str]:
