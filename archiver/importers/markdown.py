@@ -14,8 +14,6 @@ _BLOCK_MARKUP = re.compile(r"^( {0,3}+)(?:([#>+=-])|(\d{1,9})([.)]))", re.MULTIL
 _BARE_URL = re.compile(r"(https?://[^\s<>`\\]*[^\s<>`\\*_~|])")
 _UNFIT_FOR_AUTOLINK = re.compile(r"[\s<>\\]")
 _ONE_PLAIN_LINE = re.compile(r"<p>([^<]*+)</p>")
-# The lines that say which file the hunks below them belong to.
-_FILE_HEADER = re.compile(r"diff |[iI]ndex:? |--- |\+\+\+ |={20}|(?:new|old|deleted|similarity|rename|copy) \w+ ")
 
 
 def escaped(text: str) -> str:
@@ -60,15 +58,9 @@ def paragraphs(*blocks: str) -> str:
 
 
 def split_at_diffs(text: str) -> Iterator[tuple[str, bool]]:
-    """Cuts a text into stretches of whole lines, and says of each whether it is a diff with its file headers."""
-    spans: list[tuple[int, int]] = []
-    for start, end in diff_spans(text):
-        floor = spans[-1][1] if spans else 0
-        while start > floor and _FILE_HEADER.match(text, above := text.rfind("\n", 0, start - 1) + 1):
-            start = above
-        spans.append((spans.pop()[0] if spans and start <= floor else start, end))
+    """Cuts a text into stretches of whole lines, and says of each whether it is a diff."""
     done = 0
-    for start, end in spans:
+    for start, end in diff_spans(text):
         if start > done:
             yield text[done:start], False
         yield text[start:end], True
@@ -88,7 +80,7 @@ def from_plain(text: str) -> str:
 
 def from_html(html: str, hidden: tuple[str, ...] = ()) -> str:
     """`hidden` names the elements to leave out, each as `tag` or `.class`. HTML past the limits is `Rejected`."""
-    if (plain := _ONE_PLAIN_LINE.fullmatch(html)) and "@@ -" not in html:
+    if plain := _ONE_PLAIN_LINE.fullmatch(html):
         # Most chat messages have this form, and need no parser.
         return without_block_markup(escaped(" ".join(unescape(plain[1]).split())))
 

@@ -51,7 +51,7 @@ def _with_diffs_as_code(lines: list[Line]) -> Iterator[Line]:
     """A patch pasted into an HTML mail arrives as ordinary lines, which Markdown would escape."""
     for (containers, kind), grouped in groupby(lines, lambda line: (line.containers, line.kind)):
         group = list(grouped)
-        if kind != "text" or not any("@@" in span.text for line in group for span in line.spans):
+        if kind != "text" or len(group) == 1:
             yield from group
             continue
         done = 0

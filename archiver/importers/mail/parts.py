@@ -247,7 +247,7 @@ def _starts_like_patch(data: bytes) -> bool:
 
 
 def _with_plain_newlines(text: str) -> str:
-    """Turns CRLF into LF, except in a diff whose own header line ends in LF: there the CRs belong to the file."""
+    """Turns CRLF into LF, except in a diff whose first line ends in LF: there the CRs belong to the file."""
     if "\r" not in text:
         return text
     pieces: list[str] = []
