@@ -135,6 +135,7 @@ def test_private_things_go(text, public):
         "Wrong path at CONTRIBUTING.md",
         "is.na.foo <- function(a)is.na(unclass(a))",
         "I am using gmail",
+        "From: Paris\nTo: Rome\nDate: Monday",
         "ssh root@host.example.org",
         "cells@meta.data$kind",
         "object@model.info",
@@ -212,6 +213,8 @@ def test_a_spelled_address_is_masked_in_doubt_only_where_the_source_rewrote_addr
         "https://lore.kernel.org/all/?q=f:planner@example.org",
         "https://lists.example.org/mailman3/lists/dev.example.org/members/options/planner@example.org/",
         "http://planner@example.org",
+        "planner at example.org",
+        "https://lore.kernel.org/all/,planner@example.org",
         "Thanks, @planner@example.org<mailto:planner@example.org>",
         "https://lore.kernel.org/r/1@example.org planner@example.org",
     ],
@@ -249,6 +252,11 @@ def test_a_link_into_a_public_archive_stays_whole(link, around):
 def test_the_trailers_of_a_commit_are_masked_but_are_no_recipient_list():
     text = "From: Planner <planner@example.org>\n\nFix it.\n\nCc: Builder <builder@example.org>\nAcked-by: Tester\n"
     assert public_text(text) == "From: Planner <pla…@…>\n\nFix it.\n\nCc: Builder <bui…@…>\nAcked-by: Tester\n"
+
+
+def test_a_secret_goes_from_a_link_that_an_archive_split_at_an_address():
+    link = "https://a.test/f?by=planner at example.org&Signature=ab12"
+    assert public_text(link, PIPERMAIL) == "https://a.test/f?by=pla…@…&Signature=removed"
 
 
 def test_findings_say_what_went_and_where_its_replacement_stands():
@@ -347,3 +355,26 @@ def test_an_address_within_a_name_is_masked_whatever_its_host(importer, sender, 
 def test_html_hides_no_token_behind_escapes_and_no_number_behind_a_link(importer):
     html = '<div>https://a.test/?token=_ab*cd_ <a href="tel:+15550100">call</a></div>'
     assert importer.one(mbox(mail(body=html, Content_Type="text/html"))).body == "https://a.test/?token=removed call"
+
+
+@pytest.mark.parametrize("word", [" at ", " en ", " a ", " на ", " ＠ ", "在", " 於 ", " a bildua "])
+def test_a_pipermail_archive_is_masked_in_any_language(importer, word):
+    sender, body = (
+        f"marisol.quintero{word}example.org",
+        f"Bruno <bruno{word}example.org> wrote:\n> ines{word}example.org",
+    )
+    sent = f"From {sender}  Mon Mar  2 10:00:00 2020\n".encode() + mail(body=body, From=f"{sender} (Marisol Quintero)")
+    message = importer.one(sent)
+    assert (message.author, message.body) == ("Marisol Quintero", "Bruno <br…@…> wrote:\n> in…@…")
+
+
+def test_a_hyperkitty_export_is_masked(importer):
+    part = "Content-Type: text/plain\n\nBruno <bruno(a)example.org> wrote:\n> ines(a)example.org knows"
+    message = importer.one(mbox(multipart("mixed", part, To="plans@example.org")))
+    assert message.body == "Bruno <br…@…> wrote:\n> in…@… knows"
+
+
+def test_a_subscribers_own_footer_loses_its_link_and_address(importer):
+    footer = "Unsubscribe: https://lists.example.org/g/plans/leave/{} [{}]"
+    sent = mbox(mail(body=footer.format("1234567/7654321/987654321/xyzzy", "ines@example.org")))
+    assert importer.one(sent).body == footer.format("removed", "in…@…")

@@ -65,6 +65,7 @@ def test_markdown_escapes_hide_no_key(key):
         ('"SecretAccessKey": "{}",', AWS_SECRET),
         ("Authorization: Bearer {}", made_up(32)),
         ("curl -H 'Authorization: token {}'", HEX),
+        ("Authorization: Bearer {}", "abc123def456"),
         ("Authorization: Basic {}", "cGxhbm5lcjpwbHVt"),
         ('api_key <- "{}"', made_up(24)),
         ("AccountName=plans;AccountKey={};EndpointSuffix=x", made_up(86) + "=="),

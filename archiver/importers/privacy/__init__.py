@@ -6,7 +6,7 @@ Each rule is a function that reads a text and proposes edits. Diffs are shown on
 import re
 
 from archiver.importers.diffs import diff_spans
-from archiver.importers.privacy.addresses import mail_links, masked_addresses
+from archiver.importers.privacy.addresses import MASK, mail_links, masked_addresses
 from archiver.importers.privacy.findings import Edit, Finding, Redacted, edited
 from archiver.importers.privacy.links import link_secrets, safe_links, unusual_links
 from archiver.importers.privacy.passwords import confirmation_codes, connection_passwords, list_passwords
@@ -19,6 +19,7 @@ __all__ = ["Finding", "Redacted", "Spelling", "redact"]
 
 _AS_WRITTEN = Spelling()
 _MAX_ROUNDS = 5
+_MASK_WITHIN_LINK = re.compile(rf"{MASK}[&/?#;%]")
 
 
 def redact(text: str, spelling: Spelling = _AS_WRITTEN, keep_addresses: bool = False) -> Redacted:
@@ -44,22 +45,22 @@ def redact(text: str, spelling: Spelling = _AS_WRITTEN, keep_addresses: bool = F
 
 def _redact_prose(text: str, spelling: Spelling, keep_addresses: bool) -> Redacted:
     result = Redacted(text, [])
-    links = unusual_links(text)
-    if any(".safelinks." in link[0] for link in links):
-        result = edited(result, list(safe_links(text)))
-        text, links = result.text, unusual_links(result.text)
-    secrets = _secrets(text, links, spelling, in_diff=False)
-    fields = private_fields(text)
-    result = edited(result, [*fields.edits, *secrets, *list_passwords(text, links)])
-    if not keep_addresses:
-        result = edited(result, mail_links(result.text))
-        result = edited(result, masked_addresses(result.text, spelling))
-    # Masking shortens the text, which can bring a quoted field near enough to the other headers to be recognised.
     for _ in range(_MAX_ROUNDS):
-        if not fields.any_spared or result.text == text:
+        before = result.text
+        links = unusual_links(before)
+        if any(".safelinks." in link[0] for link in links):
+            result = edited(result, list(safe_links(before)))
+            links = unusual_links(result.text)
+        fields = private_fields(result.text)
+        secrets = _secrets(result.text, links, spelling, in_diff=False)
+        result = edited(result, [*fields.edits, *secrets, *list_passwords(result.text, links)])
+        if not keep_addresses:
+            result = edited(result, mail_links(result.text))
+            result = edited(result, masked_addresses(result.text, spelling))
+        # Masking can uncover more. It brings a quoted field nearer to the other headers, and it joins the halves of a
+        # link that a spelled address had split. Few texts need another round.
+        if result.text == before or not (secrets or fields.any_spared or _MASK_WITHIN_LINK.search(result.text)):
             break
-        text, fields = result.text, private_fields(result.text)
-        result = edited(result, fields.edits)
     return result
 
 

@@ -30,6 +30,7 @@ _CODE_ENDINGS = {
 _WORD_ENDINGS = {"id", "in", "to", "is", "by", "no", "sd", "se", "cv", "so", "py", "sh", "md"}
 _FILE_ENDINGS = {"md", "py", "so", "sh", "rs", "pl", "pm", "cc", "mk", "ml", "ac", "am", "in", "ps", "tf", "mm"}
 _FILE_STEM = re.compile(r"[A-Z]{4,}|[A-Z][a-z]+(?:[A-Z]\w+|file|vars)|lib\w+|setup|main|configure|index|utils?|install")
+_FILE_NAME = re.compile(r"\.(?:gz|bz2|xz|tgz|zip|txt|pdf|html?|md|py|js|json|xml|csv|exe)\Z")
 _VARIABLES = {
     "x", "y", "z", "m", "q", "e1", "e2", "df", "obj", "object", "Object", "self", "this", "value", "fit", "model",
     "res", "result",
@@ -39,7 +40,7 @@ _CODE_FOLLOWS = re.compile(r"[(\[$@_]| ?<-")
 # Places where no mailbox stands.
 _SERVICE_ACCOUNTS = {"git", "hg", "svn"}
 _ROLE_ACCOUNTS = {"root", "admin", "deploy", "user", "username", "ubuntu", "pi", "anonymous", "anoncvs", "postgres"}
-_COMMAND_BEFORE = re.compile(r"\b(?:ssh|scp|sftp|rsync|sshfs|mosh|git (?:clone|push|pull|fetch|remote)) [^\n]*+\Z")
+_COMMAND_BEFORE = re.compile(r"\b(?:ssh|scp|sftp|rsync|sshfs|mosh) [^\n]*+\Z")
 _REMOTE_PATH = re.compile(r":(?:[\w/~.]|\s*+\Z)")
 _URL_USER_BEFORE = re.compile(r"://(?:[^\s/@:]*+(?P<password>:))?\Z")
 _HANDLE_BEFORE = re.compile(r"(?<![\w@.…])@\Z")
@@ -179,13 +180,14 @@ def _is_spelled_address(text: str, candidate: Candidate, before: str, labels: li
         return not (text.startswith("(a", name_end) and _CODE_FOLLOWS.match(text, end))
     if "using" in text[name_end : end - len(host)]:
         return common and not is_word
+    may_be_file = may_be_file or bool(_FILE_NAME.search(name))
     if (not is_word and not may_be_file) or (len(labels) > 1 and labels[0].lower() in _MAIL_PROVIDERS):
         return True
     if _CUE_BEFORE.search(before):
         return True
     # In a signature, an address stands apart or repeats its owner's name.
     owners = (part.lower() for full_name in _FULL_NAME.findall(before) for part in full_name)
-    is_set_off = _SET_OFF_BEFORE.search(before) and _SET_OFF_AFTER.match(text, end)
+    is_set_off = (_SET_OFF_BEFORE.search(before) or (start == 0 and name.islower())) and _SET_OFF_AFTER.match(text, end)
     return (
         not may_be_file and not name[0].isdigit() and bool(is_set_off or any(part in name.lower() for part in owners))
     )

@@ -1,6 +1,7 @@
 """Masks e-mail addresses. `address_forms` finds what looks like one, and `address_evidence` decides."""
 
 import re
+from functools import lru_cache
 
 from archiver.importers.privacy.address_evidence import is_address
 from archiver.importers.privacy.address_forms import Sign, candidates, certain_addresses
@@ -13,6 +14,7 @@ _MAIL_TARGET = re.compile(r"\]\(<?mailto:")
 _MAIL_LINK = re.compile(r"\[((?:[^\[\]\\\n]|\\.){0,300}+)\]\(<?mailto:[^()\n]{0,2000}+\)")
 
 
+@lru_cache(maxsize=1024)
 def masked(address: str) -> str:
     """Keeps at most three characters, and at most half, of the name, which is enough to follow who is who."""
     name = address.partition("@")[0].partition(" ")[0]

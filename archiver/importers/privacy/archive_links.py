@@ -6,7 +6,7 @@ _LONGEST_LINK = 500
 # The link is read from its host up to the part in question, which is a part of the path or the value of a parameter.
 _LINK_BEFORE = re.compile(
     r"(?:://|\A|[(<\[\"'])(?P<host>[\w.-]++(?<=[a-z]))(?::\d++)?(?P<path>(?:/[^/?#]*+(?=[/?#]))*+)"
-    r"(?:/|[?#](?:[^&;]*+[&;])*+(?P<parameter>[\w-]++)=|(?<=\.html)\?|#!(?:[^/]*+/)++)(?P<part>[^/?#&]*+)\Z"
+    r"(?:/|[?#](?:[^&;]*+[&;])*+(?P<parameter>[\w-]++)=|(?<=\.html)\?|#!(?:[^/]*+/)++)(?P<part>[^/?#&,;<>()\[\]]*+)\Z"
 )
 _ARCHIVE_HOST = re.compile(r"(?:\A|[.-])(?:lore|lkml|inbox|marc|gmane|mid|msgid|patch(?:work|ew)|mail-archive)\.")
 _ARCHIVE_PATH = re.compile(r"/(?:message-?ids?|msg-?id)\b|/(?:lists?|list\.html|mid|patch|cover|thread|message)\Z")

@@ -21,9 +21,10 @@ _ROUTING = (
     "|X-Originating-I[Pp]|X-Forwarded-For|Received-SPF|Authentication-Results|DKIM-Signature"
 )
 _SENDER = "From|Von|De|Da|Van|Från|Fra|Od|От|发件人|差出人"
+_SUBJECT = "Subject|Betreff|Objet|Asunto|Assunto|Oggetto|Onderwerp|Ämne|Emne|Temat|Тема|主题|件名"
 _OTHER = (
-    "Sent|Date|Subject|Message-I[Dd]|Received|Gesendet|Datum|Betreff|Envoyé|Objet|Enviad[oa](?: el| em)?|Fecha|Data"
-    "|Asunto|Assunto|Inviato|Oggetto|Verzonden|Onderwerp|Skickat|Sendt|Ämne|Emne|Temat|Отправлено|Тема|发送时间|主题|件名"
+    f"{_SUBJECT}|Sent|Date|Message-I[Dd]|Received|Gesendet|Datum|Envoyé|Enviad[oa](?: el| em)?|Fecha|Data|Inviato"
+    "|Verzonden|Skickat|Sendt|Отправлено|发送时间"
 )
 # The look-ahead holds the first letters of these names. It turns most lines away quickly.
 _PRIVATE_FIELD = re.compile(
@@ -32,8 +33,10 @@ _PRIVATE_FIELD = re.compile(
 )
 # A line that ends in a comma or a semicolon is a field of a structure in code.
 _CONTEXT_FIELD = re.compile(rf"\n{_MARGIN}(?:({_SENDER})|{_OTHER}){_COLON}(?![^\n]{{0,200}}+(?<=[,;{{])\n)")
-_LINE = re.compile(rf"\n{_MARGIN}(?P<field>[^\W\d][\w-]{{0,40}}+(?: e[lm])?{_COLON}(?=\s))?(?P<rest>[^\n]*+)")
+_LINE = re.compile(rf"\n{_MARGIN}(?P<field>[^\W\d][\w-]{{0,40}}+(?: e[lm])?{_COLON}(?=[\s?]))?(?P<rest>[^\n]*+)")
 _ADDRESS = re.compile(r"@| at [\w-]++\.\w|\(a\)")
+# A journey also has a "From:", a "To:" and a "Date:". A mail has an address, a subject or a time of day as well.
+_SIGN_OF_MAIL = re.compile(rf"{_ADDRESS.pattern}|(?:{_SUBJECT}){_COLON}|\d:\d\d")
 _TRAILER = re.compile(rf"\n{_MARGIN}(?:[A-Z][a-z-]{{1,20}}-by|Fixes): ")
 _BLANK_LINE = re.compile(r"\n[ \t>|]{0,80}+(?=\n)")
 _NEARBY = 600
@@ -86,7 +89,9 @@ def _is_in_header_block(text: str, field: re.Match[str], end: int) -> bool:
     others = _CONTEXT_FIELD.findall(text, start, field.start()) + _CONTEXT_FIELD.findall(text, end, end + _NEARBY)
     if field["ambiguous"] and not any(others):
         return False
-    return len(others) >= (1 if field["routing"] or _ADDRESS.search(text, field.end(), end) else 2)
+    if field["routing"] or _ADDRESS.search(text, field.end(), end):
+        return bool(others)
+    return len(others) >= 2 and bool(_SIGN_OF_MAIL.search(text, start, end + _NEARBY))
 
 
 def _end_of_field(text: str, start: int) -> int:

@@ -57,7 +57,10 @@ _SECRET_NAME = re.compile(
 )
 _NAME_HINT = re.compile("token|secret|passw|key|bearer|authorization")
 _VALUE = re.compile(r"(?:[A-Za-z0-9+/_~-]|\\[_~+=-]|\.(?=[\w-])){16,}+(?:\\?=){0,2}+(?![(\[@])")
-_BASIC = re.compile(r"zation[\"']?[:=, ]{1,3}[\"']?[Bb]asic ([A-Za-z0-9+/]{8,}+={0,2})")
+# This header shows a token to be one, however short it is.
+_AUTHORIZATION = re.compile(
+    r"zation[\"']?[:=, ]{1,3}[\"']?(?:[Bb]asic|[Bb]earer) ((?:[A-Za-z0-9+/_-]|\.(?=\w)){8,}+={0,2}+)(?![\\(\[])"
+)
 # The secret half of an AWS key has no prefix, so it is known by standing near the half that has one.
 _SECRET_HALF = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40}(?![A-Za-z0-9+/])")
 _NEARBY = 200
@@ -95,13 +98,14 @@ def keys_and_tokens(text: str, words: list[tuple[int, int]]) -> Iterator[Edit]:
     for start, end in words:
         yield from _known(text, start, end)
         yield from _named(text, start, end)
-    for match in _BASIC.finditer(text):
+    for match in _AUTHORIZATION.finditer(text):
         if _is_encoded(match[1]):
             yield Edit(*match.span(1), "access token")
 
 
 def _is_encoded(value: str) -> bool:
-    return not (is_placeholder(value) or value.islower() or value.istitle() or value.isupper())
+    is_word = not any(map(str.isdigit, value)) and (value.islower() or value.istitle() or value.isupper())
+    return not (is_word or is_placeholder(value))
 
 
 def _known(text: str, start: int, end: int) -> Iterator[Edit]:
