@@ -15,6 +15,8 @@ from archiver.importers.report import Place
 from archiver.importers.source_format import Copies, SourceFormat
 from archiver.progress import Progress
 
+_Pairs = list[tuple[MessageCreated, Copies]]
+
 
 class Stored(NamedTuple):
     """A message of the corpus that the sources still have."""
@@ -62,11 +64,8 @@ class Matcher:
             return Match(claimed_id, [], [])
         rules = self._read.formats[drafts[0].source]
         messages = rules.distinct(drafts)
-        found = self._paired(rules, stored, messages)
+        found = [] if self._is_empty else self._found_in_corpus(rules, stored, messages)
         paired = {id(copies) for _, copies in found}
-        if unknown := [copies for copies in messages if id(copies) not in paired and not self._is_empty]:
-            found += self._under_former_ids(rules, unknown)
-            paired = {id(copies) for _, copies in found}
         new = []
         for copies in messages:
             is_barred = taken_down or any(self._write.was_removed(other) for other in _former_ids(copies))
@@ -87,19 +86,14 @@ class Matcher:
             return False
         return True
 
-    def _paired(
-        self, rules: SourceFormat, stored: list[MessageCreated], messages: list[Copies]
-    ) -> list[tuple[MessageCreated, Copies]]:
-        pairs = zip(stored, rules.pair(stored, messages), strict=True) if stored else ()
-        return [(event, copies) for event, copies in pairs if copies]
-
-    def _under_former_ids(self, rules: SourceFormat, messages: list[Copies]) -> list[tuple[MessageCreated, Copies]]:
-        found, unknown = [], []
+    def _found_in_corpus(self, rules: SourceFormat, stored: list[MessageCreated], messages: list[Copies]) -> _Pairs:
+        found = _paired(rules, stored, messages)
         for copies in messages:
-            records = list(filter(None, map(self._write.message, _former_ids(copies))))
+            records = filter(None, map(self._write.message, _former_ids(copies)))
             found += [(event_of(record), copies) for record in records]
-            unknown += [] if records else [copies]
-        return found + self._paired(rules, list(rules.stored_elsewhere(unknown, self._lookups)), unknown)
+        paired = {id(copies) for _, copies in found}
+        unknown = [copies for copies in messages if id(copies) not in paired]
+        return found + _paired(rules, list(rules.stored_elsewhere(unknown, self._lookups)), unknown)
 
     def _give_ids(self, claimed_id: str, drafts: list[Draft], taken: set[str]) -> None:
         attempts: dict[int, Iterator[int]] = {}
@@ -133,3 +127,8 @@ class Matcher:
 
 def _former_ids(copies: Copies) -> set[str]:
     return set(chain.from_iterable(draft.former_ids for draft in copies))
+
+
+def _paired(rules: SourceFormat, stored: list[MessageCreated], messages: list[Copies]) -> _Pairs:
+    pairs = zip(stored, rules.pair(stored, messages), strict=True) if stored else ()
+    return [(event, copies) for event, copies in pairs if copies]

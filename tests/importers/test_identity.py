@@ -174,3 +174,9 @@ def test_texts_agree_whichever_side_has_each_gap(words, random):
         texts[1 - gapped] += f"hidden{number}{word}"
     assert agree(*texts)
     assert not agree(texts[0] + "x", texts[1] + "y")
+
+
+def test_a_mail_is_found_under_the_id_of_its_encoded_message_id(importer):
+    encoded = "=?utf-8?q?=3Cone=40mail=2Etest=3E?="
+    stored_earlier(importer, {"message_id": mail_id(encoded), "body": "one"})
+    assert importer.counts(mbox(mail(**{"Message-ID": encoded}))) == (0, 1, 0, 0)

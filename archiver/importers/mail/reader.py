@@ -69,7 +69,7 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
         parent=ancestors[-1] if ancestors else None,
         # The list's copy is taken before an archive's, and that before the sender's own or one that came directly.
         revision=found.directness if found else 0,
-        former_ids=[] if own else _ids_by_bytes(raw.data),
+        former_ids=_ids_by_header(mail, own) if own else _ids_by_bytes(raw.data),
         evidence=msgspec.msgpack.encode(
             Evidence(times.stated, times.arrived, bool(own), is_recoded, unused, indexes[1:])
         ),
@@ -106,6 +106,12 @@ def _id_without_message_id(mail: Message, stated: int, ancestors: list[str]) -> 
     """Uses nothing that a takedown might blank. Mails that get the same id are told apart like any that share one."""
     initials = re.sub(r"[^a-z]", "", mail.get("from", "").lower())[:2]
     return derived_id(f"mail-without-id:{stated}:{initials}:{ancestors[-1] if ancestors else ''}")
+
+
+def _ids_by_header(mail: Message, own: str) -> list[str]:
+    """Version 0.1 took an encoded Message-ID as it stands."""
+    encoded = headers.own_id(mail, decoded=False)
+    return [mail_id(encoded)] if encoded != own else []
 
 
 def _ids_by_bytes(data: bytes) -> list[str]:

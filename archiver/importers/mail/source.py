@@ -10,6 +10,7 @@ from archiver.importers.drafts import Draft, Record, excluded, rejected, time_of
 from archiver.importers.files import File
 from archiver.importers.lookups import Lookups
 from archiver.importers.mail import dates, identity, mailboxes, mbox, relatives
+from archiver.importers.mail.evidence import evidence_of
 from archiver.importers.mail.locks import locked
 from archiver.importers.mail.reader import RawMail, draft_of
 from archiver.importers.source_format import Copies, Relative, SourceFormat
@@ -68,7 +69,7 @@ class Mail(SourceFormat):
 
     def stored_elsewhere(self, messages: list[Copies], corpus: Lookups) -> Iterator[MessageCreated]:
         """Version 0.1 named a mail without a Message-ID by its bytes, which mail readers change."""
-        senders = {(copies[0].microseconds, copies[0].author) for copies in messages if copies[0].former_ids}
+        senders = {(best.microseconds, best.author) for best, *_ in messages if not evidence_of(best).has_id}
         for microseconds, author in sorted(senders):
             for event in corpus.at_time(time_of(microseconds)):
                 if (event.data.author, (event.data.metadata or {}).get("source")) == (author, self.name):
