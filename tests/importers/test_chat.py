@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.importers.chat_samples import DAY, NOON, discord, posted, said, slack, written
+from tests.importers.chat_samples import DAY, NOON, discord, posted, said, slack, written, zulip
 from tests.importers.samples import mail
 
 
@@ -243,3 +243,37 @@ def test_a_broken_index_of_streams_ends_the_run(importer, cli):
     index = b'{"streams": {"board": {"id": 9, "invite_only": true}, "cut'
     export = importer.write({"stream_index.json": index, "9-board/pay.json": [posted(1, "<p>closed</p>")]})
     assert "stream_index.json" in cli.fails(3, "invalid_input", "import", importer.corpus, export)["message"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (slack(said("regretted")), slack(said("", 9, subtype="message_deleted", deleted_ts=said("")["ts"]))),
+        (zulip(posted(1, "<p>regretted</p>")), zulip(posted(1, "<p>(deleted)</p>"))),
+        (
+            {"a.json": discord(written(10, "regretted"))},
+            {"a.json": discord(written(10, "", forwardedMessage={"content": "regretted"}))},
+        ),
+    ],
+)
+def test_a_withdrawn_message_is_excluded_and_amend_clears_the_stored_copy(importer, cli, before, after):
+    assert importer.counts(after) == (0, 0, 1, 0)
+    assert importer.one(before).body == "regretted"
+    assert cli.ok("amend", importer.corpus, importer.write(after), "--yes")["amended"] == 1
+    assert "regretted" not in importer.bodies()[0]
+
+
+def test_a_renamed_user_is_no_edit(importer):
+    export = slack(said("ask <@U1>"))
+    importer(export)
+    assert importer(export | {"users.json": [{"id": "U1", "name": "new_name_"}]})["edited"] == 0
+
+
+@pytest.mark.parametrize(("name", "bodies"), [("general", ["eng", "ops"]), ("ops/general", ["ops"]), ("C0", ["eng"])])
+def test_only_selects_among_the_workspaces_of_an_organisation(importer, name, bodies):
+    export = {"org_users.json": []}
+    for number, team in enumerate(("eng", "ops")):
+        export[f"teams/{team}/channels.json"] = [{"id": f"C{number}", "name": "general"}]
+        export[f"teams/{team}/general/2020-03-02.json"] = [said(team, number)]
+    importer(export, "--only", name)
+    assert importer.bodies() == bodies

@@ -61,6 +61,7 @@ def test_a_table_keeps_its_columns(body):
             "10. a\n    - b  \n      c\n11. d",
         ),
         ([listed("a", style="bullet"), listed("b", indent=1, offset=2)], "- a\n\n  3. b"),
+        ([listed(""), listed("b", indent=1)], "1. &nbsp;\n   1. b"),
         ([listed("- a", style="bullet", border=1), section("after")], "> - \\- a\n\nafter"),
     ],
 )
@@ -210,7 +211,7 @@ def test_enterprise_grid(importer, pack):
     assert (eng.channel, ops.channel, ops.author) == ("eng/general", "ops/general", "Builder")
     assert eng.message_id == derived_id(f"slack:C1:{NOON}.000100")
     assert eng.conversation_id == derived_id("conversation:slack:C1:2020-03-02")
-    assert secret.body == "" and "private" in secret.withdrawn
+    assert secret.body == "" and "private" in secret.withdrawn and secret.channel == "org-secret"
 
 
 TS = said("")["ts"]

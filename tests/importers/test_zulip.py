@@ -94,3 +94,8 @@ def test_what_amend_needs_to_know(importer):
     assert (draft.author_id, draft.channel_names, draft.topic) == ("3", ["7", "dev"], "7:beans")
     assert (deletion.message_id, deletion.withdrawn, deletion.body) == (draft.message_id, DELETED, "")
     assert deletion.revision > draft.revision == (NOON + 9) * 10**6
+
+
+@pytest.mark.parametrize("number", [1.0, "1"])
+def test_another_spelling_of_an_id_is_the_same_message(importer, number):
+    assert importer.counts(zulip(posted(1, "<p>a</p>"), posted(number, "<p>a</p>"))) == (1, 1, 0, 0)

@@ -10,7 +10,7 @@ import ijson  # type: ignore[import-untyped]
 import msgspec
 
 from archiver.errors import InvalidInput
-from archiver.format.canonical import convert
+from archiver.format.canonical import convert, in_words
 from archiver.format.fields import Malformed
 from archiver.importers.drafts import Record, Rejected, rejected
 from archiver.importers.files import DAMAGE, File
@@ -28,10 +28,11 @@ class Loose(msgspec.Struct, gc=False, omit_defaults=True):
 
 
 def shaped(plain: Any, shape: type[Shape]) -> Shape:
+    """Tools that rewrite an export may spell a whole number as `7.0` or `"7"`, so those are taken too."""
     try:
-        return convert(plain, shape)
-    except Malformed as error:
-        raise Rejected(str(error)) from None
+        return msgspec.convert(plain, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise Rejected(str(in_words(error))) from None
 
 
 def _events(file: File) -> Iterator[tuple[str, Any]]:

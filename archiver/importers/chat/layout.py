@@ -40,7 +40,9 @@ def styled(spans: Sequence[Span], styles: Sequence[str] = tuple(MARKS), *, is_re
             lead, _, trail = pieces[index].partition(core)
             before = lead or (pieces[index - 1] if index else "")
             after = trail or (pieces[index + 1] if index + 1 < len(pieces) else "")
-            if _takes_mark(before[-1:], core[0]) and _takes_mark(after[:1], core[-1]):
+            # Bold and italics share the asterisk, so italics that touch other bold text can close the wrong one.
+            is_glued = style == "italic" and "bold" in run[0].styles and not before[-1:].isspace() and index > 0
+            if not is_glued and _takes_mark(before[-1:], core[0]) and _takes_mark(after[:1], core[-1]):
                 pieces[index] = lead + MARKS[style] + core + MARKS[style] + trail
             else:
                 fits = False

@@ -94,6 +94,8 @@ class Slack(SourceFormat):
                 return excluded(file.label, position, f"{channel.private_kind} {option}")
             if channel.id in export.private_names:
                 withdrawn = f"a channel that another list of the export calls private {option}"
+                # A corpus that took such a channel for public has it under its bare name.
+                channel = channel._replace(workspace="")
         message = shaped(_current_version(item) if isinstance(item, dict) else item, _Message)
         if message.subtype == "tombstone":
             withdrawn = DELETED

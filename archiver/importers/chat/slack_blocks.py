@@ -111,8 +111,8 @@ def _items(lists: Iterable[Block], names: Names) -> Iterator[Item]:
         count = counts.get(depth, 0) if block.offset is None else min(max(block.offset, 0), 10**8)
         for element in block.elements:
             count += 1
-            if markdown := _block(element, names):
-                yield Item(markdown, depth, count if block.style == "ordered" else None)
+            # An empty item keeps its place, or the items under it would move up a level.
+            yield Item(_block(element, names) or "&nbsp;", depth, count if block.style == "ordered" else None)
         counts[depth] = count if block.style == "ordered" else 0
 
 
