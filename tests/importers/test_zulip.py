@@ -39,6 +39,10 @@ def read(importer):
             spoiler("<p>Answer</p>"),
             "<blockquote><p><strong>Spoiler:</strong> Answer</p><p>The quince.</p></blockquote><p>after</p>",
         ),
+        (
+            "<blockquote>\n<p>We meet</p>\n</blockquote>\n<blockquote>\n<p>Bring a spade.</p>\n</blockquote>",
+            "<blockquote><p>We meet</p></blockquote><blockquote><p>Bring a spade.</p></blockquote>",
+        ),
         (spoiler(""), "<blockquote><p><strong>Spoiler</strong></p><p>The quince.</p></blockquote><p>after</p>"),
     ],
 )
