@@ -83,7 +83,7 @@ class PreviewHandler(BaseHTTPRequestHandler):
             self.send_header("Content-Type", content_type(path.name))
             self.send_header("Content-Length", str(end - start))
             self.send_header("Accept-Ranges", "bytes")
-            self.send_header("Cache-Control", "no-cache")
+            self.send_header("Cache-Control", "no-cache, no-transform")
             self.send_header("X-Content-Type-Options", "nosniff")
             self.end_headers()
             if self.command == "GET" and end > start:

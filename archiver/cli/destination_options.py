@@ -60,7 +60,8 @@ def tally_fields(tally: "Tally") -> dict[str, Any]:
 
 
 def tally_text(tally: "Tally") -> str:
+    mended = f"Mended {counted(len(tally.mended), 'object')}. " if tally.mended else ""
     if not tally.files_written and not tally.files_deleted:
-        return "No file changed."
+        return mended.strip() or "No file changed."
     deleted = f" and deleted {tally.files_deleted:,}" if tally.files_deleted else ""
-    return f"Wrote {counted(tally.files_written, 'file')} ({size(tally.bytes_written)}){deleted}."
+    return f"{mended}Wrote {counted(tally.files_written, 'file')} ({size(tally.bytes_written)}){deleted}."

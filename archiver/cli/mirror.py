@@ -12,7 +12,7 @@ from archiver.cli.output import counted, position_fields, position_text, report,
 @click.argument("dest")
 @click.option("--history", is_flag=True, help="Also copy every earlier snapshot.")
 @click.option("--accept-lineage", type=UUID, metavar="LINEAGE", help="Follow the origin into this new lineage.")
-@click.option("--repair", is_flag=True, help="Check the mirror's objects, and fetch the damaged ones again.")
+@click.option("--repair", is_flag=True, help="Check every object and page at DEST, and mend them from the origin.")
 @corpus_id_option
 @lineage_option
 @destination_options
@@ -35,15 +35,14 @@ def command(location: str, dest: str, **given: Any) -> None:
             f"{origin.location} gave an older head of the same history, at sequence {done.stale_at}: "
             "a stale cache or copy. Kept what is here."
         )
-    elif done.new_events:
-        summary = f"Mirrored {counted(done.new_events, 'new event')} to {store.location}."
+    elif done.tally.new_events:
+        summary = f"Mirrored {counted(done.tally.new_events, 'new event')} to {store.location}."
     else:
         summary = f"Nothing new for {store.location}."
     result = {
         **position_fields(done.snapshot),
-        "new_events": done.new_events,
         "stale": done.stale_at is not None,
-        "difference": done.difference.counts if done.difference else None,
+        **(done.difference.as_json() if done.difference else {}),
         **tally_fields(done.tally),
     }
     report(given["as_json"], result, f"{summary} {tally_text(done.tally)}\n{position_text(done.snapshot)}")

@@ -1,48 +1,65 @@
-from typing import Any
+import os
+import shlex
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from archiver.cli.destination_options import destination_options, run_options, tally_fields, tally_text
 from archiver.cli.options import UUID
 from archiver.cli.output import counted, position_fields, position_text, report, terminal_progress
+from archiver.errors import InvalidInput, NotFound
+
+if TYPE_CHECKING:
+    from archiver.sources.source import Source
 
 
 @click.command("publish")
 @click.argument("source")
 @click.argument("dest")
 @click.option("--dry-run", is_flag=True, help="Check the source and say what is new, but write nothing.")
+@click.option("--repair", is_flag=True, help="Check every object and page at DEST, and mend them from the source.")
 @click.option("--supersede", type=UUID, metavar="LINEAGE", help="Replace this lineage at DEST with the source's.")
 @click.option("--corpus-id", type=UUID, help="Refuse any other corpus; attest an export that has no identity line.")
 @click.option("--lineage", type=UUID, help="Refuse any other lineage; attest an export that has no identity line.")
 @destination_options
-def command(source: str, dest: str, dry_run: bool, supersede: str | None, **given: Any) -> None:
+def command(source: str, dest: str, dry_run: bool, repair: bool, supersede: str | None, **given: Any) -> None:
     """Publish new events as an archive and a site.
 
     SOURCE is an event export (- for standard input), a corpus file or a corpus service's URL.
     DEST is a directory or s3://bucket/prefix.
     """
     from archiver.publish.job import PublishOptions, publish
-    from archiver.sources.locate import open_source
+    from archiver.sources.locate import kind_of, open_source
     from archiver.storage import open_store
 
-    options = PublishOptions(dry_run=dry_run, supersede=supersede, **run_options(given))
+    def opened() -> "Source":
+        try:
+            return open_source(source, given["corpus_id"], given["lineage"], url="service")
+        except (InvalidInput, NotFound) as error:
+            if os.path.exists(source) and kind_of(source) != "corpus":
+                error.message += (
+                    f" If it holds mail or a chat export, run `archiver import corpus.db {shlex.quote(source)}` "
+                    "and then publish corpus.db."
+                )
+            raise
+
+    if repair and dry_run:
+        raise click.UsageError("--repair and --dry-run contradict each other. `archiver verify` only names the damage.")
+    options = PublishOptions(dry_run=dry_run, repair=repair, supersede=supersede, **run_options(given))
     store = open_store(dest, given["single_writer"])
     with terminal_progress() as progress:
-        done = publish(
-            lambda: open_source(source, given["corpus_id"], given["lineage"], url="service"), store, options, progress
-        )
-    events = counted(done.new_events, "new event")
+        done = publish(opened, store, options, progress)
+    events = counted(done.tally.new_events, "new event")
     if dry_run:
         summary = f"Would publish {events} to {store.location}. Nothing was written."
-    elif done.new_events or not done.snapshot.record_count:
+    elif done.tally.new_events or not done.snapshot.record_count:
         summary = f"Published {events} to {store.location}. {tally_text(done.tally)}"
     else:
         summary = f"Nothing new for {store.location}. {tally_text(done.tally)}"
     result = {
         **position_fields(done.snapshot),
-        "new_events": done.new_events,
         "dry_run": dry_run,
-        "difference": done.difference.counts if done.difference else None,
+        **(done.difference.as_json() if done.difference else {}),
         **tally_fields(done.tally),
     }
     report(given["as_json"], result, f"{summary}\n{position_text(done.snapshot)}")

@@ -26,6 +26,7 @@ def _subset(context: click.Context, parameter: click.Parameter, text: str | None
     "--checkpoint", type=click.Path(dir_okay=False, path_type=Path),
     help="Prove that nothing seen before has changed, then advance or create this file.",
 )  # fmt: skip
+@click.option("--against", metavar="COPY", help="Show what changed since this mirror or copy of an earlier lineage.")
 @corpus_id_option
 @lineage_option
 @jobs_option
@@ -36,8 +37,8 @@ def command(location: str, as_json: bool, **given: Any) -> None:
     ARCHIVE is a directory, s3://bucket/prefix, a URL, or a lone NAME.v4 segment beside its sidecar.
     """
     if "://" not in location and location.endswith(".v4") and not Path(location).is_dir():
-        if given["site"] or given["history"] or given["checkpoint"] or given["subset"] != (1, 1):
-            raise click.UsageError("--site, --history, --subset and --checkpoint need a whole archive.")
+        if given["site"] or given["history"] or given["checkpoint"] or given["against"] or given["subset"] != (1, 1):
+            raise click.UsageError("--site, --history, --subset, --checkpoint and --against need a whole archive.")
         report(as_json, *_lone_segment(Path(location), given["corpus_id"], given["lineage"]))
     else:
         report(as_json, *_archive(location, **given))
@@ -49,11 +50,13 @@ def _archive(
     history: bool,
     subset: tuple[int, int],
     checkpoint: Path | None,
+    against: str | None,
     corpus_id: str | None,
     lineage: str | None,
     jobs: int,
 ) -> tuple[dict[str, Any], str]:
     from archiver.audit import checkpoint as checkpoints
+    from archiver.audit import succession
     from archiver.format.documents import expect_identity
     from archiver.reader import open_archive
     from archiver.verify.archive import Scope, verify_current
@@ -61,18 +64,21 @@ def _archive(
     saved = checkpoints.load_checkpoint(checkpoint) if checkpoint else None
     archive = open_archive(location, corpus_id, lineage)
     there = archive.store.location
+    copy = open_archive(against) if against else None
     if saved:
-        expect_identity(there, archive.snapshot, saved.corpus_id, saved.history_lineage)
+        succession.check_lineage(archive, saved, copy)
     with terminal_progress() as progress:
         archive, found = verify_current(archive, Scope(subset, history, jobs), progress)
         expect_identity(there, archive.snapshot, corpus_id, lineage)
         if saved and checkpoint:
             checkpoints.prove_continuity(archive, saved, checkpoint)
+        earlier = copy or (archive.superseded() if history else None)
+        difference = succession.compare_with_copy(archive, earlier) if earlier else None
         pages = None
         if site:
             from archiver.audit.site import verify_site
 
-            pages = verify_site(archive, jobs, progress)
+            pages = verify_site(location, archive, found.byte_count * subset[1], jobs, progress)
     part = f"part {subset[0]} of {subset[1]} of " if subset[1] > 1 else ""
     lines = [
         f"Verified {part}{there}: {counted(found.events, 'event')} in {counted(found.segments, 'segment')} "
@@ -80,7 +86,16 @@ def _archive(
         position_text(archive.snapshot),
         "Their SHA-256s, byte counts, CRCs, sequence membership, canonical form, identity and zstd twins are all as "
         "the head declares.",
+        "No id is used twice" + ("." if part else ", and every event names only what comes before it."),
     ]
+    if earlier and difference:
+        lines.append(f"Compared with lineage {earlier.identity.history_lineage} at {earlier.store.location}:")
+        lines.append(str(difference))
+    elif earlier:
+        lines.append(f"{earlier.store.location} holds the same history, as far as both go.")
+    elif replaced := archive.snapshot.supersedes:
+        advice = "Pass --history to see what changed." if replaced.snapshot else succession.AGAINST
+        lines.append(f"This lineage replaced {replaced.history_lineage}. {advice}")
     if history:
         lines.append(f"Checked {counted(found.snapshots, 'snapshot')}: within each lineage, the history only grew.")
     if pages:
@@ -98,6 +113,7 @@ def _archive(
         "snapshots_checked": found.snapshots,
         "site_files_checked": pages.files if pages else None,
         "continues_from": saved.sequence if saved else None,
+        **(difference.as_json() if difference else {}),
     }
     return result, "\n".join([*lines, _NOT_AUTHORSHIP])
 

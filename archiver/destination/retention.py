@@ -109,6 +109,15 @@ def stored_snapshots(store: Store, listed: Iterable[str]) -> Iterator[Archive]:
     return filter(None, in_threads(read, snapshots, store.requests))
 
 
+def unpurged_objects(store: Store, archive: Archive) -> list[str]:
+    """What a purge has still to delete. It deletes snapshots last, so one with fewer removals shows that it has not."""
+    if removals := archive.snapshot.removals:
+        for other in stored_snapshots(store, (entry.key for entry in store.list(f"{keys.ROOT}snapshots/"))):
+            if not other.snapshot.removals or other.snapshot.removals.byte_count < removals.byte_count:
+                return objects_from_before_takedown(store, archive)
+    return []
+
+
 def objects_from_before_takedown(store: Store, archive: Archive) -> list[str]:
     """Everything that no snapshot with today's removals reaches. Even an old digest would let anyone test guesses."""
     listed = [entry.key for entry in store.list(keys.ROOT) if keys.OBJECT_KEY.fullmatch(entry.key)]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from archiver.destination.marker import Marker
 from archiver.destination.retention import with_superseded
-from archiver.difference import Difference, changes_between
+from archiver.difference.accounting import compare
+from archiver.difference.report import Difference
 from archiver.errors import HistoryDiscontinuity, HistoryLineageMismatch
 from archiver.format.documents import Removal
-from archiver.format.events import MessageCreated
 from archiver.reader import Archive, BadObject
 
 
@@ -37,23 +37,17 @@ def check_successor(name: str, lineage: str, removals: Sequence[Removal], old: A
 
 def compare_lineages(name: str, old: Archive, new: Archive) -> Difference | None:
     """Tally the changes, and refuse one that undoes a takedown. None if the old archive is too damaged to tell."""
-    earlier = old.removals()
-    settled = {message for removal in earlier for message in removal.message_ids}
-    settled -= {message for removal in new.removals()[len(earlier) :] for message in removal.message_ids}
-    difference = Difference()
     try:
-        for change in changes_between(old, new):
-            difference.count(change)
-            event = change.record.event
-            if change.kind != "removed" and isinstance(event, MessageCreated) and event.data.message_id in settled:
-                raise HistoryDiscontinuity(
-                    f"{name} has {change}, which a takedown removed or blanked at {old.store.location}. "
-                    "Remove it from the source with `archiver remove` first."
-                )
+        difference = compare(old, new)
     except BadObject as error:
         if error.store is not old.store:
             raise
         return None
+    if returned := difference.first("returned"):
+        raise HistoryDiscontinuity(
+            f"{name} has {returned}, which a takedown removed or blanked at {old.store.location}. "
+            "Remove it from the source with `archiver remove` first."
+        )
     return difference
 
 

@@ -16,11 +16,14 @@ Listing = dict[str, str | None]
 
 @dataclass
 class Tally:
+    new_events: int = 0
     files_written: int = 0
     bytes_written: int = 0
     files_deleted: int = 0
     left_alone: list[str] = field(default_factory=list)
     """Files of someone else's, at paths that the site wanted."""
+    mended: list[str] = field(default_factory=list)
+    """Objects that were missing or damaged, and were put back."""
 
 
 def listing_of(store: Store, *prefixes: str) -> Listing:
@@ -32,7 +35,7 @@ def send(
     files: Iterable[tuple[str, bytes]],
     tally: Tally,
     listing: Listing | None = None,
-    may_replace: Callable[[str, bytes], bool] = lambda key, found: True,
+    may_replace: Callable[[str, bytes, bytes], bool] = lambda key, found, wanted: True,
 ) -> None:
     """Write each file unless it is there already. A listing that covers all the keys saves reading most of them."""
 
@@ -46,7 +49,7 @@ def send(
         found = existing(store, key, len(data))
         if found is None or found == data:
             return key, data, found is None
-        return key, data, may_replace(key, found) or None
+        return key, data, may_replace(key, found, data) or None
 
     def needed() -> Iterator[tuple[str, bytes]]:
         for key, data, write in in_threads(verdict, files, store.requests if listing != {} else 1):

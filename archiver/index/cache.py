@@ -93,19 +93,19 @@ def open_cache(identity: Identified, address: str, wait: float, name: str) -> It
             folder.mkdir(parents=True, exist_ok=True)
         if os.path.isdir(folder) and os.access(folder, os.W_OK):
             stack.enter_context(locked(folder, wait, name))
-            yield stack.enter_context(_in_use(folder))
+            yield stack.enter_context(cache_in(folder))
         else:
             yield stack.enter_context(temporary_cache())
 
 
 @contextmanager
 def temporary_cache() -> Iterator[Cache]:
-    with tempfile.TemporaryDirectory(prefix="archiver-") as folder, _in_use(Path(folder)) as cache:
+    with tempfile.TemporaryDirectory(prefix="archiver-") as folder, cache_in(Path(folder)) as cache:
         yield cache
 
 
 @contextmanager
-def _in_use(folder: Path) -> Iterator[Cache]:
+def cache_in(folder: Path) -> Iterator[Cache]:
     cache, sound = Cache(folder), False
     _remove(cache.scratch)
     cache.scratch.mkdir()

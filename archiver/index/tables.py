@@ -118,6 +118,10 @@ class Index:
             progress.step("indexing events", done, archive.snapshot.record_count)
         self.bind(archive.snapshot)
 
+    def messages_after(self, sequence: int) -> Iterator[tuple[int, str]]:
+        """The sequence and id of each message above that sequence."""
+        return self.connection.execute("SELECT sequence, message_id FROM messages WHERE sequence > ?", (sequence,))
+
     def add_published(self, archive: Archive, manifest: Manifest, records: list[Record]) -> int:
         """As `add`, for a segment of an archive, where a broken rule is damage."""
         try:

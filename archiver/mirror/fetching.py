@@ -5,18 +5,17 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from archiver.destination.run import Destination
+from archiver.destination.salvage import has_its_name
 from archiver.errors import ArchiverError, IntegrityFailure
 from archiver.format import keys
-from archiver.format.canonical import digest, encode, encode_lines
-from archiver.format.documents import Blob, Manifest, Span
-from archiver.format.fields import Malformed
+from archiver.format.canonical import encode, encode_lines
+from archiver.format.documents import MAX_OBJECT_BYTES, Blob, Manifest, Removal, Span
 from archiver.format.segment import Record
-from archiver.format.twin import decode_twin
 from archiver.index.tables import Index
 from archiver.parallel import in_threads
 from archiver.progress import Progress
 from archiver.reader import Archive
-from archiver.storage.store import ReadStore, TooLarge
+from archiver.storage.store import Forbidden, ReadStore, TooLarge
 
 _STORE_EVERY = 16
 """Segments. What a killed run has stored is not fetched again."""
@@ -39,19 +38,32 @@ class Nearest:
         if key in self._first:
             return self._first[key]
         with suppress(TooLarge):
-            if (data := self._mirror.get(key, limit)) and _has_its_name(key, data):
+            if (data := self._mirror.get(key, limit)) and has_its_name(key, data):
                 return data
         data = self._origin.get(key, limit)
         # Proving continuity reads the first few before they are copied.
-        if data and len(self._first) < 8 and _has_its_name(key, data):
+        if data and len(self._first) < 8 and has_its_name(key, data):
             self._first[key] = data
         return data
 
 
-def _has_its_name(key: str, data: bytes) -> bool:
-    with suppress(Malformed):
-        return digest(decode_twin(data) if key.endswith(".zst") else data) == keys.digest_in(key)
-    return False
+class OriginAsSpares:
+    """What the origin lacks or has spoiled counts as not found, since the mirror may be able to rebuild it."""
+
+    def __init__(self, origin: Nearest, archive: Archive) -> None:
+        self._origin = origin
+        self._archive = archive
+
+    def copy_of(self, key: str) -> bytes | None:
+        with suppress(TooLarge, Forbidden):
+            return self._origin.get(key, MAX_OBJECT_BYTES)
+        return None
+
+    def removals(self) -> list[Removal]:
+        return self._archive.removals()
+
+    def records(self, after: int) -> Iterator[Record]:
+        return self._archive.records(after)
 
 
 class _Unit(NamedTuple):

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from itertools import islice
 
 from archiver.destination import succession
-from archiver.destination.marker import read_marker
+from archiver.destination.removed import refuse_removed
+from archiver.destination.repair import Extent, beyond_repair, repair, with_repairs
 from archiver.destination.retention import with_superseded
 from archiver.destination.run import Destination, RunOptions
 from archiver.destination.transfer import Tally
-from archiver.difference import Difference, changes_between
+from archiver.difference.accounting import compare, ids_in
+from archiver.difference.changes import changes_between
+from archiver.difference.report import Difference
 from archiver.errors import ArchiverError, HistoryDiscontinuity, HistoryLineageMismatch, NotFound
-from archiver.format import keys
-from archiver.format.canonical import encode
 from archiver.format.documents import Blob, Head, Snapshot, expect_identity, head_of
-from archiver.mirror.fetching import Copier, Nearest
+from archiver.mirror.fetching import Copier, Nearest, OriginAsSpares
 from archiver.progress import SILENT, Progress
 from archiver.reader import Archive, BadObject, read_head
 from archiver.storage.store import Forbidden, ReadStore, Store
@@ -26,13 +27,11 @@ class MirrorOptions(RunOptions):
     lineage: str | None = None
     accept_lineage: str | None = None
     history: bool = False
-    repair: bool = False
 
 
 @dataclass(frozen=True)
 class Mirrored:
     snapshot: Snapshot
-    new_events: int
     tally: Tally
     stale_at: int | None = None
     """Where the origin's head was, if it was an older one of the same history."""
@@ -40,18 +39,20 @@ class Mirrored:
 
 
 def mirror(origin: ReadStore, store: Store, options: MirrorOptions, progress: Progress = SILENT) -> Mirrored:
-    nearest = Nearest(origin, store)
-    if options.repair:
-        _repair_head(nearest, store, options.wait)
-    destination = Destination(store, options, progress)
-    head = read_head(origin)
-    lineage = None if options.accept_lineage == head.history_lineage else options.lineage
-    expect_identity(origin.location, head, options.corpus_id, lineage)
-    expect_identity(origin.location, head, destination.head.corpus_id if destination.head else None)
-    if not destination.head:
-        expect_identity(origin.location, head, None, options.accept_lineage)
-    with destination.working_on(head):
-        return _Job(nearest, destination, options, progress).run(head)
+    nearest, tally = Nearest(origin, store), Tally()
+
+    def attempt(extent: Extent) -> Mirrored:
+        destination = Destination(store, options, progress, tally)
+        head = read_head(origin)
+        lineage = None if options.accept_lineage == head.history_lineage else options.lineage
+        expect_identity(origin.location, head, options.corpus_id, lineage)
+        expect_identity(origin.location, head, destination.head.corpus_id if destination.head else None)
+        if not destination.head:
+            expect_identity(origin.location, head, None, options.accept_lineage)
+        with destination.working_on(head):
+            return _Job(nearest, destination, options, progress).run(head, extent)
+
+    return with_repairs(attempt, store, options.repair)
 
 
 class _Job:
@@ -62,18 +63,18 @@ class _Job:
         self._progress = progress
         self._copier = Copier(destination, progress)
 
-    def run(self, head: Head) -> Mirrored:
+    def run(self, head: Head, extent: Extent) -> Mirrored:
         destination, options = self._destination, self._options
-        if head == destination.head and not options.repair and self._is_complete():
+        if head == destination.head and not extent and self._is_complete():
             ours = destination.archive()
             assert ours
             destination.forget_removed(ours.snapshot)
-            return Mirrored(ours.snapshot, 0, destination.tally)
+            return Mirrored(ours.snapshot, destination.tally)
         theirs = Archive.under(self._origin, head, destination.cache)
         destination.lock()
         expect_identity(self._origin.location, head, destination.head.corpus_id if destination.head else None)
-        if options.repair and destination.head:
-            self._repair(destination.head, theirs)
+        if extent:
+            self._repair(theirs, extent)
         ours, difference = destination.archive(), None
         if ours and ours.identity != theirs.identity:
             difference, ours = self._accept(ours, theirs), None
@@ -90,15 +91,20 @@ class _Job:
             self._copier.copy(theirs, ours.snapshot.closed_at if ours else 0, index)
             if not ours:
                 self._copy_superseded(theirs)
+            elif listed := ids_in(theirs.removals()):
+                appended = index.messages_after(ours.snapshot.at)
+                places = {name: f"{self._origin.location}, sequence {at}" for at, name in appended if name in listed}
+                refuse_removed(destination.store, places)
+            destination.tally.new_events = theirs.snapshot.record_count - held
         history = destination.marker.history if ours else None
         if options.history and (history != kept.blob or options.repair):
             self._copy_history(kept, None if options.repair else history)
             history = kept.blob
         destination.upload()
         if head_of(kept.snapshot) != destination.head or not self._is_complete():
-            destination.commit(kept.snapshot, history=history)
+            destination.commit(kept.snapshot, history=history, difference=difference)
         stale_at = theirs.snapshot.at if theirs.snapshot.at < kept.snapshot.at else None
-        return Mirrored(kept.snapshot, kept.snapshot.record_count - held, destination.tally, stale_at, difference)
+        return Mirrored(kept.snapshot, destination.tally, stale_at, difference)
 
     def _is_complete(self) -> bool:
         head, history = self._destination.head, self._destination.marker.history
@@ -130,8 +136,8 @@ class _Job:
         if self._options.accept_lineage != lineage:
             shown, details = "", {}
             with suppress(ArchiverError):
-                if difference := succession.compare_lineages(name, ours, theirs):
-                    shown, details = f"\n{difference}", {"difference": difference.counts}
+                difference = compare(ours, theirs)
+                shown, details = f"\n{difference}", difference.as_json()
             takedown = " It records a takedown." if theirs.snapshot.removals != ours.snapshot.removals else ""
             raise HistoryLineageMismatch(
                 f"{name} now holds lineage {lineage}, but {ours.store.location} follows "
@@ -140,9 +146,9 @@ class _Job:
                 **details,
             )
         succession.check_successor(name, lineage, theirs.removals(), ours, self._destination.marker)
-        difference = succession.compare_lineages(name, ours, theirs)
-        self._progress.note(succession.describe(ours, lineage, difference))
-        return difference
+        compared = succession.compare_lineages(name, ours, theirs)
+        self._progress.note(succession.describe(ours, lineage, compared))
+        return compared
 
     def _copy_history(self, archive: Archive, held: Blob | None) -> None:
         try:
@@ -164,23 +170,10 @@ class _Job:
         except (BadObject, Forbidden) as error:
             self._progress.note(f"A superseded lineage was not copied whole. {error.message}")
 
-    def _repair(self, head: Head, theirs: Archive) -> None:
-        """Copying again what is here rewrites exactly the objects that are damaged or missing."""
-        if head.history_lineage != theirs.identity.history_lineage:
-            return  # If the new lineage is accepted, all of it is copied and checked anyway.
-        archive = Archive.under(self._origin, head)
-        self._copier.copy(archive)
-        self._copy_superseded(archive)
-        self._destination.upload()
-
-
-def _repair_head(nearest: Nearest, store: Store, wait: float) -> None:
-    """The marker repeats the last finished snapshot, so the pinned identity outlives a damaged head."""
-    with store.exclusive(wait):
-        try:
-            Archive.under(nearest, read_head(store))
-        except (BadObject, NotFound, Forbidden):
-            if snapshot := read_marker(store).snapshot:
-                head = head_of(snapshot)
-                store.put([(keys.snapshot(head.snapshot.sha256), encode(snapshot))])
-                store.put([(keys.HEAD, encode(head))])
+    def _repair(self, theirs: Archive, extent: Extent) -> None:
+        destination = self._destination
+        lost = repair(destination, OriginAsSpares(self._origin, theirs), extent, self._progress)
+        # If a new lineage is accepted, all of it is copied and checked anyway.
+        is_followed = destination.head and destination.head.history_lineage == theirs.identity.history_lineage
+        if lost and self._options.repair and is_followed:
+            raise beyond_repair(destination.store, lost, "Run it with an origin that has these events.")

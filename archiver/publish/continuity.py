@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from archiver.difference import Change, changes
+from archiver.difference.changes import Change, changes
 from archiver.errors import HistoryDiscontinuity
 from archiver.format.documents import MAX_OBJECT_BYTES, Span, span_of
 from archiver.format.packing import pack

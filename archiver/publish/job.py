@@ -1,22 +1,27 @@
 """One run of `publish`."""
 
-from collections.abc import Callable
-from contextlib import closing
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from archiver import clock
 from archiver.destination import succession
+from archiver.destination.repair import Extent, beyond_repair, end_is_sound, repair, with_repairs
 from archiver.destination.run import Destination, RunOptions
 from archiver.destination.transfer import Tally
-from archiver.difference import Difference
+from archiver.difference.report import Difference
 from archiver.errors import CorpusIdentityMismatch, HistoryDiscontinuity, HistoryLineageMismatch, Unavailable
 from archiver.format import keys
 from archiver.format.canonical import encode, encode_lines
-from archiver.format.documents import Blob, Snapshot, Supersedes, blob_of
+from archiver.format.documents import Blob, Removal, Snapshot, Supersedes, blob_of
+from archiver.format.export import Header
+from archiver.format.segment import Record
 from archiver.progress import SILENT, Progress
 from archiver.publish.continuity import Reading
+from archiver.publish.removals import ListedMessages
 from archiver.publish.staging import stage_events
 from archiver.reader import Archive
+from archiver.sources.rereading import Rereader
 from archiver.sources.source import Source
 from archiver.storage.directory import DirectoryStore
 from archiver.storage.store import Store
@@ -32,7 +37,6 @@ class PublishOptions(RunOptions):
 @dataclass(frozen=True)
 class Published:
     snapshot: Snapshot
-    new_events: int
     tally: Tally
     difference: Difference | None = None
     """From the lineage that was replaced."""
@@ -41,13 +45,46 @@ class Published:
 def publish(
     open_source: Callable[[], Source], store: Store, options: PublishOptions, progress: Progress = SILENT
 ) -> Published:
-    # The head is read before the source, or a live source could seem to be behind a run that overtook this one.
-    destination = Destination(store, options, progress)
-    with closing(open_source()) as source:
-        job = _Job(source, destination, options, progress)
-        job.check_identity()
+    tally = Tally()
+
+    def attempt(extent: Extent) -> Published:
+        # The head is read before the source, or a live source could seem to be behind a run that overtook this one.
+        destination = Destination(store, options, progress, tally)
+        source = sources.open()
+        _Job(source, destination, options, progress).check_identity()
         with destination.working_on(source.header):
+            # A look at the archive's end is free on a disk. A pipe needs it, because it cannot be read a second time,
+            # and so does a new lineage, because it would pass over the damage.
+            looks_first = store.requests == 1 or sources.is_pipe or options.supersede
+            if looks_first and not extent and not options.dry_run:
+                archive = destination.archive()
+                extent = Extent.END if archive and not end_is_sound(store, archive) else extent
+            if extent:
+                lost = repair(destination, _SourceAsSpares(sources, source.header), extent, progress)
+                if lost and options.repair and not options.supersede:
+                    raise beyond_repair(store, lost, "Run it with a source that has the whole history.")
+                source = sources.open()
+            job = _Job(source, destination, options, progress)
+            job.check_identity()
             return job.run()
+
+    with Rereader(open_source) as sources:
+        return with_repairs(attempt, store, options.repair, lambda: not options.dry_run and sources.can_reopen())
+
+
+class _SourceAsSpares:
+    def __init__(self, sources: Rereader, header: Header) -> None:
+        self._sources = sources
+        self._header = header
+
+    def copy_of(self, key: str) -> None:
+        return None
+
+    def removals(self) -> Sequence[Removal]:
+        return self._header.removals or ()
+
+    def records(self, after: int) -> Iterator[Record]:
+        return self._sources.open().records(max(after, self._header.after))
 
 
 class _Job:
@@ -64,7 +101,9 @@ class _Job:
         if head and head.corpus_id != header.corpus_id:
             raise CorpusIdentityMismatch(
                 f"{self._heading()}: this is corpus {header.corpus_id}, but {self._there} holds corpus "
-                f"{head.corpus_id}. Check both, or publish to another destination."
+                f"{head.corpus_id}. Check both, or publish to another destination. If that corpus was deleted and "
+                f"imported afresh, get it back with `archiver restore {shlex.quote(self._there)} NEW.db`, import into "
+                f"that, and publish it with --supersede {head.history_lineage}."
             )
         if head and head.history_lineage not in (header.history_lineage, self._options.supersede):
             raise HistoryLineageMismatch(
@@ -89,7 +128,7 @@ class _Job:
                 raise reading.behind(base)
             if not reading.next and (destination.is_complete() or self._options.dry_run):
                 destination.forget_removed(base.snapshot)
-                return Published(base.snapshot, 0, destination.tally)
+                return Published(base.snapshot, destination.tally)
         if not self._options.dry_run:
             seen = destination.head
             destination.lock()
@@ -99,18 +138,24 @@ class _Job:
         if base and not reading.next:
             if not destination.is_complete():
                 self._commit(base.snapshot)
-            return Published(base.snapshot, 0, destination.tally)
+            return Published(base.snapshot, destination.tally)
 
-        snapshot = self._stage(reading, base, replaced)
+        listed = ListedMessages(source, base.removals() if base else self._header.removals or ())
+        snapshot = self._stage(listed.watching(reading.rest()), base, replaced)
         difference = None
         if replaced:
             staged = Archive(DirectoryStore(destination.staging.folder), snapshot)
             difference = succession.compare_lineages(source.name, replaced, staged)
+        if base:
+            listed.check_appended(destination.store)
+        else:
+            listed.check_new_lineage(difference, replaced.snapshot.at if replaced and difference else 0)
+        if replaced:
             self._progress.note(succession.describe(replaced, snapshot.history_lineage, difference))
+        destination.tally.new_events = snapshot.record_count - (base.snapshot.record_count if base else 0)
         if not self._options.dry_run:
-            self._commit(snapshot)
-        new_events = snapshot.record_count - (base.snapshot.record_count if base else 0)
-        return Published(snapshot, new_events, destination.tally, difference)
+            self._commit(snapshot, difference)
+        return Published(snapshot, destination.tally, difference)
 
     def _archives(self) -> tuple[Archive | None, Archive | None]:
         """The archive to append to, or else the one to replace."""
@@ -149,12 +194,10 @@ class _Job:
             reading.skip_published(base, self._progress)
         return base, replaced
 
-    def _stage(self, reading: Reading, base: Archive | None, replaced: Archive | None) -> Snapshot:
+    def _stage(self, records: Iterable[Record], base: Archive | None, replaced: Archive | None) -> Snapshot:
         destination, header = self._destination, self._header
         published_at = clock.now()
-        catalogs, open_span = stage_events(
-            self._source, reading.rest(), base, destination, self._options.jobs, self._progress
-        )
+        catalogs, open_span = stage_events(self._source, records, base, destination, self._options.jobs, self._progress)
         ancestry, supersedes = header.fork_ancestry, None
         if base:
             ancestry, supersedes, removals = (
@@ -192,8 +235,8 @@ class _Job:
         destination.cache.keep(sha256, document)
         return snapshot
 
-    def _commit(self, snapshot: Snapshot) -> None:
-        self._destination.commit(snapshot, fingerprint=self._source.fingerprint(snapshot.at))
+    def _commit(self, snapshot: Snapshot, difference: Difference | None = None) -> None:
+        self._destination.commit(snapshot, fingerprint=self._source.fingerprint(snapshot.at), difference=difference)
 
     def _removals(self) -> tuple[bytes, Blob | None]:
         lines = encode_lines(list(self._header.removals or ()))

@@ -1,12 +1,19 @@
 """Which files at a destination are the site's own, and so may be replaced or deleted.
 
-Ownership is read off the file itself, so it holds after a crash, a lost cache or a copy to another host.
+Ownership is read off a file's name and content, so it holds after a crash, a lost cache, a lost `archiver-state/` or a
+copy to another host. Each file ends in a comment that says whose it is. A minifier strips comments, so each kind of
+file is also known by something that a minifier has to keep.
 """
 
 import posixpath
 import re
+import uuid
 
 from archiver.storage.headers import DIGEST_NAMED
+
+NOT_FOUND_PAGE = "404.html"
+"""The site works without it, so the operator may have their own."""
+SETTINGS_COPY = "theme/archiver-settings.json"
 
 _WORDS = "Written by archiver, and replaced by it."
 _STAMPS = {
@@ -14,21 +21,76 @@ _STAMPS = {
     **dict.fromkeys((".css", ".js"), f"/* {_WORDS} */\n".encode()),
     ".txt": f"# {_WORDS}\n".encode(),
 }
-_CONVERSATION_PAGE = re.compile(r"c/([0-9a-f]{2})/\1[0-9a-f]{6}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-[0-9]+)?\.html")
+_CORPUS_ATTRIBUTE = re.compile(rb"""<html\b[^<>]*\bdata-corpus-id=["']?[0-9a-f-]{36}""")
+_MARK_ELEMENT = b"<template data-written-by-archiver></template>\n"
+_MARK_ATTRIBUTE = re.compile(rb"<template data-written-by-archiver\b")
+
+_CONVERSATION = r"c/([0-9a-f]{2})/\1[0-9a-f]{6}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-[0-9]+)?\.html"
+_LIST = r"channels/(?:(?:index|page-[0-9]+)\.html|[a-z0-9_-]+/(?:index|[0-9]{4}-[0-9]{2}(?:-page-[0-9]+)?)\.html)"
+_SITEMAP_PART = r"sitemap-top\.xml|(?:c|channels)/sitemap-[0-9]+\.xml"
+_CONVERSATION_PAGE = re.compile(_CONVERSATION)
+_SUMMARY = re.compile(
+    rf"{_LIST}|(?:index|about)\.html|(?:channels/[a-z0-9_-]+/)?feed\.atom|sitemap\.xml|{_SITEMAP_PART}"
+)
+_IN_SITEMAP = re.compile(rf"/(?:{_CONVERSATION}|{_LIST}|index\.html|about\.html)\Z")
+_IN_SITEMAP_INDEX = re.compile(rf"/(?:{_SITEMAP_PART})\Z")
+_COMMENT = re.compile(rb"<!--.*?-->|/\*.*?\*/|(?<!\S)// [^\n]*", re.DOTALL)
 
 
 def stamped(path: str, data: bytes) -> bytes:
-    """The bytes to store. Outside digest folders, only types that can carry a comment are allowed."""
-    return data if DIGEST_NAMED.fullmatch(path) else data + _STAMPS[posixpath.splitext(path)[1]]
+    """The bytes to store. Unless its name shows whose it is, a file must have a type that can carry a comment."""
+    if DIGEST_NAMED.fullmatch(path) or path == SETTINGS_COPY:
+        return data
+    if path == NOT_FOUND_PAGE or (path.endswith(".html") and not _CORPUS_ATTRIBUTE.search(data)):
+        data += _MARK_ELEMENT
+    return data + _STAMPS[posixpath.splitext(path)[1]]
 
 
 def ours_by_name(path: str) -> bool:
-    return bool(DIGEST_NAMED.fullmatch(path) or _CONVERSATION_PAGE.fullmatch(path))
+    return bool(DIGEST_NAMED.fullmatch(path) or _CONVERSATION_PAGE.fullmatch(path)) or path == SETTINGS_COPY
 
 
 def may_be_ours(path: str) -> bool:
     return ours_by_name(path) or posixpath.splitext(path)[1] in _STAMPS
 
 
-def is_ours(path: str, data: bytes) -> bool:
-    return ours_by_name(path) or (may_be_ours(path) and _STAMPS[posixpath.splitext(path)[1]] in data)
+def is_summary(path: str) -> bool:
+    """Whether a site may have a list, feed or sitemap here. These show messages, but have names that anyone may use."""
+    return bool(_SUMMARY.fullmatch(path))
+
+
+def is_ours(path: str, found: bytes, corpus_id: str, wanted: bytes | None = None) -> bool:
+    """`found` is what the file holds, and `wanted` is what the site has at that path now, if anything."""
+    if ours_by_name(path):
+        return True
+    if path == NOT_FOUND_PAGE:  # The operator's own may well be a copy of another page, with that page's comment.
+        return bool(_MARK_ATTRIBUTE.search(found))
+    suffix = posixpath.splitext(path)[1]
+    if suffix in _STAMPS and _STAMPS[suffix].strip() in found:
+        return True
+    if wanted is None and not is_summary(path):
+        return False
+    match suffix:
+        case ".html":
+            return bool(_CORPUS_ATTRIBUTE.search(found) or _MARK_ATTRIBUTE.search(found))
+        case ".atom":
+            return uuid.uuid5(uuid.UUID(corpus_id), path).urn.encode() in found
+        case ".xml":
+            ours = _IN_SITEMAP_INDEX if path == "sitemap.xml" else _IN_SITEMAP
+            locations = re.findall(r"<loc>([^<]*)</loc>", found.decode(errors="replace"))
+            return bool(locations) and all(map(ours.search, locations))
+        case ".txt":
+            return b'"listing_version"' in found
+        case ".css" | ".js":
+            # A minifier shortens local names only, and a later version of a file keeps most of the others.
+            theirs, own = _long_names(found), _long_names(wanted or b"")
+            return 2 * len(theirs & own) > len(theirs | own)
+    return _long_names(found) == _long_names(wanted or b"") and _numbers(found) == _numbers(wanted or b"")
+
+
+def _long_names(code: bytes) -> set[bytes]:
+    return set(re.findall(rb"[A-Za-z]{4,}", _COMMENT.sub(b"", code)))
+
+
+def _numbers(code: bytes) -> list[bytes]:
+    return re.findall(rb"[0-9]+", _COMMENT.sub(b"", code))

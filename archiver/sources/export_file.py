@@ -32,6 +32,8 @@ class ExportFile:
             raise InvalidInput(
                 f"Cannot read {path}: {error.strerror}. Give an event export or a corpus file."
             ) from None
+        self.is_pipe = path == "-" or not self._file.seekable()
+        self.was_read = False
         self._lines = self._decoded_lines()
         try:
             self.header = self._read_header(corpus_id, lineage)
@@ -59,7 +61,7 @@ class ExportFile:
         return None
 
     def records(self, after: int) -> Iterator[Record]:
-        last = self.header.after
+        last, self.was_read = self.header.after, True
         waiting: tuple[int, ImportProvenance] | None = None
         for number, item in self._lines:
             if waiting and not (isinstance(item, Record) and describes(waiting[1], item)):

@@ -13,7 +13,7 @@ from pathlib import Path
 from archiver.errors import Unavailable
 from archiver.files import sync
 from archiver.storage.flock import locked
-from archiver.storage.store import STATE, Conflict, Entry, TooLarge, Versioned
+from archiver.storage.store import STATE, Conflict, Denied, Entry, TooLarge, Versioned
 
 UNFINISHED = f"{STATE}unfinished"
 _BATCH = 1024
@@ -81,7 +81,7 @@ class DirectoryStore:
     def adopt(self, files: Iterable[tuple[str, str]]) -> None:
         """As `put`, for files beneath `unfinished`, which are moved instead of copied."""
         folders: set[str] = set()
-        remaining = iter(files)
+        remaining, denied = iter(files), {}
         while batch := list(islice(remaining, _BATCH)):
             with self._doing("write", ""):
                 self._sync([aside for _, aside in batch])
@@ -90,10 +90,14 @@ class DirectoryStore:
                 try:
                     self._make_folder(path.rpartition("/")[0], folders)
                     os.replace(aside, path)
+                except PermissionError as error:
+                    denied[key] = self._failure("write", key, error).message
                 except OSError as error:
                     raise self._failure("write", key, error) from error
         with self._doing("write", ""):
             self._sync(folders)
+        if denied:
+            raise Denied(denied)
 
     def swap(self, key: str, data: bytes, version: str | None) -> str:
         with self._doing("write", key), locked(Path(self.unfinished()).parent, 60, self.location):
@@ -104,10 +108,14 @@ class DirectoryStore:
         return sha256(data).hexdigest()
 
     def delete(self, keys: Iterable[str]) -> None:
-        folders = set()
+        folders, denied = set(), {}
         for key in keys:
             with self._doing("delete", key), suppress(FileNotFoundError, NotADirectoryError):
-                os.unlink(self.path(key))
+                try:
+                    os.unlink(self.path(key))
+                except PermissionError as error:
+                    denied[key] = self._failure("delete", key, error).message
+                    continue
                 folder = os.path.dirname(self.path(key))
                 with suppress(OSError):  # A bucket has no empty folders either.
                     while folder != self.address:
@@ -117,6 +125,8 @@ class DirectoryStore:
                 folders.add(folder)
         with self._doing("delete", ""):
             self._sync(folders)
+        if denied:
+            raise Denied(denied)
 
     def list(self, prefix: str) -> Iterator[Entry]:
         with (

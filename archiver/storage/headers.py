@@ -38,4 +38,6 @@ def cache_control(key: str) -> str:
         return "public, max-age=31536000, immutable, no-transform"
     if key == keys.HEAD or key.startswith(STATE):
         return "no-cache"
+    if key.endswith(".html"):  # Some hosts rewrite a page unless told not to, and then it cannot be verified.
+        return "public, max-age=60, no-transform"
     return "public, max-age=60"

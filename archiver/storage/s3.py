@@ -17,7 +17,7 @@ from archiver.parallel import in_threads
 from archiver.storage.headers import cache_control, content_type
 from archiver.storage.lease import Lease, no_conditional_writes
 from archiver.storage.retry import PASSING_STATUSES, Passing, retrying
-from archiver.storage.store import Conflict, Entry, Forbidden, TooLarge, Versioned
+from archiver.storage.store import Conflict, Denied, Entry, Forbidden, TooLarge, Versioned
 
 Result = TypeVar("Result")
 
@@ -90,8 +90,7 @@ class S3Store:
             raise
 
     def put(self, objects: Iterable[tuple[str, bytes]]) -> None:
-        for _ in in_threads(lambda item: self._put(*item), objects, self.requests):
-            pass
+        self._for_each(self._put, objects)
 
     def swap(self, key: str, data: bytes, version: str | None) -> str:
         if self._single_writer:
@@ -127,8 +126,20 @@ class S3Store:
                 if error.status != 404:
                     raise
 
-        for _ in in_threads(delete, keys, self.requests):
-            pass
+        self._for_each(delete, zip(keys))
+
+    def _for_each(self, change: Callable[..., object], calls: Iterable[tuple[Any, ...]]) -> None:
+        """The first argument of each call is a key. A key that is forbidden does not stop the others."""
+
+        def attempt(arguments: tuple[Any, ...]) -> tuple[str, str] | None:
+            try:
+                change(*arguments)
+            except Forbidden as error:
+                return arguments[0], error.message
+            return None
+
+        if denied := dict(filter(None, in_threads(attempt, calls, self.requests))):
+            raise Denied(denied)
 
     def list(self, prefix: str) -> Iterator[Entry]:
         more: dict[str, Any] = {}

@@ -20,6 +20,15 @@ class Forbidden(Unavailable):
     key = ""
 
 
+class Denied(Unavailable):
+    """The store did not allow some of the writes or deletions of one call. It has carried out the others."""
+
+    def __init__(self, reasons: dict[str, str]) -> None:
+        others = f" The same goes for {len(reasons) - 1:,} more." if len(reasons) > 1 else ""
+        super().__init__(next(iter(reasons.values())) + others)
+        self.keys = list(reasons)
+
+
 class Conflict(Exception):
     """A swap was refused. The caller's own bytes may be there all the same, from a try whose answer was lost."""
 
@@ -60,13 +69,13 @@ class Store(ReadStore, Protocol):
         """As `get`, with the version that `swap` wants."""
 
     def put(self, objects: Iterable[tuple[str, bytes]]) -> None:
-        """Store each object atomically, in any order. All are durable on return."""
+        """Store each object atomically, in any order. All are durable on return. May raise `Denied`."""
 
     def swap(self, key: str, data: bytes, version: str | None) -> str:
         """Replace that version, or create the object if `version` is None; else `Conflict`. Gives the new version."""
 
     def delete(self, keys: Iterable[str]) -> None:
-        """A key that is already gone is no failure."""
+        """A key that is already gone is no failure. May raise `Denied`."""
 
     def list(self, prefix: str) -> Iterator[Entry]:
         """Every object beneath `prefix`, which is empty or ends in `/`, in any order."""

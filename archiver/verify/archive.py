@@ -12,11 +12,12 @@ from archiver.parallel import in_processes, in_threads
 from archiver.progress import SILENT, Progress
 from archiver.reader import Archive, blaming, fetch_blob, fetch_twin, read_head
 from archiver.storage.store import ReadStore
+from archiver.verify import rules
 from archiver.verify.findings import Findings
 
 _ADVICE = (
-    "What lies beneath a bad document could not be checked. Put the objects back from a good copy; "
-    "at a mirror, `archiver mirror --repair` does that."
+    "What lies beneath a bad document could not be checked. Its operator mends damage with "
+    "`archiver publish --repair`, or at a mirror with `archiver mirror --repair`."
 )
 _WORTH_PROCESSES = 15_000
 """Events. Fewer are checked sooner than workers start."""
@@ -82,14 +83,20 @@ def _check_snapshot(archive: Archive, scope: Scope, findings: Findings, progress
         archive.removals()
     (turn, turns), store, count = scope.subset, archive.store, archive.snapshot.record_count
     spans = (span for ordinal, span in enumerate(_spans(archive, findings)) if ordinal % turns == turn - 1)
-    work = partial(_check_segment, store, archive.identity)
+    part_count = rules.parts_for(count // turns)
+    work = partial(_check_segment, store, archive.identity, part_count)
     if store.requests > 1:
         results = in_threads(work, spans, min(store.requests, 8))
     else:
         results = in_processes(work, spans, scope.jobs if count // turns > _WORTH_PROCESSES else 1)
-    for result in results:
-        findings.include(result)
-        progress.step("verifying events", findings.events, count if turns == 1 and not scope.history else None)
+    before = findings.events
+    with rules.RuleCheck(part_count) as check:
+        for result, claims in results:
+            findings.include(result)
+            if claims:
+                check.add(claims)
+            progress.step("verifying events", findings.events, count if turns == 1 and not scope.history else None)
+        findings.bad = check.broken(saw_every_event=findings.events - before == count) | findings.bad
 
 
 def _spans(archive: Archive, findings: Findings) -> Iterator[Span]:
@@ -102,13 +109,15 @@ def _spans(archive: Archive, findings: Findings) -> Iterator[Span]:
         yield archive.snapshot.open
 
 
-def _check_segment(store: ReadStore, identity: Identity, span: Span) -> Findings:
+def _check_segment(
+    store: ReadStore, identity: Identity, part_count: int, span: Span
+) -> tuple[Findings, rules.Claims | None]:
     findings = Findings()
     manifest = segment = records = None
     with findings.noting(), blaming(store, key := keys.manifest(span.sha256)):
         manifest = checks.check_manifest(fetch_blob(store, key, span), span, identity)
     if not manifest:
-        return findings
+        return findings, None
     with findings.noting():
         segment = fetch_blob(store, keys.segment(manifest.sha256), manifest.segment)
     with findings.noting():
@@ -122,7 +131,7 @@ def _check_segment(store: ReadStore, identity: Identity, span: Span) -> Findings
             provenance = fetch_blob(store, key, manifest.provenance)
             if records:
                 checks.attach_provenance(provenance, records)
-    return findings
+    return findings, rules.claims_of(keys.segment(manifest.sha256), records, part_count) if records else None
 
 
 def _check_history(archive: Archive, findings: Findings, progress: Progress) -> None:

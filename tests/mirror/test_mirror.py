@@ -90,8 +90,7 @@ def test_repair_fetches_what_is_damaged(cli, origin, dest):
     whole = published(dest)
     for key in whole:
         flip_byte(dest, key)
-    cli.fails(8, "integrity_failure", "mirror", origin, dest, "--no-site")
-    cli.ok("mirror", origin, dest, "--no-site", "--repair")
+    assert set(cli.ok("mirror", origin, dest, "--no-site", "--repair")["mended"]) == whole.keys()
     assert published(dest) == whole
     assert cli.ok("mirror", origin, dest, "--no-site", "--repair")["files_written"] == 0
 

@@ -39,15 +39,6 @@ def test_deleting_the_whole_archive_starts_afresh(cli, export, out):
     cli.ok("verify", out, "--site")
 
 
-def test_a_damaged_marker_does_not_silently_drop_the_settings(cli, export, out):
-    whole = published(out)
-    flip_byte(out, "archiver-state/marker.json", 0)
-    assert "--title" in cli.fails(8, "integrity_failure", "publish", export(EVENTS), out)["message"]
-    cli.fails(8, "integrity_failure", "publish", export(EVENTS), out, "--no-site")
-    cli.ok("publish", export(EVENTS[:3]), out, "--rebuild-site", "--title", "Night shift")
-    assert published(out) == whole
-
-
 def test_damage_to_a_superseded_lineage_stops_neither_appends_nor_takedowns(cli, export, out):
     last = keys.snapshot(open_archive(str(out)).blob.sha256)
     cli.ok("publish", export(EVENTS[:2], history_lineage=OTHER), out, "--supersede", LINEAGE, "--no-site")
@@ -63,6 +54,7 @@ def test_a_takedown_that_cannot_render_is_refused_whole(cli, export, out, tmp_pa
     (tmp_path / "theme/static/theme.css").write_text("body { color: teal }")
     cli.ok("publish", export(EVENTS), out, "--theme", tmp_path / "theme")
     shutil.rmtree(out / "archiver-state/themes")
+    (out / "theme/archiver-settings.json").unlink()
     before, command = tree(out), ["publish", export(EVENTS[1:], **TAKEDOWN), out, "--supersede", LINEAGE, "--no-site"]
     cli.fails(8, "integrity_failure", *command)
     assert tree(out) == before

@@ -1,0 +1,98 @@
+"""Recognises the work of a takedown in an event: text is gone, a mark may stand in its place, and nothing is new."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from archiver.format.events import AMENDED_AT, BLANKED, MessageCreated, RelationshipAsserted
+from archiver.format.segment import Record
+
+_MARK = re.compile(r"\[removed\]|█████")
+_MARK_OR_MASK = re.compile(r"\\?\[(?:[\w-]{1,15} ){0,3}removed\\?\]|█████|…@…")
+"""`amend` may mask more in a blanked message, or withdraw it, without setting a time of amendment."""
+_WITHDRAWN = re.compile(r"\[This message was (?:deleted at its source|not public, and has been withheld)\.\]")
+_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TOKEN = re.compile(r"\w+|[^\w\s>|]")
+"""A word or a sign. Quotation marks are left out, because a takedown may join quoted lines."""
+_BLANKED = f"metadata.{BLANKED}"
+_AMENDED_AT = f"metadata.{AMENDED_AT}"
+_NEVER_BLANKED = frozenset(("type", "occurred_at", "content_type"))
+
+ID_FIELDS = frozenset((
+    "message_id", "conversation_id", "provenance.message_id",
+    "relationship_id", "source_message_id", "target_message_id",
+))  # fmt: skip
+
+
+def fields_of(record: Record | None) -> dict[str, str]:
+    """All that the event and its provenance say, under names such as `body` and `metadata.source`."""
+    if not record:
+        return {}
+    event = msgspec.to_builtins(record.event)
+    nested = {**event["data"], "provenance": msgspec.to_builtins(record.provenance) or {}}
+    return {**dict(_flattened(nested)), "occurred_at": event["occurred_at"], "type": event["type"]}
+
+
+def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, str(value)
+
+
+def amended_at(record: Record | None) -> str | None:
+    if record and isinstance(record.event, MessageCreated):
+        return (record.event.data.metadata or {}).get(AMENDED_AT)
+    return None
+
+
+def shows_edit(record: Record) -> bool:
+    """Whether the event, seen alone, bears a sign that a takedown or a correction changed it."""
+    event, fields = record.event, fields_of(record)
+    if any(map(_MARK.search, fields.values())):
+        return True
+    if isinstance(event, MessageCreated):
+        return _AMENDED_AT in fields or _BLANKED in fields or bool(_WITHDRAWN.fullmatch(event.data.body))
+    # A takedown of an author leaves their relationships without one. Imported replies never had one.
+    kind = event.data.kind if isinstance(event, RelationshipAsserted) else None
+    return kind == "removed" or (event.data.author is None and kind != "replies-to")
+
+
+def ids_mentioned(record: Record) -> set[str]:
+    return {found for text in fields_of(record).values() for found in _ID.findall(text)}
+
+
+def only_lost_text(old: Record, new: Record) -> bool:
+    """Whether `new` says nothing that `old` does not. Ids do not count, since a takedown may replace any of them."""
+    before, after = fields_of(old), fields_of(new)
+    harmless = {("kind", "removed")}
+    if _WITHDRAWN.fullmatch(after.get("body", "")):
+        harmless = {("body", after["body"]), ("author", "unknown"), ("content_type", "text/plain")}
+    for name, text in after.items():
+        if text == before.get(name) or name == _BLANKED or (name, text) in harmless:
+            continue
+        if name in _NEVER_BLANKED or not _is_remainder(_ID.sub("id", text), _ID.sub("id", before.get(name, ""))):
+            return False
+    return True
+
+
+def _is_remainder(text: str, whole: str) -> bool:
+    """Whether `whole` has the words of `text`, in their order. A word beside a mark may be a part of one."""
+    tokens, position = _TOKEN.findall(whole), 0
+    pieces = _MARK_OR_MASK.split(text)
+    for number, piece in enumerate(pieces):
+        for match in _TOKEN.finditer(piece):
+            follows_mark = number > 0 and match.start() == 0
+            precedes_mark = number < len(pieces) - 1 and match.end() == len(piece)
+            is_part = follows_mark or precedes_mark
+            while position < len(tokens) and not (
+                match[0] in tokens[position] if is_part else match[0] == tokens[position]
+            ):
+                position += 1
+            if position == len(tokens):
+                return False
+            position += not precedes_mark
+    return True
