@@ -45,6 +45,8 @@ def tune_interpreter() -> None:
     # Threads that hash, compress or wait need the interpreter only for moments, but would queue 5 ms for each.
     sys.setswitchinterval(0.0005)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a spinning thread for each core.
+    # When a second Ctrl-C kills the process, multiprocessing's helper frees the pool's semaphores and warns about it.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
 
 
 def _in_thread_pool(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:

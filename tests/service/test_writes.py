@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from archiver.client import wire
+from archiver.client import Client, wire
 from archiver.corpus.database import Corpus
 from archiver.service import pool, reads
 from tests.service.running import PATIENCE, Service, events_in, issue, refusal, wait_until
@@ -222,3 +222,19 @@ def test_an_unfinished_fork_takes_no_writes_and_has_no_ancestry(service):
         db.execute("INSERT INTO fork_preparation VALUES (1, ?, ?, '{}')", (OTHER, OTHER))
     assert refusal(service.send("conversations", {"body": "x"})) == (409, "fork_preparation_incomplete")
     assert refusal(service.get("fork-ancestry.json")) == (409, "fork_ancestry_inconsistent")
+
+
+def test_a_write_that_repeats_taken_down_text_is_stored_blanked(start, cli, tmp_path):
+    path, secret = tmp_path / "corpus.db", "correct-horse-battery-staple"
+    token = issue(path)
+    before = start(Service, path)
+    Client(before.url, token).post(f"The password is {secret}.")
+    before.stop()
+    cli.ok("remove", path, "--text", secret, "--reason", "A password.", "--yes")
+    client = Client(start(Service, path).url, token)
+    written = client.post(f"Is it still {secret}?", operation_token="again")
+    stored = client.message(written.message_id)
+    assert secret not in stored.body and stored.body.startswith("Is it still ")
+    assert "archiver.blanked" in stored.metadata
+    assert client.post(f"Is it still {secret}?", operation_token="again") == written
+    assert client.changes().items[-1].event.data.body == stored.body
