@@ -78,6 +78,17 @@ def markdown(seed, depth=0):
     return "\n\n".join([f"*so* {_words(rng)}", *(_block(rng, depth) for _ in range(rng.randint(1, 3)))])
 
 
+def patch(seed):
+    """A diff whose lines have what real files have: any line ending, form feeds, tabs and trailing spaces."""
+    rng = random.Random(seed)
+    starts = ["+", "-", " "] * 4 + ["", "\\", "-- ", "--- ", "+++ ", "@@ -1,2 +1,2 @@"]
+    middles = ["", "", "\f", "\t", "a\rb", "\u2028", "# *x*", "> y", *WORDS[:3]]
+    ends = rng.choice([["\n", " \n"], ["\r\n"], ["\n", "\r\n", "\r\r\n"]])
+    lines = [rng.choice(starts) + rng.choice(middles) + rng.choice(ends) for _ in range(rng.randint(1, 8))]
+    text = "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n" + "".join(lines)
+    return text.removesuffix(rng.choice(["", "\n"])) + rng.choice(["", "", "-- "])
+
+
 def mail(seed):
     rng = random.Random(seed)
     parts = [

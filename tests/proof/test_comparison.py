@@ -54,6 +54,13 @@ def test_honest_bodies_pass(compare):
     assert [entry for entry in compare(cases) if entry[1]] == []
 
 
+def test_patches_pass_as_plain_text_and_in_a_fence(compare):
+    patches = [bodies.patch(seed) for seed in range(1000)]
+    fenced = [honest(f"A *fix*:\n\n```diff\n{patch}\n```\n", MARKDOWN) for patch in patches]
+    assert all('<pre data-language="diff">' in html for _, _, html in fenced)
+    assert [entry for entry in compare([*fenced, *(honest(patch, PLAIN) for patch in patches)]) if entry[1]] == []
+
+
 def edits_of(text, rng):
     """Other texts, each with one word, number or address changed, added or dropped."""
     for pattern, replacements in [

@@ -105,3 +105,18 @@ def test_a_panic_in_the_parser_costs_only_the_formatting(monkeypatch):
 
     monkeypatch.setattr(markdown_module.pyromark, "events_with_range", panic)
     assert inside("*a*", "text/markdown") == "*a*"
+
+
+@pytest.mark.parametrize(
+    ("lines", "shown"),
+    [
+        (" a\r\n-b\r\n+c\r\n-- \n2.43\n", " a\n-b\n+c\n-- \n2.43"),
+        ("-b\r\n+b\n", "-b␍\n+b"),
+        ("+a\r-b\n+c\n", "+a␍-b\n+c"),
+        (" \f\n-a \n+a\t\n \n+b\n\nThanks\r\nAnn", " ␌\n-a \n+a\t\n \n+b\n\nThanks\nAnn"),
+    ],
+    ids=["a file with CRLF", "a change of line ending", "a return within a line", "form feeds and trailing space"],
+)
+def test_the_control_characters_of_a_patch(lines, shown):
+    html = render_body(f"@@ -1 +1 @@\n{lines}", "text/plain")
+    assert re.sub("<.*?>", "", str(html)) == f"@@ -1 +1 @@\n{shown}"

@@ -15,6 +15,8 @@ _URL = re.compile(
     r"://(?:(?<=(https)://)|(?<=(http)://)|(?<=(ftp)://))"
     r'[^\x00-\x20<>"`\x7f-\xa0\u2000-\u206f\u2400-\u241f\u3000-\u303f\uff00-\uffff]+'
 )
+_HUNK = re.compile(r"^@@ -[0-9][^\r\n]*+(?:\n(?!-- \n|--- |\+\+\+ )(?:[-+ \\].*+|(?=\n[-+ ])))++\n?", re.M)
+_ENDS_IN_BARE_NEWLINE = re.compile(r"^[-+ ].*+(?<!\r)\n", re.M)
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 
 
@@ -33,10 +35,16 @@ def visible(text: str) -> str:
     return text
 
 
+def _with_returns_shown(hunk: re.Match[str]) -> str:
+    """In a hunk of a diff, a carriage return is content. It is shown as ␍, unless it merely ends every line."""
+    text = hunk[0] if _ENDS_IN_BARE_NEWLINE.search(hunk[0]) else hunk[0].replace("\r\n", "\n").removesuffix("\r")
+    return text.replace("\r", "\u240d")
+
+
 def displayable(body: str) -> str:
     """The text that a page shows for a body, and that the verifier expects there."""
     if "\r" in body:
-        body = body.replace("\r\n", "\n").replace("\r", "\n")
+        body = _HUNK.sub(_with_returns_shown, body).replace("\r\n", "\n").replace("\r", "\n")
     return visible(body).rstrip(" \t\n").lstrip("\n")
 
 

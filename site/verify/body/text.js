@@ -15,9 +15,32 @@ function trimEnd(text, characters) {
   return text.slice(0, end);
 }
 
+/** Whether `lines[at]` continues a hunk. A blank line does if it stands for a context line that lost its space. */
+function continuesHunk(lines, at) {
+  if (lines[at] === "") return /^[-+ ]/.test(lines[at + 1] ?? "");
+  const isSignature = lines[at] === "-- " && at + 1 < lines.length;
+  return /^(?!--- |\+\+\+ )[-+ \\]/.test(lines[at] ?? "") && !isSignature;
+}
+
+/** In a hunk of a diff, a carriage return is content. It is shown as ␍, unless it merely ends every line. */
+function withReturnsShown(body) {
+  const lines = body.split("\n");
+  for (let at = 0; at < lines.length; at++) {
+    if (!/^@@ -[0-9][^\r]*$/.test(lines[at])) continue;
+    const first = at + 1;
+    while (continuesHunk(lines, at + 1)) at++;
+    const endedLines = lines.slice(first, Math.min(at + 1, lines.length - 1));
+    const isMixed = endedLines.some((line) => /^[-+ ]/.test(line) && !line.endsWith("\r"));
+    for (let n = first; n <= at; n++) {
+      lines[n] = (isMixed ? lines[n] : lines[n].replace(/\r$/, "")).replaceAll("\r", "\u240d");
+    }
+  }
+  return lines.join("\n");
+}
+
 /** The text that a page shows for a body. */
 export function displayable(body) {
-  return trimEnd(visible(body.replace(/\r\n?/g, "\n")), " \t\n").replace(/^\n+/, "");
+  return trimEnd(visible(withReturnsShown(body).replace(/\r\n?/g, "\n")), " \t\n").replace(/^\n+/, "");
 }
 
 export const count = (text, character) => text.split(character).length - 1;
