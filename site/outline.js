@@ -8,7 +8,8 @@ if (rail && getComputedStyle(rail).position !== "sticky" && location.hash !== "#
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
 }
 
-const links = new Map([...document.querySelectorAll(".outline a")].map((link) => [link.hash.slice(1), link]));
+const outlineLinks = document.querySelector(".outline")?.querySelectorAll("a") ?? [];
+const links = new Map([...outlineLinks].map((link) => [link.hash.slice(1), link]));
 const observer = new IntersectionObserver((changes) => {
   for (const { target, isIntersecting } of changes) {
     const link = links.get(target.id);

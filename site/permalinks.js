@@ -47,12 +47,12 @@ function toggleCitation(link) {
 // A takedown can do away with a later page, but never with the lookup.
 if (LATER_PAGE.test(location.pathname)) {
   for (const link of document.querySelectorAll(".message-link")) {
-    link.href = lookupOf(link.closest(".message").dataset.messageId);
+    link.setAttribute("href", lookupOf(link.closest(".message").getAttribute("data-message-id")));
   }
 }
 
 document.addEventListener("click", (event) => {
-  const link = event.target.closest(".message-link");
+  const link = event.target instanceof Element && event.target.closest(".message-link");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
     event.preventDefault();
     toggleCitation(link);

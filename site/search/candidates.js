@@ -23,6 +23,7 @@ async function readKeys(runs, required, optional, budget) {
   const isOver = () => sum([...needed, ...wanted].map(({ size }) => size)) > budget;
   while (isOver() && needed.length > 1 && needed.at(-1).size > common) needed.pop();
   while (isOver() && wanted.length) wanted.pop();
+  /** @returns {Promise<[number, Uint8Array[]]>} */
   const read = async ({ key, slots }) => [key, await Promise.all(slots.map((slot) => slot.read()))];
   return {
     postings: new Map(await Promise.all([...needed, ...wanted].map(read))),

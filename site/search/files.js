@@ -21,7 +21,7 @@ async function request(path, options) {
     const response = await fetch(new URL(path, ROOT), options);
     return { status: response.status, headers: response.headers, bytes: new Uint8Array(await response.arrayBuffer()) };
   } catch {
-    return { status: 0 };
+    return { status: 0, headers: new Headers(), bytes: new Uint8Array() };
   } finally {
     if (waiting.length) waiting.shift()();
     else running--;

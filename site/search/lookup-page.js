@@ -2,11 +2,17 @@
 
 import { element, fill } from "../elements.js";
 import { clipped } from "../text.js";
-import { pageUrl, ROOT, textOf, Unreadable, whole, withListing } from "./files.js";
+import { Archive } from "../verify/archive.js";
+import { thisHost } from "../verify/host.js";
+import { changeInWords } from "../verify/removals.js";
+import { findChange } from "./changes.js";
+import { pageUrl, ROOT, textOf, whole, withListing } from "./files.js";
 import { findMessages, idOfMail, parseWanted, Refused } from "./ids.js";
 
 const MOST_LISTED = 20;
-const [form, status, list] = ["form", "status", "results"].map((name) => document.getElementById(`lookup-${name}`));
+const form = document.forms.namedItem("lookup-form");
+const box = form.querySelector("input");
+const [status, list] = ["status", "results"].map((name) => document.getElementById(`lookup-${name}`));
 let latest = 0;
 
 /** Also refreshes the browser's copy: a page from before the message arrived would send the reader back here. */
@@ -30,15 +36,23 @@ async function hasConversation(id) {
   return Boolean(content?.querySelector("[data-message-id]"));
 }
 
-function caveat(wanted, listing, found, shown) {
+/** What the archive records of a correction or takedown. That only adds to an answer, so a failure gives null. */
+const changeTo = (messageId) =>
+  Archive.current(thisHost()).then(
+    (archive) => findChange(archive, messageId),
+    () => null,
+  );
+
+async function caveat(wanted, listing, found, shown) {
   if (found.length > 1) {
     const part = found.length > shown.length ? ` These are the first ${shown.length}.` : "";
     return `${found.length} different mails have this Message-ID.${part}`;
   }
   if (wanted.lineage && wanted.lineage !== listing.history_lineage) {
+    const change = await changeTo(found[0].messageId);
     return (
       `That was observed in lineage ${wanted.lineage}, and this archive shows lineage ${listing.history_lineage}. ` +
-      "The message is here, but it may differ from what was seen."
+      `The message is here, but it may differ from what was seen.${change ? ` ${changeInWords(change)}` : ""}`
     );
   }
   if (wanted.lineage && wanted.sequence && wanted.sequence !== found[0].sequence) {
@@ -55,11 +69,16 @@ async function resolve(wanted, listing) {
   if (!found.length && wanted.mailId) found = await findMessages(listing, await idOfMail(wanted.mailId), true);
   if (found.length) {
     const shown = await Promise.all(found.slice(0, MOST_LISTED).map(described));
-    const note = caveat(wanted, listing, found, shown);
+    const note = await caveat(wanted, listing, found, shown);
     return note ? { note, shown } : { url: shown[0].url };
   }
   if (wanted.conversationId && (await hasConversation(wanted.conversationId)))
     return { url: pageUrl(wanted.conversationId, 1) };
+  const messageId = wanted.messageId ?? (wanted.mailId && (await idOfMail(wanted.mailId)));
+  const change = messageId && (await changeTo(messageId));
+  if (change) {
+    throw new Refused(`This site has no message ${messageId}. It was ${change.kind} on ${change.time.slice(0, 10)}.`);
+  }
   if (wanted.messageId) {
     throw new Refused(
       `This site has no message ${wanted.messageId}. It may be newer than the site, removed, or in another corpus.`,
@@ -96,8 +115,9 @@ async function lookUp(text, go) {
     report(note, false, shown);
     if (url) go(url);
   } catch (error) {
-    if (turn === latest)
-      report(error instanceof Unreadable ? `The lookup did not finish. ${error.message}` : error.message, true);
+    if (turn !== latest) return;
+    const cause = error instanceof Error ? error.message : String(error);
+    report(error instanceof Refused ? cause : `The lookup did not finish. ${cause}`, true);
   }
 }
 
@@ -113,13 +133,13 @@ function followAddress() {
   const fragment = document.getElementById(location.hash.slice(1)) ? "" : decoded(location.hash.slice(1));
   const text = fragment || new URLSearchParams(location.search).get("q");
   if (!text?.trim()) return;
-  form.elements.q.value = text;
+  box.value = text;
   lookUp(text, (url) => location.replace(url));
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  lookUp(form.elements.q.value, (url) => location.assign(url));
+  lookUp(box.value, (url) => location.assign(url));
 });
 addEventListener("hashchange", () => document.getElementById(location.hash.slice(1)) || followAddress());
 followAddress();

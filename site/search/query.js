@@ -35,8 +35,14 @@ function addFilter(query, name, value) {
     query.channel = channel;
   } else {
     const [first, last] = daysOf(value);
-    const bounds = { since: [first], after: [last + 1], until: [, last], before: [, first - 1], date: [first, last] };
-    const [from = -Infinity, to = Infinity] = bounds[name];
+    const bounds = {
+      since: [first, Infinity],
+      after: [last + 1, Infinity],
+      until: [-Infinity, last],
+      before: [-Infinity, first - 1],
+      date: [first, last],
+    };
+    const [from, to] = bounds[name];
     query.firstDay = Math.max(query.firstDay, from);
     query.lastDay = Math.min(query.lastDay, to);
   }

@@ -11,15 +11,11 @@ const PAGE = 10;
 const FIELDS = ["q", "author", "channel", "since", "until", "order"];
 const LOOKS_LIKE_AN_ID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|^\s*(message-id:\s*)?<[^\s@]+@\S+>\s*$/i;
 
-const [form, filters, status, list, more, help, hint] = [
-  "form",
-  "filters",
-  "status",
-  "results",
-  "more",
-  "help",
-  "hint",
-].map((name) => document.getElementById(`search-${name}`));
+const part = (name) => document.getElementById(`search-${name}`);
+const form = document.forms.namedItem("search-form");
+const [status, list, more, hint] = ["status", "results", "more", "hint"].map(part);
+const [filters, help] = /** @type {HTMLDetailsElement[]} */ (["filters", "help"].map(part));
+const field = (name) => /** @type {HTMLInputElement | HTMLSelectElement} */ (form.elements.namedItem(name));
 const plainTitle = document.title;
 let current = null;
 
@@ -81,11 +77,11 @@ async function showMore(count, moveFocus) {
 function start() {
   const parameters = new URLSearchParams(location.search);
   const text = parameters.get("q") ?? "";
-  for (const name of FIELDS) form.elements[name].value = parameters.get(name) ?? "";
+  for (const name of FIELDS) field(name).value = parameters.get(name) ?? "";
   filters.open ||= FIELDS.slice(1).some((name) => parameters.get(name));
   document.title = text ? `${clipped(text, 60)} · ${plainTitle}` : plainTitle;
   hint.hidden = !LOOKS_LIKE_AN_ID.test(text.slice(0, 1000));
-  hint.querySelector("a").href = new URL(`lookup.html?${new URLSearchParams({ q: text })}`, ROOT);
+  hint.querySelector("a").href = new URL(`lookup.html?${new URLSearchParams({ q: text })}`, ROOT).href;
   list.replaceChildren();
   list.ariaBusy = "false";
   more.hidden = true;
@@ -94,7 +90,7 @@ function start() {
   try {
     const query = parseQuery(parameters);
     if (query) current = { query, search: new Search(query), address: location.search };
-    else form.elements.q.focus();
+    else field("q").focus();
   } catch (error) {
     if (!(error instanceof BadQuery)) throw error;
     report(error.message, true);
@@ -106,12 +102,12 @@ function start() {
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const given = FIELDS.map((name) => [name, form.elements[name].value.trim()]).filter(([, value]) => value);
+  const given = FIELDS.map((name) => [name, field(name).value.trim()]).filter(([, value]) => value);
   const url = new URL(`?${new URLSearchParams(given)}`, location.href);
   history[url.search === location.search ? "replaceState" : "pushState"](null, "", url);
   start();
 });
-form.elements.order.addEventListener("change", () => form.requestSubmit());
+field("order").addEventListener("change", () => form.requestSubmit());
 more.addEventListener("click", () => list.ariaBusy !== "true" && showMore(PAGE, true));
 addEventListener("popstate", () => current?.address !== location.search && start());
 start();

@@ -62,6 +62,8 @@ export async function underCurrentHead(host, read) {
 
 /** One snapshot of an archive. Whatever a method returns has been checked all the way up to that snapshot. */
 export class Archive {
+  #removals;
+
   constructor(host, snapshot) {
     this.host = host;
     this.snapshot = snapshot;
@@ -75,9 +77,15 @@ export class Archive {
     return new Archive(host, snapshot);
   }
 
+  /** The snapshot that the host's head names now. */
+  static current(host) {
+    return underCurrentHead(host, (head) => Archive.under(host, head));
+  }
+
   async removals() {
     const { removals } = this.snapshot;
-    return removals ? readBlob(this.host, "removals", removals, (bytes) => decodeLines(bytes, REMOVAL)) : [];
+    if (!removals) return [];
+    return (this.#removals ??= await readBlob(this.host, "removals", removals, (bytes) => decodeLines(bytes, REMOVAL)));
   }
 
   catalog(span) {
@@ -108,6 +116,15 @@ export class Archive {
     const catalog = this.snapshot.catalogs.find(reaches);
     if (catalog) return { catalog, manifest: (await this.catalog(catalog)).manifests.find(reaches) };
     return { manifest: sequence <= this.snapshot.at ? this.snapshot.open : undefined };
+  }
+
+  /** The data of that message, or null if it is not at that sequence. */
+  async message(sequence, messageId) {
+    const { manifest: span } = await this.locate(sequence);
+    if (!span) return null;
+    const { records } = await this.segment(await this.manifest(span));
+    const data = records.find(({ event }) => event.sequence === sequence)?.event.data;
+    return data?.message_id === messageId ? data : null;
   }
 
   /** Whether this snapshot's history, cut at the earlier one's `at`, is exactly the earlier one's. */

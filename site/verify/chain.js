@@ -1,12 +1,14 @@
 // The chain from an archive's head to one message.
 
 import { Archive, underCurrentHead } from "./archive.js";
+import { lastChange } from "./removals.js";
+import { findChange } from "../search/changes.js";
 
 /** The archive is sound as far as it was read, but does not hold the message. */
 export class NotInArchive extends Error {}
 
 /**
- * Gives {head, archive, spans, manifest, record}. `onLink(chain)` is called with as much of that as is proven,
+ * Gives {head, archive, spans, manifest, record, change}. `onLink(chain)` is called with as much as is proven,
  * starting again from the head if a publisher goes on meanwhile.
  */
 export function proveMessage(host, { corpusId, messageId, sequence }, onLink) {
@@ -23,9 +25,11 @@ export function proveMessage(host, { corpusId, messageId, sequence }, onLink) {
     prove({ archive });
 
     const absent = async () => {
-      const removal = (await archive.removals()).find((line) => line.message_ids.includes(messageId));
-      const why = removal
-        ? `It was taken down on ${removal.removed_at.slice(0, 10)}.`
+      // A listed message may be a corrected one that the link gives a wrong sequence for.
+      const listed = lastChange(await archive.removals(), messageId, null);
+      const change = listed && ((await findChange(archive, messageId)) ?? listed);
+      const why = change
+        ? `It was ${change.kind} on ${change.time.slice(0, 10)}.`
         : sequence > head.at
           ? `The head ends at sequence ${head.at}; if the message is new, the host may be serving a stale head.`
           : "";
@@ -41,6 +45,6 @@ export function proveMessage(host, { corpusId, messageId, sequence }, onLink) {
     const record = records.find(({ event }) => event.sequence === sequence && event.data.message_id === messageId);
     if (!record) throw await absent();
     prove({ record });
-    return chain;
+    return { ...chain, change: lastChange(await archive.removals(), messageId, record.event.data) };
   });
 }

@@ -11,7 +11,9 @@ const SILENCE_SECONDS = 30;
 export class BadObject extends Error {
   constructor(key, kind, problem) {
     super(`${key}: ${problem}`);
-    Object.assign(this, { key, kind, problem });
+    this.key = key;
+    this.kind = kind;
+    this.problem = problem;
   }
 }
 
@@ -28,6 +30,31 @@ export async function blaming(key, check) {
   } catch (error) {
     throw error instanceof Malformed ? new BadObject(key, "mismatch", error.message) : error;
   }
+}
+
+/** The start of a response's body. `onData` is called whenever some of it arrives. */
+async function readAtMost(response, size, onData) {
+  const bytes = new Uint8Array(size);
+  const reader = response.body.getReader();
+  let length = 0;
+  while (length < size) {
+    const { done, value } = await reader.read();
+    if (done) break;
+    onData();
+    const part = value.subarray(0, size - length);
+    bytes.set(part, length);
+    length += part.length;
+  }
+  return bytes.subarray(0, length);
+}
+
+/**
+ * Whether an answer is a web page, which some hosts send with status 200 for a missing file.
+ * The type alone cannot tell, since a host may mislabel an object. Every object begins with `{` or `EVLOG`.
+ */
+function isWebPage(bytes, contentType) {
+  const start = new TextDecoder().decode(bytes.subarray(0, 5));
+  return /^text\/html/i.test(contentType ?? "") && !/^(?:\{|EVLOG)/.test(start);
 }
 
 export class Host {
@@ -58,15 +85,12 @@ export class Host {
       if ([404, 410].includes(response.status))
         throw new BadObject(key, "missing", `is missing (HTTP ${response.status})`);
       if (response.status !== 200) throw new BadObject(key, "unfetched", `the host answered HTTP ${response.status}`);
-      const bytes = new Uint8Array(limit);
-      const reader = response.body.getReader();
-      for (let length = 0; ; heard()) {
-        const { done, value } = await reader.read();
-        if (done) return bytes.subarray(0, length);
-        if (length + value.length > limit) throw new BadObject(key, "mismatch", "is larger than declared or allowed");
-        bytes.set(value, length);
-        length += value.length;
+      const bytes = await readAtMost(response, limit + 1, heard);
+      if (isWebPage(bytes, response.headers.get("Content-Type"))) {
+        throw new BadObject(key, "missing", "is missing (the host sent a web page in its place)");
       }
+      if (bytes.length > limit) throw new BadObject(key, "mismatch", "is larger than declared or allowed");
+      return bytes;
     } catch (error) {
       this.signal?.throwIfAborted();
       if (error instanceof BadObject) throw error;

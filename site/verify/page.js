@@ -1,6 +1,6 @@
 // verify.html: the whole archive or a mirror, the remembered checkpoint, one linked message, and dropped files.
 
-import { Archive, underCurrentHead } from "./archive.js";
+import { Archive } from "./archive.js";
 import { forget, remember, remembered } from "./checkpoint.js";
 import { canonical } from "./format/canonical.js";
 import { HEAD_KEY, Host, thisHost } from "./host.js";
@@ -13,6 +13,7 @@ import { notCompared, standingInWords } from "./view/standing.js";
 import { verdictOf, verifyArchive } from "./whole.js";
 
 const part = (id) => document.getElementById(id);
+const mirrorAddress = /** @type {HTMLInputElement} */ (part("mirror-address"));
 const { corpusId } = document.documentElement.dataset;
 const ownRoot = thisHost().root.href;
 let running = null;
@@ -34,7 +35,7 @@ function showCheckpoint(state, tone, heading, detail) {
   const { sequence, snapshot } = checkpoint;
   part("kept-words").textContent =
     `Remembered: sequence ${number(sequence)}, published ${minute(snapshot.published_at)}.`;
-  part("download").href = `data:application/json,${encodeURIComponent(canonical(checkpoint))}`;
+  part("download").setAttribute("href", `data:application/json,${encodeURIComponent(canonical(checkpoint))}`);
 }
 
 function showNoCheckpoint() {
@@ -47,10 +48,7 @@ function showNoCheckpoint() {
   );
 }
 
-function ownArchive() {
-  const host = thisHost();
-  return underCurrentHead(host, (head) => Archive.under(host, head));
-}
+const ownArchive = () => Archive.current(thisHost());
 
 /** Anyone can make an archive whose hashes are right, so a mirror must also agree with this site. */
 function compareMirror(mirror) {
@@ -132,7 +130,7 @@ async function report({ archive, problems, segments, events, byteCount }, root, 
       ...Object.entries(facts).flatMap(([name, value]) => [element("dt", name), element("dd", value)]),
     );
   }
-  const proven = `${counted(events ?? 0, "event")} in ${counted(segments ?? 0, "segment")} (${size(byteCount ?? 0)})`;
+  const proven = `${counted(events, "event")} in ${counted(segments, "segment")} (${size(byteCount)})`;
   if (verdict !== "ok") {
     const { tone, heading } = FAILURES[verdict];
     const failing = problems.filter((problem) => FAILURES[problem.kind].heading === heading);
@@ -210,7 +208,7 @@ function showLinkedMessage() {
   linkedProof = new AbortController();
   part("linked").hidden = false;
   const wanted = { corpusId, messageId: given.get("message").toLowerCase(), sequence: Number(given.get("sequence")) };
-  part("linked-page").href = `lookup.html#${encodeURIComponent(wanted.messageId)}`;
+  part("linked-page").setAttribute("href", `lookup.html#${encodeURIComponent(wanted.messageId)}`);
   showProof(part("linked-proof"), wanted, null, linkedProof.signal);
 }
 
@@ -222,15 +220,14 @@ part("stop").addEventListener("click", () => {
 });
 part("mirror").addEventListener("submit", (event) => {
   event.preventDefault();
-  const input = part("mirror-address");
   try {
-    verify(rootOf(input.value.trim()));
+    verify(rootOf(mirrorAddress.value.trim()));
   } catch {
-    input.setCustomValidity("Give an address that starts with https:// or http://");
-    input.reportValidity();
+    mirrorAddress.setCustomValidity("Give an address that starts with https:// or http://");
+    mirrorAddress.reportValidity();
   }
 });
-part("mirror-address").addEventListener("input", (event) => event.target.setCustomValidity(""));
+mirrorAddress.addEventListener("input", () => mirrorAddress.setCustomValidity(""));
 part("forget").addEventListener("click", () => {
   forget();
   showNoCheckpoint();

@@ -3,6 +3,7 @@
 import { clipped, minute, visible } from "../text.js";
 import { compareBody, expectLegible } from "./body/compare.js";
 import { Difference, excerpt, expectText, isText, unexpected } from "./body/text.js";
+import { correctedAt } from "./removals.js";
 
 const CONVERSATION_PAGE = /\/c\/[0-9a-f]{2}\/([0-9a-f-]{36})(-\d+)?(?:\.html)?$/;
 const TITLE_LENGTH = 240;
@@ -61,6 +62,12 @@ function compareProvenance(article, provenance) {
   }
 }
 
+/** A theme may leave the mark out, but a page that shows it must give the archive's time. */
+function compareCorrection(mark, time) {
+  if (!time) throw new Difference("the page calls the message corrected, and the archive does not");
+  compareLabel(only(mark, "time"), minute(time));
+}
+
 /** Gives {compared, differences}: the names of the parts that were compared, and a sentence for each that differs. */
 export function compareWithPage(article, { event, provenance }) {
   const { data, occurred_at: time } = event;
@@ -87,6 +94,9 @@ export function compareWithPage(article, { event, provenance }) {
     },
     provenance:
       (provenance || article.querySelector(".message-provenance")) && (() => compareProvenance(article, provenance)),
+    correction:
+      article.querySelector(".message-corrected") &&
+      (() => compareCorrection(only(article, ".message-corrected"), correctedAt(data))),
     conversation: () => {
       expectText(article.id, `m-${data.message_id}`);
       expectText(CONVERSATION_PAGE.exec(location.pathname)?.[1] ?? data.conversation_id, data.conversation_id);

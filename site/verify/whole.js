@@ -29,10 +29,12 @@ async function checkSegment(archive, span) {
   return { problems, byteCount: manifest.byte_count };
 }
 
+const nothingPassed = (archive, problems) => ({ archive, problems, segments: 0, events: 0, byteCount: 0 });
+
 async function checkSnapshot(archive, passed, watcher) {
   const { catalogs, open, corpus_id, history_lineage } = archive.snapshot;
-  const findings = { archive, problems: [], segments: 0, events: 0, byteCount: 0 };
-  findings.removals = await noting(findings.problems, () => archive.removals());
+  const findings = nothingPassed(archive, []);
+  await noting(findings.problems, () => archive.removals());
   const spans = [];
   for (const span of catalogs) {
     spans.push(...((await noting(findings.problems, () => archive.catalog(span)))?.manifests ?? []));
@@ -60,18 +62,18 @@ async function checkSnapshot(archive, passed, watcher) {
 }
 
 /**
- * Gives {archive?, problems, segments, events, byteCount, removals}. `watcher.planned(snapshot, spans)` is called
+ * Gives {archive, problems, segments, events, byteCount}. `watcher.planned(snapshot, spans)` is called
  * before the segments are read, and again if a publisher goes on meanwhile; `watcher.checked(ordinal, verdict)` after each.
  */
 export async function verifyArchive(host, watcher = {}) {
   const passed = new Map();
   let problems = [];
   let head = await noting(problems, () => readHead(host));
-  let findings = { problems };
+  let findings = nothingPassed(null, problems);
   for (let tries = 1; head; tries++) {
     problems = [];
     const archive = await noting(problems, () => Archive.under(host, head));
-    findings = archive ? await checkSnapshot(archive, passed, watcher) : { problems };
+    findings = archive ? await checkSnapshot(archive, passed, watcher) : nothingPassed(null, problems);
     // Only absence is excused by a new head. Wrong bytes were wrong when they were served.
     const mayBeGone = ["missing", "unfetched"].includes(verdictOf(findings.problems)) && tries < MAX_HEADS;
     head = mayBeGone && (await laterHead(host, head));

@@ -111,7 +111,7 @@ class Comparison {
     const markers = markersIn(gap, names, this.#quoteDepth);
     if (!markers) throw this.#misread(source + this.#slice(this.#done, this.#done + 30));
     this.#edges.forEach(({ name, element }, i) => {
-      this.#quoteDepth += (name === "quote") - (name === "/quote");
+      this.#quoteDepth += Number(name === "quote") - Number(name === "/quote");
       if (name === "fence") expectText(element.dataset.language, markers[i]);
       if (name === "number") this.#number(element, Number(markers[i]));
       if (name === "bullet") expectAttributes(element);

@@ -40,7 +40,7 @@ export function markersIn(gap, edges, depth) {
   const said = [];
   let [position, deepest, padded] = [0, depth, false];
   for (const edge of edges) {
-    depth += (edge === "quote") - (edge === "/quote");
+    depth += Number(edge === "quote") - Number(edge === "/quote");
     deepest = Math.max(deepest, depth);
     let marker = "";
     const pattern = MARKERS[edge];
@@ -92,7 +92,7 @@ export function mayEmphasise(outside, mark, inside) {
 export const isSafe = (target) => /^(?:https?:\/\/|ftp:\/\/|mailto:)[^\n]/i.test(target);
 
 export function definitionsIn(source) {
-  return new Map(Array.from(source.matchAll(DEFINITION), (match) => [match[1].toLowerCase(), match[2]]).reverse());
+  return new Map([...source.matchAll(DEFINITION)].reverse().map((match) => [match[1].toLowerCase(), match[2]]));
 }
 
 /** The address and title of the link `[label` + `closing`, or null if it may not be live. */

@@ -25,10 +25,12 @@ export const digest = matching("a SHA-256 in 64 lower-case hex digits", /^[0-9a-
 const uuid = matching("a lower-case UUID", /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/);
 const sequence = integer(1, Number.MAX_SAFE_INTEGER);
 const position = integer(0, Number.MAX_SAFE_INTEGER);
-const time = such("a UTC time such as 2026-10-21T09:30:00Z", (value) => {
+const time = such("a UTC time such as 2026-10-21T09:30:00Z", isTime);
+
+export function isTime(value) {
   const seconds = typeof value === "string" && TIME.exec(value)?.[1];
-  return seconds && new Date(`${seconds}Z`).toJSON()?.startsWith(seconds);
-});
+  return Boolean(seconds && new Date(`${seconds}Z`).toJSON()?.startsWith(seconds));
+}
 
 const metadataKey = matching("keys of 1 to 64 of a-z, 0-9, _, . and -", /^[a-z0-9_.-]{1,64}$/);
 function metadata(value, name) {

@@ -5,6 +5,7 @@ import { NotInArchive, proveMessage } from "../chain.js";
 import { remembered } from "../checkpoint.js";
 import { canonical } from "../format/canonical.js";
 import { BadObject, HEAD_KEY, keyOf, thisHost } from "../host.js";
+import { changeInWords } from "../removals.js";
 import { compareWithPage } from "../shown.js";
 import { displayable } from "../body/text.js";
 import {
@@ -124,7 +125,9 @@ export async function showProof(holder, wanted, article, signal) {
   );
   announce(verdict, "working", "plain", "Checking…");
   try {
-    const { archive, record } = await proveMessage(host, wanted, (chain) => fill(steps, ...stepsOf(host, chain)));
+    const showSteps = (chain) => fill(steps, ...stepsOf(host, chain));
+    const { archive, record, change } = await proveMessage(host, wanted, showSteps);
+    if (change) steps.append(step("ok", change.kind === "corrected" ? "Corrected" : "Takedown", changeInWords(change)));
     const { compared, differences } = article ? compareWithPage(article, record) : { differences: [] };
     steps.append(...differences.map((difference) => step("bad", "This page", difference)));
     if (article && !differences.length) {

@@ -1,18 +1,35 @@
 // How an archive stands to a snapshot seen elsewhere or before, in words.
 
+import { findChange } from "../../search/changes.js";
 import { standing } from "../checkpoint.js";
 import { BadObject } from "../host.js";
+import { listedSince } from "../removals.js";
 import { counted, number } from "./elements.js";
 
-function newLineage(now, seen, witness) {
+/** To tell a correction from a takedown takes a segment for each message, so it is done only for this many. */
+const MOST_MESSAGES_READ = 8;
+const RECORDED = { corrected: "a correction", "taken down": "a takedown" };
+
+/** A sentence on what the archive's removals have gained since the snapshot `seen`. */
+async function reasonForLineage(archive, seen) {
+  const unexplained = "Operators begin a new lineage when they restore an archive, or correct or remove messages.";
+  // The lineage is new whether or not the record can be read.
+  const ids = listedSince(await archive.removals().catch(() => []), seen);
+  if (!ids.length) return unexplained;
+  const changes = ids.length > MOST_MESSAGES_READ ? [] : await Promise.all(ids.map((id) => findChange(archive, id)));
+  if (!changes.length || changes.includes(null)) {
+    return `It lists ${counted(ids.length, "message")} as corrected or removed since; its About page says which.`;
+  }
+  const kinds = new Set(changes.map((change) => RECORDED[change.kind]));
+  return `It records ${[...kinds].sort().join(" and ")} since.`;
+}
+
+function newLineage(now, seen, witness, reason) {
   const declared = now.supersedes?.history_lineage === seen.history_lineage;
-  const takedown = now.removals && now.removals.sha256 !== seen.removals?.sha256;
   return [
     `The archive is now lineage ${now.history_lineage}, and ${witness} has ${seen.history_lineage}.`,
     declared ? "It declares that it replaces that one." : "It does not name that one as the lineage it replaces.",
-    takedown
-      ? "It records a takedown since."
-      : "Operators begin a new lineage after a restore, a repair or a takedown.",
+    reason,
     "Earlier events may have changed or gone.",
   ].join(" ");
 }
@@ -36,7 +53,7 @@ const WORDS = {
     `The lineage is that of ${witness}, yet its history up to sequence ${number(Math.min(now.at, seen.at))} is not. ` +
       "No honest publisher does that.",
   ],
-  "new-lineage": (now, seen, witness) => ["warn", "A new lineage", newLineage(now, seen, witness)],
+  "new-lineage": (now, seen, witness, reason) => ["warn", "A new lineage", newLineage(now, seen, witness, reason)],
   "old-lineage": (now, seen, witness) => [
     "warn",
     "A superseded lineage",
@@ -58,7 +75,8 @@ export function notCompared(error, witness = "your checkpoint") {
 export async function standingInWords(archive, seen, witness = "your checkpoint") {
   try {
     const state = await standing(archive, seen);
-    const [tone, heading, detail] = WORDS[state](archive.snapshot, seen, witness);
+    const reason = state === "new-lineage" && (await reasonForLineage(archive, seen));
+    const [tone, heading, detail] = WORDS[state](archive.snapshot, seen, witness, reason);
     return { state, tone, heading, detail };
   } catch (error) {
     return notCompared(error, witness);

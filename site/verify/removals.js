@@ -1,0 +1,35 @@
+// What became of the messages that an archive's removals list. One that has a time of correction was corrected, and
+// any other was taken down.
+
+import { encode } from "./format/canonical.js";
+import { isTime } from "./format/documents.js";
+
+/** The time at which a message was last corrected, or null. A value that is not a time has no effect. */
+export function correctedAt(message) {
+  const value = message.metadata?.["archiver.amended-at"];
+  return isTime(value) ? value : null;
+}
+
+/**
+ * The last change to a message, as {kind, time}, or null if the archive records none. The kind is "corrected" or
+ * "taken down". `message` is the event's data, or null if the archive is known not to hold the message.
+ */
+export function lastChange(removals, messageId, message) {
+  const time = message && correctedAt(message);
+  if (time) return { kind: "corrected", time };
+  const removal = removals.findLast((line) => line.message_ids.includes(messageId));
+  return removal ? { kind: "taken down", time: removal.removed_at } : null;
+}
+
+/** A sentence about the change to a message that the archive still holds. */
+export function changeInWords({ kind, time }) {
+  const what = kind === "corrected" ? "The message" : "Some or all of its text";
+  return `${what} was ${kind} on ${time.slice(0, 10)}.`;
+}
+
+/** The ids that were listed after an earlier snapshot. Lines are only ever added, so its size says where they begin. */
+export function listedSince(removals, earlier) {
+  let bytesToSkip = earlier.removals?.byte_count ?? 0;
+  const added = removals.filter((line) => (bytesToSkip -= encode(line).length + 1) < 0);
+  return [...new Set(added.flatMap((line) => line.message_ids))];
+}
