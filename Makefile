@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test lint lint-js test-js bench pins
 
 demo: $(VENV)/.product
 	$(BIN)/archiver publish examples/events.jsonl demo --title "Tidewatch project archive"
@@ -20,6 +20,13 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The checks of the site's JavaScript need Node.js 18.18 or later. The site itself does not.
+lint-js: node_modules/.package-lock.json
+	npm run --silent lint
+
+test-js:
+	npm test --silent
+
 bench: $(VENV)/.dev $(VENV)/.bench
 	$(BIN)/python -m tests.bench $(ARGS)
 
@@ -28,6 +35,9 @@ pins:
 	$(PYTHON) -m venv --clear build/pins
 	build/pins/bin/pip install --quiet ".[dev,bench]"
 	build/pins/bin/pip list --format=freeze --exclude archiver --exclude pip --exclude setuptools > constraints.txt
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --no-audit --no-fund
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
