@@ -4,13 +4,13 @@ A passage is what one conversation lost in one takedown. As in `remove`, a quota
 the same thread or under the same title, and elsewhere only if it has most of a removed message.
 """
 
-import json
 import string
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
 from sqlite3 import Connection
+from zlib import crc32
 
 import msgspec
 
@@ -29,8 +29,8 @@ from archiver.corpus.screening.words import (
 from archiver.corpus.view import PREFIX_LENGTH, View, message_of
 from archiver.format.events import Message
 
-_OPENING = 16
-"""Characters. However a quotation is wrapped, some of its lines begin as the original's lines did."""
+_SHORTEST_OPENING, _OPENING = 16, 24
+"""Bytes. However a quotation is wrapped, some of its lines begin as the original's lines did."""
 _NOT_IN_OPENINGS = (string.punctuation + " \t\r").encode()
 _SHORTEST_FRAGMENT = 3
 """Words. A digest of each word or pair of words could simply be looked up in a dictionary."""
@@ -61,7 +61,7 @@ def remember_passage(connection: Connection, key: Key, messages: Iterable[Messag
         threads |= {key.number("conversation", message.conversation_id), _id_digest(key, message.message_id)}
         titles |= _title_digests(key, message)
     telling = {
-        sequence: [line.bare for line in lines if len(line.bare) >= TELLING_LINE]
+        sequence: [line.bare for line in lines if len(line.bare) >= TELLING_LINE and line.words in own.claimed]
         for sequence, lines in own.said.items()
     }
     words = frozenset(digest(words) for words in own.claimed if len(words) <= RUN)
@@ -76,7 +76,7 @@ def remember_passage(connection: Connection, key: Key, messages: Iterable[Messag
     # Sets are written in the order of their digests, which says nothing of the order of the words.
     encoded = msgspec.msgpack.encode(passage, order="deterministic")
     number = connection.execute("INSERT INTO removed_passages VALUES (NULL, ?)", (encoded,)).lastrowid
-    openings = {key.number("opening", text) for text in _openings("\n".join(chain(*telling.values())))}
+    openings = _openings("\n".join(chain(*telling.values())))
     insert = "INSERT OR IGNORE INTO passage_clues SELECT ?1, ?2"
     connection.executemany(insert, ((clue, number) for clue in sorted(threads)))
     connection.executemany(
@@ -112,7 +112,6 @@ class RemovedPassages:
         self._passage = lru_cache(256)(self._load)
         self._said = lru_cache(64)(lambda conversation_id: _Said())
         self._digest = lru_cache(2**14)(lambda words: key.number("words", " ".join(words)))
-        self._opening = lru_cache(2**12)(lambda text: key.number("opening", text))
 
     def __bool__(self) -> bool:
         return self._any
@@ -126,7 +125,7 @@ class RemovedPassages:
             *(_id_digest(key, other) for other in metadata.get("missing_ancestors", "").split()),
             *_title_digests(key, message),
         }
-        numbers = self._led_to_by([*places, *map(self._opening, _openings(body))])
+        numbers = self._led_to_by([*places, *_openings(body)])
         if not numbers:  # Most messages end here, before their words are read.
             return body
         lines = lines_of(body)
@@ -152,7 +151,9 @@ class RemovedPassages:
 
     def _led_to_by(self, clues: Iterable[int]) -> set[int]:
         query = "SELECT passage FROM json_each(?) CROSS JOIN passage_clues ON digest = value"
-        return {number for (number,) in self._view.connection.execute(query, (json.dumps(list(clues)),))}
+        return {
+            number for (number,) in self._view.connection.execute(query, (msgspec.json.encode(list(clues)).decode(),))
+        }
 
     def _load(self, number: int) -> _Passage:
         query = "SELECT digests FROM removed_passages WHERE number = ?"
@@ -182,10 +183,11 @@ def _runs_and_short_lines(lines: list[Line]) -> Iterable[Words]:
     return chain(runs_of(lines), (line.words for line in lines if 0 < len(line.words) < RUN))
 
 
-def _openings(text: str) -> set[str]:
-    spelled = text.lower().replace("&gt;", "").replace("\xa0", "").encode(errors="replace")
-    lines = spelled.translate(None, _NOT_IN_OPENINGS).decode()
-    return {line[:_OPENING] for line in lines.split("\n") if len(line) >= _OPENING}
+def _openings(text: str) -> set[int]:
+    """Checksums of the starts of lines. Every new message needs them, and digests would slow an import by half."""
+    spelled = text.encode(errors="replace").replace(b"&gt;", b"").replace("\xa0".encode(), b"")
+    lines = spelled.translate(None, _NOT_IN_OPENINGS).split(b"\n")
+    return {crc32(line[:_OPENING]) for line in lines if len(line) >= _SHORTEST_OPENING}
 
 
 def _id_digest(key: Key, message_id: str) -> int:

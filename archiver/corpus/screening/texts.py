@@ -21,7 +21,9 @@ from archiver.corpus.screening.key import Key
 _DROPPED = " \t\n\r\f\v\x1c\x1d\x1e\x1f>|=\\"
 _PLACEHOLDER = "x"
 _KEPT = re.compile(rf"[^\s{re.escape(_DROPPED)}]")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|#x27|nbsp);")
+_PERCENT_ESCAPES = re.compile(r"%[0-9A-Fa-f]{2}(?:%[0-9A-Fa-f]{2})*+")
 _SHORTEST_SKELETON = 4
 _HINT_BYTES = 8
 _LOW_BITS = bytes(byte & 3 for byte in range(256))
@@ -73,10 +75,12 @@ class BlankedTexts:
         return self._secrets(tuple(sorted(found))) if found else None
 
     def _matches(self, rows: list[_Remembered], data: bytes) -> Iterator[tuple[_Remembered, bytes]]:
-        find = data.translate(_LOW_BITS).find
+        bits = data.translate(_LOW_BITS)
+        packed = _packed(bits)
         for row in rows:
+            searched, hint = (packed, _packed(row.hint)) if len(row.hint) >= 4 else (bits, row.hint)
             start, tried = -1, b""
-            while 0 <= (start := find(row.hint, start + 1)) <= len(data) - row.length:
+            while 0 <= (start := searched.find(hint, start + 1)) <= len(data) - row.length:
                 stretch = data[start : start + row.length]
                 if stretch != tried and self._key.digest(b"text:" + stretch) == row.digest:
                     yield row, stretch
@@ -84,10 +88,15 @@ class BlankedTexts:
                 tried = stretch
 
 
+def _packed(bits: bytes) -> bytes:
+    """Puts the two bits of four neighbours into each byte, because a search is much faster in a larger alphabet."""
+    return (int.from_bytes(bits, "little") * 0x40100401).to_bytes(len(bits) + 3, "little")[3 : len(bits)]
+
+
 def _readings(text: str) -> set[str]:
     """The text with and without its escapes undone. A secret may itself contain what looks like an escape."""
     readings = {text, _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)}
-    return readings | set(map(unquote, readings))
+    return readings | {_PERCENT_ESCAPES.sub(lambda run: unquote(run[0]), reading) for reading in readings}
 
 
 def _folded(text: str) -> str:
@@ -95,8 +104,8 @@ def _folded(text: str) -> str:
 
 
 def _skeleton(text: str) -> bytes:
-    folded = text.lower() if text.isascii() else "".join(_folded(text).split())
-    return folded.encode(errors="surrogatepass").translate(None, _DROPPED.encode())
+    folded = text if text.isascii() else _NOT_ASCII.sub(lambda run: "".join(_folded(run[0]).split()), text)
+    return folded.encode(errors="surrogatepass").lower().translate(None, _DROPPED.encode())
 
 
 def _masked(key: Key, skeleton: bytes, layout: bytes) -> bytes:
