@@ -29,7 +29,7 @@ from archiver.corpus.screening.words import (
 from archiver.corpus.view import PREFIX_LENGTH, View, message_of
 from archiver.format.events import Message
 
-_SHORTEST_OPENING, _OPENING = 16, 24
+_SHORTEST_OPENING, _OPENING = 16, 20
 """Bytes. However a quotation is wrapped, some of its lines begin as the original's lines did."""
 _NOT_IN_OPENINGS = (string.punctuation + " \t\r").encode()
 _SHORTEST_FRAGMENT = 3
