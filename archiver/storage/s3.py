@@ -14,6 +14,7 @@ from urllib3.exceptions import HTTPError
 
 from archiver.errors import InvalidInput, NotFound, Unavailable
 from archiver.parallel import in_threads
+from archiver.storage import deadline
 from archiver.storage.headers import cache_control, content_type
 from archiver.storage.lease import Lease, no_conditional_writes
 from archiver.storage.retry import PASSING_STATUSES, Passing, retrying
@@ -52,7 +53,7 @@ class S3Store:
         config = Config(
             max_pool_connections=3 * self.requests,
             retries={"total_max_attempts": 1},  # Ours also cover 409, 429 and a body that breaks off.
-            connect_timeout=10,
+            connect_timeout=30,  # urllib3 also applies it to each block of an upload.
             # Otherwise the body goes as aws-chunked, which some stores refuse and some keep as the content.
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
@@ -61,6 +62,7 @@ class S3Store:
             self._client = boto3.client("s3", config=config)
         except (exceptions.BotoCoreError, ValueError) as error:
             raise InvalidInput(f"Cannot use {self.location}: {error}. Check the AWS_* settings.") from error
+        self._client.meta.events.register("before-sign.s3", _without_expect)
         self.address = f"{self._client.meta.endpoint_url} {self.location}"
 
     def get(self, key: str, limit: int) -> bytes | None:
@@ -74,9 +76,10 @@ class S3Store:
             pieces, size = [], answer.get("ContentLength", 0)
             if size <= limit:
                 size = 0
-                while size <= limit and (piece := body.read(limit + 1 - size)):
+                while size <= limit and (piece := body.read(min(limit + 1 - size, deadline.PIECE_BYTES))):
                     pieces.append(piece)
                     size += len(piece)
+                    deadline.received(len(piece))
             if size > limit:
                 body.close()
                 raise TooLarge
@@ -202,6 +205,11 @@ class S3Store:
                 raise Unavailable(f"Cannot {what}: {error}. Check the AWS_* settings.") from error
 
         return retrying(translated, what)
+
+
+def _without_expect(request: Any, **_: object) -> None:
+    """botocore's own wait for `100 Continue` loops for ever if the connection ends within that answer."""
+    del request.headers["Expect"]
 
 
 def _failure(what: str, error: exceptions.ClientError) -> Exception:

@@ -53,7 +53,7 @@ def write(url, token, count, seconds):
 def writes(folder, writers, count, seconds):
     path = folder / f"writers-{writers}.db"
     tokens = [issue(path, f"agent-{number}") for number in range(writers)]
-    served = Process(path)
+    served = Process(path, "--public")
     try:
         with ProcessPoolExecutor(writers) as processes:
             runs = [processes.submit(write, served.url, token, max(2, count // writers), seconds) for token in tokens]
@@ -77,7 +77,7 @@ def feed(folder, count, seconds):
     with writing(folder / "feed.db") as corpus:
         for number in range(1, count + 1):
             corpus.append(Message(**message(number, number // 5, body=BODY)["data"]))
-    served = Process(folder / "feed.db")
+    served = Process(folder / "feed.db", "--public")
     try:
         for work, read in [
             ("feed, as pages", read_pages),

@@ -149,16 +149,3 @@ def test_an_older_head_on_a_second_look_excuses_no_damage(cli, export, origin, s
         return request.path.endswith("head.json") and not request.first_try and request.answer(200, older)
 
     cli.fails(8, "integrity_failure", "verify", serve(origin, behaving(behaviour, [])))
-
-
-def test_a_body_that_only_drips_is_given_up(cli, origin, serve, monkeypatch):
-    monkeypatch.setattr("archiver.storage.http.GRACE", 0)
-
-    def drip(request, data):
-        request.answer(200, length=len(data))
-        for byte in data:
-            time.sleep(0.05)
-            request.wfile.write(bytes([byte]))
-        return True
-
-    assert "bytes a second" in cli.fails(5, "unavailable", "verify", serve(origin, behaving(drip, [])))["message"]

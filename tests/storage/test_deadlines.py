@@ -8,7 +8,7 @@ import pytest
 from archiver.client import Client, Follower
 from archiver.errors import Unavailable
 from archiver.parallel import in_threads
-from archiver.storage import deadline, open_read_store, retry
+from archiver.storage import deadline, open_read_store, open_store, retry
 from tests.conftest import AnyHostHandler, need
 from tests.service.running import wait_until
 from tests.support.events import OTHER
@@ -69,9 +69,19 @@ class SlowHandler(AnyHostHandler):
             self.wfile.write(self.BODY[start : start + deadline.STEP_BYTES])
 
 
-def test_a_slow_link_may_take_many_steps(serve, tmp_path, monkeypatch):
+@pytest.mark.parametrize("as_s3", [False, True])
+def test_a_slow_link_may_take_many_steps(serve, tmp_path, monkeypatch, as_s3):
     monkeypatch.setattr(deadline, "STEP_SECONDS", 0.8)
-    assert open_read_store(serve(tmp_path, SlowHandler)).get("key", 2**25) == SlowHandler.BODY
+    url = serve(tmp_path, SlowHandler)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+    assert open_read_store("s3://bucket" if as_s3 else url).get("key", 2**25) == SlowHandler.BODY
+
+
+@pytest.mark.parametrize("stall", ["100 Continue", "dripped 100 Continue", "dripped header"])
+def test_an_upload_whose_answer_never_ends_is_given_up(monkeypatch, stall):
+    with stalling(*STALLS[stall]) as url, pytest.raises(Unavailable, match="stalled"):
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+        open_store("s3://bucket").put([("key", bytes(2**16))])
 
 
 def test_retry_after_cannot_add_up_without_end(monkeypatch):
