@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from archiver.corpus.write import Write
 from archiver.format.events import BLANKED, Message, MessageCreated
 from archiver.importers.drafts import DELETED, Choices, Draft
-from archiver.importers.privacy import redact
+from archiver.importers.privacy import Spelling, redact
 from archiver.importers.source_format import Copies, SourceFormat
 
 DELETED_BODY = "[This message was deleted at its source.]"
@@ -33,8 +33,8 @@ def leak_mended(stored: MessageCreated, draft: Draft, choices: Choices) -> Messa
         mended = _cleared(message, draft)
     else:
         author, title, body = (
-            redact(text, draft.spelling, choices.keep_addresses).text
-            for text in (message.author, message.title or "", message.body)
+            redact(text or "", Spelling() if text is message.title else draft.spelling, choices.keep_addresses).text
+            for text in (message.author, message.title, message.body)
         )
         mended = replace(message, author=author, title=message.title and title, body=body)
     return replace(stored, data=mended) if mended != message else None
@@ -54,6 +54,4 @@ def _survives(old: str, new: str) -> bool:
 def _cleared(message: Message, draft: Draft) -> Message:
     if draft.withdrawn == DELETED:
         return replace(message, body=DELETED_BODY, content_type="text/plain")
-    if message.channel != draft.channel:
-        return message  # The corpus has this message from a public place, and the draft is someone's own copy.
     return replace(message, author="unknown", title=None, body=WITHHELD_BODY, content_type="text/plain")

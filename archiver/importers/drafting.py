@@ -101,7 +101,7 @@ def _make_public(draft: Draft, choices: Choices) -> None:
     redacted = {"author": _redacted_line(draft.author, spelling, keep)}
     for name, line in (("title", draft.title), ("channel", draft.channel)):
         if line:
-            redacted[name] = _redacted_line(line, spelling, keep)
+            redacted[name] = _redacted_line(line, Spelling(), keep)  # No archive respells these.
     if len(draft.body) <= MAX_EVENT_BYTES:
         redacted["body"] = redact(_whole(draft.body).replace("\0", ""), spelling, keep)
     for name, (text, findings) in redacted.items():

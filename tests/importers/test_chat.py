@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.importers.chat_samples import DAY, NOON, discord, posted, said, slack, written, zulip
+from tests.importers.chat_samples import DAY, NOON, discord, posted, said, slack, written
 from tests.importers.samples import mail
 
 
@@ -249,7 +249,6 @@ def test_a_broken_index_of_streams_ends_the_run(importer, cli):
     ("before", "after"),
     [
         (slack(said("regretted")), slack(said("", 9, subtype="message_deleted", deleted_ts=said("")["ts"]))),
-        (zulip(posted(1, "<p>regretted</p>")), zulip(posted(1, "<p>(deleted)</p>"))),
         (
             {"a.json": discord(written(10, "regretted"))},
             {"a.json": discord(written(10, "", forwardedMessage={"content": "regretted"}))},

@@ -250,3 +250,8 @@ def test_a_messages_own_record_outranks_the_trace_of_its_last_edit(importer):
     trace = said("new", 9, subtype="message_changed", original_ts=TS)
     importer(slack(trace, said("new", edited={"ts": f"{NOON + 9}.000000"}, files=[{"name": "a.pdf"}])))
     assert importer.bodies() == ["new\n\n\\[Attachment not archived: a.pdf\\]"]
+
+
+def test_a_bare_link_into_another_workspace_stays(importer):
+    url = "https://other.slack.com/archives/C024BE91L/p1583150400000100"
+    assert importer.one(slack(said(f"<{url}>"))).body == f"<{url}>"

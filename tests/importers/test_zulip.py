@@ -1,6 +1,5 @@
 import pytest
 
-from archiver.importers.drafts import DELETED
 from tests.importers.chat_samples import NOON, drafts, posted, shown, zipped, zulip
 
 KATEX = (
@@ -92,12 +91,19 @@ def test_what_amend_needs_to_know(importer):
         '<a class="stream-topic" data-stream-id="8" href="/#narrow/stream/8-ops-room/topic/x">#ops room &gt; x</a></p>'
     )
     edited = posted(1, html) | {"sender_id": 3, "last_edit_timestamp": NOON + 9}
-    files = zulip() | {"7-dev/.E2.9C.94.20Beans.json": [edited, posted(1, "<p>(deleted)</p>")]}
-    draft, deletion = drafts(importer.write(files))
+    files = zulip() | {"7-dev/.E2.9C.94.20Beans.json": [edited]}
+    [draft] = drafts(importer.write(files))
     assert draft.mentions == ["@Ada \\*O\\*", "crew", "#ops room"]
     assert (draft.author_id, draft.channel_names, draft.topic) == ("3", ["7", "dev"], "7:beans")
-    assert (deletion.message_id, deletion.withdrawn, deletion.body) == (draft.message_id, DELETED, "")
-    assert deletion.revision > draft.revision == (NOON + 9) * 10**6
+    assert draft.revision == (NOON + 9) * 10**6
+
+
+def test_an_emptied_message_never_gets_its_text_back(importer, cli):
+    before, after = (importer.write(zulip(posted(1, f"<p>{text}</p>"))) for text in ("#1 regret", "(deleted)"))
+    cli.ok("import", importer.corpus, before)
+    assert cli.ok("amend", importer.corpus, before, after, "--yes")["amended"] == 1
+    assert cli.ok("amend", importer.corpus, before, "--yes")["amended"] == 0
+    assert importer.bodies() == ["(deleted)"]
 
 
 @pytest.mark.parametrize("number", [1.0, "1"])

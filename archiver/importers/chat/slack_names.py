@@ -69,6 +69,8 @@ class Names:
         channel = linked_channel(url)
         if channel is None or channel in self.public:
             return None
+        if label in ("", url) and re.fullmatch("C[A-Z0-9]{8,}", channel) and not self.typed:
+            return None  # An id names nothing, and no list calls it private. It may well be another workspace's.
         # A label may well be the channel's name, so only a phrase stays.
         is_phrase = " " in label.strip() and not re.search("[#/]", label) and channel.lower() not in label.lower()
         is_safe = is_phrase and not any(name.lower() in label.lower() for name in self.typed)

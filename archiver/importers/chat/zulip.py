@@ -7,20 +7,23 @@ from html import escape
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from archiver.format.events import MessageCreated
 from archiver.importers.chat import documents
 from archiver.importers.chat.channels import ChannelNames
-from archiver.importers.chat.days import FINAL_REVISION, checked_time
+from archiver.importers.chat.days import checked_time
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.chat.folders import Folders
-from archiver.importers.chat.zulip_html import Body, Streams, decoded, from_zulip
-from archiver.importers.drafts import DELETED, Choices, Draft, Record, excluded
+from archiver.importers.chat.zulip_html import Streams, decoded, from_zulip
+from archiver.importers.drafts import Choices, Draft, Record, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
-from archiver.importers.source_format import SourceFormat
+from archiver.importers.source_format import Copies, SourceFormat
 
 _INDEX = "stream_index.json"
 _STREAM_FOLDER = re.compile(r"(\d+)-(.*)")
-_EMPTIED = ("<p>(deleted)</p>", "(deleted)")
+_EMPTIED = "(deleted)"
 """What Zulip puts in a message whose author edited all of its text away."""
 
 
@@ -100,6 +103,16 @@ class Zulip(SourceFormat):
         topic = _Topic(stream_id, name, decoded(re.sub(r"\.json(?:\.\w+)?$", "", file.path.name)), private)
         return documents.records(file, None, partial(self._record, file, archive, archive.public | {stream_id}, topic))
 
+    def distinct(self, drafts: list[Draft]) -> list[Copies]:
+        """zulip-archive records no times of edits, but an emptied message is surely later than its text."""
+        [copies] = super().distinct(drafts)
+        return [sorted(copies, key=lambda draft: draft.body != _EMPTIED)]
+
+    def corrected(self, stored: MessageCreated, copies: Copies) -> MessageCreated:
+        if _EMPTIED in (stored.data.body, copies[0].body):
+            return replace(stored, data=replace(stored.data, body=_EMPTIED))
+        return super().corrected(stored, copies)
+
     def _record(
         self, file: File, archive: _Archive, public: frozenset[str], topic: _Topic, position: str, item: Any
     ) -> Record:
@@ -122,8 +135,7 @@ def _root_of_archive(file: File) -> PurePath:
 
 def _draft(content: tuple[_Message, _Topic, Streams], choices: Choices) -> Draft:
     message, topic, streams = content
-    is_deleted = message.content.strip() in _EMPTIED
-    body = Body("", [], 0) if is_deleted else from_zulip(message.content, streams)
+    body = from_zulip(message.content, streams)
     seconds = int(message.timestamp)
     # Zulip ignores case in topics, and marks one as resolved by renaming it.
     same_topic = f"{topic.stream_id}:{topic.name.removeprefix('✔ ').casefold()}"
@@ -142,7 +154,6 @@ def _draft(content: tuple[_Message, _Topic, Streams], choices: Choices) -> Draft
         channel_names=[topic.stream_id, topic.stream],
         conversation_id=derived_id(f"conversation:zulip:{same_topic}"),
         topic=same_topic,
-        revision=FINAL_REVISION if is_deleted else checked_time(int(message.last_edit_timestamp * 10**6)),
-        withdrawn=DELETED if is_deleted else None,
+        revision=checked_time(int(message.last_edit_timestamp * 10**6)),
         attachments=body.attachments,
     )

@@ -25,7 +25,7 @@ _SCRUBBED = re.compile(
 )
 _REDACTED = re.compile(rf"\w{{0,3}}{MASK}|(?<=[=/])removed\b")
 _TAKEN_OUT = re.compile(r"\\?\[(?:[\w ]{1,30} )?removed\\?\]|█████")
-_URL_ACCOUNT = re.compile(r"://[^\s/]{1,200}@")
+_URL_ACCOUNT = re.compile(r"://[^\s/@]{0,200}+@[^\s/]{0,200}+")
 # These are wrapping, quoting, and what becomes of accents and typographic marks on the way between charsets.
 _UNSTABLE = re.compile(r"[\x00\x03-\x20?>\x7f-\u036f\u1e00-\u20cf\u2122\ufeff\ufffd]+")
 
@@ -41,9 +41,10 @@ def comparable_body(body: str) -> str:
 
 
 def comparable_line(text: str) -> str:
+    text = _URL_ACCOUNT.sub(f"://{SHORT_GAP}", text)
     if MASK in text or "removed" in text or "█" in text:
         text = _TAKEN_OUT.sub(LONG_GAP, _REDACTED.sub(SHORT_GAP, text))
-    return _UNSTABLE.sub("", _URL_ACCOUNT.sub("://", unicodedata.normalize("NFC", text)))
+    return _UNSTABLE.sub("", unicodedata.normalize("NFC", text))
 
 
 def attachment_facts(body: str) -> frozenset[str]:

@@ -27,11 +27,11 @@ class _Mails:
         self.messages: list[Copies] = []
         self._by_fingerprint: dict[Hashable, Copies] = {}
         self._versions: list[Version] = []
-        self._by_time: list[tuple[int, int]] = []
+        self._by_time: list[tuple[int, str, int]] = []
 
     def add(self, version: Version, copies: Copies) -> None:
         self._by_fingerprint.setdefault(version.fingerprint, copies)
-        insort(self._by_time, (version.seconds, len(self.messages)))
+        insort(self._by_time, (version.seconds, version.fingerprint[0], len(self.messages)))
         self._versions.append(version)
         self.messages.append(copies)
 
@@ -39,8 +39,8 @@ class _Mails:
         return self._by_fingerprint.get(version.fingerprint)
 
     def near(self, version: Version) -> Iterator[tuple[Version, Copies]]:
-        middle = bisect(self._by_time, (version.seconds, len(self.messages)))
-        numbers = sorted(number for _, number in self._by_time[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS])
+        middle = bisect(self._by_time, (version.seconds, version.fingerprint[0], len(self.messages)))
+        numbers = sorted(number for *_, number in self._by_time[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS])
         return ((self._versions[number], self.messages[number]) for number in numbers)
 
 
@@ -93,7 +93,7 @@ def _further_channels(own: str | None, channels: Iterable[str | None]) -> dict[s
 
 def pair(stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copies | None]:
     """Equal mails are paired first, and public mails before those that must not be."""
-    if len(stored) == 1 and messages and _has_text_of(messages[0], stored[0]) and not messages[0][0].former_ids:
+    if len(stored) == 1 and messages and not messages[0][0].withdrawn and _has_text_of(messages[0], stored[0]):
         return [messages[0]]
     paired: list[Copies | None] = [None] * len(stored)
     versions = list(map(Version.of_event, stored))
@@ -109,7 +109,10 @@ def pair(stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copie
                 continue
             near = sorted(mails.near(version), key=lambda other: id(other[1]) in used)
             alike = (copies for other, copies in near if is_same(version, other) or _was_withheld(version, other))
-            paired[number] = equals[number] or next(alike, None)
+            copies = equals[number] or next(alike, None)
+            # If the corpus has the mail from a list, a private copy of it is only the sender's own.
+            if copies and (not withdrawn or copies[0].channel == stored[number].data.channel):
+                paired[number] = copies
             used.add(id(paired[number]))
     return paired
 

@@ -63,7 +63,7 @@ def is_same(earlier: Version, later: Version) -> bool:
     title, body, attachments = earlier.fingerprint
     if earlier.is_stored:
         # The earlier run may have masked less than this one.
-        title = _subject(redact(earlier.title, later.spelling).text)
+        title = _subject(redact(earlier.title).text)
         body = comparable_body(redact(earlier.body, later.spelling).text)
     new_title, new_body, new_attachments = later.fingerprint
     if attachments and new_attachments and attachments.isdisjoint(new_attachments):

@@ -11,7 +11,9 @@ _COMMENTED = re.compile(r"(?P<address>[^()<]*+)\((?P<name>.*?)\)?")
 _UNBRACKETED = re.compile(r"(?P<name>[^@|]+) (?P<address>[^\s@|]++@[^\s@|>]++)>?")
 _HOST = r"(?:[A-Za-z0-9-]++\.)+(?:[a-z]{2,}+|[A-Z]{2,}+)(?![\w-])"
 # Pipermail writes "at" in the list's language. Chinese and Japanese lists may have no spaces around it.
-_SPELLED = re.compile(rf"(?<![^\s<(\"'])([\w.+=%'-]+?)(?: [^\sA-Z]{{1,12}} |[^\x00-\u2e7f]{{1,3}}|\(a\))({_HOST})")
+_SPELLED = re.compile(
+    rf"(?<![^\s<(\"'])([\w.+=%'-]+?)(?: (?:[^\sA-Z]{{1,12}} ){{1,2}}|[^\x00-\u2e7f]{{1,3}}|\(a\))({_HOST})"
+)
 _SPELLED_WITHOUT_DOMAIN = re.compile(r"([a-z0-9._+-]++) [^\sA-Z]{1,12} ([a-z0-9-]++)")
 # A name is never code, so any host makes an address: planner@desk via Plans
 _ADDRESS_IN_NAME = re.compile(r"""(?<![^\s<>()",])[^\s<>()",@]++@[^\s<>()",]++""")
