@@ -32,6 +32,8 @@ def filed(time, one):
         ({"body": "Use ?token=removed&page=2"}, mail(body="Use ?token={token}&page=2")),
         ({"body": "db = postgres://localhost/db"}, mail(body="db = postgres://${USER}:${PASS}@localhost/db")),
         ({"body": "Plan\n\n[Attachment: plan.pdf, 4 bytes]"}, multipart("mixed", "\nPlan", PDF)),
+        ({"body": "Set it to removed now"}, mail(body=f"Set it to ghp_{'x' * 36} now")),
+        ({"body": "git clone https://ann:hu…@…/x"}, mail(body="git clone https://ann:hunter2@example.org/x")),
         ({"body": "Plan"}, multipart("mixed", "\nPlan", PDF)),
         ({"body": f"Plan\n{SCRUBBED}"}, multipart("mixed", "\nPlan", PDF)),
         ({"body": "The first half of a sente"}, mail(body="The first half of a sentence, and the rest.")),

@@ -44,6 +44,10 @@ def comparable_line(text: str) -> str:
     text = _URL_ACCOUNT.sub(f"://{SHORT_GAP}", text)
     if MASK in text or "removed" in text or "█" in text:
         text = _TAKEN_OUT.sub(LONG_GAP, _REDACTED.sub(SHORT_GAP, text))
+    return stable_characters(text)
+
+
+def stable_characters(text: str) -> str:
     return _UNSTABLE.sub("", unicodedata.normalize("NFC", text))
 
 

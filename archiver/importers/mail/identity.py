@@ -109,10 +109,10 @@ def pair(stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copie
                 continue
             near = sorted(mails.near(version), key=lambda other: id(other[1]) in used)
             alike = (copies for other, copies in near if is_same(version, other) or _was_withheld(version, other))
-            copies = equals[number] or next(alike, None)
+            found = equals[number] or next(alike, None)
             # If the corpus has the mail from a list, a private copy of it is only the sender's own.
-            if copies and (not withdrawn or copies[0].channel == stored[number].data.channel):
-                paired[number] = copies
+            if found and (not withdrawn or found[0].channel == stored[number].data.channel):
+                paired[number] = found
             used.add(id(paired[number]))
     return paired
 

@@ -5,6 +5,7 @@ Two texts are therefore compared in a way that allows for whatever masking, conv
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -12,7 +13,7 @@ from typing import Self
 from archiver.format.events import MessageCreated
 from archiver.importers.drafts import Draft, microseconds_of
 from archiver.importers.lookups import subject_key
-from archiver.importers.mail.comparable import attachment_facts, comparable_body, comparable_line
+from archiver.importers.mail.comparable import attachment_facts, comparable_body, comparable_line, stable_characters
 from archiver.importers.mail.evidence import Evidence, evidence_of
 from archiver.importers.mail.wildcards import LONG_GAP, SHORT_GAP, agree
 from archiver.importers.privacy import Spelling, redact
@@ -20,6 +21,8 @@ from archiver.importers.privacy import Spelling, redact
 _CUT_CHARACTERS = 3
 """The end of a cut mail may be half of an encoded character."""
 _MAX_JOINED_WORDS = 200
+_MAX_CHARACTERS = 100_000
+_TOKEN = re.compile(r"\w[_-][\w\\-]{8}")
 _WORD = re.compile(r"[^\W_]+")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
@@ -66,6 +69,9 @@ def is_same(earlier: Version, later: Version) -> bool:
         title = _subject(redact(earlier.title).text)
         body = comparable_body(redact(earlier.body, later.spelling).text)
     new_title, new_body, new_attachments = later.fingerprint
+    if earlier.is_stored and "removed" in title + body and _TOKEN.search(later.title + later.body):
+        # This word may stand for a token that the earlier run took for a secret.
+        title, body = (text.replace("removed", SHORT_GAP) for text in (title, body))
     if attachments and new_attachments and attachments.isdisjoint(new_attachments):
         return False
     if earlier.is_stored and not body and new_title.startswith(title):
@@ -107,13 +113,14 @@ def _is_start_of(cut: str, whole: str) -> bool:
 
 def _has_words_of(converted: Version, source: Version) -> bool:
     """Whether another converter may have made `converted` of the same mail: all its words stand somewhere in that."""
-    text = " ".join(map(comparable_line, converted.body.split()))
-    kept = comparable_body(converted.body).casefold()
-    words = {word for word in _WORD.findall(text.casefold()) if word in kept[:100_000]}
-    available = _WORD.findall(
-        " ".join(map(comparable_line, f"{source.body} {source.evidence.unused}".split())).casefold()
-    )
+    kept = comparable_body(converted.body[:_MAX_CHARACTERS]).casefold()
+    words = {word for word in _words(converted.body[:_MAX_CHARACTERS], comparable_line) if word in kept}
+    available = _words(f"{source.body} {source.evidence.unused}", stable_characters)
     absent = words.difference(available)
     # One converter joins what another keeps apart, as in 10<sup>3</sup>.
     joined = "".join(available)
     return len(absent) <= _MAX_JOINED_WORDS and all(word in joined for word in absent)
+
+
+def _words(text: str, reduced: Callable[[str], str]) -> list[str]:
+    return _WORD.findall(" ".join(map(reduced, text.split())).casefold())
