@@ -21,7 +21,7 @@ def test_objects_are_served_with_the_right_headers(cli, export, new_place, kind)
         "head.json": ("application/json", "no-cache"),
         ".v4": ("application/octet-stream", forever),
         ".v4.zst": ("application/zstd", forever),
-        "index.html": ("text/html; charset=utf-8", "public, max-age=60"),
+        "index.html": ("text/html; charset=utf-8", "public, max-age=60, no-transform"),
         ".js": ("text/javascript; charset=utf-8", "public, max-age=60"),
     }
     for ending, headers in expected.items():
