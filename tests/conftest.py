@@ -30,6 +30,29 @@ PLAIN_HOST = "plain.test"
 """The browser resolves it to loopback, yet takes it for an insecure host, without `crypto.subtle`."""
 
 
+SERVERS = {"browser", "moto_endpoint", "ceph_endpoint"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Leave out the tests that need a browser, S3 or waiting.")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Leaves the slow tests out of a quick run, and keeps those on Ceph in one process, so that it starts once."""
+    slow = set()
+    for item in items:
+        values = getattr(getattr(item, "callspec", None), "params", {}).values()
+        places = {kind for kind in ("moto", "ceph") if any(isinstance(one, str) and one == kind for one in values)}
+        if "ceph" in places or item.get_closest_marker("ceph"):
+            item.add_marker(pytest.mark.xdist_group("ceph"))
+        if places or SERVERS & set(item.fixturenames) or any(map(item.get_closest_marker, ("slow", "ceph"))):
+            slow.add(item)
+    if config.getoption("--quick"):
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [item for item in items if item not in slow]
+
+
 def lacking(reason):
     """Skip the test; under ARCHIVER_TEST_NO_SKIP, as in CI, fail it."""
     (pytest.fail if os.environ.get("ARCHIVER_TEST_NO_SKIP") else pytest.skip)(reason)

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from archiver.format.canonical import encode
-from archiver.format.events import FURTHER_CHANNELS, MessageCreated
+from archiver.format.events import BLANKED, FURTHER_CHANNELS, MessageCreated
 from archiver.importers.corrections import WITHHELD_BODY
 from archiver.importers.drafts import Draft, channels_of, microseconds_of, time_of
 from archiver.importers.mail.comparable import is_scrubbed
@@ -108,17 +108,17 @@ def pair(stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copie
             if paired[number]:
                 continue
             near = sorted(mails.near(version), key=lambda other: id(other[1]) in used)
-            alike = (copies for other, copies in near if is_same(version, other) or _was_withheld(version, other))
+            # Of a message that was withheld or blanked, too little may be left to compare.
+            is_cut = version.body == WITHHELD_BODY or BLANKED in (stored[number].data.metadata or {})
+            alike = (
+                copies for one, copies in near if is_same(version, one) or (is_cut and version.seconds in one.times)
+            )
             found = equals[number] or next(alike, None)
             # If the corpus has the mail from a list, a private copy of it is only the sender's own.
             if found and (not withdrawn or found[0].channel == stored[number].data.channel):
                 paired[number] = found
             used.add(id(paired[number]))
     return paired
-
-
-def _was_withheld(stored: Version, draft: Version) -> bool:
-    return stored.body == WITHHELD_BODY and stored.seconds in draft.times
 
 
 def _has_text_of(copies: Copies, stored: MessageCreated) -> bool:
