@@ -7,7 +7,13 @@ from pathlib import Path
 from archiver.errors import IntegrityFailure
 from archiver.format.canonical import decode, encode
 from archiver.format.documents import Manifest, Snapshot, span_of
-from archiver.format.events import MessageCreated, RelationshipAsserted, RelationshipRetracted
+from archiver.format.events import (
+    AMENDED_AT,
+    FURTHER_CHANNELS,
+    MessageCreated,
+    RelationshipAsserted,
+    RelationshipRetracted,
+)
 from archiver.format.segment import MAGIC, Record
 from archiver.progress import SILENT, Progress
 from archiver.reader import Archive
@@ -35,8 +41,11 @@ CREATE TABLE IF NOT EXISTS messages (
     channel TEXT,
     segment INTEGER NOT NULL,           -- segments.ordinal
     offset INTEGER NOT NULL,            -- of the frame
-    length INTEGER NOT NULL
+    length INTEGER NOT NULL,
+    amended_at TEXT,                    -- these two are reserved metadata, as given and unchecked
+    further_channels TEXT
 );
+CREATE INDEX IF NOT EXISTS amended ON messages (amended_at) WHERE amended_at IS NOT NULL;
 CREATE TABLE IF NOT EXISTS provenance (sequence INTEGER PRIMARY KEY, line BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS relationships (
     sequence INTEGER PRIMARY KEY,
@@ -58,7 +67,7 @@ CREATE TABLE IF NOT EXISTS retractions (
 _MESSAGE = "(SELECT sequence FROM messages WHERE message_id = ?)"
 _RELATIONSHIP = "(SELECT sequence FROM relationships WHERE relationship_id = ?)"
 _INSERTS = {
-    MessageCreated.code: "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    MessageCreated.code: "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     RelationshipAsserted.code: f"INSERT INTO relationships VALUES (?, ?, ?, ?, ?, {_MESSAGE}, {_MESSAGE})",
     RelationshipRetracted.code: f"INSERT INTO retractions VALUES (?, {_RELATIONSHIP}, ?, ?)",
 }
@@ -192,9 +201,10 @@ def _rows(records: list[Record], ordinal: int, known: int) -> Iterator[tuple[int
         if sequence <= known:
             continue
         if isinstance(event, MessageCreated):
-            said = event.data
+            said, metadata = event.data, event.data.metadata or {}
             yield event.code, (sequence, said.message_id, said.conversation_id, time, said.author, said.title,
-                               said.channel, ordinal, end - length, length)  # fmt: skip
+                               said.channel, ordinal, end - length, length,
+                               metadata.get(AMENDED_AT), metadata.get(FURTHER_CHANNELS))  # fmt: skip
         elif isinstance(event, RelationshipAsserted):
             link = event.data
             yield event.code, (sequence, link.relationship_id, link.kind, link.author, time,

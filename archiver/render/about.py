@@ -6,6 +6,7 @@ from contextlib import suppress
 from archiver.format.documents import MAX_OBJECT_BYTES, Blob
 from archiver.reader import Archive, BadObject
 from archiver.render.job import SiteFile, SiteJob
+from archiver.render.metadata import valid_time
 from archiver.render.templating import Renderer
 from archiver.storage.store import Forbidden, TooLarge
 
@@ -42,12 +43,8 @@ def replacement(archive: Archive) -> Archive | None:
     return None
 
 
-def _record(job: SiteJob) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
+def _record(job: SiteJob, corrected: set[str]) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
     """The takedowns and the corrections among the removals, newest first, each as its time and number of messages."""
-    rows = job.index.connection.execute(
-        "SELECT message_id FROM site_metadata CROSS JOIN messages USING (sequence) WHERE amended_at IS NOT NULL"
-    )
-    corrected = {message_id for (message_id,) in rows}
     takedowns, corrections = [], []
     for removal in reversed(job.archive.removals()):
         count = len(corrected.intersection(removal.message_ids))
@@ -60,10 +57,9 @@ def _record(job: SiteJob) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]
 
 def about(job: SiteJob, renderer: Renderer, first: Archive | None) -> SiteFile:
     database = job.index.connection
-    takedowns, corrections = _record(job)
-    corrected_count, corrected_at = database.execute(
-        "SELECT count(*), max(amended_at) FROM site_metadata WHERE amended_at IS NOT NULL"
-    ).fetchone()
+    amended = database.execute("SELECT message_id, amended_at FROM messages WHERE amended_at IS NOT NULL")
+    corrected = {message_id: time for message_id, time in amended if valid_time(time)}
+    takedowns, corrections = _record(job, set(corrected))
     segment_count, byte_count = database.execute("SELECT count(*), total(byte_count) FROM segments").fetchone()
     rows = database.execute(f"SELECT * FROM segments ORDER BY ordinal DESC LIMIT {SEGMENTS}")
     names = [column[0] for column in rows.description]
@@ -79,8 +75,8 @@ def about(job: SiteJob, renderer: Renderer, first: Archive | None) -> SiteFile:
         removals=takedowns[:REMOVALS],
         removal_count=len(takedowns),
         corrections=corrections[:REMOVALS],
-        corrected_count=corrected_count,
-        corrected_at=corrected_at,
+        corrected_count=len(corrected),
+        corrected_at=max(corrected.values(), default=None),
     )
     if not first:
         return file

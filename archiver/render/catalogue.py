@@ -14,7 +14,6 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from archiver.index.segments import LocalSegments
 from archiver.index.tables import Index
 from archiver.render import metadata
 
@@ -62,9 +61,6 @@ CREATE TABLE IF NOT EXISTS site_memberships (
     PRIMARY KEY (conversation, channel)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS site_recent_in_channel ON site_memberships (channel, last_at);
--- Only for the messages that were corrected or cross-posted; see metadata.py.
-CREATE TABLE IF NOT EXISTS site_metadata (sequence INTEGER PRIMARY KEY, amended_at TEXT, further_channels TEXT);
-CREATE INDEX IF NOT EXISTS site_amended ON site_metadata (amended_at) WHERE amended_at IS NOT NULL;
 CREATE TABLE IF NOT EXISTS site_pages (
     number INTEGER PRIMARY KEY, conversation INTEGER, page INTEGER, first_sequence INTEGER, started_at TEXT,
     UNIQUE (conversation, page)
@@ -150,17 +146,14 @@ class _Listing(Struct, gc=False):
     last_at: str = ""
 
 
-def catch_up(index: Index, segments: LocalSegments) -> None:
+def catch_up(index: Index) -> None:
     """Place the events that the index has gained, and commit."""
     database = index.connection
     database.executescript(_SCHEMA)
     (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
-    database.executemany(
-        "INSERT INTO site_metadata VALUES (?, ?, ?)", metadata.reserved_values(database, segments, done)
-    )
     new = database.execute(
         "SELECT sequence, conversation_id, occurred_at, author, title, channel, further_channels, length"
-        " FROM messages LEFT JOIN site_metadata USING (sequence) WHERE sequence > ? ORDER BY sequence",
+        " FROM messages WHERE sequence > ? ORDER BY sequence",
         (done,),
     )
     batch = _Batch(database)

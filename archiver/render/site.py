@@ -30,7 +30,7 @@ def build(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
     """Every file whose bytes may differ between `job.since` and now, each once; all files if `since` is None."""
     database, assets = job.index.connection, Assets(job.theme)
     labels.define_start_of(database)
-    catalogue.catch_up(job.index, job.segments)
+    catalogue.catch_up(job.index)
     labels.name_untitled(database, job.segments)
     changes.find(database, job.since)
     renderer = Renderer(site_of(job.settings, job.archive.identity.corpus_id, assets), templates_of(job.theme))
