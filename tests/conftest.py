@@ -14,7 +14,7 @@ import pytest
 from hypothesis import settings
 
 from archiver.cli.app import run
-from archiver.preview import PreviewHandler, PreviewServer
+from archiver.render.preview import PreviewHandler, PreviewServer
 from archiver.storage import retry
 from tests.support import ceph as ceph_cluster
 from tests.support.environment import keep_to_loopback

@@ -87,7 +87,7 @@ def test_a_broken_standard_error_changes_no_outcome(archive, tmp_path, redirecti
 INTERRUPTED_PROGRAM = """
 import os, signal, sys, time
 from archiver.cli import app
-from archiver.parallel import in_processes, in_threads
+from archiver.runtime.parallel import in_processes, in_threads
 
 def press():
     os.killpg(0, signal.SIGINT)

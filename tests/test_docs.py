@@ -73,6 +73,7 @@ def test_the_check_that_needs_no_archiver(cli, export, serve, tmp_path, small_se
             flip_byte(out, key)
 
 
+@pytest.mark.slow
 def test_the_nginx_configuration(cli, export, tmp_path):
     need("nginx")
     cli.ok("publish", export(history(3)), tmp_path / "out")

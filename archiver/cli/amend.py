@@ -14,7 +14,7 @@ from archiver.errors import InvalidInput
 
 if TYPE_CHECKING:
     from archiver.importers.reading import Sources
-    from archiver.lifecycle.amend import Amended, Amendment, AmendPlan
+    from archiver.takedown.amend import Amended, Amendment, AmendPlan
 
 _SHOWN_MESSAGES = 50
 _SHOWN_LINES = 20
@@ -30,7 +30,7 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
 
     Shows the differences, and asks first. Ids and permalinks stay. Publish the result with --supersede.
     """
-    from archiver.lifecycle.amend import amend
+    from archiver.takedown.amend import amend
 
     with terminal_progress() as progress:
 

@@ -11,7 +11,7 @@ from archiver import __version__
 from archiver.cli.output import print_json, warn
 from archiver.cli.process import CtrlC, OutputFailed, guard_standard_streams
 from archiver.errors import ArchiverError, Unavailable
-from archiver.parallel import tune_interpreter
+from archiver.runtime.parallel import tune_interpreter
 
 # Each is `command` in the module of its name, which imports its job only when it runs: --help answers at once.
 COMMANDS = (

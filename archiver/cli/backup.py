@@ -13,7 +13,7 @@ def command(corpus: str, file: str, as_json: bool) -> None:
 
     The copy takes no writes until it is restored or forked. FILE must not exist.
     """
-    from archiver.lifecycle.copies import backup
+    from archiver.backup.copies import backup
 
     with terminal_progress() as progress:
         position = backup(corpus, file, progress)

@@ -10,7 +10,7 @@ from archiver.cli.options import jobs_option, json_option
 from archiver.cli.output import counted, size
 
 if TYPE_CHECKING:
-    from archiver.destination.transfer import Tally
+    from archiver.publish.destination.transfer import Tally
 
 single_writer_option = click.option(
     "--single-writer", is_flag=True, help="Promise that no other run writes to a bucket without conditional writes."
@@ -41,7 +41,7 @@ def destination_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def run_options(given: dict[str, Any]) -> dict[str, Any]:
     """The fields of `RunOptions`."""
-    from archiver.destination.settings import SiteOptions
+    from archiver.publish.destination.settings import SiteOptions
 
     if given["no_site"] and given["rebuild_site"]:
         raise click.UsageError("--no-site and --rebuild-site contradict each other.")

@@ -35,8 +35,8 @@ def command(location: str, after: int, at: int | None, superseded: str | None, a
     from archiver.export.selection import Selection, superseded_lineage
     from archiver.export.state import write_state
     from archiver.format.export import encode_export
-    from archiver.sources.archive import ArchiveSource
-    from archiver.sources.locate import open_whole_source
+    from archiver.history.sources.archive import ArchiveSource
+    from archiver.history.sources.locate import open_whole_source
 
     targets = [given[name] for name in ("output", "state", "segments") if given[name]]
     if len(targets) > 1:

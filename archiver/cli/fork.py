@@ -19,7 +19,7 @@ def command(origin: str, corpus: str, as_json: bool, **given: Any) -> None:
 
     FROM is a backup, a corpus, an archive or an event export (- for standard input). CORPUS must not exist.
     """
-    from archiver.lifecycle.copies import fork
+    from archiver.backup.copies import fork
 
     with terminal_progress() as progress:
         position, ancestry = fork(origin, corpus, progress=progress, **given)

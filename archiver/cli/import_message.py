@@ -36,7 +36,7 @@ def command(corpus: str, origin: str, operation_token: str, body_file: str | Non
     """
     from archiver.format.documents import Reference
     from archiver.format.events import MessageCreated
-    from archiver.lifecycle.selective_import import Request, import_message, read_body
+    from archiver.importers.selective_import import Request, import_message, read_body
 
     if not given["importer"].strip() or not operation_token.strip():
         raise click.UsageError("--importer and --operation-token cannot be empty.")

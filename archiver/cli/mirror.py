@@ -22,7 +22,7 @@ def command(location: str, dest: str, **given: Any) -> None:
     ARCHIVE is a directory, s3://bucket/prefix or a URL. DEST is a directory or s3://bucket/prefix.
     The mirror renders its own site, and copies no page or script.
     """
-    from archiver.mirror.job import MirrorOptions, mirror
+    from archiver.publish.mirror.job import MirrorOptions, mirror
     from archiver.storage import open_read_store, open_store
 
     own = {name: given[name] for name in ("history", "accept_lineage", "repair", "corpus_id", "lineage")}

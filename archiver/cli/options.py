@@ -4,7 +4,7 @@ import re
 
 import click
 
-from archiver.parallel import all_cores
+from archiver.runtime.parallel import all_cores
 
 
 def _uuid(value: str) -> str:

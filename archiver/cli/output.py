@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
-from archiver.progress import Progress
+from archiver.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from archiver.format.documents import Positioned

@@ -17,8 +17,8 @@ _USUAL_PORT = 8000
 @json_option
 def command(directory: str, port: int | None, as_json: bool) -> None:
     """Serve a published directory on loopback."""
-    from archiver.preview import PreviewServer
-    from archiver.reader import Archive, read_head
+    from archiver.reader.archive import Archive, read_head
+    from archiver.render.preview import PreviewServer
     from archiver.storage.directory import DirectoryStore
 
     root = Path(directory)

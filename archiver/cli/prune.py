@@ -22,7 +22,7 @@ def command(dest: str, dry_run: bool, single_writer: bool, wait: float, jobs: in
 
     Verifies the archive first, lists what will go, and takes only what is over a day old.
     """
-    from archiver.prune import prune
+    from archiver.publish.prune import prune
     from archiver.storage import open_store
 
     with terminal_progress() as progress:

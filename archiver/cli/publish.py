@@ -10,7 +10,7 @@ from archiver.cli.output import counted, position_fields, position_text, report,
 from archiver.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
-    from archiver.sources.source import Source
+    from archiver.history.sources.source import Source
 
 
 @click.command("publish")
@@ -28,8 +28,8 @@ def command(source: str, dest: str, dry_run: bool, repair: bool, supersede: str 
     SOURCE is an event export (- for standard input), a corpus file or a corpus service's URL.
     DEST is a directory or s3://bucket/prefix.
     """
-    from archiver.publish.job import PublishOptions, publish
-    from archiver.sources.locate import kind_of, open_source
+    from archiver.history.sources.locate import kind_of, open_source
+    from archiver.publish.append.job import PublishOptions, publish
     from archiver.storage import open_store
 
     def opened() -> "Source":

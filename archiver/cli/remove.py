@@ -9,8 +9,8 @@ from archiver.cli.output import counted, one_line, position_fields, position_tex
 from archiver.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from archiver.lifecycle.plan import Plan, Touched
-    from archiver.lifecycle.takedown import TakenDown
+    from archiver.takedown.plan import Plan, Touched
+    from archiver.takedown.remove import TakenDown
 
 _LISTED = 50
 _LINE_SHOWN = 200
@@ -40,9 +40,9 @@ def command(corpus: str, reason: str, yes: bool, dry_run: bool, wait: float, as_
 
     Shows what it will do, and asks first. Publish the result with --supersede.
     """
-    from archiver.lifecycle.plan import Selection
-    from archiver.lifecycle.selective_import import read_body
-    from archiver.lifecycle.takedown import take_down
+    from archiver.importers.selective_import import read_body
+    from archiver.takedown.plan import Selection
+    from archiver.takedown.remove import take_down
 
     if text_file := given.pop("text_file"):
         given["texts"] += (read_body(text_file),)

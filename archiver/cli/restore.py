@@ -20,7 +20,7 @@ def command(
 
     FROM is a backup, a corpus, an archive or an event export (- for standard input). CORPUS must not exist.
     """
-    from archiver.lifecycle.copies import restore
+    from archiver.backup.copies import restore
 
     with terminal_progress() as progress:
         done = restore(

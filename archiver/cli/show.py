@@ -17,13 +17,13 @@ def command(location: str, message_id: str, corpus_id: str | None, lineage: str 
 
     FROM is an archive (a directory, s3://bucket/prefix or a URL) or a corpus file.
     """
-    from archiver.audit.show import no_such_message, prove_message
     from archiver.format.canonical import encode
     from archiver.format.documents import Observation, Reference
     from archiver.format.events import MessageCreated
-    from archiver.sources.archive import ArchiveSource
-    from archiver.sources.corpus_file import CorpusFile
-    from archiver.sources.locate import open_whole_source
+    from archiver.history.proof import no_such_message, prove_message
+    from archiver.history.sources.archive import ArchiveSource
+    from archiver.history.sources.corpus_file import CorpusFile
+    from archiver.history.sources.locate import open_whole_source
 
     with closing(open_whole_source(location, corpus_id, lineage)) as source:
         proof = None

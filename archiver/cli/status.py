@@ -39,8 +39,8 @@ def command(location: str, max_age: float | None, corpus_id: str | None, lineage
 
     FROM is an archive (a directory, s3://bucket/prefix or a URL) or a corpus file.
     """
-    from archiver.audit.status import status_of
-    from archiver.sources.locate import open_whole_source
+    from archiver.history.sources.locate import open_whole_source
+    from archiver.verify.status import status_of
 
     with closing(open_whole_source(location, corpus_id, lineage)) as source:
         status = status_of(source, measure=max_age is None)

@@ -55,10 +55,10 @@ def _archive(
     lineage: str | None,
     jobs: int,
 ) -> tuple[dict[str, Any], str]:
-    from archiver.audit import checkpoint as checkpoints
-    from archiver.audit import succession
     from archiver.format.documents import expect_identity
-    from archiver.reader import open_archive
+    from archiver.reader.archive import open_archive
+    from archiver.verify import checkpoint as checkpoints
+    from archiver.verify import succession
     from archiver.verify.archive import Scope, verify_current
 
     saved = checkpoints.load_checkpoint(checkpoint) if checkpoint else None
@@ -76,7 +76,7 @@ def _archive(
         difference = succession.compare_with_copy(archive, earlier) if earlier else None
         pages = None
         if site:
-            from archiver.audit.site import verify_site
+            from archiver.verify.site import verify_site
 
             pages = verify_site(location, archive, found.byte_count * subset[1], jobs, progress)
     part = f"part {subset[0]} of {subset[1]} of " if subset[1] > 1 else ""

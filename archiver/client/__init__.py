@@ -4,7 +4,8 @@ from archiver.client.checkpoint import Checkpoint
 from archiver.client.client import Client, Page
 from archiver.client.follower import Follower
 from archiver.client.replica import Replica
-from archiver.client.wire import (
+from archiver.format.documents import Reference
+from archiver.protocol.wire import (
     Change,
     ConversationItem,
     Filters,
@@ -13,7 +14,6 @@ from archiver.client.wire import (
     RelationshipItem,
     Unauthorized,
 )
-from archiver.format.documents import Reference
 
 __all__ = [
     "Change",

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from archiver.client.wire import Category, Change, Filters, Start
 from archiver.errors import HistoryDiscontinuity, InvalidInput
 from archiver.format.canonical import Document, digest, encode
 from archiver.format.documents import Identity
 from archiver.format.fields import Digest, Position
+from archiver.protocol.wire import Category, Change, Filters, Start
 
 StreamKind = Literal["changes"] | Category
 

@@ -9,7 +9,6 @@ from urllib.parse import parse_qsl, urlsplit
 from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
-from archiver.client import wire
 from archiver.client.checkpoint import (
     Checkpoint,
     Context,
@@ -19,7 +18,6 @@ from archiver.client.checkpoint import (
     fingerprint_after,
 )
 from archiver.client.endpoint import Answer, Endpoint, Expectation
-from archiver.client.wire import EVERYTHING, Boundary, Category, Change, Filters, MessageItem, uuid_in
 from archiver.errors import ArchiverError, CorpusIdentityMismatch, InvalidInput, UnverifiedProvenance
 from archiver.format.canonical import convert, encode, in_words
 from archiver.format.documents import (
@@ -33,6 +31,8 @@ from archiver.format.documents import (
 )
 from archiver.format.events import ContentType
 from archiver.format.fields import Malformed
+from archiver.protocol import wire
+from archiver.protocol.wire import EVERYTHING, Boundary, Category, Change, Filters, MessageItem, uuid_in
 
 Item = TypeVar("Item")
 Named = TypeVar("Named", bound=Identified)

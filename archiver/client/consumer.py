@@ -12,10 +12,10 @@ from typing import ClassVar, Self
 from archiver.client.checkpoint import Checkpoint
 from archiver.client.client import Client, Page, bare_number
 from archiver.client.stream import Stream
-from archiver.client.wire import Change, Filters, Unauthorized
 from archiver.errors import ArchiverError, InvalidInput, LineageUnavailable, Unavailable
 from archiver.format.canonical import decode, encode
 from archiver.format.fields import Malformed
+from archiver.protocol.wire import Change, Filters, Unauthorized
 from archiver.storage import retry
 from archiver.storage.deadline import Overdue
 

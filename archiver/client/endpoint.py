@@ -13,11 +13,11 @@ import urllib3
 from urllib3.exceptions import HTTPError
 
 from archiver import __version__
-from archiver.client import wire
 from archiver.errors import ArchiverError, IntegrityFailure, InvalidInput, NotFound, Unavailable, UnverifiedProvenance
 from archiver.format.canonical import DECODING_ERRORS, convert, in_words
 from archiver.format.documents import Identity, expect_identity, identity_of
 from archiver.format.fields import Malformed
+from archiver.protocol import wire
 from archiver.storage.http import connection_pool, read_body
 from archiver.storage.retry import PASSING_STATUSES, Passing, retrying
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from archiver.client.checkpoint import Checkpoint
 from archiver.client.client import Client, Page
 from archiver.client.consumer import Consumer
-from archiver.client.wire import EVERYTHING, Change, Filters
+from archiver.protocol.wire import EVERYTHING, Change, Filters
 
 Handler = Callable[[Change], object]
 

@@ -8,14 +8,14 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from archiver.client import wire
 from archiver.client.checkpoint import Checkpoint, Context
 from archiver.client.client import Client, Page
 from archiver.client.consumer import Consumer
-from archiver.client.items import conversation_item, message_item, relationship_item
-from archiver.client.wire import CATEGORIES, Change, ConversationItem, MessageItem, RelationshipItem
 from archiver.format.canonical import encode
 from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.protocol import wire
+from archiver.protocol.items import conversation_item, message_item, relationship_item
+from archiver.protocol.wire import CATEGORIES, Change, ConversationItem, MessageItem, RelationshipItem
 
 Item = TypeVar("Item")
 

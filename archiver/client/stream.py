@@ -14,10 +14,10 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 from urllib3 import BaseHTTPResponse
 
-from archiver.client import wire
 from archiver.client.checkpoint import Checkpoint
 from archiver.client.client import Client, Page
 from archiver.client.endpoint import Endpoint
+from archiver.protocol import wire
 from archiver.storage.deadline import Deadline, received
 
 

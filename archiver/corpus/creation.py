@@ -14,9 +14,9 @@ from archiver.corpus import schema
 from archiver.corpus.database import CACHE_KIB, DEFAULT_WAIT, Corpus, translated
 from archiver.corpus.write import Write
 from archiver.errors import InvalidInput, Unavailable
-from archiver.files import sync
 from archiver.format.canonical import encode
 from archiver.format.documents import ForkAncestry, Identity, Removal
+from archiver.runtime.files import sync
 
 
 def new_id() -> str:

@@ -9,7 +9,7 @@ from archiver.errors import InvalidInput
 from archiver.format.canonical import encode_lines
 from archiver.format.documents import MAX_OBJECT_BYTES, Removal
 from archiver.format.segment import Record
-from archiver.progress import Progress
+from archiver.runtime.progress import Progress
 
 Edits = Mapping[int, Record | None]
 """By sequence, what takes an event's place. None leaves a gap."""

@@ -4,9 +4,9 @@ import secrets
 from hashlib import sha256
 from typing import NamedTuple
 
-from archiver import clock
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
+from archiver.runtime import clock
 
 
 class Token(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Any, cast
 
 from msgspec import to_builtins
 
-from archiver import clock
 from archiver.corpus import log
 from archiver.corpus.screening.key import stored_key
 from archiver.corpus.screening.screen import Screen
@@ -26,6 +25,7 @@ from archiver.format.events import (
 )
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record, encode_frame
+from archiver.runtime import clock
 
 _EVENTS: dict[type, Any] = {
     Message: MessageCreated,

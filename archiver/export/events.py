@@ -8,8 +8,8 @@ from typing import Any
 import zstandard
 
 from archiver.export.selection import Selection
-from archiver.files import whole_file
 from archiver.format.export import encode_export
+from archiver.runtime.files import whole_file
 
 
 def write_events(selection: Selection, path: Path) -> None:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from archiver.export.selection import Selection
-from archiver.files import whole_folder
 from archiver.format import keys
 from archiver.format.canonical import encode
 from archiver.format.packing import cut, pack
+from archiver.runtime.files import whole_folder
 
 
 def write_segments(selection: Selection, directory: Path) -> int:

@@ -5,13 +5,13 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from archiver.destination.retention import with_superseded
 from archiver.errors import HistoryDiscontinuity, NotFound
 from archiver.format.documents import identity_of
 from archiver.format.segment import Record
-from archiver.progress import Progress
-from archiver.reader import Archive
-from archiver.sources.source import WholeSource
+from archiver.history.sources.source import WholeSource
+from archiver.publish.destination.retention import with_superseded
+from archiver.reader.archive import Archive
+from archiver.runtime.progress import Progress
 
 
 def superseded_lineage(archive: Archive, lineage: str) -> Archive:

@@ -11,9 +11,9 @@ from msgspec import to_builtins
 
 from archiver.errors import Unavailable
 from archiver.export.selection import Selection
-from archiver.files import whole_folder
 from archiver.format.canonical import encode
 from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.runtime.files import whole_folder
 
 DESCRIPTOR = "state.json"
 

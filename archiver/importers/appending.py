@@ -6,7 +6,7 @@ from archiver.importers.lookups import event_of
 from archiver.importers.reading import Input
 from archiver.importers.spool import Spool
 from archiver.importers.threads import Threads
-from archiver.progress import Progress
+from archiver.runtime.progress import Progress
 
 _MAX_ANCESTORS = 64
 

@@ -17,7 +17,7 @@ from archiver.importers.matching import Matcher
 from archiver.importers.reading import Input, Sources, reading
 from archiver.importers.report import Report
 from archiver.importers.threads import Threads
-from archiver.progress import SILENT, Progress
+from archiver.runtime.progress import SILENT, Progress
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from archiver.importers.lookups import Lookups, event_of
 from archiver.importers.reading import Input
 from archiver.importers.report import Place
 from archiver.importers.source_format import Copies, SourceFormat
-from archiver.progress import Progress
+from archiver.runtime.progress import Progress
 
 _Pairs = list[tuple[MessageCreated, Copies]]
 

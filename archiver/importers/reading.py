@@ -14,8 +14,8 @@ from archiver.importers.formats import Formats, formats_for
 from archiver.importers.recognise import Recogniser
 from archiver.importers.report import Report
 from archiver.importers.spool import Spool
-from archiver.parallel import in_processes
-from archiver.progress import Progress
+from archiver.runtime.parallel import in_processes
+from archiver.runtime.progress import Progress
 
 _BATCHES_WORTH_WORKERS = 6
 _NAMED_IN_ERROR = 20

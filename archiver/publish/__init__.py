@@ -1,1 +1,1 @@
-"""Publishing: append a source's new events to an archive, or replace its lineage when told to."""
+"""Every command that writes to a destination, and the one transaction through which they all commit."""

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from archiver.format.documents import MAX_OBJECT_BYTES, Blob
-from archiver.reader import Archive, BadObject
+from archiver.reader.archive import Archive, BadObject
 from archiver.render.job import SiteFile, SiteJob
 from archiver.render.metadata import valid_time
 from archiver.render.templating import Renderer

@@ -14,7 +14,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from archiver.index.tables import Index
+from archiver.reader.index.tables import Index
 from archiver.render import metadata
 
 PAGE_MESSAGES = 200

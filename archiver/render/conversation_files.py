@@ -8,12 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from archiver.parallel import in_processes
 from archiver.render import changes, labels, paths
 from archiver.render.conversation import read_page
 from archiver.render.frames import Frames
 from archiver.render.job import SiteFile, SiteJob
 from archiver.render.templating import Renderer, Site
+from archiver.runtime.parallel import in_processes
 
 _BATCH_BYTES = 2**20
 _LARGE_BYTES = 2 * 2**20

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from archiver.format.canonical import Document
 from archiver.format.fields import Digest
-from archiver.index.segments import LocalSegments
-from archiver.index.tables import Index
-from archiver.progress import SILENT, Progress
-from archiver.reader import Archive
+from archiver.reader.archive import Archive
+from archiver.reader.index.segments import LocalSegments
+from archiver.reader.index.tables import Index
+from archiver.runtime.progress import SILENT, Progress
 
 
 class SiteSettings(Document, frozen=True, kw_only=True):

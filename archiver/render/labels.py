@@ -5,7 +5,7 @@ import sqlite3
 from functools import lru_cache
 from zlib import crc32
 
-from archiver.index.segments import LocalSegments
+from archiver.reader.index.segments import LocalSegments
 from archiver.render.body.text import visible
 from archiver.render.frames import Frames
 

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from archiver.errors import Unavailable
 from archiver.format.canonical import decode
 from archiver.format.fields import MAX_SEQUENCE
-from archiver.render.search import listing
-from archiver.render.search.listing import Listing, LookupRun
+from archiver.search import listing
+from archiver.search.listing import Listing, LookupRun
 from archiver.storage.store import ReadStore, TooLarge
 
 MAGIC = b"ARLK"

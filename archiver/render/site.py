@@ -2,7 +2,8 @@
 
 from collections.abc import Generator, Mapping
 
-from archiver.render import about, catalogue, changes, feeds, labels, lists, not_found, paths, search, sitemaps
+from archiver import search
+from archiver.render import about, catalogue, changes, feeds, labels, lists, not_found, paths, sitemaps
 from archiver.render.assets import Assets
 from archiver.render.conversation_files import conversation_files, forwarding_files
 from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings

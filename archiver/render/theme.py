@@ -67,7 +67,7 @@ def _refuse_unused(theme: Mapping[str, bytes], overrides: Mapping[str, str]) -> 
 
 def _samples(full: bool) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each template's variables, with everything that is optional present, or else absent."""
-    from archiver.render import search
+    from archiver import search
 
     def maybe(value: Any) -> Any:
         return value if full else [] if isinstance(value, list) else None

@@ -2,10 +2,10 @@
 
 from starlette.datastructures import Headers
 
-from archiver.client import wire
 from archiver.corpus import tokens
 from archiver.corpus.view import View
 from archiver.format.documents import expect_identity
+from archiver.protocol import wire
 
 
 def admit_reader(view: View, headers: Headers, public: bool) -> None:

@@ -2,10 +2,10 @@
 
 from starlette.responses import Response
 
-from archiver.client import wire
 from archiver.errors import ArchiverError, InvalidInput, LineageUnavailable, Unavailable
 from archiver.format.canonical import encode
 from archiver.format.documents import Identity
+from archiver.protocol import wire
 
 
 class TooLarge(InvalidInput):

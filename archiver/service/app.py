@@ -11,11 +11,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from archiver.client import wire
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
 from archiver.errors import InvalidInput, NotFound
 from archiver.format.canonical import encode
+from archiver.protocol import wire
 from archiver.service import openapi, routes, search, stream
 from archiver.service.admission import admit_reader, admit_writer
 from archiver.service.answers import TooLarge, WrongMethod, json_answer, refusal

@@ -13,7 +13,7 @@ from archiver.corpus.view import View
 from archiver.corpus.write import Write
 from archiver.errors import ArchiverError, CorpusIdentityMismatch, HistoryLineageMismatch, LineageUnavailable
 from archiver.format.documents import Identity
-from archiver.progress import Progress
+from archiver.runtime.progress import Progress
 from archiver.service.pool import Pool
 
 Result = TypeVar("Result")

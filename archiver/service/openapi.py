@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from archiver import __version__
-from archiver.client import wire
+from archiver.protocol import wire
 from archiver.service import routes
 from archiver.service.parameters import PARAMETERS
 

@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl, urlencode
 
 from msgspec import to_builtins
 
-from archiver.client import wire
 from archiver.errors import InvalidInput
 from archiver.format.fields import MAX_SEQUENCE
+from archiver.protocol import wire
 
 MAX_OFFSET = 10_000
 MAX_QUERY_CHARACTERS = 500

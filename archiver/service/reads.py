@@ -4,11 +4,11 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from archiver.client import wire
-from archiver.client.items import conversation_item, message_item, relationship_item
 from archiver.corpus.view import AncestryInconsistent, View
 from archiver.errors import HistoryDiscontinuity, InvalidInput, NotFound
 from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.protocol import wire
+from archiver.protocol.items import conversation_item, message_item, relationship_item
 from archiver.service.parameters import Query
 from archiver.service.selection import page_of
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from archiver.client import wire
+from archiver.protocol import wire
 from archiver.service import reads, search
 from archiver.service.parameters import FILTERS
 from archiver.service.writes import Operation

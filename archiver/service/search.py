@@ -6,13 +6,13 @@ import time
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from archiver.client import wire
 from archiver.corpus.schema import DERIVED
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
 from archiver.errors import InvalidInput, Unavailable
 from archiver.format.events import Message
-from archiver.render.search.folding import fold
+from archiver.protocol import wire
+from archiver.search.folding import fold
 from archiver.service import reads
 from archiver.service.live import LiveCorpus
 from archiver.service.parameters import MAX_OFFSET, MAX_TERMS, Query

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from archiver.client import wire
 from archiver.corpus import log
 from archiver.corpus.view import View
 from archiver.format.fields import Malformed
+from archiver.protocol import wire
 
 _CHANGE = f"{log.COLUMNS}, running_hash"
 _MESSAGE_OF_A_CHANGE = """coalesce(

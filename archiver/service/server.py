@@ -13,7 +13,7 @@ import uvicorn
 from archiver.corpus.database import Corpus
 from archiver.errors import LineageUnavailable, NotFound, Unavailable
 from archiver.format.documents import Identity
-from archiver.progress import Progress
+from archiver.runtime.progress import Progress
 from archiver.service.app import application
 from archiver.service.connections import ACCEPTED_AT_ONCE, Connections, with_deadlines
 from archiver.service.live import LiveCorpus

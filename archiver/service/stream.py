@@ -7,10 +7,10 @@ from functools import partial
 from starlette.responses import ContentStream, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from archiver.client import wire
 from archiver.corpus.view import View
 from archiver.errors import HistoryDiscontinuity, Unavailable
 from archiver.format.canonical import encode
+from archiver.protocol import wire
 from archiver.service import reads
 from archiver.service.answers import headers_of, refusal
 from archiver.service.connections import most_connections

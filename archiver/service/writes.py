@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
-from archiver.client import wire
 from archiver.corpus.creation import new_id
 from archiver.corpus.write import Refused, Write
 from archiver.errors import InvalidInput, NotFound
@@ -16,6 +15,7 @@ from archiver.format.documents import Reference
 from archiver.format.events import Message, Relationship, Retraction
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
+from archiver.protocol import wire
 
 Request = TypeVar("Request")
 

@@ -11,7 +11,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from archiver.errors import Unavailable
-from archiver.files import sync
+from archiver.runtime.files import sync
 from archiver.storage.flock import locked
 from archiver.storage.store import STATE, Conflict, Denied, Entry, TooLarge, Versioned
 

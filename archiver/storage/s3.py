@@ -13,7 +13,7 @@ from botocore.config import Config
 from urllib3.exceptions import HTTPError
 
 from archiver.errors import InvalidInput, NotFound, Unavailable
-from archiver.parallel import in_threads
+from archiver.runtime.parallel import in_threads
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control, content_type
 from archiver.storage.lease import Lease, no_conditional_writes

@@ -1,1 +1,1 @@
-"""Recomputing everything that an archive or a lone segment claims."""
+"""Every check of an archive, its checkpoints and its site."""

@@ -8,9 +8,9 @@ from functools import partial
 from archiver.errors import ArchiverError, IntegrityFailure, Unavailable
 from archiver.format import checks, keys
 from archiver.format.documents import Identity, Span
-from archiver.parallel import in_processes, in_threads
-from archiver.progress import SILENT, Progress
-from archiver.reader import Archive, blaming, fetch_blob, fetch_twin, read_head
+from archiver.reader.archive import Archive, blaming, fetch_blob, fetch_twin, read_head
+from archiver.runtime.parallel import in_processes, in_threads
+from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import ReadStore
 from archiver.verify import rules
 from archiver.verify.findings import Findings

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from archiver.errors import IntegrityFailure, InvalidInput, NotFound, UnverifiedProvenance
-from archiver.files import write_whole
 from archiver.format import checks, keys
 from archiver.format.canonical import decode, encode
 from archiver.format.documents import MAX_OBJECT_BYTES, Identity, Manifest, expect_identity
 from archiver.format.packing import pack
 from archiver.format.segment import decode_segment
-from archiver.reader import BadObject, blaming, fetch_blob
+from archiver.reader.archive import BadObject, blaming, fetch_blob
+from archiver.runtime.files import write_whole
 from archiver.storage.directory import DirectoryStore
 
 

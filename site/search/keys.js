@@ -1,4 +1,4 @@
-// The 40-bit keys of the index, as archiver/render/search/postings.py computes them.
+// The 40-bit keys of the index, as archiver/search/postings.py computes them.
 
 import { sha256Hex } from "../verify/sha256.js";
 

@@ -1,4 +1,4 @@
-// Text as a series of words without case and accents. archiver/render/search/folding.py does the same.
+// Text as a series of words without case and accents. archiver/search/folding.py does the same.
 
 import letters from "./letters.js";
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import boto3
 
-from archiver.preview import PreviewHandler, PreviewServer
+from archiver.render.preview import PreviewHandler, PreviewServer
 from tests.bench import peers
 from tests.bench.measure import archiver, cost, fresh, in_turn, row, table, timed, typical, verdict
 from tests.support.ceph import running_ceph

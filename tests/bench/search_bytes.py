@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import sync_playwright
 
-from archiver.preview import PreviewHandler, PreviewServer
+from archiver.render.preview import PreviewHandler, PreviewServer
 
 QUERIES = [
     "memory leak",

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import archiver
-from archiver.preview import PreviewServer
+from archiver.render.preview import PreviewServer
 from tests.conformance.cases import CASES
 from tests.conftest import PLAIN_HOST, AnyHostHandler
 

@@ -6,8 +6,8 @@ from contextlib import closing
 from archiver.corpus.creation import creating, writing
 from archiver.format.documents import Identity
 from archiver.format.events import Message, Relationship
-from archiver.sources.export_file import ExportFile
-from archiver.sources.locate import open_source
+from archiver.history.sources.export_file import ExportFile
+from archiver.history.sources.locate import open_source
 from tests.support.events import CORPUS, LINEAGE, uuid, write_export
 
 

@@ -8,7 +8,7 @@ import pytest
 from archiver import errors
 from archiver.corpus import log
 from archiver.corpus.creation import writing
-from archiver.sources.corpus_file import CorpusFile
+from archiver.history.sources.corpus_file import CorpusFile
 from tests.corpus.making import append, corpus_of, records_in, said
 from tests.support.events import history, message, provenance, write_export
 from tests.support.places import beneath_head

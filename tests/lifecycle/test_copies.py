@@ -166,6 +166,7 @@ def test_the_marker_blocks_every_write_until_identity_and_ancestry_agree(cli, tm
 
 
 @pytest.mark.parametrize("command", ["fork", "backup"])
+@pytest.mark.slow
 def test_a_copy_killed_at_any_step_is_never_writable_under_the_sources_identity(cli, tmp_path, command):
     (tmp_path / "run").mkdir()
     expected = records_in(corpus_of(tmp_path / "run" / "corpus.db", [message(1)]))

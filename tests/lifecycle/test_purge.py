@@ -12,6 +12,8 @@ from tests.lifecycle.traces import traces
 from tests.support.events import LINEAGE, OTHER, history, message, provenance, relationship, retraction, uuid
 from tests.support.places import published, tree
 
+pytestmark = pytest.mark.slow
+
 SECRET = "zq9hunterxylophone"
 YES = ("--reason", "asked for", "--yes")
 

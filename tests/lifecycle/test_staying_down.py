@@ -20,8 +20,8 @@ from archiver.format.documents import Removal
 from archiver.format.events import AMENDED_AT
 from archiver.format.segment import record_of
 from archiver.importers.ids import mail_id
-from archiver.lifecycle import quotes
-from archiver.progress import SILENT
+from archiver.runtime.progress import SILENT
+from archiver.takedown import quotes
 from tests.corpus.making import append, corpus_of, data_in, header_of, link, records_in, said
 from tests.importers.samples import mail, mbox, reply
 from tests.lifecycle.test_finding import FOOTER, PRIVATE, QUESTION, YES

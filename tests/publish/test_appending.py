@@ -41,6 +41,7 @@ def test_an_archive_may_start_empty(cli, export, tmp_path):
 
 
 @pytest.mark.parametrize("cache", ["warm", "empty"])
+@pytest.mark.slow
 def test_nothing_new_takes_three_reads_at_most(cli, export, new_place, proxy, small_segments, cache):
     dest, between, source = new_place("moto"), proxy(), export(history(30))
     cli.ok("publish", source, dest)

@@ -10,8 +10,8 @@ import pytest
 
 from archiver.client import Client, Follower
 from archiver.corpus import schema
-from archiver.lifecycle import takedown
-from archiver.lifecycle.plan import Selection
+from archiver.takedown import remove as takedown
+from archiver.takedown.plan import Selection
 from tests.corpus.making import append, data_in, header_of, records_in, said
 from tests.service.running import Service, issue
 

@@ -2,7 +2,7 @@ from hashlib import md5
 
 import pytest
 
-from archiver.destination.marker import KEY as MARKER
+from archiver.publish.destination.marker import KEY as MARKER
 from archiver.storage import open_store
 from tests.support.events import history, provenance
 from tests.support.places import tree

@@ -12,6 +12,8 @@ from archiver.storage import lease, retry
 from archiver.storage.directory import DirectoryStore
 from tests.support.proxy import Fault
 
+pytestmark = pytest.mark.slow
+
 
 class FailingStore(DirectoryStore):
     """Fails the call with the given number. Each object of a write or a delete is a call of its own."""
@@ -56,6 +58,7 @@ def test_on_a_directory(cli, scenario, new_place, monkeypatch, stored):
 
 
 @pytest.mark.parametrize("stored", [False, True], ids=["lost", "stored"])
+@pytest.mark.ceph
 def test_on_ceph(cli, scenario, new_place, proxy, monkeypatch, stored):
     story, bucket = scenario("--no-site"), new_place("ceph")
     direct, statuses = os.environ["AWS_ENDPOINT_URL"], []
@@ -83,6 +86,7 @@ def test_on_ceph(cli, scenario, new_place, proxy, monkeypatch, stored):
 
 
 @pytest.mark.parametrize("retries", [True, False])
+@pytest.mark.ceph
 def test_a_commit_whose_answer_was_lost_is_recognised(cli, scenario, new_place, proxy, monkeypatch, retries):
     story = scenario("--no-site")
     dest, once = story.copy_to(new_place("ceph")), iter([Fault(None, stored=True)])

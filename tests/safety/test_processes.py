@@ -17,11 +17,13 @@ from tests.safety.conftest import EVENTS
 from tests.support.events import history, message
 from tests.support.places import beneath_head, published
 
+pytestmark = pytest.mark.slow
+
 # The product, with the segments of `small_segments` and a short lease. It says when its imports are done.
 PROGRAM = """
 import sys
-import archiver.format.packing, archiver.storage.lease, archiver.publish.job, archiver.mirror.job
-import archiver.destination.pages
+import archiver.format.packing, archiver.storage.lease, archiver.publish.append.job, archiver.publish.mirror.job
+import archiver.publish.destination.pages
 from archiver.cli.app import main
 archiver.format.packing.CLOSING_RECORDS = 4
 archiver.storage.lease.LIFETIME = 2
@@ -86,6 +88,7 @@ def test_of_racing_histories_one_wins(cli, export, new_place, tmp_path, kind):
 
 
 @pytest.mark.parametrize("held_back", ["archive/segments/", "archive/head.json", "prefix/index.html"])
+@pytest.mark.ceph
 def test_a_stalled_run_that_outlives_its_lock(
     cli, export, new_place, proxy, tmp_path, monkeypatch, small_segments, held_back
 ):

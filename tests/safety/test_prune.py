@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from archiver import prune
+from archiver.publish import prune
 from archiver.storage import open_store
 from tests.support.events import LINEAGE, OTHER, history, provenance
 from tests.support.places import flip_byte, overwrite, segment_keys, tree

@@ -4,7 +4,7 @@ import pytest
 
 from archiver.cli.app import run
 from archiver.format import packing
-from archiver.render.search import postings, update
+from archiver.search import postings, update
 from tests.search.scan import generated
 from tests.support.events import write_export
 

@@ -4,8 +4,8 @@ import random
 import re
 from hashlib import sha256
 
-from archiver.render.search.folding import fold
-from archiver.render.search.postings import _CLASSES
+from archiver.search.folding import fold
+from archiver.search.postings import _CLASSES
 from tests.conftest import PLAIN_HOST, AnyHostHandler
 from tests.search.reading import all_results
 from tests.search.scan import VOCABULARY, scan

@@ -8,14 +8,16 @@ import unicodedata
 
 import pytest
 
-from archiver.destination import pages
 from archiver.errors import Unavailable
-from archiver.render.search import postings
-from archiver.render.search.postings import Searchable, postings_of
+from archiver.publish.destination import pages
+from archiver.search import postings
+from archiver.search.postings import Searchable, postings_of
 from tests.search import make_letters
 from tests.search.scan import generated
 from tests.search.test_search_page import notes
 from tests.support.events import OTHER, message, relationship, write_export
+
+pytestmark = pytest.mark.slow
 
 _USUAL_BATCH = postings._BATCH_BYTES
 
@@ -42,7 +44,7 @@ def test_grown_equals_built_at_once_and_no_published_file_changes(publish):
 
 def test_worker_processes_build_the_same_runs(publish, monkeypatch):
     monkeypatch.setattr(postings, "_BATCH_BYTES", _USUAL_BATCH)  # Workers see no patch.
-    monkeypatch.setattr("archiver.render.search.run_files._WORTH_A_PROCESS", 0)
+    monkeypatch.setattr("archiver.search.run_files._WORTH_A_PROCESS", 0)
     events = generated(170)
     assert index_files(publish(events, "--jobs", 2)) == index_files(publish(events, "--jobs", 1, name="alone"))
 

@@ -15,7 +15,7 @@ import urllib3
 from archiver.corpus import tokens
 from archiver.corpus.creation import writing
 from archiver.corpus.database import Corpus
-from archiver.progress import SILENT
+from archiver.runtime.progress import SILENT
 from archiver.service.server import Server, listen, pin, url_of
 from tests.support.ceph import free_port
 

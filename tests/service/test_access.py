@@ -11,8 +11,9 @@ from http.client import HTTPResponse
 import pytest
 import urllib3
 
-from archiver.client import Client, Follower, Replica, wire
+from archiver.client import Client, Follower, Replica
 from archiver.errors import InvalidInput
+from archiver.protocol import wire
 from archiver.service import routes
 from tests.conftest import need
 from tests.service.running import PATIENCE, Nginx, Process, Service, events_in, issue, refusal, wait_until
@@ -89,6 +90,7 @@ def test_reading_needs_a_token_unless_the_service_is_public(start, tmp_path, opt
     assert status("POST", "conversations") == 401
 
 
+@pytest.mark.slow
 def test_behind_nginx_with_a_plain_proxy_pass(start, cli, tmp_path, monkeypatch):
     need("nginx")
     token = issue(tmp_path / "corpus.db")

@@ -6,13 +6,14 @@ from uuid import UUID
 import pytest
 
 from archiver import errors
-from archiver.client import Client, Filters, Reference, wire
+from archiver.client import Client, Filters, Reference
+from archiver.protocol import wire
 from tests.service.running import Proxy, Service, events_in, issue
 from tests.support.events import OTHER, uuid
 
 
 def test_the_client_needs_no_extra():
-    script = "import sys, archiver.sources.feed; sys.exit(bool({'starlette', 'uvicorn'} & set(sys.modules)))"
+    script = "import sys, archiver.history.sources.feed; sys.exit(bool({'starlette', 'uvicorn'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

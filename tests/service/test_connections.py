@@ -13,6 +13,8 @@ from archiver.client import Client
 from archiver.service import connections
 from tests.service.running import PATIENCE, Process, events_in, issue, refusal, wait_until
 
+pytestmark = pytest.mark.slow
+
 GET = b"GET /corpus/snapshot.json HTTP/1.1\r\nHost: x\r\n"
 POST = b"POST /corpus/conversations HTTP/1.1\r\nHost: x\r\n"
 WRITER = POST + b"Authorization: Bearer TOKEN\r\n"
@@ -83,7 +85,7 @@ def test_a_slow_large_write_and_a_quiet_stream_outlast_the_limit(impatient, serv
 
 
 def test_a_stream_that_nobody_reads_gives_up_its_place(impatient, service, client, connect, monkeypatch):
-    monkeypatch.setattr("archiver.client.wire.MAX_STREAMS", 1)
+    monkeypatch.setattr("archiver.protocol.wire.MAX_STREAMS", 1)
     for _ in range(3):
         client.post("x" * 5_000_000)
     connection = connect(service)

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from archiver import errors
-from archiver.client import Client, Filters, Follower, ImportClaim, Reference, Replica, Unauthorized, wire
+from archiver.client import Client, Filters, Follower, ImportClaim, Reference, Replica, Unauthorized
+from archiver.protocol import wire
 from tests.service.running import PATIENCE, Proxy, Service, issue, raw_copy, wait_until
 from tests.support.events import OTHER, uuid
 

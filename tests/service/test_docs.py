@@ -2,7 +2,7 @@ import re
 import shlex
 from pathlib import Path
 
-from archiver.client import wire
+from archiver.protocol import wire
 from archiver.service import routes
 from tests.service.running import Service, issue
 

@@ -10,6 +10,8 @@ from archiver.client import Client, Follower, Replica
 from archiver.reader import open_archive
 from tests.service.running import PATIENCE, Process, events_in, issue, wait_until
 
+pytestmark = pytest.mark.slow
+
 WRITERS = 8
 
 

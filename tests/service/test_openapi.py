@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError
 from openapi_spec_validator import validate
 
-from archiver.client import wire
+from archiver.protocol import wire
 from tests.service.running import Service, issue
 from tests.service.test_writes import CLAIM
 from tests.support.events import OTHER

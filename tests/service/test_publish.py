@@ -3,9 +3,10 @@
 from contextlib import closing
 from pathlib import Path
 
-from archiver.client import Client, wire
-from archiver.sources.corpus_file import CorpusFile
-from archiver.sources.feed import ServiceFeed
+from archiver.client import Client
+from archiver.history.sources.corpus_file import CorpusFile
+from archiver.history.sources.feed import ServiceFeed
+from archiver.protocol import wire
 from tests.service.running import Proxy, Service, issue, raw_copy
 from tests.service.test_consumers import converse
 from tests.support import events

@@ -4,7 +4,8 @@ from urllib.parse import urljoin
 
 import pytest
 
-from archiver.client import Client, Filters, wire
+from archiver.client import Client, Filters
+from archiver.protocol import wire
 from archiver.service import search
 from tests.service.running import Service, refusal
 from tests.support import events

@@ -1,6 +1,7 @@
-from archiver.client import Client, wire
+from archiver.client import Client
 from archiver.corpus.creation import writing
 from archiver.format.events import Message
+from archiver.protocol import wire
 from tests.service.running import Service, issue, raw_copy, refusal, wait_until
 from tests.support.events import message
 

@@ -7,8 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from archiver.client import Client, wire
+from archiver.client import Client
 from archiver.corpus.database import Corpus
+from archiver.protocol import wire
 from archiver.service import pool, reads
 from tests.service.running import PATIENCE, Service, events_in, issue, refusal, wait_until
 from tests.support.events import OTHER, uuid

@@ -5,8 +5,9 @@ import tracemalloc
 
 import pytest
 
+from archiver import search
 from archiver.errors import Unavailable
-from archiver.render import catalogue, conversation_files, feeds, search, sitemaps
+from archiver.render import catalogue, conversation_files, feeds, sitemaps
 from archiver.render import site as pages
 from archiver.storage.store import STATE
 from tests.site.support import (
@@ -21,6 +22,8 @@ from tests.site.support import (
 )
 from tests.support.events import message, relationship, uuid, write_export
 from tests.support.places import tree
+
+pytestmark = pytest.mark.slow
 
 BASE = ("--base-url", "https://example.org/list/")
 ALWAYS = {"index.html", "about.html", "feed.atom", "channels/index.html"}

@@ -65,6 +65,7 @@ def test_every_page_is_reached_from_a_subfolder(publish, small_pages, serve, tmp
     assert readable(crawl(f"{serve(tmp_path / 'www')}some%20where/list/", fetch)) == readable(tree(folder))
 
 
+@pytest.mark.slow
 def test_every_page_is_reached_in_a_bucket_and_named_in_a_sitemap(publish, small_pages, new_place):
     files = tree(publish(lines_of(random_history(4, 60)), "--base-url", BASE, to=new_place("moto")))
     assert readable(crawl(BASE, lambda url: files[url.removeprefix(BASE)])) == readable(files)

@@ -7,12 +7,14 @@ import pytest
 
 from archiver.client import Client, Follower
 from archiver.errors import Unavailable
-from archiver.parallel import in_threads
+from archiver.runtime.parallel import in_threads
 from archiver.storage import deadline, open_read_store, open_store, retry
 from tests.conftest import AnyHostHandler, need
 from tests.service.running import wait_until
 from tests.support.events import OTHER
 from tests.support.stalling import OK, STALLS, certificate, stalling
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import urllib.request
 
 import pytest
 
-from archiver.preview import PreviewHandler
+from archiver.render.preview import PreviewHandler
 from archiver.storage import open_store
 from tests.support.events import history
 

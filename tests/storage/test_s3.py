@@ -10,6 +10,8 @@ from tests.support.events import history
 from tests.support.places import beneath_head, overwrite, tree
 from tests.support.proxy import Fault
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kind", ["moto", "ceph"])
 def test_objects_are_served_with_the_right_headers(cli, export, new_place, kind):
@@ -60,6 +62,7 @@ def test_a_store_without_conditional_writes_needs_a_promise(cli, export, new_pla
 
 @pytest.mark.parametrize("stored", [False, True])
 @pytest.mark.parametrize("status", [409, 429, 500, 503, None])
+@pytest.mark.ceph
 def test_passing_failures_are_ridden_out(cli, export, new_place, proxy, small_segments, status, stored):
     dest, calm, turn = new_place("ceph"), new_place("directory"), itertools.count()
     proxy(lambda request: Fault(status, stored) if next(turn) % 3 == 0 else None)
@@ -92,6 +95,7 @@ def test_a_dead_runs_lease_runs_out(cli, export, new_place, monkeypatch, kind):
     assert beneath_head(dest)
 
 
+@pytest.mark.ceph
 def test_a_live_runs_lease_does_not(cli, export, new_place, monkeypatch):
     dest = new_place("ceph")
     monkeypatch.setattr(lease, "LIFETIME", 3)

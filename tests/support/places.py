@@ -1,7 +1,7 @@
 """Looking at a destination, be it a directory or a bucket."""
 
-from archiver.destination.retention import Reached
 from archiver.format import keys
+from archiver.publish.destination.retention import Reached
 from archiver.reader import open_archive
 from archiver.storage import open_store
 

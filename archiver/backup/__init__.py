@@ -1,0 +1,1 @@
+"""Makes a corpus file from another history: `backup`, `restore` and `fork`."""

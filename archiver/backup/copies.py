@@ -1,0 +1,198 @@
+"""Backup, restore and fork. Each builds a new file event by event, so each also checks all that it copies."""
+
+from collections.abc import Container, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from archiver.backup.takeover import Takeover
+from archiver.corpus import schema, tokens
+from archiver.corpus.creation import Draft, creating, new_id, new_identity
+from archiver.corpus.database import translated
+from archiver.corpus.position import Position, position_of
+from archiver.corpus.view import View
+from archiver.corpus.write import Refused
+from archiver.errors import IntegrityFailure, InvalidInput
+from archiver.format.canonical import convert, encode
+from archiver.format.documents import ForkAncestry, Identity, Removal, identity_of
+from archiver.format.fields import MAX_SEQUENCE, Malformed
+from archiver.format.segment import Record
+from archiver.history.sources.archive import ArchiveSource
+from archiver.history.sources.corpus_file import CorpusFile
+from archiver.history.sources.origin import open_origin
+from archiver.history.sources.source import Source, place
+from archiver.reader.archive import open_archive
+from archiver.runtime import clock
+from archiver.runtime.progress import SILENT, Progress
+
+
+@dataclass(frozen=True)
+class Restored:
+    position: Position
+    source_lineage: str
+    active_tokens: int
+    removals_taken_over: int = 0
+    published_lineage: str | None = None
+    """That of the archive whose removals were taken over."""
+
+
+def backup(corpus: str, file: str, progress: Progress = SILENT) -> Position:
+    with closing(CorpusFile(corpus)) as source, creating(file, identity_of(source.header)) as draft:
+        draft.backed_up_at = clock.now()
+        _copy_events(source, source.records(0), draft, progress)
+        _check_running_hash(source, draft)
+        _continue_corpus(source, draft)
+        _copy_private(source, draft, source.header.removals or ())
+    return position_of(draft)
+
+
+def restore(
+    origin: str,
+    corpus: str,
+    *,
+    corpus_id: str | None = None,
+    lineage: str | None = None,
+    removals_from: str | None = None,
+    progress: Progress = SILENT,
+) -> Restored:
+    with closing(_open_from_start(origin, corpus_id, lineage)) as source:
+        header = source.header
+        with creating(corpus, Identity(corpus_id=header.corpus_id, history_lineage=new_id())) as draft:
+            archive = open_archive(removals_from, header.corpus_id) if removals_from else None
+            takeover = Takeover(archive, header.removals or ())
+            _copy_events(source, takeover.applied_to(source.records(0)), draft, progress)
+            if not takeover.edited:
+                _check_running_hash(source, draft)
+            _continue_corpus(source, draft)
+            draft.sequence_floor = max(draft.sequence_floor, max(takeover.edited, default=0))
+            _copy_private(source, draft, takeover.removals, takeover.edited)
+            takeover.add_later_messages(draft)
+            if isinstance(source, CorpusFile):
+                takeover.remember_removed(source.view, draft, progress)
+            active_tokens = sum(not token.revoked_at for token in tokens.listed(draft))
+    published = archive.identity.history_lineage if archive else None
+    return Restored(position_of(draft), header.history_lineage, active_tokens, len(takeover.lacking), published)
+
+
+def fork(
+    origin: str,
+    corpus: str,
+    *,
+    corpus_id: str | None = None,
+    lineage: str | None = None,
+    through: int | None = None,
+    context: str | None = None,
+    progress: Progress = SILENT,
+) -> tuple[Position, ForkAncestry]:
+    with closing(_open_from_start(origin, corpus_id, lineage)) as source, creating(corpus, new_identity()) as draft:
+        ended = _copy_events(source, source.records(0), draft, progress, MAX_SEQUENCE if through is None else through)
+        if through is None:
+            through = draft.at
+        elif ended and through > draft.at:
+            raise InvalidInput(
+                f"{source.name} ends at sequence {draft.at}, so nothing is known of it up to {through}. "
+                f"Give a --through of at most {draft.at}."
+            )
+        _check_running_hash(source, draft)
+        draft.fork_ancestry = _ancestry(source, through, draft.at, context)
+        _copy_private(source, draft, source.header.removals or (), through=through)
+    return position_of(draft), draft.fork_ancestry
+
+
+def _open_from_start(origin: str, corpus_id: str | None, lineage: str | None) -> Source:
+    source = open_origin(origin, corpus_id, lineage)
+    if source.header.after:
+        source.close()
+        raise InvalidInput(
+            f"{source.name} holds only the events after sequence {source.header.after}, and a corpus made of it would "
+            "silently lack the rest. Give a whole export, a backup or the archive."
+        )
+    return source
+
+
+def _copy_events(
+    source: Source, records: Iterable[Record], draft: Draft, progress: Progress, through: int = MAX_SEQUENCE
+) -> bool:
+    """Whether the records ended before they passed `through`."""
+    for record in records:
+        if record.event.sequence > through:
+            return False
+        try:
+            draft.copy(record)
+        except Refused as error:
+            if isinstance(source, ArchiveSource | CorpusFile):
+                raise IntegrityFailure(f"{place(source, record)}: {error}. Use another copy.") from None
+            raise InvalidInput(f"{place(source, record)}: {error}. Mend the source and run again.") from None
+        if not draft.record_count % 1024:
+            progress.step("copying events", draft.record_count)
+    return True
+
+
+def _check_running_hash(source: Source, draft: Draft) -> None:
+    if isinstance(source, CorpusFile) and source.view.running_hash(draft.at) != draft.running_hash(draft.at):
+        raise source.view.damaged("its events and provenance are not those that it recorded")
+
+
+def _continue_corpus(source: Source, draft: Draft) -> None:
+    """What a backup and a restore keep, but a fork does not."""
+    draft.fork_ancestry = source.header.fork_ancestry
+    used = {source.header.history_lineage}
+    if isinstance(source, ArchiveSource) and (earlier := source.archive.snapshot.supersedes):
+        used.add(earlier.history_lineage)
+    if isinstance(source, CorpusFile):
+        draft.sequence_floor = source.view.sequence_floor
+        used.update(lineage for (lineage,) in _rows(source.view, "SELECT * FROM used_lineages"))
+        draft.connection.executemany(
+            "INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", _rows(source.view, "SELECT * FROM tokens ORDER BY rowid")
+        )
+    draft.connection.executemany("INSERT INTO used_lineages VALUES (?)", zip(used))
+
+
+def _copy_private(
+    source: Source,
+    draft: Draft,
+    removals: Iterable[Removal],
+    edited: Container[int] = (),
+    through: int = MAX_SEQUENCE,
+) -> None:
+    """Removals, with what only a corpus file knows: their reasons and digests, and the idempotency records."""
+    reasons = {}
+    if isinstance(source, CorpusFile):
+        reasons = dict(_rows(source.view, "SELECT line, reason FROM removals"))
+        draft.connection.executemany(
+            "INSERT INTO operations VALUES (?, ?, ?)",
+            (
+                (token, None if sequence in edited else request, sequence)
+                for token, request, sequence in _rows(source.view, "SELECT * FROM operations")
+                if sequence <= through
+            ),
+        )
+        for table in schema.TAKEDOWN_DIGESTS if schema.version(source.view.connection) > 1 else ():
+            for row in _rows(source.view, f"SELECT * FROM {table}"):
+                draft.connection.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+    for removal in removals:
+        draft.add_removal(removal, reasons.get(encode(removal)))
+
+
+def _rows(view: View, query: str) -> Iterator[Any]:
+    with translated(view.name):
+        yield from view.connection.execute(query)
+
+
+def _ancestry(source: Source, through: int, last_copied: int, context: str | None) -> ForkAncestry:
+    """The manifest is that of the segment which holds the last copied event."""
+    span = None
+    if isinstance(source, ArchiveSource) and last_copied:
+        span = next(source.archive.spans(after=last_copied - 1))
+    fields = {
+        "source_corpus_id": source.header.corpus_id,
+        "source_history_lineage": source.header.history_lineage,
+        "through_sequence": through,
+        "forked_at": clock.now(),
+        "source_manifest_sha256": span.sha256 if span else None,
+        "context": context or None,
+    }
+    try:
+        return convert(fields, ForkAncestry)
+    except Malformed as error:
+        raise InvalidInput(f"Cannot record this --context: {error}. Give a shorter one, in UTF-8.") from None

@@ -1,0 +1,191 @@
+"""Carrying an archive's takedowns and corrections over to an older copy of its corpus.
+
+A removals line does not say what was blanked, or even whether. The archive shows that: a listed message that it
+still has was blanked or corrected, and takes the place of the old one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from archiver.corpus.screening.key import ensure_key
+from archiver.corpus.screening.passages import remember_passage
+from archiver.corpus.view import PREFIX_LENGTH, View, is_amended, message_of
+from archiver.corpus.write import Write
+from archiver.format.documents import Removal
+from archiver.format.events import (
+    AMENDED_AT,
+    BLANKED,
+    Message,
+    MessageCreated,
+    RelationshipAsserted,
+    RelationshipRetracted,
+)
+from archiver.format.segment import Record, record_of
+from archiver.reader.archive import Archive
+from archiver.runtime.progress import Progress
+from archiver.takedown.fresh_ids import Renames, source_of
+from archiver.takedown.quotes import find_quotations
+
+
+class Takeover:
+    def __init__(self, archive: Archive | None, own: Sequence[Removal]) -> None:
+        published = archive.removals() if archive else []
+        shared = 0
+        while shared < min(len(own), len(published)) and own[shared] == published[shared]:
+            shared += 1
+        self._archive = archive
+        self._unpublished = [removal for removal in own[shared:] if removal not in published[shared:]]
+        self.lacking = [removal for removal in published[shared:] if removal not in own[shared:]]
+        self.removals = [*published, *self._unpublished]
+        """The archive's must come first: its list only ever gains lines."""
+        self.edited: set[int] = set()
+        """The sequences that `applied_to` has changed or dropped so far."""
+        self._listed = _ids(self.lacking)
+        self._changed: dict[str, Record] = {}
+        """The listed messages that the archive still has."""
+        self._later: dict[str, Record] = {}
+        """The archive's corrected messages, and those that were blanked as they arrived."""
+
+    def applied_to(self, records: Iterable[Record]) -> Iterable[Record]:
+        return self._applied(self._archive, records) if self._archive and self.lacking else records
+
+    def _applied(self, archive: Archive, records: Iterable[Record]) -> Iterator[Record]:
+        listed, changed, changed_here = self._listed, self._changed, _ids(self._unpublished)
+        unmatched: dict[str, set[str]] = defaultdict(set)
+        """By their prefixes, the listed ids that the copy has not shown so far."""
+        for message_id in listed:
+            unmatched[message_id[:PREFIX_LENGTH]].add(message_id)
+        unlisted = set()
+        for record in archive.records():
+            if isinstance(record.event, MessageCreated):
+                message_id = record.event.data.message_id
+                if is_amended(record) if message_id in listed else BLANKED in (record.event.data.metadata or {}):
+                    self._later[message_id] = record
+                if message_id in listed:
+                    changed[message_id] = record
+                elif message_id[:PREFIX_LENGTH] in unmatched:
+                    unlisted.add(message_id)
+        renames, dropped = Renames(), set[str]()
+        published = archive.records()
+        theirs = next(published, None)
+        for record in records:
+            event = record.event
+            while theirs and theirs.event.sequence < event.sequence:
+                theirs = next(published, None)
+            renames.learn_from(record)
+            kept: Record | None = renames.applied_to(record)
+            if isinstance(event, MessageCreated):
+                own_id = event.data.message_id
+                message_id, siblings = renames.fresh.get(own_id, own_id), unmatched.get(own_id[:PREFIX_LENGTH], set())
+                if message_id not in listed and own_id not in unlisted and source_of(event.data) == "mail":
+                    message_id = self._fresh_id(record, siblings) or own_id
+                siblings.discard(message_id)
+                if message_id != own_id:
+                    renames.rename_message(own_id, message_id)
+                if message_id in listed:
+                    newer = changed.get(message_id)
+                    if newer and source_of(event.data) == "zulip":
+                        renames.fresh[event.data.conversation_id] = message_of(newer).conversation_id
+                    if newer and not changed_here.isdisjoint((own_id, message_id)):
+                        newer = _later_correction(record, newer)
+                    kept = newer and _at(newer, event.sequence)
+                if not kept:
+                    dropped.add(own_id)
+            elif event.data.relationship_id in dropped or (
+                isinstance(event, RelationshipAsserted)
+                and not dropped.isdisjoint((event.data.source_message_id, event.data.target_message_id))
+            ):
+                dropped.add(event.data.relationship_id)
+                kept = None
+            elif kept and theirs and _same_relationship(theirs, kept):
+                kept = theirs  # Its author or kind may have been blanked.
+            if not kept or (kept.frame, kept.provenance) != (record.frame, record.provenance):
+                self.edited.add(event.sequence)
+            if kept:
+                yield kept
+        for message_id in changed_here | dropped:
+            self._later.pop(renames.fresh.get(message_id, message_id), None)
+
+    def _fresh_id(self, record: Record, candidates: set[str]) -> str | None:
+        """The id under which a mail is listed, if the archive lacks it and lists another id of its Message-ID."""
+        blanked = [self._changed[other] for other in candidates if other in self._changed]
+        same_time = [other for other in blanked if other.event.occurred_at == record.event.occurred_at]
+        if same_time:
+            nearest = min(same_time, key=lambda other: abs(other.event.sequence - record.event.sequence))
+            return message_of(nearest).message_id
+        return min((other for other in candidates if other not in self._changed), default=None)
+
+    def remember_removed(self, old: View, write: Write, progress: Progress) -> None:
+        """Make the digests of the removed messages again, from the copy that still has their words."""
+        for removal in self.lacking:
+            records = filter(None, map(old.message, removal.message_ids))
+            gone = {r.event.sequence: message_of(r) for r in records if not write.sequence_of(message_of(r).message_id)}
+            found = find_quotations(old, gone, progress)
+            if found.passages and found.bodies.keys() <= self.edited:  # Otherwise the takedown kept its quotations.
+                key = ensure_key(write.connection)
+                for messages, own in found.passages:
+                    remember_passage(write.connection, key, messages, own)
+
+    def add_later_messages(self, write: Write) -> None:
+        """Add the messages that the copy is too old to have and that no import could add as the archive has them.
+
+        A corrected message would be listed but absent, which means taken down. One that was blanked as it arrived
+        would arrive whole, because an archive does not tell which secret was blanked.
+        """
+        absent = {message_id for message_id in self._later if not write.sequence_of(message_id)}
+        if not self._archive or not absent:
+            return
+        links: dict[str, RelationshipAsserted] = {}
+        for record in self._archive.records():
+            event = record.event
+            if isinstance(event, RelationshipRetracted):
+                links.pop(event.data.relationship_id, None)
+            elif isinstance(event, RelationshipAsserted) and not absent.isdisjoint(_ends(event)):
+                links[event.data.relationship_id] = event
+        parents = dict(_ends(event) for event in links.values() if event.data.kind == "replies-to")
+        for message_id, record in self._later.items():
+            if message_id in absent:
+                message, parent = message_of(record), parents.get(message_id)
+                if parent and parent not in absent and not write.sequence_of(parent):
+                    message = _awaiting(message, parent)
+                sequence = max(write.at, write.sequence_floor) + 1
+                write.copy(_at(record_of(replace(record.event, data=message), record.provenance), sequence))
+        for event in links.values():
+            if all(map(write.sequence_of, _ends(event))):
+                write.append(event.data, event.occurred_at)
+
+
+def _ends(event: RelationshipAsserted) -> tuple[str, str]:
+    return event.data.source_message_id, event.data.target_message_id
+
+
+def _awaiting(message: Message, parent: str) -> Message:
+    """The import that adds the parent finds its replies by this key."""
+    return replace(message, metadata={**(message.metadata or {}), "missing_parent": parent})
+
+
+def _later_correction(ours: Record, theirs: Record) -> Record | None:
+    """Both sides changed this message. If either of them took text down, neither version is safe."""
+    if not (is_amended(ours) and is_amended(theirs)):
+        return None
+    return max(theirs, ours, key=lambda record: (message_of(record).metadata or {})[AMENDED_AT])
+
+
+def _ids(removals: Iterable[Removal]) -> set[str]:
+    return {message_id for removal in removals for message_id in removal.message_ids}
+
+
+def _at(record: Record, sequence: int) -> Record:
+    """A mail that was imported again after a restore has the same id at another sequence."""
+    provenance = replace(record.provenance, sequence=sequence) if record.provenance else None
+    return record_of(replace(record.event, sequence=sequence), provenance)
+
+
+def _same_relationship(one: Record, other: Record) -> bool:
+    first, second = (
+        (record.event.sequence, record.event.code, getattr(record.event.data, "relationship_id", None))
+        for record in (one, other)
+    )
+    return first == second

@@ -1,0 +1,1 @@
+"""Reads a history of events from wherever it is kept, and compares two histories."""

@@ -1,0 +1,243 @@
+"""Sets the changes that a new lineage's takedowns account for apart from those that they do not.
+
+Only the lines that `removals` gained count. They account for a listed message that is gone, that only lost text, or
+that `amend` corrected, and for what follows from that: its relationships, and the fresh ids that a takedown gives
+where an id was a digest of the text.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import islice
+
+from archiver.format.documents import Removal
+from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.format.segment import Record
+from archiver.history.difference.blanking import amended_at, fields_of, only_lost_text, shows_edit
+from archiver.history.difference.changes import Change, changes_between, message_id_of
+from archiver.history.difference.phrases import lost_phrases
+from archiver.history.difference.report import SHOWN, Difference, Lines, Unaccounted
+from archiver.reader.archive import Archive
+
+_SHARED_PREFIX = 18
+"""The fresh id of a mail begins with this many characters of its old one."""
+_FIELDS_SHOWN = 16
+_TELLING_FIELDS = ("author", "title", "body", "kind", "source_message_id", "target_message_id")
+"""What is shown of an event that only one lineage has."""
+
+
+def ids_in(removals: Iterable[Removal]) -> set[str]:
+    return {message_id for removal in removals for message_id in removal.message_ids}
+
+
+def newly_listed(old: Archive, new: Archive) -> set[str]:
+    earlier = set(old.removals())
+    return ids_in(removal for removal in new.removals() if removal not in earlier)
+
+
+def compare(old: Archive, new: Archive) -> Difference:
+    ledger = _Ledger(old, new)
+    for change in changes_between(old, new):
+        ledger.enter(change)
+    difference = ledger.close()
+    if (listed := difference.listed) and (
+        shown := {phrase for example in difference.examples for phrase in example.phrases()}
+    ):
+        difference.taken_down = shown.intersection(lost_phrases(changes_between(old, new), listed))
+    return difference
+
+
+class _Ledger:
+    """Takes the changes in sequence order, so that a message is judged before its relationships."""
+
+    def __init__(self, old: Archive, new: Archive) -> None:
+        self._old, self._new = old, new
+        self._listed = listed = newly_listed(old, new)
+        self._settled = ids_in(old.removals())
+        """The messages that earlier takedowns listed."""
+        self._listed_by_prefix: dict[str, list[str]] = {}
+        for message_id in sorted(listed):
+            self._listed_by_prefix.setdefault(message_id[:_SHARED_PREFIX], []).append(message_id)
+        self._difference = Difference(listed=set(listed))
+        self._unmet = set(listed)
+        """The listed messages that no change has concerned so far."""
+        self._affected: set[str] = set()
+        """The old ids of the listed messages that changed, and of the relationships that changed with them."""
+        self._fresh_ids: dict[str, str] = {}
+        """For the old id of a message, conversation or relationship, the one that a takedown gave it."""
+        self._moves: list[tuple[Unaccounted, str, str]] = []
+        """Unlisted messages that changed only their conversation. A later message may account for that."""
+        self._explained_by_links: set[str] = set()
+        """A takedown that blanks only relationships lists their source messages, which themselves stay the same."""
+        self._blanked_a_retraction = False
+
+    def enter(self, change: Change) -> None:
+        self._difference.counts[change.kind] += 1
+        if message_id_of(change.old) or message_id_of(change.new):
+            self._message(change)
+        else:
+            self._link(change)
+
+    def close(self) -> Difference:
+        difference = self._difference
+        for example, old_conversation, new_conversation in self._moves:
+            if self._fresh_ids.get(old_conversation) == new_conversation:
+                difference.accounted["moved"] += 1
+            elif self._count(example.kind):
+                example.text["conversation_id"] = {"new": Lines.only_in(new_conversation, "")}
+                difference.examples.append(example)
+        for message_id in sorted(self._unmet):
+            if record := self._old_versions.get(message_id):
+                self._unmet.remove(message_id)
+                explained = self._blanked_a_retraction or message_id in self._explained_by_links
+                if not explained and self._count("kept"):
+                    difference.examples.append(Unaccounted("kept", record.event.sequence, _subject(record)))
+        # A listed id that neither lineage has may be the fresh id of a message that a second takedown then removed.
+        for example in difference.examples if self._unmet else ():
+            if example.kind == "removed":
+                example.subject, example.text, example.withheld = {}, {}, True
+        difference.examples.sort(key=lambda example: example.sequence)
+        return difference
+
+    def _message(self, change: Change) -> None:
+        (old, new), accounted = change, self._difference.accounted
+        old_id, new_id = message_id_of(old), message_id_of(new)
+        if old_id and not new_id and (fresh_id := self._fresh_id_of_removed(old_id)):
+            self._difference.listed.add(old_id)
+            self._affected.add(old_id)
+            old_id = fresh_id
+        listed = self._listed.intersection((old_id, new_id))
+        self._unmet -= listed
+        if listed and old_id:
+            self._affected.add(old_id)
+        self._difference.removed_ids.discard(new_id)
+        if self._has_returned(change):
+            self._set_apart("returned", change, hide_old=True, hide_new=True)
+        elif old_id and old_id in listed and not new_id:
+            accounted["removed"] += 1
+            self._difference.removed_ids.add(old_id)
+            if new:  # After a restore, another event may have the same sequence.
+                self._set_apart("added", Change(None, new))
+        elif not old or not new:
+            self._set_apart_unless_appended(change)
+        elif listed:
+            if new_id in listed and old_id and (_is_correction(change) or only_lost_text(old, new)):
+                accounted["corrected" if _is_correction(change) else "blanked"] += 1
+                before, after = fields_of(old), fields_of(new)
+                self._fresh_ids.update((before[name], after[name]) for name in ("message_id", "conversation_id"))
+            else:
+                self._set_apart("rewritten", change, hide_old=True)
+        elif _differing_fields(change) == ["conversation_id"]:
+            example = Unaccounted("changed", change.sequence, _subject(new))
+            self._moves.append((example, fields_of(old)["conversation_id"], fields_of(new)["conversation_id"]))
+        else:
+            self._set_apart("corrected" if _is_correction(change) else "changed", change)
+
+    def _fresh_id_of_removed(self, old_id: str) -> str | None:
+        """An id that is a digest of the text cannot be listed. One that neither lineage has stands in for it."""
+        for message_id in self._listed_by_prefix.get(old_id[:_SHARED_PREFIX], ()) if old_id not in self._listed else ():
+            if (
+                message_id in self._unmet
+                and message_id not in self._old_versions
+                and message_id not in self._still_there
+            ):
+                return message_id
+        return None
+
+    def _has_returned(self, change: Change) -> bool:
+        """Whether the change gives a message back what a takedown took from it."""
+        old, new = change
+        message_id = message_id_of(new)
+        if not new or not message_id or (message_id not in self._settled and message_id not in self._listed):
+            return False
+        # After a restore, a message may have another sequence than before.
+        has_moved = message_id_of(old) != message_id
+        earlier = self._old_versions.get(message_id) if has_moved else old
+        if message_id not in self._settled:
+            is_edited = earlier and (amended_at(new) or (shows_edit(new) and only_lost_text(earlier, new)))
+            return bool(has_moved and earlier and not is_edited)
+        if earlier and amended_at(earlier) and amended_at(new):
+            return False  # It was listed for a correction, and may be corrected again.
+        return not earlier or not only_lost_text(earlier, new)
+
+    @cached_property
+    def _old_versions(self) -> dict[str, Record]:
+        """The old lineage's messages that any takedown lists. Finding them reads all of it, which is seldom needed."""
+        wanted = self._listed | self._settled
+        return {name: record for record in self._old.records() if (name := message_id_of(record)) and name in wanted}
+
+    @cached_property
+    def _still_there(self) -> set[str]:
+        changed = (message_id_of(change.new) for change in changes_between(self._old, self._new))
+        return self._listed.intersection(changed)
+
+    def _link(self, change: Change) -> None:
+        old, new = change
+        before, after = fields_of(old), fields_of(new)
+        ends = ("source_message_id", "target_message_id") if "kind" in before else ("relationship_id",)
+        follows_message = any(before.get(name) in self._affected for name in ends)
+        if follows_message:
+            self._affected.add(before["relationship_id"])
+        if old and new:
+            same_ends = all(self._fresh_ids.get(before[name], before[name]) == after.get(name) for name in ends)
+            same_id = follows_message or before["relationship_id"] == after["relationship_id"]
+            is_accounted = bool(self._listed) and same_ends and same_id and only_lost_text(old, new)
+            if is_accounted:
+                self._fresh_ids[before["relationship_id"]] = after["relationship_id"]
+        else:
+            is_accounted = follows_message
+        if new and ((is_accounted and not follows_message) or (not old and shows_edit(new))):
+            if isinstance(new.event, RelationshipAsserted):
+                self._explained_by_links.add(new.event.data.source_message_id)
+            else:
+                self._blanked_a_retraction |= is_accounted
+        if is_accounted:
+            self._difference.accounted["relationships"] += 1
+        elif old and new:
+            self._set_apart("changed", change, hide_old=follows_message)
+        else:
+            self._set_apart_unless_appended(change)
+
+    def _set_apart_unless_appended(self, change: Change) -> None:
+        if change.sequence > self._old.snapshot.at:
+            self._difference.appended += 1
+        else:
+            self._set_apart(change.kind, change)
+
+    def _set_apart(self, kind: str, change: Change, hide_old: bool = False, hide_new: bool = False) -> None:
+        if not self._count(kind):
+            return
+        example = Unaccounted(kind, change.sequence, _subject(change.record), withheld=hide_old)
+        before, after = fields_of(change.old), fields_of(change.new)
+        names = (name for name in _differing_fields(change) if change.kind == "changed" or name in _TELLING_FIELDS)
+        for name in islice(names, _FIELDS_SHOWN):
+            old, new, sides = before.get(name, ""), after.get(name, ""), {}
+            # An old conversation id may be a digest of text that was blanked in another message.
+            if name in before and not hide_old and name != "conversation_id":
+                sides["old"] = Lines.only_in(old, new)
+            if name in after and not hide_new:
+                sides["new"] = Lines.only_in(new, old)
+            if sides:
+                example.text[name] = sides
+        self._difference.examples.append(example)
+
+    def _count(self, kind: str) -> bool:
+        """Counts a change that is not accounted for, and tells whether there is room to show it."""
+        self._difference.unaccounted[kind] += 1
+        return self._difference.unaccounted[kind] <= SHOWN
+
+
+def _is_correction(change: Change) -> bool:
+    return bool(amended_at(change.new)) and message_id_of(change.old) == message_id_of(change.new)
+
+
+def _differing_fields(change: Change) -> list[str]:
+    """The event's own fields come before its metadata, of which there may be any amount."""
+    before, after = fields_of(change.old), fields_of(change.new)
+    return sorted((name for name in before | after if before.get(name) != after.get(name)), key=lambda n: "." in n)
+
+
+def _subject(record: Record) -> dict[str, str]:
+    event = record.event
+    if isinstance(event, MessageCreated):
+        return {"message_id": event.data.message_id}
+    return {"relationship_id": event.data.relationship_id}

@@ -1,0 +1,76 @@
+"""Where two histories of a corpus differ, event by event."""
+
+from collections.abc import Iterable, Iterator
+from heapq import merge
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from archiver.format.documents import Manifest
+from archiver.format.events import MessageCreated
+from archiver.format.segment import Record
+from archiver.reader.archive import Archive
+from archiver.runtime.parallel import in_threads
+
+_Contents = dict[tuple[str, str | None], None]
+
+
+class Change(NamedTuple):
+    """What each history has at one sequence. At most one side is None."""
+
+    old: Record | None
+    new: Record | None
+
+    @property
+    def kind(self) -> Literal["removed", "changed", "added"]:
+        return "removed" if not self.new else "changed" if self.old else "added"
+
+    @property
+    def record(self) -> Record:
+        """The new record, or the old one if it was removed."""
+        record = self.new or self.old
+        assert record
+        return record
+
+    @property
+    def sequence(self) -> int:
+        return self.record.event.sequence
+
+    def __str__(self) -> str:
+        """Never the text, which may be what a takedown is about."""
+        event = self.record.event
+        if isinstance(event, MessageCreated):
+            return f"sequence {event.sequence} (message {event.data.message_id})"
+        return f"sequence {event.sequence} (relationship {event.data.relationship_id})"
+
+
+def message_id_of(record: Record | None) -> str | None:
+    return record.event.data.message_id if record and isinstance(record.event, MessageCreated) else None
+
+
+def changes(old: Iterable[Record], new: Iterable[Record]) -> Iterator[Change]:
+    both = merge(((r.event.sequence, 0, r) for r in old), ((r.event.sequence, 1, r) for r in new))
+    for _, group in groupby(both, key=lambda item: item[0]):
+        (_, side, first), *rest = group
+        if not rest:
+            yield Change(None, first) if side else Change(first, None)
+        elif (first.frame, first.provenance) != (rest[0][2].frame, rest[0][2].provenance):
+            yield Change(first, rest[0][2])
+
+
+def changes_between(old: Archive, new: Archive) -> Iterator[Change]:
+    """Reads only the segments that the two do not share."""
+    ours, theirs = _manifests(old), _manifests(new)
+
+    def unshared(archive: Archive, own: _Contents, other: _Contents) -> Iterator[Record]:
+        for content, span in zip(own, archive.spans(), strict=True):
+            if content not in other:
+                yield from archive.read(span)[1]
+
+    return changes(unshared(old, ours, theirs), unshared(new, theirs, ours))
+
+
+def _manifests(archive: Archive) -> _Contents:
+    def content(manifest: Manifest) -> tuple[str, str | None]:
+        return manifest.sha256, manifest.provenance.sha256 if manifest.provenance else None
+
+    return dict.fromkeys(map(content, in_threads(archive.manifest, archive.spans(), archive.store.requests)))

@@ -1,0 +1,150 @@
+"""The result of comparing two lineages, for a person and for a program."""
+
+from collections import Counter
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any
+
+from archiver.history.difference.phrases import Excerpt, Phrase, phrases_in
+
+SHOWN = 20
+"""How many changes of each kind are shown. All are counted."""
+_LINES = 12
+_LINE_LENGTH = 400
+_SURROUNDINGS = 400
+
+_ACCOUNTED = {
+    "removed": "removed",
+    "blanked": "blanked",
+    "corrected": "corrected",
+    "moved": "moved with their conversation to a fresh id",
+    "relationships": "removed or changed with them",
+}
+_UNACCOUNTED = {
+    "removed": "was removed",
+    "changed": "was changed",
+    "corrected": "was corrected",
+    "added": "was added in a gap",
+    "rewritten": "is listed, but gained text",
+    "kept": "is listed, but is still there unchanged",
+    "returned": "was taken down before, and is back",
+}
+
+
+@dataclass
+class Lines:
+    """The lines of one field that only one of the two lineages has."""
+
+    excerpts: list[Excerpt]
+    more: int
+    """How many further lines there are."""
+
+    @classmethod
+    def only_in(cls, text: str, other: str) -> "Lines":
+        first_difference = sum(1 for _ in takewhile(bool, map(str.__eq__, text, other)))
+        lines, shared = text.split("\n") if text else [], set(other.split("\n"))
+        spans, start, is_reordered = [], 0, shared.issuperset(lines) and len(lines) >= other.count("\n") + 1
+        for line in lines:
+            end = start + len(line)
+            # Where lines were only moved or repeated, the first one that is out of place shows it.
+            if line not in shared or (is_reordered and start <= first_difference < end):
+                spans.append((start, end))
+            start = end + 1
+        excerpts = []
+        for start, end in spans[:_LINES]:
+            if end - start > _LINE_LENGTH and first_difference <= end:
+                start = max(start, first_difference - _LINE_LENGTH // 4)
+            end, offset = min(end, start + _LINE_LENGTH), max(0, start - _SURROUNDINGS)
+            excerpts.append(Excerpt(text[offset : end + _SURROUNDINGS], start - offset, end - offset))
+        return cls(excerpts, len(spans) - len(excerpts))
+
+    def without(self, phrases: Container[Phrase]) -> list[str]:
+        more = [f"(and {self.more:,} more lines)"] if self.more else []
+        return [*(excerpt.without(phrases) for excerpt in self.excerpts), *more]
+
+
+@dataclass
+class Unaccounted:
+    kind: str
+    sequence: int
+    subject: dict[str, str] = field(default_factory=dict)
+    """The event's `message_id` or `relationship_id`, unless that is withheld."""
+    text: dict[str, dict[str, Lines]] = field(default_factory=dict)
+    """For each field that differs, its "old" and its "new" lines."""
+    withheld: bool = False
+    """Whether the old text is left out because a takedown may have removed it."""
+
+    def phrases(self) -> Iterator[Phrase]:
+        for sides in self.text.values():
+            for lines in sides.values():
+                for excerpt in lines.excerpts:
+                    yield from phrases_in(excerpt.context)
+
+    def __str__(self) -> str:
+        subject = "".join(f" ({name.removesuffix('_id')} {value})" for name, value in self.subject.items())
+        return f"sequence {self.sequence}{subject}"
+
+
+@dataclass
+class Difference:
+    counts: dict[str, int] = field(default_factory=lambda: {"removed": 0, "changed": 0, "added": 0})
+    """All events that differ, whatever the reason."""
+    accounted: Counter[str] = field(default_factory=Counter)
+    unaccounted: Counter[str] = field(default_factory=Counter)
+    appended: int = 0
+    """Events after the old lineage's end, which change nothing that was published."""
+    examples: list[Unaccounted] = field(default_factory=list)
+    taken_down: set[Phrase] = field(default_factory=set)
+    """The phrases in the examples that a takedown removed, and that are therefore not shown."""
+    listed: set[str] = field(default_factory=set)
+    """The messages that `removals` gained, with the old ids of removed ones that it lists under a fresh id."""
+    removed_ids: set[str] = field(default_factory=set)
+    """The listed messages that are gone altogether."""
+
+    def first(self, kind: str) -> Unaccounted | None:
+        return next((example for example in self.examples if example.kind == kind), None)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "difference": self.counts,
+            "accounted": {kind: self.accounted[kind] for kind in _ACCOUNTED},
+            "unaccounted_count": self.unaccounted.total(),
+            "unaccounted": [
+                {"kind": e.kind, "sequence": e.sequence, **e.subject, "text": self._text(e), "withheld": e.withheld}
+                for e in self.examples
+            ],
+        }
+
+    def _text(self, example: Unaccounted) -> dict[str, dict[str, list[str]]]:
+        return {
+            name: {side: lines.without(self.taken_down) for side, lines in sides.items()}
+            for name, sides in example.text.items()
+        }
+
+    def __str__(self) -> str:
+        """Each line of a stranger's text follows a sign of ours, so that it cannot pass for a line of the report."""
+        lines = ["  " + ", ".join(f"{count:,} {kind}" for kind, count in self.counts.items())]
+        if self.accounted:
+            lines.append("  The removals account for:")
+        for kind, words in _ACCOUNTED.items():
+            if count := self.accounted[kind]:
+                lines.append(f"    {_counted(count, 'relationship' if kind == 'relationships' else 'message')} {words}")
+        if self.appended:
+            lines.append(f"  Appended after the old lineage's end: {_counted(self.appended, 'event')}.")
+        if not (total := self.unaccounted.total()):
+            return "\n".join([*lines, "  Nothing else has changed."])
+        lines.append(f"  The removals do NOT account for {_counted(total, 'change')}:")
+        for example in self.examples:
+            withheld = " Its old text is not shown, because a takedown may have removed it." * example.withheld
+            lines.append(f"    {str(example).capitalize()} {_UNACCOUNTED[example.kind]}.{withheld}")
+            for name, sides in self._text(example).items():
+                lines.append(f"      {name}:")
+                lines += [f"        {'-' if side == 'old' else '+'} {line}" for side in sides for line in sides[side]]
+        if total > len(self.examples):
+            lines.append(f"    Not shown: {_counted(total - len(self.examples), 'more change')}.")
+        return "\n".join(lines)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,53 @@
+"""One message, proven from the head down to its frame."""
+
+from collections.abc import Iterable, Iterator
+
+from archiver.errors import NotFound
+from archiver.format.documents import Manifest, Span
+from archiver.format.events import MessageCreated
+from archiver.format.segment import Record
+from archiver.reader.archive import Archive
+from archiver.runtime.parallel import in_threads
+
+
+def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, Span]:
+    """The record, the manifest that holds it, and how the archive refers to that manifest.
+
+    The site's lookup files say where to look. They are only a hint: without them, or to prove that the message is
+    absent, every segment is searched.
+    """
+    from archiver.render.lookup import locate
+
+    needle = f'"message_id":"{message_id}"'.encode()
+
+    def search(span: Span) -> tuple[Record, Manifest, Span] | None:
+        manifest = archive.manifest(span)
+        segment = archive.segment(manifest)
+        if needle not in segment:
+            return None
+        record = _find_message(archive.unpack(manifest, segment, archive.provenance(manifest)), message_id)
+        return (record, manifest, span) if record else None
+
+    def attempts() -> Iterator[tuple[Record, Manifest, Span] | None]:
+        sequence = locate(archive.store, message_id)
+        if sequence and (span := next(archive.spans(after=sequence - 1), None)):
+            yield search(span)
+        yield from in_threads(search, archive.spans(), min(archive.store.requests, 8))
+
+    for found in filter(None, attempts()):
+        return found
+    raise no_such_message(archive.store.location, archive.identity.corpus_id, message_id)
+
+
+def _find_message(records: Iterable[Record], message_id: str) -> Record | None:
+    for record in records:
+        if isinstance(record.event, MessageCreated) and record.event.data.message_id == message_id:
+            return record
+    return None
+
+
+def no_such_message(location: str, corpus_id: str, message_id: str) -> NotFound:
+    return NotFound(
+        f"{location} has no message {message_id} in corpus {corpus_id}. It may be another corpus's, not yet "
+        "published, or taken down."
+    )

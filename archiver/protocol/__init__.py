@@ -1,0 +1,1 @@
+"""The documents that the corpus service and its client exchange."""

@@ -1,0 +1,1 @@
+"""Appends the new events of a source to an archive: `publish`."""

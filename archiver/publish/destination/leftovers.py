@@ -1,0 +1,150 @@
+"""What a takedown's purge cannot remove: files that the store protects, and files that archiver does not own.
+
+Only the old lineage can tell whether a file holds the removed text, and the purge deletes that lineage. So such files
+are found before the commit and noted in `archiver-state/`. Each counts until it is deleted or changed.
+"""
+
+import gzip
+import html
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+import zstandard
+
+from archiver.errors import InvalidInput, Unavailable
+from archiver.format.canonical import DECODING_ERRORS, digest, encode
+from archiver.history.difference.accounting import newly_listed
+from archiver.history.difference.blanking import fields_of
+from archiver.history.difference.changes import changes_between
+from archiver.history.difference.phrases import Phrase, lost_phrases, phrases_in
+from archiver.history.difference.report import Difference
+from archiver.publish.destination.pages import site_folders
+from archiver.publish.destination.transfer import existing
+from archiver.reader.archive import Archive, BadObject
+from archiver.render import ownership
+from archiver.runtime.parallel import in_threads
+from archiver.storage.store import STATE, Denied, ReadStore, Store, TooLarge
+
+KEY = f"{STATE}leftovers.json"
+_LIMIT = 2**28
+_COMPRESSED = (".gz", ".zst", ".br")
+"""Web servers answer for a page from a copy beside it that has one of these suffixes."""
+_TOP_LEVEL = ("index.html", "about.html", "feed.atom", "sitemap.xml")
+
+
+def note_leftovers(store: Store, old: Archive, new: Archive, difference: Difference | None) -> None:
+    """Notes the files at the site's paths that may hold what `new` takes down, and that the purge will not touch."""
+    suspects = dict(_foreign_files(store, new.identity.corpus_id))
+    if not suspects:
+        return
+    readable = [path for path, is_text in suspects.items() if is_text]
+
+    def phrases_of(path: str) -> set[Phrase]:
+        return _phrases(_text(path, existing(store, path) or b"") or "")
+
+    with suppress(BadObject):  # If the old lineage is too damaged to tell, every file stays a suspect.
+        listed = difference.listed if difference else newly_listed(old, new)
+        lost = set(lost_phrases(changes_between(old, new), listed)) if readable else set()
+        held = {path: lost & phrases_of(path) for path in readable}
+        gone = _absent_from(new, set().union(*held.values()))
+        for path in readable:
+            if not held[path] & gone:
+                del suspects[path]
+    if suspects:
+        found = {path: digest(existing(store, path) or b"") for path in suspects}
+        store.put([(KEY, encode(_noted(store) | found))])
+
+
+def leftovers(store: ReadStore) -> list[str]:
+    """The noted files that are still as they were."""
+
+    def unchanged(entry: tuple[str, str]) -> str | None:
+        with suppress(TooLarge, ValueError):  # A stranger's note may name something that is not a key.
+            return entry[0] if digest(store.get(entry[0], _LIMIT) or b"") == entry[1] else None
+        return None
+
+    return sorted(filter(None, in_threads(unchanged, _noted(store).items(), store.requests)))
+
+
+class Purge:
+    """Lets a purge do all that it can, and then fails it if anything is left."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._denied: list[Denied] = []
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        try:
+            yield
+        except Denied as error:
+            self._denied.append(error)
+
+    def finish(self) -> None:
+        store = self._store
+        protected, foreign = sorted(key for error in self._denied for key in error.keys), leftovers(store)
+        if not protected and not foreign:
+            store.delete([KEY] if _noted(store) else [])
+            return
+        lines = [f"The takedown is committed, but its text may still be in these files at {store.location}:"]
+        lines += [f"  {path}: could not be replaced or deleted" for path in protected]
+        lines += [f"  {path}: is not archiver's own, so it was left as it is" for path in foreign]
+        lines += [error.message for error in self._denied[:1]]
+        lines.append("Delete each file, or take the text out of it, and run the same command again.")
+        raise (Unavailable if protected else InvalidInput)("\n".join(lines), files=[*protected, *foreign])
+
+
+def _noted(store: ReadStore) -> dict[str, str]:
+    with suppress(TooLarge, *DECODING_ERRORS):
+        return msgspec.json.decode(store.get(KEY, _LIMIT) or b"{}", type=dict[str, str])
+    return {}
+
+
+def _foreign_files(store: Store, corpus_id: str) -> Iterator[tuple[str, bool]]:
+    """Others' files in the place of a list or feed, and compressed copies; each with whether it can be searched."""
+
+    def examine(path: str) -> tuple[str, bool] | None:
+        found = existing(store, path)
+        if not found or ownership.is_ours(path, found, corpus_id):
+            return None
+        return path, _text(path, found) is not None
+
+    def is_candidate(path: str) -> bool:
+        original = path.rpartition(".")[0] if path.endswith(_COMPRESSED) else None
+        if original and not path.startswith("theme/") and ownership.ours_by_name(original):
+            return True
+        return ownership.is_summary(original or path)
+
+    paths = site_folders(store) | {name + suffix for name in _TOP_LEVEL for suffix in ("", *_COMPRESSED)}
+    return filter(None, in_threads(examine, filter(is_candidate, paths), store.requests))
+
+
+def _text(path: str, data: bytes) -> str | None:
+    """None for what cannot be searched: Brotli, damaged data, and the packed words of the search index."""
+    if path.endswith(".br") or ".bin." in path:
+        return None
+    with suppress(OSError, EOFError, zlib.error, zstandard.ZstdError):
+        if path.endswith(".gz"):
+            data = gzip.decompress(data)
+        elif path.endswith(".zst"):
+            data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+        return data.decode(errors="replace")
+    return None
+
+
+def _phrases(page: str) -> set[Phrase]:
+    """A feed escapes its text twice, and tags may stand within a phrase or around it."""
+    markup = html.unescape(page)
+    return {*phrases_in(html.unescape(markup)), *phrases_in(html.unescape(re.sub("<[^<>]*>", " ", markup)))}
+
+
+def _absent_from(archive: Archive, phrases: set[Phrase]) -> set[Phrase]:
+    """A phrase that other messages still have, such as a title that replies repeat, was not taken down."""
+    for record in archive.records() if phrases else ():
+        phrases.difference_update(phrases_in("\n".join(fields_of(record).values())))
+        if not phrases:
+            break
+    return phrases

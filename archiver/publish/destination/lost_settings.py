@@ -1,0 +1,81 @@
+"""Reads the site settings back from the site itself, when the marker that remembers them is lost or damaged."""
+
+import html
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+import msgspec
+
+from archiver.errors import IntegrityFailure
+from archiver.format.canonical import DECODING_ERRORS, Document, encode
+from archiver.format.documents import MAX_OBJECT_BYTES
+from archiver.publish.destination.marker import KEY as MARKER
+from archiver.publish.destination.settings import SiteOptions
+from archiver.publish.destination.themes import Theme, theme_digest
+from archiver.render import ownership
+from archiver.render.feeds import SITE_FEED
+from archiver.render.job import SiteSettings
+from archiver.render.labels import DEFAULT_TITLE
+from archiver.runtime.progress import Progress
+from archiver.storage.store import ReadStore, Store, TooLarge
+
+
+class SettingsCopy(Document, frozen=True):
+    """A theme cannot be read back from pages, and may hide the title, so a site with a theme holds this file."""
+
+    settings: SiteSettings
+    theme: Theme
+
+
+def settings_copy(settings: SiteSettings, theme: Mapping[str, bytes]) -> bytes:
+    return encode(SettingsCopy(settings, dict(theme)))
+
+
+def read_settings_copy(store: ReadStore) -> SettingsCopy | None:
+    with suppress(TooLarge, *DECODING_ERRORS):
+        copy = msgspec.json.decode(store.get(ownership.SETTINGS_COPY, MAX_OBJECT_BYTES) or b"", type=SettingsCopy)
+        return copy if copy.settings.theme == theme_digest(copy.theme) else None
+    return None
+
+
+def recover_settings(
+    store: Store, corpus_id: str, given: SiteOptions, progress: Progress
+) -> tuple[SiteSettings, Theme]:
+    """Refuses where the site has a setting that can be neither read back nor taken from the given options."""
+    from archiver.publish.destination.pages import site_folders
+
+    lost = f"{store.location} has lost {MARKER}, which remembers the site settings."
+    if copy := read_settings_copy(store):
+        progress.note(f"{lost} They were read back from the site, with its theme.")
+        return copy.settings, copy.theme
+    settings, ours = settings_in_feed(store, corpus_id), set(filter(ownership.ours_by_name, site_folders(store)))
+    unknown = {"--theme": given.theme} if any(path.startswith("theme/") for path in ours) else {}
+    if ours and not settings:
+        unknown |= {"--title": given.title, "--base-url": given.base_url}
+    options = [option for option, value in unknown.items() if value is None]
+    if options and not given.rebuild:
+        raise IntegrityFailure(
+            f"{lost} Give {' and '.join(options)} again for one run, with '' for a setting that the site should not "
+            "have."
+        )
+    if settings:
+        progress.note(
+            f"{lost} Its title and base URL were read back from the site. If it had a theme with templates only, give "
+            "that again with --theme."
+        )
+    return settings or SiteSettings(), {}
+
+
+def settings_in_feed(store: ReadStore, corpus_id: str) -> SiteSettings | None:
+    """The title and base URL that the site's feed shows. None if there is no such feed."""
+    with suppress(TooLarge):
+        feed = store.get(SITE_FEED, MAX_OBJECT_BYTES) or b""
+        heading = feed.partition(b"<entry>")[0].decode(errors="replace")
+        if ownership.is_ours(SITE_FEED, feed, corpus_id) and (found := re.search("<title>([^<]*)</title>", heading)):
+            title = html.unescape(found[1])
+            address = re.search(rf'href="(https?://[^"]*/){SITE_FEED}"', heading)
+            return SiteSettings(
+                title=None if title == DEFAULT_TITLE else title, base_url=html.unescape(address[1]) if address else None
+            )
+    return None

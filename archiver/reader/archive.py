@@ -1,0 +1,319 @@
+"""The one checked walk from a head down to its events."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import takewhile
+from typing import Protocol, TypeVar
+
+from archiver.errors import HistoryDiscontinuity, IntegrityFailure, NotFound
+from archiver.format import checks, keys
+from archiver.format.canonical import decode, decode_lines, encode
+from archiver.format.documents import (
+    MAX_HEAD_BYTES,
+    MAX_OBJECT_BYTES,
+    Blob,
+    Catalog,
+    Head,
+    Identified,
+    Identity,
+    Manifest,
+    Removal,
+    Snapshot,
+    Span,
+    blob_of,
+    expect_identity,
+    identity_of,
+    span_of,
+)
+from archiver.format.fields import MAX_SEQUENCE, Malformed
+from archiver.format.packing import catalogs_of, pack
+from archiver.format.segment import Record
+from archiver.format.twin import decode_twin, encode_twin
+from archiver.runtime.parallel import in_threads
+from archiver.storage import open_read_store
+from archiver.storage.store import Forbidden, ReadStore, TooLarge
+
+Checked = TypeVar("Checked")
+
+_ADVICE = "Run `archiver verify` to name every damaged object."
+
+
+class BadObject(IntegrityFailure):
+    """One object is damaged, missing, or contradicts what refers to it."""
+
+    store: ReadStore
+    key: str
+    problem: str
+    missing: bool
+
+    @classmethod
+    def at(cls, store: ReadStore, key: str, problem: str, missing: bool = False) -> "BadObject":
+        error = cls(f"{store.location}: {key}: {problem}. {_ADVICE}", objects=[{"object": key, "problem": problem}])
+        error.store, error.key, error.problem, error.missing = store, key, problem, missing
+        return error
+
+
+class DocumentCache(Protocol):
+    """Keeps documents between runs. What it returns is checked like anything fetched."""
+
+    def get(self, sha256: str) -> bytes | None: ...
+    def keep(self, sha256: str, data: bytes) -> None: ...
+
+
+@contextmanager
+def blaming(store: ReadStore, key: str) -> Iterator[None]:
+    """Name the object that a check inside the block finds fault with."""
+    try:
+        yield
+    except Malformed as error:
+        raise BadObject.at(store, key, str(error)) from None
+    except TooLarge:
+        raise BadObject.at(store, key, "is larger than declared or allowed") from None
+    except Forbidden as error:
+        error.key = error.key or key
+        raise
+
+
+def fetch(store: ReadStore, key: str, limit: int) -> bytes:
+    with blaming(store, key):
+        data = store.get(key, limit)
+    if data is None:
+        raise BadObject.at(store, key, "is missing", missing=True)
+    return data
+
+
+def fetch_checked(store: ReadStore, key: str, limit: int, check: Callable[[bytes], Checked]) -> Checked:
+    """Where an answer declares no length, a cut connection looks like a short file; so a network gets a second try."""
+    with blaming(store, key):
+        if store.requests > 1:
+            with suppress(Malformed):
+                return check(fetch(store, key, limit))
+        return check(fetch(store, key, limit))
+
+
+def fetch_blob(store: ReadStore, key: str, blob: Blob, cache: DocumentCache | None = None) -> bytes:
+    if cache and (kept := cache.get(blob.sha256)):
+        with suppress(Malformed):
+            return checks.check_blob(kept, blob)
+    data = fetch_checked(store, key, blob.byte_count, lambda data: checks.check_blob(data, blob))
+    if cache:
+        cache.keep(blob.sha256, data)
+    return data
+
+
+def fetch_twin(store: ReadStore, manifest: Manifest, proven: bytes | None = None) -> tuple[bytes, bytes]:
+    """The twin, and the segment that it decodes to. If that is at hand, `proven`, it need not be hashed again."""
+
+    def check(twin: bytes) -> tuple[bytes, bytes]:
+        segment = decode_twin(twin, manifest.byte_count)
+        return twin, segment if segment == proven else checks.check_blob(segment, manifest.segment)
+
+    return fetch_checked(store, keys.twin(manifest.sha256), MAX_OBJECT_BYTES, check)
+
+
+def read_head(store: ReadStore) -> Head:
+    try:
+        return fetch_checked(store, keys.HEAD, MAX_HEAD_BYTES, lambda data: decode(data, Head))
+    except BadObject as error:
+        if not error.missing:
+            raise
+    raise NotFound(f"There is no archive at {store.location}: it has no {keys.HEAD}. Check the location.")
+
+
+def open_archive(location: str, corpus_id: str | None = None, lineage: str | None = None) -> "Archive":
+    """The archive in a directory, at `s3://bucket/prefix` or at a URL, if it has the expected identity."""
+    store = open_read_store(location)
+    head = read_head(store)
+    expect_identity(store.location, head, corpus_id, lineage)
+    return Archive.under(store, head)
+
+
+class Archive:
+    """One snapshot of an archive. Whatever a method returns has been checked all the way up to that snapshot."""
+
+    def __init__(self, store: ReadStore, snapshot: Snapshot, cache: DocumentCache | None = None) -> None:
+        self.store = store
+        self.snapshot = snapshot
+        self.identity = identity_of(snapshot)
+        self.blob = blob_of(encode(snapshot))
+        self._cache = cache
+        self._last_catalog: tuple[Span, Catalog] | None = None
+        self._last_successor: tuple[Span, list[Record]] | None = None
+
+    @classmethod
+    def under(cls, store: ReadStore, head: Head, cache: DocumentCache | None = None) -> "Archive":
+        archive = cls.named(store, head.snapshot, head, cache)
+        if archive.snapshot.at != head.at:
+            raise BadObject.at(store, keys.HEAD, f"at is {head.at}, but its snapshot's is {archive.snapshot.at}")
+        return archive
+
+    @classmethod
+    def named(cls, store: ReadStore, blob: Blob, identity: Identified, cache: DocumentCache | None = None) -> "Archive":
+        key = keys.snapshot(blob.sha256)
+        with blaming(store, key):
+            return cls(store, checks.check_document(fetch_blob(store, key, blob, cache), Snapshot, identity), cache)
+
+    def beside(self, blob: Blob, identity: Identified) -> "Archive":
+        """Another snapshot in the same store."""
+        return Archive.named(self.store, blob, identity, self._cache)
+
+    def previous(self) -> "Archive | None":
+        """The lineage's snapshot before this one."""
+        blob = self.snapshot.previous
+        return self.beside(blob, self.identity) if blob else None
+
+    def history(self) -> Iterator["Archive"]:
+        """The lineage's earlier snapshots, latest first, each proven to be contained in this one."""
+        later = self
+        while earlier := later.previous():
+            if earlier.snapshot.at > later.snapshot.at or not self.contains(earlier.snapshot):
+                raise HistoryDiscontinuity(
+                    f"{self.store.location}: its own earlier snapshot, {keys.snapshot(earlier.blob.sha256)} at "
+                    f"sequence {earlier.snapshot.at}, is not contained in the later ones: the history was rewritten "
+                    "within its lineage. Tell its operator."
+                )
+            yield earlier
+            later = earlier
+
+    def superseded(self) -> "Archive | None":
+        """The last snapshot of the lineage that this one replaced, unless a takedown purged it."""
+        earlier = self.snapshot.supersedes
+        if not earlier or not earlier.snapshot:
+            return None
+        identity = Identity(corpus_id=self.identity.corpus_id, history_lineage=earlier.history_lineage)
+        archive = self.beside(earlier.snapshot, identity)
+        if archive.snapshot.at != earlier.at:
+            problem = f"supersedes a lineage at {earlier.at}, but that lineage ends at {archive.snapshot.at}"
+            raise BadObject.at(self.store, keys.snapshot(self.blob.sha256), problem)
+        return archive
+
+    def removals(self) -> list[Removal]:
+        if not (blob := self.snapshot.removals):
+            return []
+        key = keys.removals(blob.sha256)
+        with blaming(self.store, key):
+            return decode_lines(fetch_blob(self.store, key, blob, self._cache), Removal)
+
+    def catalog(self, span: Span) -> Catalog:
+        if (last := self._last_catalog) and last[0] == span:
+            return last[1]
+        key = keys.catalog(span.sha256)
+        with blaming(self.store, key):
+            data = fetch_blob(self.store, key, span, self._cache)
+            catalog = checks.check_catalog(data, span, self.identity, last=span == self.snapshot.catalogs[-1])
+        self._last_catalog = span, catalog
+        return catalog
+
+    def spans(self, after: int = 0) -> Iterator[Span]:
+        """The manifests of the segments that hold any event above `after`, in order."""
+        catalogs = self.snapshot.catalogs
+        for catalog in catalogs[bisect_left(catalogs, after + 1, key=lambda span: span.last_sequence) :]:
+            yield from (span for span in self.catalog(catalog).manifests if span.last_sequence > after)
+        if self.snapshot.open and self.snapshot.at > after:
+            yield self.snapshot.open
+
+    def manifest(self, span: Span) -> Manifest:
+        key = keys.manifest(span.sha256)
+        with blaming(self.store, key):
+            return checks.check_manifest(fetch_blob(self.store, key, span), span, self.identity)
+
+    def segment(self, manifest: Manifest) -> bytes:
+        """The segment's bytes, with the digest checked. Across a network they travel as the twin."""
+
+        def read(manifest: Manifest) -> bytes:
+            if self.store.requests > 1:
+                with suppress(BadObject, Forbidden):
+                    return fetch_twin(self.store, manifest)[1]
+            return fetch_blob(self.store, keys.segment(manifest.sha256), manifest.segment)
+
+        return self._or_from_successor(read, manifest, manifest.segment)
+
+    def twin(self, manifest: Manifest) -> tuple[bytes, bytes]:
+        """The twin, and the segment that it decodes to, with the digest checked."""
+        twins = {}
+
+        def read(manifest: Manifest) -> bytes:
+            twins[manifest.sha256], segment = fetch_twin(self.store, manifest)
+            return segment
+
+        segment = self._or_from_successor(read, manifest, manifest.segment)
+        return twins.get(manifest.sha256) or encode_twin(segment), segment
+
+    def provenance(self, manifest: Manifest) -> bytes:
+        """The segment's provenance object, with the digest checked; empty if it has none."""
+
+        def read(manifest: Manifest) -> bytes:
+            blob = manifest.provenance
+            return fetch_blob(self.store, keys.provenance(blob.sha256), blob) if blob else b""
+
+        return self._or_from_successor(read, manifest, manifest.provenance) if manifest.provenance else b""
+
+    def _or_from_successor(self, read: Callable[[Manifest], bytes], manifest: Manifest, blob: Blob) -> bytes:
+        """An open segment's objects are deleted once superseded, but their bytes begin their successors."""
+        try:
+            return read(manifest)
+        except (BadObject, Forbidden):
+            if manifest.sequences[-1] == self.snapshot.at and self.snapshot.open:
+                tried = self.snapshot.at
+                for _ in range(5):  # The successor may be superseded in turn while we look.
+                    head = read_head(self.store)
+                    if identity_of(head) != self.identity or head.at <= tried:
+                        break
+                    tried = head.at
+                    with suppress(BadObject, Forbidden, Malformed):
+                        later = Archive.under(self.store, head)
+                        successor = later.manifest(next(later.spans(after=manifest.sequences[0] - 1)))
+                        return checks.check_blob(read(successor)[: blob.byte_count], blob)
+            raise
+
+    def unpack(self, manifest: Manifest, segment: bytes, provenance: bytes) -> list[Record]:
+        """The records in bytes whose digests have been checked."""
+        with blaming(self.store, keys.segment(manifest.sha256)):
+            records = checks.check_segment(segment, manifest)
+        if manifest.provenance:
+            with blaming(self.store, keys.provenance(manifest.provenance.sha256)):
+                checks.attach_provenance(provenance, records)
+        return records
+
+    def read(self, span: Span) -> tuple[Manifest, list[Record]]:
+        manifest = self.manifest(span)
+        return manifest, self.unpack(manifest, self.segment(manifest), self.provenance(manifest))
+
+    def segments(self, after: int = 0, at: int = MAX_SEQUENCE) -> Iterator[tuple[Manifest, list[Record]]]:
+        """Each whole segment that may hold an event above `after` and up to `at`, read a little ahead."""
+        spans = takewhile(lambda span: span.first_sequence <= at, self.spans(after))
+        return in_threads(self.read, spans, min(self.store.requests, 4))
+
+    def records(self, after: int = 0, at: int = MAX_SEQUENCE) -> Iterator[Record]:
+        for _, records in self.segments(after, at):
+            yield from (record for record in records if after < record.event.sequence <= at)
+
+    def contains(self, earlier: Snapshot) -> bool:
+        """Whether this snapshot's history, cut at the earlier one's `at`, is exactly the earlier one's."""
+        later = self.snapshot
+        if _lineage_facts(later) != _lineage_facts(earlier) or later.at < earlier.at:
+            return False
+        closed_at = earlier.closed_at
+        if earlier.catalogs:
+            *full, last = earlier.catalogs
+            if list(later.catalogs[: len(full)]) != full or len(later.catalogs) == len(full):
+                return False
+            if later.catalogs[len(full)] != last:
+                listed = self.catalog(later.catalogs[len(full)]).manifests
+                rebuilt = catalogs_of(self.identity, [span for span in listed if span.last_sequence <= closed_at])
+                if [span_of(catalog) for catalog in rebuilt] != [last]:
+                    return False
+        if not earlier.open:
+            return True
+        successor = next(self.spans(after=closed_at))
+        if successor == earlier.open:
+            return True
+        if not self._last_successor or self._last_successor[0] != successor:
+            self._last_successor = successor, self.read(successor)[1]
+        records = [record for record in self._last_successor[1] if record.event.sequence <= earlier.at]
+        return bool(records) and span_of(pack(self.identity, records).manifest) == earlier.open
+
+
+def _lineage_facts(snapshot: Snapshot) -> tuple[object, ...]:
+    return identity_of(snapshot), snapshot.supersedes, snapshot.fork_ancestry, snapshot.removals

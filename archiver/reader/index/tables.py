@@ -1,0 +1,213 @@
+"""The SQLite index of one snapshot. Its constraints are the rules that events must keep among themselves."""
+
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from archiver.errors import IntegrityFailure
+from archiver.format.canonical import decode, encode
+from archiver.format.documents import Manifest, Snapshot, span_of
+from archiver.format.events import (
+    AMENDED_AT,
+    FURTHER_CHANNELS,
+    MessageCreated,
+    RelationshipAsserted,
+    RelationshipRetracted,
+)
+from archiver.format.segment import MAGIC, Record
+from archiver.reader.archive import Archive
+from archiver.runtime.progress import SILENT, Progress
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS bound (snapshot BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS segments (
+    ordinal INTEGER PRIMARY KEY,        -- 0, 1, 2 and so on; an open segment's successor takes its place
+    closed INTEGER NOT NULL,
+    first_sequence INTEGER NOT NULL UNIQUE,
+    last_sequence INTEGER NOT NULL,
+    record_count INTEGER NOT NULL,
+    sha256 TEXT NOT NULL,
+    byte_count INTEGER NOT NULL,
+    manifest_sha256 TEXT NOT NULL,
+    manifest_byte_count INTEGER NOT NULL
+);
+CREATE TABLE IF NOT EXISTS messages (
+    sequence INTEGER PRIMARY KEY,
+    message_id TEXT NOT NULL UNIQUE,
+    conversation_id TEXT NOT NULL,
+    occurred_at TEXT NOT NULL,
+    author TEXT NOT NULL,
+    title TEXT,
+    channel TEXT,
+    segment INTEGER NOT NULL,           -- segments.ordinal
+    offset INTEGER NOT NULL,            -- of the frame
+    length INTEGER NOT NULL,
+    amended_at TEXT,                    -- these two are reserved metadata, as given and unchecked
+    further_channels TEXT
+);
+CREATE INDEX IF NOT EXISTS amended ON messages (amended_at) WHERE amended_at IS NOT NULL;
+CREATE TABLE IF NOT EXISTS provenance (sequence INTEGER PRIMARY KEY, line BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS relationships (
+    sequence INTEGER PRIMARY KEY,
+    relationship_id TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    author TEXT,
+    occurred_at TEXT NOT NULL,
+    source INTEGER NOT NULL CHECK (source < sequence),      -- messages.sequence
+    target INTEGER NOT NULL CHECK (target < sequence)
+);
+CREATE TABLE IF NOT EXISTS retractions (
+    sequence INTEGER PRIMARY KEY,
+    relationship INTEGER NOT NULL UNIQUE CHECK (relationship < sequence),       -- relationships.sequence
+    author TEXT,
+    occurred_at TEXT NOT NULL
+);
+"""
+
+_MESSAGE = "(SELECT sequence FROM messages WHERE message_id = ?)"
+_RELATIONSHIP = "(SELECT sequence FROM relationships WHERE relationship_id = ?)"
+_INSERTS = {
+    MessageCreated.code: "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    RelationshipAsserted.code: f"INSERT INTO relationships VALUES (?, ?, ?, ?, ?, {_MESSAGE}, {_MESSAGE})",
+    RelationshipRetracted.code: f"INSERT INTO retractions VALUES (?, {_RELATIONSHIP}, ?, ?)",
+}
+
+
+class BrokenRule(Exception):
+    """An event repeats an id, or names something that does not come before it."""
+
+    def __init__(self, record: Record, cause: str) -> None:
+        super().__init__(cause)
+        self.record = record
+
+
+class Index:
+    """Changes join one transaction, which `bind` commits.
+
+    The site keeps tables and indexes of its own in the same database; they go when the index is cleared.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connect()
+
+    def _connect(self) -> None:
+        self.connection = sqlite3.connect(self.path)
+        # A run that dies leaves the cache unsealed, and the next one starts it afresh: no commit need be durable.
+        self.connection.executescript("PRAGMA synchronous = OFF; PRAGMA cache_size = -16384;" + _SCHEMA)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def clear(self) -> None:
+        self.close()
+        self.path.unlink()
+        self._connect()
+
+    def snapshot(self) -> Snapshot | None:
+        row = self.connection.execute("SELECT snapshot FROM bound").fetchone()
+        return decode(row[0], Snapshot) if row else None
+
+    def bind(self, snapshot: Snapshot) -> None:
+        self.connection.execute("DELETE FROM bound")
+        self.connection.execute("INSERT INTO bound VALUES (?)", (encode(snapshot),))
+        self.connection.commit()
+
+    def follow(self, archive: Archive | None, progress: Progress = SILENT) -> None:
+        """Catch up with the archive, if there is one, starting afresh unless it contains what is indexed."""
+        indexed = self.snapshot()
+        if indexed and not (archive and archive.contains(indexed)):
+            self.clear()
+            indexed = None
+        if not archive or indexed == archive.snapshot:
+            return
+        done = indexed.record_count if indexed else 0
+        for manifest, records in archive.segments(after=indexed.closed_at if indexed else 0):
+            done += self.add_published(archive, manifest, records)
+            progress.step("indexing events", done, archive.snapshot.record_count)
+        self.bind(archive.snapshot)
+
+    def messages_after(self, sequence: int) -> Iterator[tuple[int, str]]:
+        """The sequence and id of each message above that sequence."""
+        return self.connection.execute("SELECT sequence, message_id FROM messages WHERE sequence > ?", (sequence,))
+
+    def add_published(self, archive: Archive, manifest: Manifest, records: list[Record]) -> int:
+        """As `add`, for a segment of an archive, where a broken rule is damage."""
+        try:
+            return self.add(manifest, records, closed=manifest.sequences[-1] <= archive.snapshot.closed_at)
+        except BrokenRule as error:
+            where = f"{archive.store.location}: sequence {error.record.event.sequence}"
+            raise IntegrityFailure(f"{where}: {error}. Its publisher should have refused it.") from None
+
+    def add(self, manifest: Manifest, records: list[Record], closed: bool) -> int:
+        """Index the next segment, or the open one's successor. Gives the number of records that are new."""
+        last = self.connection.execute(
+            "SELECT ordinal, closed, last_sequence FROM segments ORDER BY ordinal DESC LIMIT 1"
+        ).fetchone()
+        ordinal, known = (last[0] + last[1], last[2]) if last else (0, 0)
+        span = span_of(manifest)
+        self.connection.execute(
+            "INSERT OR REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (ordinal, closed, span.first_sequence, span.last_sequence, span.record_count,
+             manifest.sha256, manifest.byte_count, span.sha256, span.byte_count),
+        )  # fmt: skip
+        rows: dict[int, list[tuple[object, ...]]] = {code: [] for code in _INSERTS}
+        for code, row in _rows(records, ordinal, known):
+            rows[code].append(row)
+        for code, insert in _INSERTS.items():
+            before = self.connection.total_changes
+            try:
+                self.connection.executemany(insert, rows[code])
+            except sqlite3.IntegrityError:
+                sequence = rows[code][self.connection.total_changes - before][0]
+                record = next(record for record in records if record.event.sequence == sequence)
+                raise BrokenRule(record, self._cause(record)) from None
+        if manifest.provenance:
+            self.connection.executemany(
+                "INSERT OR IGNORE INTO provenance VALUES (?, ?)",
+                [(record.event.sequence, encode(record.provenance)) for record in records if record.provenance],
+            )
+        return sum(map(len, rows.values()))
+
+    def _cause(self, record: Record) -> str:
+        event = record.event
+
+        def earlier(query: str, identifier: str) -> int | None:
+            (sequence,) = self.connection.execute(f"SELECT {query}", (identifier,)).fetchone()
+            return int(sequence) if sequence and sequence < event.sequence else None
+
+        if isinstance(event, MessageCreated):
+            first = earlier(_MESSAGE, event.data.message_id)
+            return f"duplicate message_id {event.data.message_id}, first used at sequence {first}"
+        name = event.data.relationship_id
+        first = earlier(_RELATIONSHIP, name)
+        if isinstance(event, RelationshipRetracted):
+            return f"relationship {name} " + (
+                "is already retracted" if first else "is unknown: no earlier event has it"
+            )
+        if first:
+            return f"duplicate relationship_id {name}, first used at sequence {first}"
+        source, target = event.data.source_message_id, event.data.target_message_id
+        unknown = target if earlier(_MESSAGE, source) else source
+        return f"relationship {name} names the unknown message {unknown}: no earlier event creates it"
+
+
+def _rows(records: list[Record], ordinal: int, known: int) -> Iterator[tuple[int, tuple[object, ...]]]:
+    end = len(MAGIC)
+    for record in records:
+        event, length = record.event, len(record.frame)
+        end += length
+        sequence, time = event.sequence, event.occurred_at
+        if sequence <= known:
+            continue
+        if isinstance(event, MessageCreated):
+            said, metadata = event.data, event.data.metadata or {}
+            yield event.code, (sequence, said.message_id, said.conversation_id, time, said.author, said.title,
+                               said.channel, ordinal, end - length, length,
+                               metadata.get(AMENDED_AT), metadata.get(FURTHER_CHANNELS))  # fmt: skip
+        elif isinstance(event, RelationshipAsserted):
+            link = event.data
+            yield event.code, (sequence, link.relationship_id, link.kind, link.author, time,
+                               link.source_message_id, link.target_message_id)  # fmt: skip
+        else:
+            yield event.code, (sequence, event.data.relationship_id, event.data.author, time)

@@ -1,0 +1,1 @@
+"""Small helpers for what any program needs: the clock, durable files, worker pools and progress."""

@@ -1,0 +1,85 @@
+"""A run's postings, gathered in a scratch file and given back as shards, a few at a time."""
+
+from collections.abc import Iterator
+from io import BufferedRandom
+from threading import Lock
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archiver.search.listing import SearchRun
+from archiver.search.postings import LOW_BITS, Postings
+from archiver.search.slots import slotted
+
+SLOT_BITS = 8
+IMPACT_BITS = 3
+_GROUP_BITS = 2
+"""Four shards are sorted together: about half a million postings."""
+
+
+class Sorter:
+    """Takes sorted pieces. Memory holds only where each group of shards begins in each piece."""
+
+    def __init__(self, run: SearchRun, file: BufferedRandom) -> None:
+        self._run = run
+        self._file = file
+        self._lock = Lock()
+        self._bits = max(0, run.shard_bits - _GROUP_BITS)
+        self.groups: int = 2**self._bits
+        self._fences = np.array([group << 64 - self._bits for group in range(self.groups)], np.uint64)
+        self._pieces: list[NDArray[np.intp]] = []
+
+    def add(self, piece: Postings) -> None:
+        """Safe to call from several threads, as is `shards` once all pieces are in."""
+        bounds = 8 * np.append(np.searchsorted(piece, self._fences), len(piece))
+        with self._lock:
+            self._pieces.append(self._file.tell() + bounds)
+            self._file.write(piece.data)
+
+    def shards(self, group: int) -> list[tuple[int, bytes]]:
+        spans = [bounds[group : group + 2].tolist() for bounds in self._pieces]
+        data, filled = memoryview(bytearray(sum(end - start for start, end in spans))), 0
+        with self._lock:
+            for start, end in spans:
+                self._file.seek(start)
+                filled += self._file.readinto(data[filled : filled + end - start])
+        count = 2 ** (self._run.shard_bits - self._bits)
+        return list(_encode(self._run, np.frombuffer(data, np.uint64), range(group * count, (group + 1) * count)))
+
+
+def _encode(run: SearchRun, postings: Postings, shards: range) -> Iterator[tuple[int, bytes]]:
+    """Keys and message numbers are cut to the run's widths. A slot has each value less the one before, as a varint."""
+    low_bits = run.message_bits + IMPACT_BITS
+    values = postings >> np.uint64(64 - run.key_bits)
+    values <<= np.uint64(low_bits)
+    low = postings.astype(np.uint32)
+    values |= (low & 2**LOW_BITS - 16) >> 4 - IMPACT_BITS | low & 2**IMPACT_BITS - 1
+    values.sort()
+    slot_width = np.uint64(run.key_bits + low_bits - run.shard_bits - SLOT_BITS)
+    for shard in shards:
+        floors = np.arange(shard << SLOT_BITS, (shard + 1 << SLOT_BITS) + 1, dtype=np.uint64) << slot_width
+        bounds = np.searchsorted(values, floors)
+        own = values[bounds[0] : bounds[-1]]
+        bounds -= bounds[0]
+        gaps = np.diff(own, prepend=np.uint64(0))
+        filled = np.flatnonzero(np.diff(bounds))
+        gaps[bounds[filled]] = own[bounds[filled]] - floors[filled]
+        offsets, data = _varints(gaps)
+        yield shard, slotted(np.diff(offsets[bounds]).tolist(), data)
+
+
+def _varints(values: Postings) -> tuple[NDArray[np.intp], bytes]:
+    """Seven bits to a byte, lowest first, the top bit set on all but the last. Also gives where each begins."""
+    sizes = np.ones(len(values), np.uint8)
+    for bits in range(7, int(values.max(initial=0)).bit_length(), 7):
+        sizes += values >= 2**bits
+    offsets = np.zeros(len(values) + 1, np.intp)
+    np.cumsum(sizes, out=offsets[1:])
+    data = np.empty(offsets[-1], np.uint8)
+    places = offsets[:-1]
+    while len(values):
+        data[places] = values.astype(np.uint8) | 128
+        more = np.flatnonzero(values > 127)
+        values, places = values.take(more) >> np.uint64(7), places.take(more) + 1
+    data[offsets[1:] - 1] &= 127
+    return offsets, data.tobytes()

@@ -1,0 +1,1 @@
+"""Changes a corpus's past under a new lineage: `remove` and `amend`."""

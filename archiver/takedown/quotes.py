@@ -1,0 +1,227 @@
+"""The other messages in which the words of messages that are to be removed stand.
+
+Blanking someone else's line loses it for good. So a quotation is blanked only where it can hardly be anything
+else: in the same thread, or where nearly the whole message is quoted. What is less sure is left to the operator.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from archiver.corpus.screening.words import MARKS, NEARLY_ALL, RUN, TELLING_LINE, Line, OwnWords, lines_of
+from archiver.corpus.view import PREFIX_LENGTH, View, message_of
+from archiver.format.events import Message, Relationship, RelationshipAsserted
+from archiver.runtime.progress import Progress
+from archiver.takedown.fresh_ids import source_of
+
+_COMMON = 3
+"""A line that so many other conversations have, unquoted, is a signature or a footer."""
+_MUCH = 0.5
+_FEW = 4
+"""A bot may repeat a line in thousands of conversations. A message that has it is compared with so many of them."""
+
+
+class Passage(NamedTuple):
+    """What one conversation loses."""
+
+    messages: list[Message]
+    """The doomed messages, and those that stay under their Message-IDs."""
+    own: OwnWords
+
+
+class _Holder(NamedTuple):
+    """A message that stays, and has a line of a doomed one."""
+
+    sequence: int
+    subject: str
+    says_it: bool
+    """It has the line outside a quotation."""
+
+
+@dataclass
+class _Group:
+    """The doomed messages of one conversation, by sequence. Mails under one Message-ID are in one group."""
+
+    lines: dict[int, list[Line]] = field(default_factory=dict)
+    messages: dict[int, Message] = field(default_factory=dict)
+    """These include the mails that stay under the same Message-IDs, because replies cannot tell them apart."""
+
+
+@dataclass
+class Quotations:
+    bodies: dict[int, str] = field(default_factory=dict)
+    """By sequence, the bodies that quote the words, with those lines blanked."""
+    lost: list[str] = field(default_factory=list)
+    """Those lines, as they were."""
+    repeats: set[int] = field(default_factory=set)
+    """The messages that keep some of the words. Only a person can tell whose they are."""
+    twins: set[int] = field(default_factory=set)
+    """The mails that stay, although they have the Message-ID of a doomed one."""
+    passages: list[Passage] = field(default_factory=list)
+
+
+def find_quotations(view: View, doomed: dict[int, Message], progress: Progress) -> Quotations:
+    found = Quotations()
+    groups = _grouped(view, doomed)
+    elsewhere, common = _shared_lines(view, groups, progress)
+    for number, (group, others) in enumerate(zip(groups, elsewhere, strict=True)):
+        own = OwnWords(group.lines, common)
+        titles, twins = _titles(group), group.messages.keys() - group.lines.keys()
+        replies = {
+            view.sequence_of(link.source_message_id) or 0
+            for message in group.messages.values()
+            for link in _links(view, message.message_id)
+            if link.target_message_id == message.message_id
+        }
+        thread = replies | {
+            record.event.sequence
+            for conversation_id in {message.conversation_id for message in group.messages.values()}
+            for record in view.messages(conversation_id=conversation_id)
+        }
+        authors = {doomed[sequence].author for sequence in group.lines}
+        for sequence in sorted(other for other in thread | others if other not in doomed):
+            message = message_of(view.record(sequence))
+            # A twin is taken for a copy, unless it came first and from someone else, as the victim of a forgery does.
+            if sequence in twins and (sequence > own.sequence or _is_among(message.author, authors)):
+                if own.shares_in(lines_of(message.body)) or own.short_message_in(message.body):
+                    found.repeats.add(sequence)
+                continue
+            near = sequence in thread or _subject(message) in titles
+            _examine(found, own, sequence, message.body, near, sequence in replies)
+        found.twins |= twins
+        found.passages.append(Passage(list(group.messages.values()), own))
+        progress.step("looking for quotations, in conversations", number, len(groups))
+    return found
+
+
+def _grouped(view: View, doomed: dict[int, Message]) -> list[_Group]:
+    by_conversation: dict[str, _Group] = defaultdict(_Group)
+    by_prefix: dict[str, _Group] = {}
+    for sequence, message in sorted(doomed.items()):
+        prefix = message.message_id[:PREFIX_LENGTH]
+        if source_of(message) != "mail":
+            group = by_conversation[message.conversation_id]
+        elif prefix in by_prefix:
+            group = by_prefix[prefix]
+        else:
+            mails = {record.event.sequence: message_of(record) for record in view.messages_with_prefix(prefix)}
+            group = by_prefix[prefix] = by_conversation[mails[min(mails)].conversation_id]
+            group.messages |= mails
+        group.messages[sequence] = message
+        group.lines[sequence] = _as_written(view, sequence, message)
+    return list(by_conversation.values())
+
+
+def _titles(group: _Group) -> set[str]:
+    return {title for sequence in group.lines if (title := group.messages[sequence].title)}
+
+
+def _subject(message: Message) -> str:
+    return (message.title or "").removeprefix("Re: ")
+
+
+def _is_among(author: str, authors: set[str]) -> bool:
+    """A list may add to the name on its copy, as in "Mira Voss via dev"."""
+    return any(author in other or other in author for other in authors)
+
+
+def _examine(found: Quotations, own: OwnWords, sequence: int, stored: str, near: bool, reply: bool) -> None:
+    body = found.bodies.get(sequence, stored)
+    lines = lines_of(body)
+    said = [line for line in lines if not line.quoted]
+    if any(share.fraction >= (_MUCH if share.sequence < sequence else NEARLY_ALL) for share in own.shares_in(said)):
+        found.repeats.add(sequence)
+    else:
+        own.disown(said, sequence if near else 0)
+        own.note_rival(said)
+    quoted = own.shares_in(line for line in lines if line.quoted)
+    if near or any(share.fraction >= NEARLY_ALL for share in quoted):
+        # What an earlier message quotes is older still, unless that is a reply which was imported before its parent.
+        if not reply and not any(share.fraction >= _MUCH for share in quoted):
+            own.disown(lines, sequence)
+        body, lost, doubtful = own.blanker().blanked_in(lines, reply)
+        if lost:
+            found.bodies[sequence] = body
+            found.lost += lost
+        if doubtful or (sequence > own.sequence and own.passage_in(body)):
+            found.repeats.add(sequence)
+    elif any(share.runs >= RUN and share.sequence < sequence for share in quoted):
+        found.repeats.add(sequence)
+    if own.short_message_in(body):
+        found.repeats.add(sequence)
+
+
+def _links(view: View, message_id: str) -> Iterator[Relationship]:
+    for standing in view.relationships(message_id=message_id):
+        assert isinstance(standing.record.event, RelationshipAsserted)
+        yield standing.record.event.data
+
+
+def _as_written(view: View, sequence: int, message: Message) -> list[Line]:
+    """In a message that answers nothing, a marked line is no quotation, but the prompt of a console."""
+    lines, conversation = lines_of(message.body), view.conversation(message.conversation_id)
+    answers = (  # Its parent may never have been archived, or have been taken down.
+        any(link.source_message_id == message.message_id for link in _links(view, message.message_id))
+        or "missing_parent" in (message.metadata or {})
+        or (message.title or "").lower().startswith("re:")
+        or any(line.text.rstrip().endswith("wrote:") for line in lines)
+    )
+    if answers or not conversation or conversation.sequence != sequence:
+        return lines
+    return [line._replace(marked=False) for line in lines]
+
+
+def _shared_lines(view: View, groups: list[_Group], progress: Progress) -> tuple[list[set[int]], set[str]]:
+    """For each group, the other messages that have one of its long lines; and the lines that are common."""
+    doomed = {sequence for group in groups for sequence in group.lines}
+    owners: dict[str, list[int]] = defaultdict(list)
+    homes: dict[str, str] = {}
+    for number, group in enumerate(groups):
+        for sequence, lines in group.lines.items():
+            for text in {line.bare for line in lines if not line.marked and len(line.words) > 1}:
+                homes[text] = group.messages[sequence].conversation_id
+                if owners[text][-1:] != [number]:
+                    owners[text].append(number)
+    twins = {sequence for group in groups for sequence in group.messages} - doomed
+    holders: dict[str, list[_Holder]] = defaultdict(list)
+    conversations: dict[str, set[str]] = defaultdict(set)
+    common: set[str] = set()
+    for number, record in enumerate(view.messages() if homes else ()):
+        message, sequence = message_of(record), record.event.sequence
+        shared = homes.keys() & {line.strip(MARKS) for line in message.body.split("\n")}
+        if shared and sequence not in doomed and sequence not in twins:
+            unquoted = {line.bare for line in lines_of(message.body) if not line.quoted}
+            for text in shared:
+                if len(text) >= TELLING_LINE:
+                    holders[text].append(_Holder(sequence, _subject(message), text in unquoted))
+                if text in unquoted and message.conversation_id != homes[text]:
+                    conversations[text].add(message.conversation_id)
+                    if len(conversations[text]) >= _COMMON:
+                        common.add(text)
+                        del homes[text]
+                        holders.pop(text, None)
+        if not number % 1024:
+            progress.step("looking for quotations, at sequence", sequence, view.at)
+    return _paired(groups, owners, holders), common
+
+
+def _paired(groups: list[_Group], owners: dict[str, list[int]], holders: dict[str, list[_Holder]]) -> list[set[int]]:
+    """Pairing every group that has a line with every message that has it would take quadratic time."""
+    others: list[set[int]] = [set() for _ in groups]
+    titles = list(map(_titles, groups))
+    for text, holding in holders.items():
+        by_title: dict[str, list[_Holder]] = defaultdict(list)
+        for holder in holding:
+            by_title[holder.subject].append(holder)
+        # Every group must learn that somebody else says the line too.
+        saying = [holder for holder in holding if holder.says_it][:_FEW]
+        uses: Counter[str] = Counter()
+        for rank, number in enumerate(owners[text]):
+            chosen = holding if rank < _FEW else list(saying)
+            for title in titles[number] & by_title.keys() if rank >= _FEW else ():
+                uses[title] += 1
+                if uses[title] <= _FEW:
+                    chosen += by_title[title]
+            others[number].update(holder.sequence for holder in chosen)
+    return others

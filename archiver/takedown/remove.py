@@ -1,0 +1,104 @@
+"""One run of `remove`: plan, ask, commit, scrub.
+
+The commit changes events, lineage and removals at once, and notes that the file still has to be scrubbed. Whoever
+next runs `remove`, or reads the corpus to publish or copy it, finishes that if this run is killed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from sqlite3 import Connection
+
+from msgspec.structs import replace
+
+from archiver.corpus.creation import clear_workshop, orphaned_logs
+from archiver.corpus.database import DEFAULT_WAIT, Corpus
+from archiver.corpus.position import Position, position_of
+from archiver.corpus.rewrite import rewrite
+from archiver.corpus.screening.blanking import Secrets
+from archiver.corpus.screening.key import ensure_key
+from archiver.corpus.screening.passages import remember_passage
+from archiver.corpus.screening.texts import remember_text
+from archiver.corpus.view import View
+from archiver.corpus.write import Write
+from archiver.errors import NotFound
+from archiver.format.documents import Removal
+from archiver.runtime import clock
+from archiver.runtime.progress import SILENT, Progress
+from archiver.takedown.plan import Plan, Selection, make_plan
+
+
+@dataclass(frozen=True)
+class TakenDown:
+    position: Position
+    plan: Plan
+    previous_lineage: str | None
+    """None if nothing was changed."""
+    orphaned_logs: list[Path]
+
+
+def take_down(
+    path: str,
+    selection: Selection,
+    reason: str,
+    confirm: Callable[[Plan], bool] | None = None,
+    wait: float = DEFAULT_WAIT,
+    progress: Progress = SILENT,
+) -> TakenDown:
+    """No lock is held while `confirm` runs. If writers change the plan meanwhile, it is asked again."""
+    with Corpus(path, wait) as corpus:
+        with corpus.write() as write:  # Refuses a backup before anyone has read a plan.
+            resuming = bool(write.connection.execute("SELECT 1 FROM unscrubbed").fetchone())
+        corpus.scrub()
+        with corpus.read() as view:
+            plan, position = make_plan(view, selection, progress), position_of(view)
+            if not resuming:
+                _refuse_idle_parts(view, selection, plan)
+        previous = None
+        while plan.edits and not previous and (not confirm or confirm(plan)):
+            with corpus.write(position.corpus_id) as write:
+                if position_of(write) != position:
+                    shown, plan, position = plan, make_plan(write, selection, progress), position_of(write)
+                    if not plan.edits or (confirm and plan != shown):
+                        continue
+                previous, position = position.history_lineage, _carry_out(write, selection, plan, reason, progress)
+        if previous:
+            clear_workshop(corpus.path)
+            corpus.scrub()
+        return TakenDown(position, plan, previous, orphaned_logs(corpus.path))
+
+
+def _refuse_idle_parts(view: View, selection: Selection, plan: Plan) -> None:
+    """A mistyped name or secret must not pass for a takedown."""
+    again = "If this repeats a takedown, that is done: publish it with --supersede."
+    for author in plan.unknown_authors:
+        names = [name for (name,) in view.connection.execute("SELECT DISTINCT author FROM messages")]
+        close = [name for name in names if author.lower() in name.lower()] or get_close_matches(author, names)
+        hint = f"Authors are matched exactly; there is {', '.join(map(repr, close[:5]))}." if close else again
+        raise NotFound(f"{view.name} has nothing by {author!r}. Nothing was changed. {hint}")
+    for number in plan.unknown_texts:
+        which = f"Text {number + 1} of {len(selection.texts)}" if len(selection.texts) > 1 else "That text"
+        raise NotFound(f"{which} is in no event of {view.name}. Nothing was changed; check its spelling. {again}")
+
+
+def _carry_out(write: Write, selection: Selection, plan: Plan, reason: str, progress: Progress) -> Position:
+    secrets, connection = Secrets(selection.texts), write.connection
+    removal = Removal(message_ids=plan.message_ids, removed_at=clock.now())
+    connection.executemany("DELETE FROM tokens WHERE name = ?", zip(plan.token_names))
+    _remember(connection, selection, plan)
+    return position_of(rewrite(write, plan.edits, removal, reason, secrets.blank, progress))
+
+
+def _remember(connection: Connection, selection: Selection, plan: Plan) -> None:
+    """Keep the digests by which `Write.screened` recognises the text in later messages."""
+    key = ensure_key(connection)
+    for text in selection.texts:
+        remember_text(connection, key, text)
+    for messages, own in plan.passages:
+        renamed = [
+            replace(message, conversation_id=plan.fresh_ids.get(message.conversation_id, message.conversation_id))
+            for message in messages
+        ]
+        remember_passage(connection, key, renamed, own)
+    connection.executemany("INSERT OR IGNORE INTO lasting_ids VALUES (?)", zip(plan.lasting_ids))

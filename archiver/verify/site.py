@@ -1,0 +1,148 @@
+"""Rendering the site again from verified events, and comparing it with what is served."""
+
+import tempfile
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from archiver.edition import edition
+from archiver.errors import InvalidInput
+from archiver.format.documents import Snapshot
+from archiver.publish.destination import retention, themes
+from archiver.publish.destination.leftovers import leftovers
+from archiver.publish.destination.lost_settings import read_settings_copy, settings_in_feed
+from archiver.publish.destination.marker import Marker, read_marker
+from archiver.publish.destination.pages import site_files, stray_files
+from archiver.reader.archive import Archive, BadObject, blaming, fetch
+from archiver.reader.index.cache import cache_in
+from archiver.reader.index.segments import LocalSegments
+from archiver.render import ownership, site
+from archiver.render.job import SiteFile, SiteJob, SiteSettings
+from archiver.runtime.parallel import in_threads
+from archiver.runtime.progress import Progress
+from archiver.storage import is_http, open_read_store
+from archiver.storage.store import Store
+from archiver.verify import rewriting
+from archiver.verify.confinement import confined
+from archiver.verify.findings import Findings
+
+THEME_SECONDS = 10
+"""The processor time that a theme gets for its sample pages. A whole site gets more, by the size of the archive."""
+
+
+@dataclass(frozen=True)
+class CheckedSite:
+    files: int
+    themed: bool
+
+
+@dataclass
+class _Comparison:
+    wanted: set[str] = field(default_factory=set)
+    findings: Findings = field(default_factory=Findings)
+    rewriters: dict[str, str | None] = field(default_factory=dict)
+    """Each page that is there but differs, with the host that seems to have rewritten it."""
+
+
+def verify_site(location: str, archive: Archive, byte_count: int, jobs: int, progress: Progress) -> CheckedSite:
+    """`location` is the archive's as the user gave it, and `byte_count` is the size of its segments."""
+    store, snapshot, marker = archive.store, archive.snapshot, read_marker(archive.store)
+    settings, theme = _settings(archive, marker)
+    with tempfile.TemporaryDirectory(prefix="archiver-") as folder:
+        compare = partial(_compare, location, snapshot, settings, theme, Path(folder))
+        if not theme:
+            compared = compare(jobs, progress)
+        else:
+            seconds = 2 * THEME_SECONDS + snapshot.record_count // 400 + byte_count // 2**21
+            try:
+                confined(partial(_try_theme, theme), THEME_SECONDS, progress)
+                compared = confined(partial(compare, 1), seconds, progress)
+            except InvalidInput as error:
+                error.message = f"The events at {store.location} are sound, but its pages cannot be checked. {error}"
+                raise
+    findings = compared.findings
+    if not is_http(store.location):
+        listable = cast(Store, store)
+        strays = stray_files(listable, compared.wanted, snapshot.corpus_id)
+        findings.bad |= dict.fromkeys(strays, "is no part of the site")
+        findings.bad |= dict.fromkeys(retention.unpurged_objects(listable, archive), "is left from before a takedown")
+    if snapshot.removals:
+        findings.bad |= dict.fromkeys(leftovers(store), "may hold text that was taken down")
+    findings.raise_if_any(store.location, _advice(archive, marker, compared))
+    return CheckedSite(len(compared.wanted), bool(theme))
+
+
+def _settings(archive: Archive, marker: Marker) -> tuple[SiteSettings, themes.Theme]:
+    store, settings = archive.store, marker.settings
+    if marker.revision:
+        return settings, themes.stored_theme(store, settings.theme) if settings.theme else {}
+    if copy := read_settings_copy(store):
+        return copy.settings, copy.theme
+    return settings_in_feed(store, archive.identity.corpus_id) or settings, {}
+
+
+def _try_theme(theme: themes.Theme, progress: Progress) -> None:
+    site.check_theme(theme)
+
+
+def _compare(
+    location: str,
+    snapshot: Snapshot,
+    settings: SiteSettings,
+    theme: themes.Theme,
+    folder: Path,
+    jobs: int,
+    progress: Progress,
+) -> _Comparison:
+    """Takes only what can be sent to another process."""
+    store, result = open_read_store(location), _Comparison()
+    archive = Archive(store, snapshot)
+
+    def compare(file: SiteFile) -> tuple[str, Findings] | None:
+        path, found = file.path, Findings()
+        with found.noting(), blaming(store, path):
+            served = fetch(store, path, 2 * len(file.data) + 2**20)
+            if path == ownership.NOT_FOUND_PAGE and not ownership.is_ours(path, served, snapshot.corpus_id):
+                return None
+            if served != file.data:
+                if path.endswith(".html"):
+                    result.rewriters[path] = rewriting.rewriter_of(served, file.data)
+                raise BadObject.at(store, path, "differs from what the verified events give")
+        return path, found
+
+    with cache_in(folder) as cache:
+        index = cache.index()
+        index.follow(archive, progress)
+        segments = LocalSegments(archive, index, cache.scratch)
+        job = SiteJob(archive, index, segments, settings, theme, jobs=jobs, progress=progress)
+        files = (item for item in site_files(job) if isinstance(item, SiteFile))
+        for path, found in filter(None, in_threads(compare, files, store.requests)):
+            result.wanted.add(path)
+            result.findings.include(found)
+    return result
+
+
+def _advice(archive: Archive, marker: Marker, compared: _Comparison) -> str:
+    rebuild = "Its operator mends them by running publish or mirror with --rebuild-site."
+    if not marker.site or marker.site.snapshot != archive.snapshot:
+        rebuild = f"No run has finished a site for this snapshot, so pages are expected to differ. {rebuild}"
+    elif marker.site.product_version != edition():
+        rebuild = (
+            f"They were made by archiver {marker.site.product_version[:40]!r}, and this is {edition()!r}. {rebuild}"
+        )
+    if not is_http(archive.store.location):
+        return rebuild
+    pages, bad = {path for path in compared.wanted if path.endswith(".html")}, compared.findings.bad.keys()
+    host = next(filter(None, compared.rewriters.values()), None)
+    if (
+        not host
+        and marker.site
+        and marker.site.product_version == edition()
+        and compared.rewriters.keys() == pages == bad
+    ):
+        host = "any"
+    if not host:
+        return rebuild
+    advice = f"{rewriting.ADVICE[host]} Until then, these pages cannot be told from doctored ones."
+    return advice if bad == compared.rewriters.keys() else f"{advice} Other files fail too. {rebuild}"

@@ -1,0 +1,61 @@
+"""An archive or corpus at a glance. Nothing beneath the documents is checked: that is `verify`'s part."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from archiver.format.documents import ForkAncestry, Supersedes
+from archiver.format.fields import format_time, parse_time
+from archiver.history.sources.archive import ArchiveSource
+from archiver.history.sources.source import WholeSource
+from archiver.runtime.parallel import in_threads
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    corpus_id: str
+    history_lineage: str
+    at: int
+    record_count: int
+    kind: str
+    changed_at: str
+    """When the archive was last published to, or the corpus file last written."""
+    age_seconds: int
+    byte_count: int | None
+    """Of the archive's segments, or the corpus file."""
+    takedowns: int
+    supersedes: Supersedes | None
+    fork_ancestry: ForkAncestry | None
+
+
+def status_of(source: WholeSource, measure: bool) -> Status:
+    """To measure an archive takes a request for each segment."""
+    byte_count = supersedes = None
+    if isinstance(source, ArchiveSource):
+        archive = source.archive
+        changed_at, supersedes = archive.snapshot.published_at, archive.snapshot.supersedes
+        if measure:
+            manifests = in_threads(archive.manifest, archive.spans(), archive.store.requests)
+            byte_count = sum(manifest.byte_count for manifest in manifests)
+    else:
+        files = [os.stat(source.name)]
+        with suppress(FileNotFoundError):
+            files.append(os.stat(f"{source.name}-wal"))
+        byte_count = sum(file.st_size for file in files)
+        written = max(int(file.st_mtime) for file in files if file.st_size)
+        changed_at = format_time(datetime.fromtimestamp(written, UTC))
+    return Status(
+        corpus_id=source.header.corpus_id,
+        history_lineage=source.header.history_lineage,
+        at=source.at,
+        record_count=source.record_count,
+        kind="archive" if isinstance(source, ArchiveSource) else "corpus",
+        changed_at=changed_at,
+        age_seconds=max(0, int(time.time() - parse_time(changed_at).timestamp())),
+        byte_count=byte_count,
+        takedowns=len(source.header.removals or ()),
+        supersedes=supersedes,
+        fork_ancestry=source.header.fork_ancestry,
+    )
