@@ -1,42 +1,35 @@
 """The styles, scripts and images of a site: the product's own, and a theme's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from archiver.edition import edition
 from archiver.format.canonical import digest, encode
-from archiver.render.job import SiteFile
 
 _BUILT_IN = Path(__file__).parent.parent / "site"
 STATIC = "static/"
-JOINED = "all.css"
-ADDED = "theme.css"
+JOINED_SHEET = "all.css"
+THEME_SHEET = "theme.css"
 
 
 def built_in_sheets() -> list[str]:
-    """In the order in which they are joined."""
+    """Return the names of the built-in stylesheets, in the order in which they are joined."""
     names = sorted(path.relative_to(_BUILT_IN).as_posix() for path in _BUILT_IN.rglob("*.css"))
     return sorted(names, key=lambda name: name != "site.css")
 
 
 class Assets:
-    """A theme's files lie in a folder named by digest, where any type of file can be told to be the site's own."""
+    """A theme's files lie in a folder named by their digest, which marks files of any type as the site's own."""
 
     def __init__(self, theme: Mapping[str, bytes]) -> None:
-        self._theme = {path.removeprefix(STATIC): data for path, data in theme.items() if path.startswith(STATIC)}
-        self.folder = STATIC
-        if self._theme:
-            self.folder = f"theme/archiver-{digest(encode([edition(), sorted(self._theme.items())]))[:16]}/"
-        self.stylesheets = tuple(self.folder + name for name in (JOINED, *{ADDED} & self._theme.keys()))
-        self.icon = f"{self.folder if 'icon.svg' in self._theme else STATIC}icon.svg"
+        themed = {path.removeprefix(STATIC): data for path, data in theme.items() if path.startswith(STATIC)}
+        sheets = [themed.get(name, (_BUILT_IN / name).read_bytes()) for name in built_in_sheets()]
+        self._in_folder = {JOINED_SHEET: b"\n".join(sheet.removeprefix(b"\xef\xbb\xbf") for sheet in sheets)} | themed
+        self.folder = f"theme/archiver-{digest(encode(sorted(self._in_folder.items())))[:16]}/" if themed else STATIC
+        self.stylesheets = tuple(self.folder + name for name in (JOINED_SHEET, THEME_SHEET) if name in self._in_folder)
+        self.icon = f"{self.folder if 'icon.svg' in themed else STATIC}icon.svg"
 
-    def files(self) -> Iterator[SiteFile]:
-        built_in = {
-            path.relative_to(_BUILT_IN).as_posix(): path.read_bytes()
-            for path in sorted(_BUILT_IN.rglob("*.*"))
-            if path.suffix in (".css", ".js", ".svg")
-        }
-        sheets = built_in_sheets()
-        joined = b"\n".join(self._theme.get(name, built_in[name]).removeprefix(b"\xef\xbb\xbf") for name in sheets)
-        yield from (SiteFile(STATIC + name, data) for name, data in built_in.items() if name not in sheets)
-        yield from (SiteFile(self.folder + name, data) for name, data in ({JOINED: joined} | self._theme).items())
+    def files(self) -> dict[str, bytes]:
+        """Return the contents of each file, by its path in the site."""
+        built_in = [path for path in sorted(_BUILT_IN.rglob("*.*")) if path.suffix in (".js", ".svg")]
+        files = {STATIC + path.relative_to(_BUILT_IN).as_posix(): path.read_bytes() for path in built_in}
+        return files | {self.folder + name: data for name, data in self._in_folder.items()}

@@ -17,7 +17,7 @@ def fixed_paths(settings: SiteSettings) -> list[str]:
     """The files that every site needs, whatever its events. 404.html is not one, since the operator may have theirs."""
     pages = ["index.html", about.PATH, "verify.html", "search.html", "lookup.html", paths.channel_directory()]
     maps = [sitemaps.INDEX, sitemaps.TOP] if settings.base_url else []
-    return [*pages, feeds.SITE_FEED, "search-index.txt", *maps, *(file.path for file in Assets({}).files())]
+    return [*pages, feeds.SITE_FEED, "search-index.txt", *maps, *Assets({}).files()]
 
 
 def check_theme(theme: Mapping[str, bytes]) -> None:
@@ -36,7 +36,7 @@ def build(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
     changes.find(database, job.since)
     renderer = Renderer(site_of(job.settings, job.archive.identity.corpus_id, assets), templates_of(job.theme))
     if job.since is None:
-        yield from assets.files()
+        yield from map(SiteFile._make, assets.files().items())
         yield renderer.file("verify.html", "verify.html")
         yield not_found.not_found(renderer)
     yield from conversation_files(job, renderer)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from archiver.errors import InvalidInput
 from archiver.format import documents
 from archiver.render import views
-from archiver.render.assets import ADDED, JOINED, STATIC, Assets, built_in_sheets
+from archiver.render.assets import JOINED_SHEET, STATIC, THEME_SHEET, Assets, built_in_sheets
 from archiver.render.environment import TEMPLATES
 from archiver.render.job import SiteSettings
 from archiver.render.templating import Renderer, site_of, templates_of, text_of
@@ -29,13 +29,13 @@ def try_theme(theme: Mapping[str, bytes]) -> None:
     if not used:
         raise InvalidInput(
             f"The theme has no files in {TEMPLATES} or {STATIC}, and nothing else in it is used. "
-            f"Put styles in {STATIC}{ADDED}, and templates such as base.html in {TEMPLATES}."
+            f"Put styles in {STATIC}{THEME_SHEET}, and templates such as base.html in {TEMPLATES}."
         )
     for path in used:
         if _UNSAFE_PATH.search(path) or len(path.encode()) > 200:
             raise InvalidInput(f"The theme's {path[:200]!r} cannot be a path of the site. Give it a short, plain name.")
-    if STATIC + JOINED in theme:
-        raise InvalidInput(f"The site makes {JOINED} itself. Call the theme's {STATIC}{ADDED} instead.")
+    if STATIC + JOINED_SHEET in theme:
+        raise InvalidInput(f"The site makes {JOINED_SHEET} itself. Call the theme's {STATIC}{THEME_SHEET} instead.")
     overrides = templates_of(theme)
     _refuse_unused(theme, overrides)
     if not overrides:
@@ -57,7 +57,7 @@ def _refuse_unused(theme: Mapping[str, bytes], overrides: Mapping[str, str]) -> 
     texts = {TEMPLATES + name: text for name, text in overrides.items()}
     texts |= {path: text_of(path, data) for path, data in theme.items() if re.fullmatch(f"{STATIC}.*[.]css", path)}
     known = [TEMPLATES + name for name in jinja2.PackageLoader("archiver").list_templates()]
-    known += [STATIC + name for name in (ADDED, *built_in_sheets())]
+    known += [STATIC + name for name in (THEME_SHEET, *built_in_sheets())]
     for path in sorted(texts.keys() - known):
         folder, name = path.partition("/")[0], posixpath.basename(path)
         if not any(name in text for other, text in texts.items() if other != path):

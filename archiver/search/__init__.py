@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from archiver.render.job import Obsolete, SiteFile, SiteJob
 
+SEARCH_VERSION = 1
 SUGGESTED_CHANNELS = 500
 SAMPLE_CONTEXT: dict[str, object] = {"channel_names": ["general"]}
 

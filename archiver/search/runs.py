@@ -6,14 +6,13 @@ of their number say. So the runs depend on the archive alone, and an append leav
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from archiver.edition import edition
 from archiver.format.canonical import digest
 from archiver.format.segment import FRAME_OVERHEAD, MAGIC
 from archiver.render.job import SiteJob
+from archiver.search import SEARCH_VERSION
 
 SEARCH_TIERS = (256, 64, 16, 4, 1)
 LOOKUP_TIERS = (4096, 256, 16, 1)
@@ -64,7 +63,7 @@ class Planner:
         )
         self._segments = list(map(Segment._make, rows))
         # A run holds titles and page numbers, which earlier events decide: so its name covers every segment up to it.
-        self._chain = [sha256(edition().encode()).hexdigest()]
+        self._chain = [digest(f"search {SEARCH_VERSION}".encode())]
         for segment in self._segments:
             self._chain.append(_link(self._chain[-1], segment.sha256))
 

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from archiver.edition import edition
 from archiver.errors import InvalidInput
 from archiver.format.documents import Snapshot
 from archiver.publish.destination import retention, themes
@@ -19,6 +18,7 @@ from archiver.reader.index.cache import cache_in
 from archiver.reader.index.segments import LocalSegments
 from archiver.render import ownership, site
 from archiver.render.job import SiteFile, SiteJob, SiteSettings
+from archiver.render.version import site_version
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
 from archiver.storage import is_http, open_read_store
@@ -127,10 +127,9 @@ def _advice(archive: Archive, marker: Marker, compared: _Comparison) -> str:
     rebuild = "Its operator mends them by running publish or mirror with --rebuild-site."
     if not marker.site or marker.site.snapshot != archive.snapshot:
         rebuild = f"No run has finished a site for this snapshot, so pages are expected to differ. {rebuild}"
-    elif marker.site.product_version != edition():
-        rebuild = (
-            f"They were made by archiver {marker.site.product_version[:40]!r}, and this is {edition()!r}. {rebuild}"
-        )
+    elif marker.site.product_version != site_version():
+        made_by = marker.site.product_version[:200]
+        rebuild = f"They were made by archiver {made_by!r}, and this is {site_version()!r}. {rebuild}"
     if not is_http(archive.store.location):
         return rebuild
     pages, bad = {path for path in compared.wanted if path.endswith(".html")}, compared.findings.bad.keys()
@@ -138,7 +137,7 @@ def _advice(archive: Archive, marker: Marker, compared: _Comparison) -> str:
     if (
         not host
         and marker.site
-        and marker.site.product_version == edition()
+        and marker.site.product_version == site_version()
         and compared.rewriters.keys() == pages == bad
     ):
         host = "any"

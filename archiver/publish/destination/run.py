@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from archiver.edition import edition
 from archiver.errors import ArchiverError, IntegrityFailure
 from archiver.format import keys
 from archiver.format.canonical import encode
@@ -35,6 +34,7 @@ from archiver.reader.index.cache import Cache, forget_other_lineages, open_cache
 from archiver.reader.index.segments import LocalSegments
 from archiver.render.job import SiteJob, SiteSettings
 from archiver.render.ownership import NOT_FOUND_PAGE
+from archiver.render.version import site_version
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import Conflict, LockLost, Store
 
@@ -122,7 +122,7 @@ class Destination:
             return False
         if marker.settings != self.settings:
             return False
-        whole = WholeSite(snapshot=marker.snapshot, settings=self.settings, product_version=edition())
+        whole = WholeSite(snapshot=marker.snapshot, settings=self.settings, product_version=site_version())
         return not site.enabled or (marker.site == whole and not marker.unfinished and not self._rebuild)
 
     def lock(self) -> None:
@@ -194,7 +194,7 @@ class Destination:
                 if purge:
                     error.message += " The takedown is not finished: pages may hold the text until a run succeeds."
                 raise
-            whole = WholeSite(snapshot=snapshot, settings=self.settings, product_version=edition())
+            whole = WholeSite(snapshot=snapshot, settings=self.settings, product_version=site_version())
             marker = replace(marker, site=whole, unfinished=())
         if purge:
             purge.finish()
@@ -254,7 +254,7 @@ class Destination:
 
     def _extends_site(self, archive: Archive) -> bool:
         site = self.marker.site
-        if not site or self._rebuild or (site.settings, site.product_version) != (self.settings, edition()):
+        if not site or self._rebuild or (site.settings, site.product_version) != (self.settings, site_version()):
             return False
         if head_of(site.snapshot) == self.head:
             return site.snapshot.history_lineage == archive.snapshot.history_lineage

@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from archiver.edition import edition
 from archiver.errors import ArchiverError, Unavailable
 from archiver.format.canonical import digest
 from archiver.format.documents import Identified
 from archiver.reader.index.tables import Index
 from archiver.runtime.files import sync
 from archiver.storage.flock import locked
+
+INDEX_VERSION = 1
+"""Raise this when the index's tables or rows change, including the site's. tests/site/test_versions.py checks."""
 
 _KEEP_DOCUMENTS = 86_400
 
@@ -80,7 +82,7 @@ class Cache:
     def _state(self) -> bytes:
         """Reading the whole index to check it would cost more than a small run does."""
         status = self._database.stat()
-        return f"{edition()} {status.st_size} {status.st_mtime_ns}".encode()
+        return f"index {INDEX_VERSION} {status.st_size} {status.st_mtime_ns}".encode()
 
 
 @contextmanager
