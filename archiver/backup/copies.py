@@ -7,9 +7,9 @@ from typing import Any
 
 from archiver.backup.takeover import Takeover
 from archiver.corpus import schema, tokens
-from archiver.corpus.creation import Draft, creating, new_id, new_identity
+from archiver.corpus.creation import NewCorpus, creating, new_id, new_identity
 from archiver.corpus.database import translated
-from archiver.corpus.position import Position, position_of
+from archiver.corpus.position import CorpusPosition, position_of
 from archiver.corpus.view import View
 from archiver.corpus.write import Refused
 from archiver.errors import IntegrityFailure, InvalidInput
@@ -28,7 +28,7 @@ from archiver.runtime.progress import SILENT, Progress
 
 @dataclass(frozen=True)
 class Restored:
-    position: Position
+    position: CorpusPosition
     source_lineage: str
     active_tokens: int
     removals_taken_over: int = 0
@@ -36,7 +36,7 @@ class Restored:
     """That of the archive whose removals were taken over."""
 
 
-def backup(corpus: str, file: str, progress: Progress = SILENT) -> Position:
+def backup(corpus: str, file: str, progress: Progress = SILENT) -> CorpusPosition:
     with closing(CorpusFile(corpus)) as source, creating(file, identity_of(source.header)) as draft:
         draft.backed_up_at = clock.now()
         _copy_events(source, source.records(0), draft, progress)
@@ -83,7 +83,7 @@ def fork(
     through: int | None = None,
     context: str | None = None,
     progress: Progress = SILENT,
-) -> tuple[Position, ForkAncestry]:
+) -> tuple[CorpusPosition, ForkAncestry]:
     with closing(_open_from_start(origin, corpus_id, lineage)) as source, creating(corpus, new_identity()) as draft:
         ended = _copy_events(source, source.records(0), draft, progress, MAX_SEQUENCE if through is None else through)
         if through is None:
@@ -111,7 +111,7 @@ def _open_from_start(origin: str, corpus_id: str | None, lineage: str | None) ->
 
 
 def _copy_events(
-    source: Source, records: Iterable[Record], draft: Draft, progress: Progress, through: int = MAX_SEQUENCE
+    source: Source, records: Iterable[Record], draft: NewCorpus, progress: Progress, through: int = MAX_SEQUENCE
 ) -> bool:
     """Whether the records ended before they passed `through`."""
     for record in records:
@@ -128,12 +128,12 @@ def _copy_events(
     return True
 
 
-def _check_running_hash(source: Source, draft: Draft) -> None:
+def _check_running_hash(source: Source, draft: NewCorpus) -> None:
     if isinstance(source, CorpusFile) and source.view.running_hash(draft.at) != draft.running_hash(draft.at):
         raise source.view.damaged("its events and provenance are not those that it recorded")
 
 
-def _continue_corpus(source: Source, draft: Draft) -> None:
+def _continue_corpus(source: Source, draft: NewCorpus) -> None:
     """What a backup and a restore keep, but a fork does not."""
     draft.fork_ancestry = source.header.fork_ancestry
     used = {source.header.history_lineage}
@@ -150,7 +150,7 @@ def _continue_corpus(source: Source, draft: Draft) -> None:
 
 def _copy_private(
     source: Source,
-    draft: Draft,
+    draft: NewCorpus,
     removals: Iterable[Removal],
     edited: Container[int] = (),
     through: int = MAX_SEQUENCE,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from archiver.corpus.screening.key import ensure_key
 from archiver.corpus.screening.passages import remember_passage
-from archiver.corpus.view import PREFIX_LENGTH, View, is_amended, message_of
+from archiver.corpus.view import PREFIX_LENGTH, View, message_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Removal
 from archiver.format.events import (
@@ -22,6 +22,7 @@ from archiver.format.events import (
     RelationshipAsserted,
     RelationshipRetracted,
 )
+from archiver.format.marks import is_amended
 from archiver.format.segment import Record, record_of
 from archiver.reader.archive import Archive
 from archiver.runtime.progress import Progress

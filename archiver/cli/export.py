@@ -32,7 +32,7 @@ def command(location: str, after: int, at: int | None, superseded: str | None, a
     from archiver.errors import InvalidInput
     from archiver.export.events import write_events
     from archiver.export.segments import write_segments
-    from archiver.export.selection import Selection, superseded_lineage
+    from archiver.export.selection import ExportRange, superseded_lineage
     from archiver.export.state import write_state
     from archiver.format.export import encode_export
     from archiver.history.sources.archive import ArchiveSource
@@ -54,7 +54,7 @@ def command(location: str, after: int, at: int | None, superseded: str | None, a
             if not isinstance(source, ArchiveSource):
                 raise InvalidInput(f"{location} is a corpus, which holds one lineage. Give the archive.")
             source = ArchiveSource(superseded_lineage(source.archive, superseded))
-        selection = Selection(source, after, at, progress)
+        selection = ExportRange(source, after, at, progress)
         details: dict[str, Any] = {}
         if given["state"]:
             details = write_state(selection, given["state"])

@@ -11,7 +11,7 @@ from typing import ClassVar, Self
 
 from archiver.client.checkpoint import Checkpoint
 from archiver.client.client import Client, Page, bare_number
-from archiver.client.stream import Stream
+from archiver.client.stream import ChangeStream
 from archiver.errors import ArchiverError, InvalidInput, LineageUnavailable, Unavailable
 from archiver.format.canonical import decode, encode
 from archiver.format.fields import Malformed
@@ -36,7 +36,7 @@ class Consumer:
         self.outage: ArchiverError | None = None
         """Why `follow` is waiting to reconnect, while it is."""
         self._url = client.url
-        self._stream = Stream(client)
+        self._stream = ChangeStream(client)
         self._stopping = threading.Event()
         _refuse_bare_number(self.path)
         with suppress(OSError):  # As private as the corpus file. Any obstacle is SQLite's to report.

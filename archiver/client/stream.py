@@ -27,7 +27,7 @@ class _Sent(NamedTuple):
     data: bytes
 
 
-class Stream:
+class ChangeStream:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._response: BaseHTTPResponse | None = None

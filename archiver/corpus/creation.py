@@ -27,7 +27,7 @@ def new_identity() -> Identity:
     return Identity(corpus_id=new_id(), history_lineage=new_id())
 
 
-class Draft(Write):
+class NewCorpus(Write):
     """A corpus in the making. Its file has no witness until the very end, so a stray copy takes no writes."""
 
     def __init__(self, connection: sqlite3.Connection, name: str, identity: Identity) -> None:
@@ -66,7 +66,7 @@ def add_removal(connection: sqlite3.Connection, removal: Removal, reason: str | 
 
 
 @contextmanager
-def creating(path: str | os.PathLike[str], identity: Identity | None = None) -> Iterator[Draft]:
+def creating(path: str | os.PathLike[str], identity: Identity | None = None) -> Iterator[NewCorpus]:
     """A new corpus, which exists once the block has ended without an exception. It never replaces a file."""
     _refuse_existing(path)
     with _workshop(path, DEFAULT_WAIT) as folder:
@@ -145,7 +145,7 @@ def _claim(folder: Path) -> int | None:
 
 
 @contextmanager
-def _building(path: str | os.PathLike[str], folder: Path, identity: Identity) -> Iterator[Draft]:
+def _building(path: str | os.PathLike[str], folder: Path, identity: Identity) -> Iterator[NewCorpus]:
     name, file = os.fspath(path), folder / "draft"
     file.touch(0o600, exist_ok=False)
     with translated(name), closing(sqlite3.connect(file, isolation_level=None, check_same_thread=False)) as connection:
@@ -156,7 +156,7 @@ def _building(path: str | os.PathLike[str], folder: Path, identity: Identity) ->
         )
         schema.create_tables(connection)
         connection.execute("BEGIN")
-        draft = Draft(connection, name, identity)
+        draft = NewCorpus(connection, name, identity)
         yield draft
         draft.finish()
     sync(file)

@@ -10,8 +10,9 @@ from archiver.corpus import log
 from archiver.errors import ForkPreparationIncomplete, IntegrityFailure, LineageUnavailable
 from archiver.format.canonical import convert, decode
 from archiver.format.documents import ForkAncestry, Identity, Removal, check_ancestry
-from archiver.format.events import AMENDED_AT, Message, MessageCreated
+from archiver.format.events import Message, MessageCreated
 from archiver.format.fields import MAX_SEQUENCE, Malformed
+from archiver.format.marks import is_amended
 from archiver.format.segment import Record
 
 PREFIX_LENGTH = 18
@@ -22,7 +23,7 @@ _RANGE = "sequence > :after AND sequence <= :at"
 _PREFIXED = "message_id >= :prefix AND message_id < :prefix || '~'"
 
 
-class Conversation(NamedTuple):
+class StoredConversation(NamedTuple):
     sequence: int
     """Of its first message."""
     conversation_id: str
@@ -30,7 +31,7 @@ class Conversation(NamedTuple):
     channel: str | None
 
 
-class Standing(NamedTuple):
+class StoredRelationship(NamedTuple):
     """A relationship as it was at some position."""
 
     record: Record
@@ -169,10 +170,10 @@ class View:
             after=after, at=at, limit=limit, conversation_id=conversation_id, author=author,
         )  # fmt: skip
 
-    def conversation(self, conversation_id: str, at: int = MAX_SEQUENCE) -> Conversation | None:
+    def conversation(self, conversation_id: str, at: int = MAX_SEQUENCE) -> StoredConversation | None:
         query = "SELECT * FROM conversations WHERE conversation_id = ? AND sequence <= ?"
         row = self.connection.execute(query, (conversation_id, at)).fetchone()
-        return Conversation(*row) if row else None
+        return StoredConversation(*row) if row else None
 
     def conversation_of(self, message_id: str) -> str | None:
         """The id of the conversation that a message is in."""
@@ -185,33 +186,33 @@ class View:
 
     def conversations(
         self, after: int = 0, at: int = MAX_SEQUENCE, limit: int = -1, channel: str | None = None
-    ) -> Iterator[Conversation]:
+    ) -> Iterator[StoredConversation]:
         query = (
             f"SELECT * FROM conversations WHERE {_RANGE} AND (:channel IS NULL OR channel = :channel)"
             " ORDER BY sequence LIMIT :limit"
         )
         rows = self._rows(query, {"after": after, "at": at, "limit": limit, "channel": channel})
-        return map(Conversation._make, rows)
+        return map(StoredConversation._make, rows)
 
-    def relationship(self, relationship_id: str, at: int = MAX_SEQUENCE) -> Standing | None:
+    def relationship(self, relationship_id: str, at: int = MAX_SEQUENCE) -> StoredRelationship | None:
         return next(self._standings("relationship_id = :id", after=0, at=at, limit=1, id=relationship_id), None)
 
     def relationships(
         self, after: int = 0, at: int = MAX_SEQUENCE, limit: int = -1, message_id: str | None = None
-    ) -> Iterator[Standing]:
+    ) -> Iterator[StoredRelationship]:
         """Retracted ones too. With `message_id`, those from or to that message."""
         touching = f"sequence IN (SELECT sequence FROM relationships WHERE source = {_MESSAGE} OR target = {_MESSAGE})"
         where = "1" if message_id is None else touching
         return self._standings(where, after=after, at=at, limit=limit, message_id=message_id)
 
-    def _standings(self, where: str, **values: object) -> Iterator[Standing]:
+    def _standings(self, where: str, **values: object) -> Iterator[StoredRelationship]:
         query = (
             f"SELECT {log.COLUMNS}, CASE WHEN retracted <= :at THEN retracted END"
             f" FROM relationships CROSS JOIN changes USING (sequence) WHERE {_RANGE} AND {where}"
             " ORDER BY relationships.sequence LIMIT :limit"
         )
         for row in self._rows(query, values):
-            yield Standing(self._decode(row[:-1]), row[-1])
+            yield StoredRelationship(self._decode(row[:-1]), row[-1])
 
     def check_not_preparing(self) -> None:
         if self._value("SELECT 1 FROM fork_preparation"):
@@ -246,13 +247,6 @@ class View:
 def message_of(record: Record | None) -> Message:
     assert record and isinstance(record.event, MessageCreated)
     return record.event.data
-
-
-def is_amended(record: Record | None) -> bool:
-    """Whether this is a message that `amend` has changed, and that no takedown has blanked since."""
-    return bool(
-        record and isinstance(record.event, MessageCreated) and AMENDED_AT in (record.event.data.metadata or {})
-    )
 
 
 def damaged(name: str, problem: str) -> IntegrityFailure:

@@ -7,12 +7,12 @@ from typing import Any
 
 import zstandard
 
-from archiver.export.selection import Selection
+from archiver.export.selection import ExportRange
 from archiver.format.export import encode_export
 from archiver.runtime.files import whole_file
 
 
-def write_events(selection: Selection, path: Path) -> None:
+def write_events(selection: ExportRange, path: Path) -> None:
     with ExitStack() as stack:
         file: Any = stack.enter_context(whole_file(path))
         if path.suffix == ".gz":

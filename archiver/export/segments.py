@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from archiver.export.selection import Selection
+from archiver.export.selection import ExportRange
 from archiver.format import keys
 from archiver.format.canonical import encode
 from archiver.format.packing import cut, pack
 from archiver.runtime.files import whole_folder
 
 
-def write_segments(selection: Selection, directory: Path) -> int:
+def write_segments(selection: ExportRange, directory: Path) -> int:
     count = 0
     with whole_folder(directory) as folder:
         for piece in cut(selection):

@@ -28,7 +28,7 @@ def superseded_lineage(archive: Archive, lineage: str) -> Archive:
     )
 
 
-class Selection:
+class ExportRange:
     """The events above `after` and up to `at`, which counts them as they pass."""
 
     def __init__(self, source: WholeSource, after: int, at: int | None, progress: Progress) -> None:

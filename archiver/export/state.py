@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from archiver.errors import Unavailable
-from archiver.export.selection import Selection
+from archiver.export.selection import ExportRange
 from archiver.format.canonical import encode
 from archiver.format.events import MessageCreated, RelationshipAsserted
 from archiver.runtime.files import whole_folder
@@ -30,7 +30,7 @@ ON CONFLICT (conversation_id) DO UPDATE SET message_count = message_count + 1, l
 """
 
 
-def write_state(selection: Selection, directory: Path) -> dict[str, Any]:
+def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
     """Gives the descriptor."""
     # An unnamed database spills to a temporary file, so memory does not grow with the corpus.
     with whole_folder(directory) as folder, closing(sqlite3.connect("")) as scratch:
@@ -54,7 +54,7 @@ def write_state(selection: Selection, directory: Path) -> dict[str, Any]:
     return descriptor
 
 
-def _messages(selection: Selection, scratch: sqlite3.Connection) -> Iterator[bytes]:
+def _messages(selection: ExportRange, scratch: sqlite3.Connection) -> Iterator[bytes]:
     """Notes conversations and relationships on the way."""
     for record in selection:
         event = record.event

@@ -7,7 +7,7 @@ from typing import Any
 
 from archiver.corpus.creation import new_id
 from archiver.corpus.database import Corpus
-from archiver.corpus.position import Position, position_of
+from archiver.corpus.position import CorpusPosition, position_of
 from archiver.corpus.view import View
 from archiver.corpus.write import Refused
 from archiver.errors import IdempotencyConflict, InvalidInput, NotFound, Unavailable
@@ -40,7 +40,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Imported:
-    position: Position
+    position: CorpusPosition
     record: Record
     repeated: bool
 

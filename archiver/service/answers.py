@@ -8,7 +8,7 @@ from archiver.format.documents import Identity
 from archiver.protocol import wire
 
 
-class TooLarge(InvalidInput):
+class RequestTooLarge(InvalidInput):
     pass
 
 
@@ -16,7 +16,7 @@ class WrongMethod(InvalidInput):
     pass
 
 
-_STATUSES: dict[type, int] = {TooLarge: 413, WrongMethod: 405}
+_STATUSES: dict[type, int] = {RequestTooLarge: 413, WrongMethod: 405}
 _STATUSES.update(wire.STATUSES.items())
 
 

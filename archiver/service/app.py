@@ -18,19 +18,19 @@ from archiver.format.canonical import encode
 from archiver.protocol import wire
 from archiver.service import openapi, routes, search, stream
 from archiver.service.admission import admit_reader, admit_writer
-from archiver.service.answers import TooLarge, WrongMethod, json_answer, refusal
+from archiver.service.answers import RequestTooLarge, WrongMethod, json_answer, refusal
 from archiver.service.live import LiveCorpus
 from archiver.service.parameters import Query, parse_query, parse_value
 from archiver.service.writes import Operation, Written, parse_body
 
-Handler = Callable[[Request], Awaitable[Response]]
+_Handler = Callable[[Request], Awaitable[Response]]
 
 
 def application(live: LiveCorpus, public: bool) -> Starlette:
     """Unless the service is `public`, reading needs a token, as writing always does."""
     service = _Service(live, public)
 
-    def route(method: str, path: str, handler: Handler) -> Route:
+    def route(method: str, path: str, handler: _Handler) -> Route:
         return Route(path, partial(service.answer, handler), methods=[method])
 
     async def unrouted(request: Request, error: Exception) -> Response:
@@ -60,7 +60,7 @@ class _Service:
         self._json = partial(json_answer, live.identity)
         self._refusal = partial(refusal, live.identity)
 
-    async def answer(self, handler: Handler, request: Request) -> Response:
+    async def answer(self, handler: _Handler, request: Request) -> Response:
         """Each handler begins with a transaction, so whatever it goes on to say is said under a checked witness."""
         try:
             return await handler(request)
@@ -81,7 +81,7 @@ class _Service:
 
         if route is routes.STREAM:
             start = await live.read(lambda view: route.job(view, asked(view)))
-            return stream.Stream(live, stream.events(live, start, admit) if request.method == "GET" else ())
+            return stream.StreamResponse(live, stream.events(live, start, admit) if request.method == "GET" else ())
         if route is routes.SEARCH:
             query = await search.prepare(live, await live.read(asked))
             return self._json(await live.read(lambda view: encode(route.job(view, query))))
@@ -120,7 +120,7 @@ def _ids(request: Request) -> list[str]:
 
 
 async def _body(request: Request) -> bytes:
-    too_large = TooLarge(f"A request's body has at most {wire.MAX_REQUEST_BYTES:,} bytes. Split the message.")
+    too_large = RequestTooLarge(f"A request's body has at most {wire.MAX_REQUEST_BYTES:,} bytes. Split the message.")
     if int(request.headers.get("Content-Length", 0)) > wire.MAX_REQUEST_BYTES:
         raise too_large
     pieces, size = [], 0

@@ -18,7 +18,7 @@ from archiver.service.live import LiveCorpus
 from archiver.service.parameters import Query
 
 
-class Stream(StreamingResponse):
+class StreamResponse(StreamingResponse):
     """Each holds a socket, and reads after every write. Without a limit they would crowd out all else."""
 
     def __init__(self, live: LiveCorpus, content: ContentStream) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from archiver.corpus.database import Corpus
-from archiver.corpus.position import Position, position_of
+from archiver.corpus.position import CorpusPosition, position_of
 from archiver.corpus.rewrite import rewrite
 from archiver.corpus.write import Write
 from archiver.format.documents import Removal
@@ -78,7 +78,7 @@ class AmendPlan:
 @dataclass(frozen=True)
 class Amended:
     plan: AmendPlan
-    position: Position
+    position: CorpusPosition
     previous_lineage: str | None
     """None if nothing was changed."""
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from archiver.corpus.screening.words import MARKS, NEARLY_ALL, RUN, TELLING_LINE, Line, OwnWords, lines_of
+from archiver.corpus.screening.words import MARKS, NEARLY_ALL, RUN, TELLING_LINE, BodyLine, OwnWords, lines_of
 from archiver.corpus.view import PREFIX_LENGTH, View, message_of
 from archiver.format.events import Message, Relationship, RelationshipAsserted
 from archiver.runtime.progress import Progress
@@ -43,7 +43,7 @@ class _Holder(NamedTuple):
 class _Group:
     """The doomed messages of one conversation, by sequence. Mails under one Message-ID are in one group."""
 
-    lines: dict[int, list[Line]] = field(default_factory=dict)
+    lines: dict[int, list[BodyLine]] = field(default_factory=dict)
     messages: dict[int, Message] = field(default_factory=dict)
     """These include the mails that stay under the same Message-IDs, because replies cannot tell them apart."""
 
@@ -158,7 +158,7 @@ def _links(view: View, message_id: str) -> Iterator[Relationship]:
         yield standing.record.event.data
 
 
-def _as_written(view: View, sequence: int, message: Message) -> list[Line]:
+def _as_written(view: View, sequence: int, message: Message) -> list[BodyLine]:
     """In a message that answers nothing, a marked line is no quotation, but the prompt of a console."""
     lines, conversation = lines_of(message.body), view.conversation(message.conversation_id)
     answers = (  # Its parent may never have been archived, or have been taken down.

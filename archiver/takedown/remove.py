@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from archiver.corpus.creation import clear_workshop, orphaned_logs
 from archiver.corpus.database import DEFAULT_WAIT, Corpus
-from archiver.corpus.position import Position, position_of
+from archiver.corpus.position import CorpusPosition, position_of
 from archiver.corpus.rewrite import rewrite
 from archiver.corpus.screening.blanking import Secrets
 from archiver.corpus.screening.key import ensure_key
@@ -31,7 +31,7 @@ from archiver.takedown.plan import Plan, Selection, make_plan
 
 @dataclass(frozen=True)
 class TakenDown:
-    position: Position
+    position: CorpusPosition
     plan: Plan
     previous_lineage: str | None
     """None if nothing was changed."""
@@ -82,7 +82,7 @@ def _refuse_idle_parts(view: View, selection: Selection, plan: Plan) -> None:
         raise NotFound(f"{which} is in no event of {view.name}. Nothing was changed; check its spelling. {again}")
 
 
-def _carry_out(write: Write, selection: Selection, plan: Plan, reason: str, progress: Progress) -> Position:
+def _carry_out(write: Write, selection: Selection, plan: Plan, reason: str, progress: Progress) -> CorpusPosition:
     secrets, connection = Secrets(selection.texts), write.connection
     removal = Removal(message_ids=plan.message_ids, removed_at=clock.now())
     connection.executemany("DELETE FROM tokens WHERE name = ?", zip(plan.token_names))

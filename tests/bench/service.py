@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 
 from archiver.client import Client, Follower, Replica
-from archiver.client.stream import Stream
+from archiver.client.stream import ChangeStream
 from archiver.corpus.creation import writing
 from archiver.format.events import Message
 from tests.service.running import Process, issue
@@ -101,7 +101,7 @@ def read_pages(client, folder, count, deadline):
 
 
 def read_stream(client, folder, count, deadline):
-    with closing(Stream(client).pages(client.beginning(), lambda: False)) as pages:
+    with closing(ChangeStream(client).pages(client.beginning(), lambda: False)) as pages:
         ends = (page.checkpoint.sequence for page in pages)
         return next(end for end in ends if end == count or time.perf_counter() > deadline)
 

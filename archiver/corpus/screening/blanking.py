@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from archiver.errors import InvalidInput
 from archiver.format.documents import ImportProvenance
 from archiver.format.events import Message, Relationship, Retraction
+from archiver.format.marks import MARKS
 
-MARK = "[removed]"
 LOOSE_FROM = 8
 """A shorter text is found only as given: its other shapes would match too much."""
 MAX_TEXT = 16_384
@@ -33,7 +33,7 @@ class Secrets:
         self._patterns = [_pattern(text.strip()) for text in texts]
         self.unseen = set(range(len(self._patterns)))
         """The numbers of the texts that `blank` has not met yet."""
-        self._mark = next((mark for mark in (MARK, "█████") if not self.found_in(mark)), "")
+        self._mark = next((mark for mark in MARKS if not self.found_in(mark)), "")
 
     def __bool__(self) -> bool:
         return bool(self._patterns)

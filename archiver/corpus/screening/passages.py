@@ -20,7 +20,7 @@ from archiver.corpus.screening.words import (
     RUN,
     TELLING_LINE,
     Blanker,
-    Line,
+    BodyLine,
     OwnWords,
     Words,
     lines_of,
@@ -179,7 +179,7 @@ def _has_most(quoted: set[int], passage: _Passage) -> bool:
     return any(found >= min(NEARLY_ALL * size, max(size / 2, _LONG_QUOTATION)) for found, size in shares)
 
 
-def _runs_and_short_lines(lines: list[Line]) -> Iterable[Words]:
+def _runs_and_short_lines(lines: list[BodyLine]) -> Iterable[Words]:
     return chain(runs_of(lines), (line.words for line in lines if 0 < len(line.words) < RUN))
 
 

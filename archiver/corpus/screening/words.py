@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
-from archiver.corpus.screening.blanking import MARK
+from archiver.format.marks import MARK
 
 MARKS = " \t\r>|"
 RUN = 5
@@ -34,7 +34,7 @@ _QUOTED_BELOW = re.compile(r"[ \t]*+(?:-{2,12} ?(?:original|forwarded) message|\
 Words = tuple[str, ...]
 
 
-class Line(NamedTuple):
+class BodyLine(NamedTuple):
     text: str
     prefix: str
     words: Words
@@ -48,7 +48,7 @@ class Line(NamedTuple):
         return self.text.strip(MARKS)
 
 
-def lines_of(body: str) -> list[Line]:
+def lines_of(body: str) -> list[BodyLine]:
     lines, below, introduced = [], False, False
     for text in body.split("\n"):
         line = _line(text, below)
@@ -62,13 +62,13 @@ def lines_of(body: str) -> list[Line]:
 
 
 @lru_cache(256)  # A body of millions of lines has very few different ones.
-def _line(text: str, below: bool) -> Line:
+def _line(text: str, below: bool) -> BodyLine:
     prefix = match[0] if (match := _PREFIX.match(text)) else ""
     marked = bool(prefix.strip())
-    return Line(text, prefix, tuple(map(str.lower, _WORD.findall(text, len(prefix)))), marked, marked or below)
+    return BodyLine(text, prefix, tuple(map(str.lower, _WORD.findall(text, len(prefix)))), marked, marked or below)
 
 
-def _covered(lines: list[Line], runs: Container[Words]) -> bytearray:
+def _covered(lines: list[BodyLine], runs: Container[Words]) -> bytearray:
     """For each word of the lines, whether it is part of one of the runs."""
     covered = bytearray(sum(len(line.words) for line in lines))
     for start, words in enumerate(runs_of(lines)):
@@ -77,7 +77,7 @@ def _covered(lines: list[Line], runs: Container[Words]) -> bytearray:
     return covered
 
 
-def runs_of(lines: Iterable[Line], length: int = RUN) -> Iterator[Words]:
+def runs_of(lines: Iterable[BodyLine], length: int = RUN) -> Iterator[Words]:
     words = [word for line in lines for word in line.words]
     return zip(*(words[start:] for start in range(length)), strict=False)
 
@@ -100,7 +100,7 @@ class Blanked(NamedTuple):
 class OwnWords:
     """Those of the messages that one conversation is to lose, each with the sequence that first had it."""
 
-    def __init__(self, messages: dict[int, list[Line]], common: set[str]) -> None:
+    def __init__(self, messages: dict[int, list[BodyLine]], common: set[str]) -> None:
         self.sequence = min(messages)
         self.claimed: dict[Words, int] = {}
         """Runs and whole lines, also under a quotation's heading, where some people write their answers."""
@@ -111,9 +111,9 @@ class OwnWords:
         self._phrases: set[Words] = set()
         """Every word and pair of words, borrowed or not."""
         self._short: set[Words] = set()
-        self.said: dict[int, list[Line]] = {}
+        self.said: dict[int, list[BodyLine]] = {}
         """Each message's own lines above any such heading."""
-        self._borrowed: list[Line] = []
+        self._borrowed: list[BodyLine] = []
         for sequence, lines in messages.items():
             own = [line for line in lines if line.words and not line.marked and line.bare not in common]
             certain = [line for line in own if not line.quoted]
@@ -144,19 +144,19 @@ class OwnWords:
                 runs[sequence].append(words)
         return runs
 
-    def disown(self, lines: list[Line], sequence: int) -> None:
+    def disown(self, lines: list[BodyLine], sequence: int) -> None:
         """These lines stand at `sequence`, so no later message can claim their words."""
         for words in self.claimed.keys() & chain(runs_of(lines), (line.words for line in lines)):
             if self.claimed[words] > sequence:
                 del self.claimed[words]
 
-    def note_rival(self, lines: list[Line]) -> None:
+    def note_rival(self, lines: list[BodyLine]) -> None:
         """These lines are another message's own. A quotation that fits them better is not ours."""
         self._rival.update(line.words for line in lines if len(line.words) < RUN)
         if not self.claimed.keys().isdisjoint(runs_of(lines)):
             self._rival.update(runs_of(lines))
 
-    def shares_in(self, lines: Iterable[Line]) -> list[Share]:
+    def shares_in(self, lines: Iterable[BodyLine]) -> list[Share]:
         """How much of each message these lines have."""
         counts = Counter(self._certain[words] for words in self._certain.keys() & runs_of(lines))
         return [Share(sequence, runs, runs / self._sizes[sequence]) for sequence, runs in counts.items()]
@@ -188,7 +188,7 @@ class Blanker:
     """Whether a stretch that is shorter than a run is in the removed messages."""
     rival_wins_ties: bool = False
 
-    def blanked_in(self, lines: list[Line], reply: bool) -> Blanked:
+    def blanked_in(self, lines: list[BodyLine], reply: bool) -> Blanked:
         """One mark takes the place of each stretch of quoted lines that are mostly these words."""
         quoted = [line for line in lines if line.quoted]
         covered, contested = _covered(quoted, self.claimed), _covered(quoted if self.rival else [], self.rival)
@@ -221,7 +221,7 @@ class Blanker:
                 after_mark = len(kept)
         return Blanked("\n".join(kept), lost, doubtful)
 
-    def _without_ours(self, line: Line, covered: bytearray) -> str:
+    def _without_ours(self, line: BodyLine, covered: bytearray) -> str:
         """People answer on the very line that they quote. What the removed messages never said stays."""
         matches, pieces, start = list(_WORD.finditer(line.text, len(line.prefix))), [], 0
         for ours, stretch in groupby(covered):
@@ -235,7 +235,7 @@ class Blanker:
             start = end
         return line.prefix + " ".join(pieces)
 
-    def _is_short_quotation(self, line: Line, reply: bool) -> bool:
+    def _is_short_quotation(self, line: BodyLine, reply: bool) -> bool:
         """What a direct reply quotes one level deep is its parent's. Elsewhere, "Cheers" may be anyone's."""
         if reply and line.marked and line.prefix.count(">") <= 1 and self.is_fragment(line.words):
             return True

@@ -11,9 +11,10 @@ from itertools import islice
 
 from archiver.format.documents import Removal
 from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.format.marks import is_amended
 from archiver.format.segment import Record
-from archiver.history.difference.blanking import amended_at, fields_of, only_lost_text, shows_edit
-from archiver.history.difference.changes import Change, changes_between, message_id_of
+from archiver.history.difference.blanking import fields_of, only_lost_text, shows_edit
+from archiver.history.difference.changes import ChangedEvent, changes_between, message_id_of
 from archiver.history.difference.phrases import lost_phrases
 from archiver.history.difference.report import SHOWN, Difference, Lines, Unaccounted
 from archiver.reader.archive import Archive
@@ -70,7 +71,7 @@ class _Ledger:
         """A takedown that blanks only relationships lists their source messages, which themselves stay the same."""
         self._blanked_a_retraction = False
 
-    def enter(self, change: Change) -> None:
+    def enter(self, change: ChangedEvent) -> None:
         self._difference.counts[change.kind] += 1
         if message_id_of(change.old) or message_id_of(change.new):
             self._message(change)
@@ -98,7 +99,7 @@ class _Ledger:
         difference.examples.sort(key=lambda example: example.sequence)
         return difference
 
-    def _message(self, change: Change) -> None:
+    def _message(self, change: ChangedEvent) -> None:
         (old, new), accounted = change, self._difference.accounted
         old_id, new_id = message_id_of(old), message_id_of(new)
         if old_id and not new_id and (fresh_id := self._fresh_id_of_removed(old_id)):
@@ -116,7 +117,7 @@ class _Ledger:
             accounted["removed"] += 1
             self._difference.removed_ids.add(old_id)
             if new:  # After a restore, another event may have the same sequence.
-                self._set_apart("added", Change(None, new))
+                self._set_apart("added", ChangedEvent(None, new))
         elif not old or not new:
             self._set_apart_unless_appended(change)
         elif listed:
@@ -143,7 +144,7 @@ class _Ledger:
                 return message_id
         return None
 
-    def _has_returned(self, change: Change) -> bool:
+    def _has_returned(self, change: ChangedEvent) -> bool:
         """Whether the change gives a message back what a takedown took from it."""
         old, new = change
         message_id = message_id_of(new)
@@ -153,9 +154,9 @@ class _Ledger:
         has_moved = message_id_of(old) != message_id
         earlier = self._old_versions.get(message_id) if has_moved else old
         if message_id not in self._settled:
-            is_edited = earlier and (amended_at(new) or (shows_edit(new) and only_lost_text(earlier, new)))
+            is_edited = earlier and (is_amended(new) or (shows_edit(new) and only_lost_text(earlier, new)))
             return bool(has_moved and earlier and not is_edited)
-        if earlier and amended_at(earlier) and amended_at(new):
+        if is_amended(earlier) and is_amended(new):
             return False  # It was listed for a correction, and may be corrected again.
         return not earlier or not only_lost_text(earlier, new)
 
@@ -170,7 +171,7 @@ class _Ledger:
         changed = (message_id_of(change.new) for change in changes_between(self._old, self._new))
         return self._listed.intersection(changed)
 
-    def _link(self, change: Change) -> None:
+    def _link(self, change: ChangedEvent) -> None:
         old, new = change
         before, after = fields_of(old), fields_of(new)
         ends = ("source_message_id", "target_message_id") if "kind" in before else ("relationship_id",)
@@ -197,13 +198,13 @@ class _Ledger:
         else:
             self._set_apart_unless_appended(change)
 
-    def _set_apart_unless_appended(self, change: Change) -> None:
+    def _set_apart_unless_appended(self, change: ChangedEvent) -> None:
         if change.sequence > self._old.snapshot.at:
             self._difference.appended += 1
         else:
             self._set_apart(change.kind, change)
 
-    def _set_apart(self, kind: str, change: Change, hide_old: bool = False, hide_new: bool = False) -> None:
+    def _set_apart(self, kind: str, change: ChangedEvent, hide_old: bool = False, hide_new: bool = False) -> None:
         if not self._count(kind):
             return
         example = Unaccounted(kind, change.sequence, _subject(change.record), withheld=hide_old)
@@ -226,11 +227,11 @@ class _Ledger:
         return self._difference.unaccounted[kind] <= SHOWN
 
 
-def _is_correction(change: Change) -> bool:
-    return bool(amended_at(change.new)) and message_id_of(change.old) == message_id_of(change.new)
+def _is_correction(change: ChangedEvent) -> bool:
+    return is_amended(change.new) and message_id_of(change.old) == message_id_of(change.new)
 
 
-def _differing_fields(change: Change) -> list[str]:
+def _differing_fields(change: ChangedEvent) -> list[str]:
     """The event's own fields come before its metadata, of which there may be any amount."""
     before, after = fields_of(change.old), fields_of(change.new)
     return sorted((name for name in before | after if before.get(name) != after.get(name)), key=lambda n: "." in n)

@@ -6,18 +6,18 @@ from typing import Any
 
 import msgspec
 
-from archiver.format.events import AMENDED_AT, BLANKED, MessageCreated, RelationshipAsserted
+from archiver.format.events import BLANKED, MessageCreated, RelationshipAsserted
+from archiver.format.marks import DELETED_BODY, MARKS, WITHHELD_BODY, is_amended
 from archiver.format.segment import Record
 
-_MARK = re.compile(r"\[removed\]|█████")
-_MARK_OR_MASK = re.compile(r"\\?\[(?:[\w-]{1,15} ){0,3}removed\\?\]|█████|…@…")
+_MARK = re.compile("|".join(map(re.escape, MARKS)))
+_MARK_OR_MASK = re.compile(rf"\\?\[(?:[\w-]{{1,15}} ){{0,3}}removed\\?\]|{_MARK.pattern}|…@…")
 """`amend` may mask more in a blanked message, or withdraw it, without setting a time of amendment."""
-_WITHDRAWN = re.compile(r"\[This message was (?:deleted at its source|not public, and has been withheld)\.\]")
+_WITHDRAWN = (DELETED_BODY, WITHHELD_BODY)
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TOKEN = re.compile(r"\w+|[^\w\s>|]")
 """A word or a sign. Quotation marks are left out, because a takedown may join quoted lines."""
 _BLANKED = f"metadata.{BLANKED}"
-_AMENDED_AT = f"metadata.{AMENDED_AT}"
 _NEVER_BLANKED = frozenset(("type", "occurred_at", "content_type"))
 
 ID_FIELDS = frozenset((
@@ -43,19 +43,13 @@ def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield prefix + name, str(value)
 
 
-def amended_at(record: Record | None) -> str | None:
-    if record and isinstance(record.event, MessageCreated):
-        return (record.event.data.metadata or {}).get(AMENDED_AT)
-    return None
-
-
 def shows_edit(record: Record) -> bool:
     """Whether the event, seen alone, bears a sign that a takedown or a correction changed it."""
     event, fields = record.event, fields_of(record)
     if any(map(_MARK.search, fields.values())):
         return True
     if isinstance(event, MessageCreated):
-        return _AMENDED_AT in fields or _BLANKED in fields or bool(_WITHDRAWN.fullmatch(event.data.body))
+        return is_amended(record) or _BLANKED in fields or event.data.body in _WITHDRAWN
     # A takedown of an author leaves their relationships without one. Imported replies never had one.
     kind = event.data.kind if isinstance(event, RelationshipAsserted) else None
     return kind == "removed" or (event.data.author is None and kind != "replies-to")
@@ -69,7 +63,7 @@ def only_lost_text(old: Record, new: Record) -> bool:
     """Whether `new` says nothing that `old` does not. Ids do not count, since a takedown may replace any of them."""
     before, after = fields_of(old), fields_of(new)
     harmless = {("kind", "removed")}
-    if _WITHDRAWN.fullmatch(after.get("body", "")):
+    if after.get("body") in _WITHDRAWN:
         harmless = {("body", after["body"]), ("author", "unknown"), ("content_type", "text/plain")}
     for name, text in after.items():
         if text == before.get(name) or name == _BLANKED or (name, text) in harmless:

@@ -14,7 +14,7 @@ from archiver.runtime.parallel import in_threads
 _Contents = dict[tuple[str, str | None], None]
 
 
-class Change(NamedTuple):
+class ChangedEvent(NamedTuple):
     """What each history has at one sequence. At most one side is None."""
 
     old: Record | None
@@ -47,17 +47,17 @@ def message_id_of(record: Record | None) -> str | None:
     return record.event.data.message_id if record and isinstance(record.event, MessageCreated) else None
 
 
-def changes(old: Iterable[Record], new: Iterable[Record]) -> Iterator[Change]:
+def changes(old: Iterable[Record], new: Iterable[Record]) -> Iterator[ChangedEvent]:
     both = merge(((r.event.sequence, 0, r) for r in old), ((r.event.sequence, 1, r) for r in new))
     for _, group in groupby(both, key=lambda item: item[0]):
         (_, side, first), *rest = group
         if not rest:
-            yield Change(None, first) if side else Change(first, None)
+            yield ChangedEvent(None, first) if side else ChangedEvent(first, None)
         elif (first.frame, first.provenance) != (rest[0][2].frame, rest[0][2].provenance):
-            yield Change(first, rest[0][2])
+            yield ChangedEvent(first, rest[0][2])
 
 
-def changes_between(old: Archive, new: Archive) -> Iterator[Change]:
+def changes_between(old: Archive, new: Archive) -> Iterator[ChangedEvent]:
     """Reads only the segments that the two do not share."""
     ours, theirs = _manifests(old), _manifests(new)
 

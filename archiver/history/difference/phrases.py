@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from archiver.history.difference.blanking import ID_FIELDS, fields_of
-from archiver.history.difference.changes import Change, message_id_of
+from archiver.history.difference.changes import ChangedEvent, message_id_of
 
 Phrase = tuple[str, ...]
 """One to `_LENGTH` words in a row, in lower case."""
@@ -24,7 +24,7 @@ def phrases_in(text: str) -> Iterator[Phrase]:
         yield from _runs(words, length)
 
 
-def lost_phrases(changes: Iterable[Change], listed: Container[str | None]) -> Iterator[Phrase]:
+def lost_phrases(changes: Iterable[ChangedEvent], listed: Container[str | None]) -> Iterator[Phrase]:
     """The phrases by which one would know the text that the listed messages lost."""
     for change in changes:
         if message_id_of(change.old) not in listed and message_id_of(change.new) not in listed:

@@ -7,7 +7,7 @@ from archiver.errors import HistoryDiscontinuity
 from archiver.format.documents import MAX_OBJECT_BYTES, Span, span_of
 from archiver.format.packing import pack
 from archiver.format.segment import Record
-from archiver.history.difference.changes import Change, changes
+from archiver.history.difference.changes import ChangedEvent, changes
 from archiver.history.sources.source import Source, place
 from archiver.reader.archive import Archive
 from archiver.runtime.progress import Progress
@@ -60,7 +60,7 @@ class Reading:
             self._last, self.position = taken[-1], taken[-1].event.sequence
         return taken
 
-    def _discontinuity(self, archive: Archive, change: Change, taken: list[Record]) -> HistoryDiscontinuity:
+    def _discontinuity(self, archive: Archive, change: ChangedEvent, taken: list[Record]) -> HistoryDiscontinuity:
         where, there = change.record, archive.store.location
         if change.kind == "removed":
             later = chain(taken, self.rest())
