@@ -7,7 +7,7 @@ from archiver.cli.options import jobs_option, json_option
 from archiver.cli.output import counted, position_fields, report, size, terminal_progress
 
 if TYPE_CHECKING:
-    from archiver.storage.store import Entry
+    from archiver.storage.store import StoredObject
 
 
 @click.command("prune")
@@ -27,7 +27,7 @@ def command(dest: str, dry_run: bool, single_writer: bool, wait: float, jobs: in
 
     with terminal_progress() as progress:
 
-        def show(entries: "list[Entry]") -> None:
+        def show(entries: "list[StoredObject]") -> None:
             for entry in entries:
                 progress.note(f"{entry.key}  {size(entry.size)}")
 

@@ -172,7 +172,7 @@ class Consumer:
                 raise
             except (Unavailable, LineageUnavailable) as error:
                 self.outage = error
-            except (retry.Passing, Overdue) as error:
+            except (retry.TransientError, Overdue) as error:
                 self.outage = Unavailable(f"Cannot use the corpus service at {self.client.url}: {error}.")
             self._stopping.wait(retry.PAUSES[min(failures, len(retry.PAUSES) - 1)])
             failures += 1

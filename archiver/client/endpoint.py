@@ -19,7 +19,7 @@ from archiver.format.documents import Identity, expect_identity, identity_of
 from archiver.format.fields import Malformed
 from archiver.protocol import wire
 from archiver.storage.http import connection_pool, read_body
-from archiver.storage.retry import PASSING_STATUSES, Passing, retrying
+from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
 
 Answer = TypeVar("Answer")
 
@@ -111,7 +111,7 @@ class Endpoint:
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Iterator[tuple[Identity, urllib3.BaseHTTPResponse]]:
-        """A successful answer, still unread. Raises `Passing` for a failure that is worth another try."""
+        """A successful answer, still unread. Raises `TransientError` for a failure that is worth another try."""
         sent = {
             **self._headers,
             **(headers or {}),
@@ -144,7 +144,7 @@ class Endpoint:
         except HTTPError as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise Unavailable(f"Cannot use the corpus service at {self.url}: {error}.") from error
-            raise Passing(str(error.__cause__ or error)) from error
+            raise TransientError(str(error.__cause__ or error)) from error
 
     def decode(self, data: bytes, kind: type[Answer]) -> Answer:
         try:
@@ -198,8 +198,8 @@ class Endpoint:
         try:
             failure = self.decode(self._read(response), wire.Failure)
         except IntegrityFailure:
-            if status in PASSING_STATUSES:
-                return Passing(f"HTTP {status}")
+            if status in TRANSIENT_STATUSES:
+                return TransientError(f"HTTP {status}")
             if status == 404:
                 return NotFound(
                     f"There is no corpus service at {self.url} (HTTP 404). Give the URL that `archiver serve` printed. "
@@ -207,7 +207,7 @@ class Endpoint:
                 )
             return Unavailable(f"{self.url} answered HTTP {status}, and not as a corpus service does. Check the URL.")
         if "Retry-After" in response.headers:
-            return Passing(failure.error.message[:1000].rstrip("."))
+            return TransientError(failure.error.message[:1000].rstrip("."))
         return self.refusal(failure)
 
     def _read(self, response: urllib3.BaseHTTPResponse) -> bytes:

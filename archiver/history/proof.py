@@ -32,7 +32,7 @@ def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, 
         sequence = locate(archive.store, message_id)
         if sequence and (span := next(archive.spans(after=sequence - 1), None)):
             yield search(span)
-        yield from in_threads(search, archive.spans(), min(archive.store.requests, 8))
+        yield from in_threads(search, archive.spans(), min(archive.store.concurrency, 8))
 
     for found in filter(None, attempts()):
         return found

@@ -15,7 +15,7 @@ from archiver.publish.destination.marker import read_marker
 from archiver.reader.archive import Archive, BadObject, fetch, read_head
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import SILENT, Progress
-from archiver.storage.store import Entry, Store
+from archiver.storage.store import Store, StoredObject
 from archiver.verify.archive import Scope, verify
 
 MINIMUM_AGE = 86_400
@@ -23,12 +23,12 @@ MINIMUM_AGE = 86_400
 
 def prune(
     store: Store,
-    show: Callable[[list[Entry]], None],
+    show: Callable[[list[StoredObject]], None],
     dry_run: bool,
     wait: float,
     jobs: int,
     progress: Progress = SILENT,
-) -> tuple[Snapshot, list[Entry]]:
+) -> tuple[Snapshot, list[StoredObject]]:
     """Calls `show` with the objects that are to go, before any does."""
     read_head(store)  # Taking the lock would create the destination.
     with nullcontext() if dry_run else store.exclusive(wait):
@@ -43,18 +43,18 @@ def prune(
     return archive.snapshot, leftovers
 
 
-def _leftovers(store: Store, archive: Archive) -> list[Entry]:
+def _leftovers(store: Store, archive: Archive) -> list[StoredObject]:
     listed = {entry.key: entry for entry in store.list(keys.ROOT) if keys.OBJECT_KEY.fullmatch(entry.key)}
     needed = _needed(store, archive, list(listed))
     old = [entry for key, entry in listed.items() if key not in needed and entry.modified < time.time() - MINIMUM_AGE]
 
-    def is_spent(entry: Entry) -> bool:
+    def is_spent(entry: StoredObject) -> bool:
         """A stalled run could still commit an object that goes beyond the head."""
         with suppress(BadObject, Malformed):
             return _last_sequence(entry.key, fetch(store, entry.key, MAX_OBJECT_BYTES)) <= archive.snapshot.at
         return False
 
-    spent = in_threads(is_spent, old, min(store.requests, 8))
+    spent = in_threads(is_spent, old, min(store.concurrency, 8))
     return sorted(entry for entry, goes in zip(old, spent, strict=True) if goes)
 
 

@@ -32,7 +32,7 @@ from archiver.format.segment import Record
 from archiver.format.twin import decode_twin, encode_twin
 from archiver.runtime.parallel import in_threads
 from archiver.storage import open_read_store
-from archiver.storage.store import Forbidden, ReadStore, TooLarge
+from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
 
 Checked = TypeVar("Checked")
 
@@ -68,7 +68,7 @@ def blaming(store: ReadStore, key: str) -> Iterator[None]:
         yield
     except Malformed as error:
         raise BadObject.at(store, key, str(error)) from None
-    except TooLarge:
+    except ObjectTooLarge:
         raise BadObject.at(store, key, "is larger than declared or allowed") from None
     except Forbidden as error:
         error.key = error.key or key
@@ -86,7 +86,7 @@ def fetch(store: ReadStore, key: str, limit: int) -> bytes:
 def fetch_checked(store: ReadStore, key: str, limit: int, check: Callable[[bytes], Checked]) -> Checked:
     """Where an answer declares no length, a cut connection looks like a short file; so a network gets a second try."""
     with blaming(store, key):
-        if store.requests > 1:
+        if store.is_remote:
             with suppress(Malformed):
                 return check(fetch(store, key, limit))
         return check(fetch(store, key, limit))
@@ -222,7 +222,7 @@ class Archive:
         """The segment's bytes, with the digest checked. Across a network they travel as the twin."""
 
         def read(manifest: Manifest) -> bytes:
-            if self.store.requests > 1:
+            if self.store.is_remote:
                 with suppress(BadObject, Forbidden):
                     return fetch_twin(self.store, manifest)[1]
             return fetch_blob(self.store, keys.segment(manifest.sha256), manifest.segment)
@@ -283,7 +283,7 @@ class Archive:
     def segments(self, after: int = 0, at: int = MAX_SEQUENCE) -> Iterator[tuple[Manifest, list[Record]]]:
         """Each whole segment that may hold an event above `after` and up to `at`, read a little ahead."""
         spans = takewhile(lambda span: span.first_sequence <= at, self.spans(after))
-        return in_threads(self.read, spans, min(self.store.requests, 4))
+        return in_threads(self.read, spans, min(self.store.concurrency, 4))
 
     def records(self, after: int = 0, at: int = MAX_SEQUENCE) -> Iterator[Record]:
         for _, records in self.segments(after, at):

@@ -8,7 +8,7 @@ from archiver.reader.archive import Archive, BadObject
 from archiver.render.job import SiteFile, SiteJob
 from archiver.render.metadata import valid_time
 from archiver.render.templating import Renderer
-from archiver.storage.store import Forbidden, TooLarge
+from archiver.storage.store import Forbidden, ObjectTooLarge
 
 PATH = "about.html"
 SEGMENTS = 256
@@ -29,7 +29,7 @@ def replacement(archive: Archive) -> Archive | None:
         return None
     if not archive.snapshot.previous:
         return archive
-    with suppress(BadObject, Forbidden, TooLarge):
+    with suppress(BadObject, Forbidden, ObjectTooLarge):
         pattern = _NOTE.format(archive.identity.history_lineage, "([0-9a-f]{64})", "([1-9][0-9]{0,6})")
         if note := re.search(pattern.encode(), archive.store.get(PATH, MAX_OBJECT_BYTES) or b""):
             first = archive.beside(Blob(sha256=note[1].decode(), byte_count=int(note[2])), archive.identity)

@@ -12,7 +12,7 @@ from archiver.format.canonical import decode
 from archiver.format.fields import MAX_SEQUENCE
 from archiver.search import listing
 from archiver.search.listing import Listing, LookupRun
-from archiver.storage.store import ReadStore, TooLarge
+from archiver.storage.store import ObjectTooLarge, ReadStore
 
 MAGIC = b"ARLK"
 _ENTRY = struct.Struct(">16s16sQI")
@@ -58,6 +58,6 @@ def locate(store: ReadStore, message_id: str) -> int | None:
             for found, _, sequence, _ in _ENTRY.iter_unpack(data[len(MAGIC) :]):
                 if found == wanted:
                     return sequence if 1 <= sequence <= MAX_SEQUENCE else None
-    except (Unavailable, TooLarge, ValueError, struct.error):
+    except (Unavailable, ObjectTooLarge, ValueError, struct.error):
         pass
     return None

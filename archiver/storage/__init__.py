@@ -1,9 +1,10 @@
-"""Opaque bytes under keys: a directory, an S3 bucket, or read-only HTTP."""
+"""Stores bytes under keys in a directory or an S3 bucket, and reads them from those or from a web server."""
 
 import re
 from pathlib import Path
 
 from archiver.errors import InvalidInput
+from archiver.storage.directory import DirectoryStore
 from archiver.storage.store import ReadStore, Store
 
 
@@ -12,7 +13,7 @@ def is_http(location: str) -> bool:
 
 
 def open_store(location: str, single_writer: bool = False) -> Store:
-    """A directory or `s3://bucket/prefix`. Touches nothing."""
+    """Opens a directory or `s3://bucket/prefix`, without creating or reading anything there."""
     if location.lower().startswith("s3://"):
         from archiver.storage.s3 import S3Store
 
@@ -21,13 +22,11 @@ def open_store(location: str, single_writer: bool = False) -> Store:
         raise InvalidInput(f"Cannot use {location!r} here. Give a directory or s3://bucket/prefix.")
     if Path(location).is_file():
         raise InvalidInput(f"{location} is a file. Give a directory or s3://bucket/prefix.")
-    from archiver.storage.directory import DirectoryStore
-
     return DirectoryStore(Path(location))
 
 
 def open_read_store(location: str) -> ReadStore:
-    """As `open_store`, or an http(s) URL."""
+    """Works like `open_store`, and also takes an http(s) URL."""
     if is_http(location):
         from archiver.storage.http import HttpStore
 

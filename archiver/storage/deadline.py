@@ -12,7 +12,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -21,7 +21,7 @@ STEP_SECONDS = 30.0
 STEP_BYTES = 32 * 1024
 """Within each `STEP_SECONDS`, a request must finish or move this much data. Speed earlier on earns it no credit."""
 PIECE_BYTES = 8 * 1024
-"""How much to ask of a `read` that blocks until it has it all, so that progress is reported in time."""
+"""The size for a `read` that blocks until it has all its bytes. It is small, so that progress is reported in time."""
 _WATCH_SECONDS = 0.1
 
 _current: ContextVar["Deadline | None"] = ContextVar("deadline", default=None)
@@ -33,7 +33,7 @@ class Overdue(Exception):
 
 
 class Deadline:
-    """Belongs to one request, and must be closed after it."""
+    """The deadline of one request. It must be closed after that request."""
 
     def __init__(self) -> None:
         self.progressed_at = time.monotonic()
@@ -47,7 +47,7 @@ class Deadline:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Start the clock afresh, and hold the block to it. Raises `Overdue` if the request was cut off."""
+        """Restarts the clock and enforces it in the block. Raises `Overdue` if the request was cut off."""
         self.progressed_at = time.monotonic()
         outer = _current.set(self)
         _watcher.add(self)
@@ -94,13 +94,23 @@ class Deadline:
 
 
 def received(byte_count: int) -> None:
-    """Report bytes of the body, after decoding, to the deadline of the request that this thread is making."""
+    """Reports bytes of the body, after decoding, to the deadline of the request that this thread is making."""
     if deadline := _current.get():
         deadline.count(byte_count)
 
 
+def read_limited(read: Callable[[int], bytes], limit: int, piece_bytes: int) -> bytes:
+    """Reads a body to its end, or to one byte past `limit`, and reports each piece to the deadline."""
+    pieces, size = [], 0
+    while size <= limit and (piece := read(min(limit + 1 - size, piece_bytes))):
+        pieces.append(piece)
+        size += len(piece)
+        received(len(piece))
+    return b"".join(pieces)
+
+
 class _Watcher:
-    """One thread for all running deadlines. It ends when it finds none."""
+    """Enforces all running deadlines from one thread, which ends when there are none."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

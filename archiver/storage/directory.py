@@ -1,4 +1,4 @@
-"""A directory as a store. A file is written aside, synced and then renamed, so a crash leaves it old or new."""
+"""A directory as a store. Each write syncs a temporary file and renames it, so a crash leaves the old or new file."""
 
 import os
 import shutil
@@ -13,26 +13,29 @@ from pathlib import Path
 from archiver.errors import Unavailable
 from archiver.runtime.files import sync
 from archiver.storage.flock import locked
-from archiver.storage.store import STATE, Conflict, Denied, Entry, TooLarge, Versioned
+from archiver.storage.store import STATE, Conflict, Denied, LocalDisk, ObjectTooLarge, StoredObject, Versioned
 
 UNFINISHED = f"{STATE}unfinished"
 _BATCH = 1024
 _SYNC_ONE_BY_ONE = 256
 """Past this many files, one sync of the whole file system is cheaper than a sync of each."""
 
-_NO_NAMES = frozenset(("", ".", ".."))
+_INVALID_PARTS = frozenset(("", ".", ".."))
 _serial = count()
 
 
 class DirectoryStore:
-    requests = 1
+    concurrency = 1
+    is_remote = False
+    can_list = True
 
     def __init__(self, root: Path) -> None:
         self.location = str(root)
         self.address = os.path.realpath(root)
+        self.disk: LocalDisk | None = self
 
     def path(self, key: str) -> str:
-        if not _NO_NAMES.isdisjoint(key.split("/")):
+        if not _INVALID_PARTS.isdisjoint(key.split("/")):
             raise ValueError(f"not a key: {key!r}")
         return f"{self.address}/{key}"
 
@@ -44,7 +47,7 @@ class DirectoryStore:
                 if not stat.S_ISREG(status.st_mode):
                     return None
                 if status.st_size > limit:
-                    raise TooLarge
+                    raise ObjectTooLarge
                 return file.read(status.st_size)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
@@ -56,21 +59,18 @@ class DirectoryStore:
         return None if data is None else Versioned(data, sha256(data).hexdigest())
 
     def put(self, objects: Iterable[tuple[str, bytes]]) -> None:
-        def written_aside() -> Iterator[tuple[str, str]]:
+        def temporary_files() -> Iterator[tuple[str, str]]:
             folder = None
             for key, data in objects:
-                try:
-                    folder = folder or self.unfinished()
-                    write_public(aside := f"{folder}/{os.getpid()}-{next(_serial)}", data)
-                except OSError as error:
-                    raise self._failure("write", key, error) from error
-                yield key, aside
+                folder = folder or self.staging_folder()
+                with self._reporting("write", key):
+                    write_public(temporary := f"{folder}/{os.getpid()}-{next(_serial)}", data)
+                yield key, temporary
 
-        self.adopt(written_aside())
+        self.adopt(temporary_files())
 
-    def unfinished(self) -> str:
-        """A private folder on the store's own disk, for files on their way in. It lasts while the lock is held."""
-        with self._doing("write", UNFINISHED):
+    def staging_folder(self) -> str:
+        with self._reporting("write", UNFINISHED):
             made: set[str] = set()
             if not os.path.isdir(folder := self.path(UNFINISHED)):
                 self._make_folder(os.path.dirname(folder), made)
@@ -79,28 +79,27 @@ class DirectoryStore:
         return folder
 
     def adopt(self, files: Iterable[tuple[str, str]]) -> None:
-        """As `put`, for files beneath `unfinished`, which are moved instead of copied."""
         folders: set[str] = set()
         remaining, denied = iter(files), {}
         while batch := list(islice(remaining, _BATCH)):
-            with self._doing("write", ""):
-                self._sync([aside for _, aside in batch])
-            for key, aside in batch:
+            with self._reporting("write", ""):
+                self._sync([temporary for _, temporary in batch])
+            for key, temporary in batch:
                 path = self.path(key)
                 try:
                     self._make_folder(path.rpartition("/")[0], folders)
-                    os.replace(aside, path)
+                    os.replace(temporary, path)
                 except PermissionError as error:
                     denied[key] = self._failure("write", key, error).message
                 except OSError as error:
                     raise self._failure("write", key, error) from error
-        with self._doing("write", ""):
+        with self._reporting("write", ""):
             self._sync(folders)
         if denied:
             raise Denied(denied)
 
     def swap(self, key: str, data: bytes, version: str | None) -> str:
-        with self._doing("write", key), locked(Path(self.unfinished()).parent, 60, self.location):
+        with self._reporting("write", key), locked(Path(self.staging_folder()).parent, 60, self.location):
             current = self.get_versioned(key, sys.maxsize)
             if (current.version if current else None) != version:
                 raise Conflict
@@ -110,7 +109,7 @@ class DirectoryStore:
     def delete(self, keys: Iterable[str]) -> None:
         folders, denied = set(), {}
         for key in keys:
-            with self._doing("delete", key), suppress(FileNotFoundError, NotADirectoryError):
+            with self._reporting("delete", key), suppress(FileNotFoundError, NotADirectoryError):
                 try:
                     os.unlink(self.path(key))
                 except PermissionError as error:
@@ -123,14 +122,14 @@ class DirectoryStore:
                         folders.discard(folder)
                         folder = os.path.dirname(folder)
                 folders.add(folder)
-        with self._doing("delete", ""):
+        with self._reporting("delete", ""):
             self._sync(folders)
         if denied:
             raise Denied(denied)
 
-    def list(self, prefix: str) -> Iterator[Entry]:
+    def list(self, prefix: str) -> Iterator[StoredObject]:
         with (
-            self._doing("list", prefix),
+            self._reporting("list", prefix),
             suppress(FileNotFoundError, NotADirectoryError),
             os.scandir(f"{self.address}/{prefix}") as children,
         ):
@@ -140,17 +139,17 @@ class DirectoryStore:
                 else:
                     with suppress(FileNotFoundError):
                         status = child.stat(follow_symlinks=False)
-                        yield Entry(prefix + child.name, status.st_size, status.st_mtime, None)
+                        yield StoredObject(prefix + child.name, status.st_size, status.st_mtime, None)
 
     @contextmanager
     def exclusive(self, wait: float) -> Iterator[None]:
-        with self._doing("write", ""):
+        with self._reporting("write", ""):
             made: set[str] = set()
             is_new = not os.path.isdir(self.address)
             self._make_folder(self.address, made)
             self._sync(made)
         with locked(Path(self.address), wait, self.location):
-            shutil.rmtree(self.path(UNFINISHED), ignore_errors=True)  # What a killed run left.
+            shutil.rmtree(self.path(UNFINISHED), ignore_errors=True)  # A killed run may have left files there.
             try:
                 yield
             finally:
@@ -162,12 +161,12 @@ class DirectoryStore:
                         os.rmdir(self.address)
 
     def _make_folder(self, folder: str, changed: set[str]) -> None:
-        """Adds the folder, and each one above it that gains an entry, to `changed`."""
+        """Creates the folder. Adds it, and each parent that gains an entry, to `changed`, for the caller to sync."""
         if folder not in changed and not os.path.isdir(folder):
             self._make_folder(os.path.dirname(folder), changed)
             with suppress(FileExistsError):
                 os.mkdir(folder)
-                os.chmod(folder, os.stat(folder).st_mode | 0o055)  # For a web server, whatever the umask.
+                os.chmod(folder, os.stat(folder).st_mode | 0o055)  # A web server needs this under any umask.
         changed.add(folder)
 
     def _sync(self, paths: Collection[str]) -> None:
@@ -178,7 +177,7 @@ class DirectoryStore:
             sync(path)
 
     @contextmanager
-    def _doing(self, verb: str, key: str) -> Iterator[None]:
+    def _reporting(self, verb: str, key: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -190,15 +189,10 @@ class DirectoryStore:
 
 
 def write_public(path: str, data: bytes) -> None:
-    """A new file that a web server can read, whatever the umask."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
-    try:
-        os.fchmod(descriptor, 0o644)
-        rest = memoryview(data)
-        while rest:
-            rest = rest[os.write(descriptor, rest) :]
-    finally:
-        os.close(descriptor)
+    """Writes a file that a web server can read, whatever the umask."""
+    with open(path, "wb") as file:
+        os.fchmod(file.fileno(), 0o644)
+        file.write(data)
 
 
 def _sync_file_system(path: str) -> None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from archiver.errors import Unavailable
+from archiver.storage.store import still_locked
 
 
 @contextmanager
@@ -21,9 +22,7 @@ def locked(directory: Path, wait: float, name: str) -> Iterator[None]:
                 break
             except BlockingIOError:
                 if time.monotonic() >= deadline:
-                    raise Unavailable(
-                        f"Another run holds {name}, and did not finish within {wait:g} s. Try again later."
-                    ) from None
+                    raise still_locked(name, wait) from None
                 time.sleep(0.05)
         if not os.fstat(descriptor).st_nlink:
             raise Unavailable(f"Another run held {name}, and removed it. Run again.")

@@ -11,14 +11,17 @@ from archiver.errors import InvalidInput, NotFound, Unavailable
 from archiver.format import keys
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control
-from archiver.storage.retry import PASSING_STATUSES, Passing, retrying
-from archiver.storage.store import Forbidden, TooLarge
+from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
+from archiver.storage.store import Forbidden, LocalDisk, ObjectTooLarge
 
 _MAX_REDIRECTS = 10
 
 
 class HttpStore:
-    requests = 8
+    concurrency = 8
+    is_remote = True
+    can_list = False
+    disk: LocalDisk | None = None
 
     def __init__(self, url: str) -> None:
         try:
@@ -34,13 +37,14 @@ class HttpStore:
         self.location = f"{parts.scheme}://{host}{folder}/"
         password = f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else None
         self._credentials = urllib3.make_headers(basic_auth=password)
-        self._pool = connection_pool(self.location, self.requests)
+        self._pool = connection_pool(self.location, self.concurrency)
 
     def get(self, key: str, limit: int) -> bytes | None:
         url = self.location + quote(key)
         return retrying(lambda: self._follow(url, key, limit), f"fetch {url}")
 
     def _follow(self, url: str, key: str, limit: int) -> bytes | None:
+        """Follows redirects here, because urllib3 would read the body of each one, which may be endless."""
         headers = {"User-Agent": f"archiver/{__version__}", "Accept-Encoding": "gzip"}
         if cache_control(key) == "no-cache":
             headers["Cache-Control"] = "no-cache"
@@ -56,21 +60,21 @@ class HttpStore:
                     url = urljoin(url, target)
                 finally:
                     if not response.isclosed():  # type: ignore[attr-defined]
-                        response.close()  # What is unread may be endless.
+                        response.close()
                     response.release_conn()
         except (LocationValueError, ValueError) as error:
             raise Unavailable(f"Cannot fetch {url}: {error}.") from error
         except SSLError as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise Unavailable(f"Cannot fetch {url}: {error}.") from error
-            raise Passing(str(error)) from error
+            raise TransientError(str(error)) from error
         except HTTPError as error:
-            raise Passing(str(error.__cause__ or error)) from error
+            raise TransientError(str(error.__cause__ or error)) from error
         raise Unavailable(f"Cannot fetch {url}: more than {_MAX_REDIRECTS} redirects.")
 
 
 def connection_pool(url: str, size: int) -> urllib3.PoolManager:
-    """Honours the usual proxy variables."""
+    """Returns a pool for requests to `url`, which honours the usual proxy variables."""
     parts = urlsplit(url)
     timeout = urllib3.Timeout(connect=10, read=30)
     proxy = getproxies().get(parts.scheme)
@@ -80,13 +84,8 @@ def connection_pool(url: str, size: int) -> urllib3.PoolManager:
 
 
 def read_body(response: urllib3.BaseHTTPResponse, limit: int) -> bytes:
-    """The decoded body, or its first `limit` bytes and one more."""
-    pieces, size = [], 0
-    while size <= limit and (piece := response.read1(min(limit + 1 - size, 2**20), decode_content=True)):
-        pieces.append(piece)
-        size += len(piece)
-        deadline.received(len(piece))
-    return b"".join(pieces)
+    """Returns the decoded body, up to one byte past `limit`."""
+    return deadline.read_limited(lambda size: response.read1(size, decode_content=True), limit, 2**20)
 
 
 def _body(response: urllib3.BaseHTTPResponse, url: str, key: str, limit: int) -> bytes | None:
@@ -100,24 +99,23 @@ def _body(response: urllib3.BaseHTTPResponse, url: str, key: str, limit: int) ->
         return None
     if status == 403:
         raise Forbidden(f"Cannot fetch {url}: HTTP 403. It is not public, or missing on a host that hides the fact.")
-    if status in PASSING_STATUSES:
+    if status in TRANSIENT_STATUSES:
         try:
             pause = urllib3.Retry().get_retry_after(response) or 0
         except InvalidHeader:
             pause = 0
-        raise Passing(f"HTTP {status}", pause)
+        raise TransientError(f"HTTP {status}", pause)
     if status != 200:
         raise Unavailable(f"Cannot fetch {url}: HTTP {status}.")
     data = read_body(response, limit)
-    if not key.endswith(".html") and _is_page(response, data):
+    if not key.endswith(".html") and _is_fallback_page(response, data):
         return None
     if len(data) > limit:
-        raise TooLarge
+        raise ObjectTooLarge
     return data
 
 
-def _is_page(response: urllib3.BaseHTTPResponse, data: bytes) -> bool:
+def _is_fallback_page(response: urllib3.BaseHTTPResponse, data: bytes) -> bool:
     """Some hosts answer every unknown path with their home page, and 200."""
-    return response.headers.get("Content-Type", "").startswith("text/html") and data[:512].lstrip(
-        b"\xef\xbb\xbf \t\r\n"
-    ).startswith(b"<")
+    is_html = response.headers.get("Content-Type", "").startswith("text/html")
+    return is_html and data[:512].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")

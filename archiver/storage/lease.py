@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from archiver.errors import InvalidInput, Unavailable
-from archiver.storage.store import STATE, Conflict, LockLost, Store, TooLarge, Versioned
+from archiver.storage.store import STATE, Conflict, LockLost, ObjectTooLarge, Store, Versioned, still_locked
 
 KEY = f"{STATE}lease.json"
 LIFETIME = 40.0
@@ -25,7 +25,7 @@ def no_conditional_writes(location: str) -> InvalidInput:
 
 
 class Lease:
-    """`store` must not itself consult this lease."""
+    """The lease of one run. Its `store` must be one that does not check this lease before each write."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -38,17 +38,17 @@ class Lease:
 
     @contextmanager
     def held(self, wait: float) -> Iterator[Callable[[], None]]:
-        """Yields the check to make before each write."""
+        """Holds the lease, and yields a function to call before each write, which raises `LockLost` if it is lost."""
         stop = threading.Event()
-        renewer = threading.Thread(target=self._keep, args=(stop,), daemon=True)
+        renewer = threading.Thread(target=self._keep_renewing, args=(stop,), daemon=True)
         self._acquire(wait)
         try:
-            self._probe()
+            self._test_conditions()
             renewer.start()
             yield self._check
         finally:
             stop.set()
-            with suppress(Unavailable), self._mutex:  # A lease that stays behind runs out.
+            with suppress(Unavailable), self._mutex:  # A lease that cannot be deleted expires.
                 if self._is_ours(self._read()):
                     self._store.delete([KEY])
 
@@ -68,22 +68,20 @@ class Lease:
                 is_alive = True
             # A short wait must not end before it is known whether the holder lives, or a dead one would stay for good.
             if is_alive and time.monotonic() - start >= wait:
-                raise Unavailable(
-                    f"Another run holds {self._store.location}, and did not finish within {wait:g} s. Try again later."
-                )
+                raise still_locked(self._store.location, wait)
             time.sleep(min(1.0, LIFETIME / 20))
 
-    def _probe(self) -> None:
-        """Some stores accept a condition and ignore it. Try all three cases on the lease itself."""
+    def _test_conditions(self) -> None:
+        """Some stores accept a condition and ignore it. This tries a true and both false conditions on the lease."""
         stale = self._version
         if not self._write():
             raise no_conditional_writes(self._store.location)
         for version in (None, stale):
             with suppress(Conflict):
-                self._store.swap(KEY, self._fresh(), version)
+                self._store.swap(KEY, self._next_content(), version)
                 raise no_conditional_writes(self._store.location)
 
-    def _keep(self, stop: threading.Event) -> None:
+    def _keep_renewing(self, stop: threading.Event) -> None:
         while not stop.wait(LIFETIME / 5):
             with suppress(Unavailable), self._mutex:
                 if not stop.is_set():
@@ -97,11 +95,11 @@ class Lease:
                 raise LockLost(f"This run stalled, and another took over {self._store.location}. Run again.")
 
     def _age(self) -> float:
-        """The monotonic clock stands still while a machine sleeps, and the wall clock may be set back."""
+        """Uses both clocks: the monotonic one stops while a machine sleeps, and the wall clock may be set back."""
         return max(time.monotonic() - self._renewed[0], time.time() - self._renewed[1])
 
     def _write(self) -> bool:
-        began, data = (time.monotonic(), time.time()), self._fresh()
+        began, data = (time.monotonic(), time.time()), self._next_content()
         try:
             self._version = self._store.swap(KEY, data, self._version)
         except Conflict:
@@ -114,8 +112,8 @@ class Lease:
         self._renewed = began
         return True
 
-    def _fresh(self) -> bytes:
-        """A version repeats when bytes do, so no two writes are alike."""
+    def _next_content(self) -> bytes:
+        """Equal bytes would get an equal version, so every write has different bytes."""
         self._writes += 1
         return b'{"owner":"%s","write":%d}' % (self._owner.encode(), self._writes)
 
@@ -125,5 +123,5 @@ class Lease:
     def _read(self) -> Versioned | None:
         try:
             return self._store.get_versioned(KEY, 4096)
-        except TooLarge:
+        except ObjectTooLarge:
             raise InvalidInput(f"{self._store.location}: {KEY} is not a lease. Move it away.") from None

@@ -4,7 +4,7 @@ import base64
 import copy
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 import boto3
@@ -17,8 +17,8 @@ from archiver.runtime.parallel import in_threads
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control, content_type
 from archiver.storage.lease import Lease, no_conditional_writes
-from archiver.storage.retry import PASSING_STATUSES, Passing, retrying
-from archiver.storage.store import Conflict, Denied, Entry, Forbidden, TooLarge, Versioned
+from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
+from archiver.storage.store import Conflict, Denied, Forbidden, LocalDisk, ObjectTooLarge, StoredObject, Versioned
 
 Result = TypeVar("Result")
 
@@ -37,7 +37,10 @@ class _Refused(Unavailable):
 
 
 class S3Store:
-    requests = 16
+    concurrency = 16
+    is_remote = True
+    can_list = True
+    disk: LocalDisk | None = None
 
     def __init__(self, url: str, single_writer: bool = False) -> None:
         self._bucket, _, prefix = url[len("s3://") :].partition("/")
@@ -51,8 +54,8 @@ class S3Store:
         self._quotes: list[bool] = [True, False]
         """The ways to write an ETag in If-Match that may work here: R2 needs the quotes, and Ceph refuses them."""
         config = Config(
-            max_pool_connections=3 * self.requests,
-            retries={"total_max_attempts": 1},  # Ours also cover 409, 429 and a body that breaks off.
+            max_pool_connections=3 * self.concurrency,
+            retries={"total_max_attempts": 1},  # Our own retries also cover 409, 429 and a body that breaks off.
             connect_timeout=30,  # urllib3 also applies it to each block of an upload.
             # Otherwise the body goes as aws-chunked, which some stores refuse and some keep as the content.
             request_checksum_calculation="when_required",
@@ -72,18 +75,13 @@ class S3Store:
     def get_versioned(self, key: str, limit: int) -> Versioned | None:
         def request() -> Versioned:
             answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)
-            body = answer["Body"]
-            pieces, size = [], answer.get("ContentLength", 0)
-            if size <= limit:
-                size = 0
-                while size <= limit and (piece := body.read(min(limit + 1 - size, deadline.PIECE_BYTES))):
-                    pieces.append(piece)
-                    size += len(piece)
-                    deadline.received(len(piece))
-            if size > limit:
-                body.close()
-                raise TooLarge
-            return Versioned(b"".join(pieces), answer.get("ETag", "").strip('"'))
+            with closing(answer["Body"]) as body:
+                if answer.get("ContentLength", 0) > limit:
+                    raise ObjectTooLarge
+                data = deadline.read_limited(body.read, limit, deadline.PIECE_BYTES)
+            if len(data) > limit:
+                raise ObjectTooLarge
+            return Versioned(data, answer.get("ETag", "").strip('"'))
 
         try:
             return self._call("read", key, request)
@@ -117,7 +115,7 @@ class S3Store:
         raise Conflict
 
     def delete(self, keys: Iterable[str]) -> None:
-        # One by one: stores disagree on the checksum that a bulk delete must carry.
+        # Objects are deleted one by one, because stores disagree on the checksum that a bulk delete must carry.
         def delete(key: str) -> None:
             def request() -> None:
                 self._check_lease()
@@ -132,7 +130,7 @@ class S3Store:
         self._for_each(delete, zip(keys))
 
     def _for_each(self, change: Callable[..., object], calls: Iterable[tuple[Any, ...]]) -> None:
-        """The first argument of each call is a key. A key that is forbidden does not stop the others."""
+        """Calls `change` in threads. Each call's first argument is a key. A forbidden key does not stop the others."""
 
         def attempt(arguments: tuple[Any, ...]) -> tuple[str, str] | None:
             try:
@@ -141,23 +139,26 @@ class S3Store:
                 return arguments[0], error.message
             return None
 
-        if denied := dict(filter(None, in_threads(attempt, calls, self.requests))):
+        if denied := dict(filter(None, in_threads(attempt, calls, self.concurrency))):
             raise Denied(denied)
 
-    def list(self, prefix: str) -> Iterator[Entry]:
-        more: dict[str, Any] = {}
-        while True:
-            page = self._call(
-                "list",
-                prefix,
-                lambda: self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix + prefix, **more),
-            )
+    def list(self, prefix: str) -> Iterator[StoredObject]:
+        paginate = self._client.get_paginator("list_objects_v2").paginate
+        resume: dict[str, Any] = {}
+        pages = None
+
+        def next_page() -> Any:
+            """A failure ends boto3's iterator, so the next try makes a new one that starts after the last key."""
+            nonlocal pages
+            current, pages = pages or iter(paginate(Bucket=self._bucket, Prefix=self._prefix + prefix, **resume)), None
+            page, pages = next(current, None), current
+            return page
+
+        while page := self._call("list", prefix, next_page):
             for item in page.get("Contents", []):
+                resume["StartAfter"] = item["Key"]
                 key = item["Key"][len(self._prefix) :]
-                yield Entry(key, item["Size"], item["LastModified"].timestamp(), item.get("ETag", "").strip('"'))
-            if not page.get("IsTruncated"):
-                return
-            more["ContinuationToken"] = page["NextContinuationToken"]
+                yield StoredObject(key, item["Size"], item["LastModified"].timestamp(), item.get("ETag", "").strip('"'))
 
     @contextmanager
     def exclusive(self, wait: float) -> Iterator[None]:
@@ -198,7 +199,7 @@ class S3Store:
             except exceptions.ClientError as error:
                 raise _failure(what, error) from error
             except _BROKEN_CONNECTION as error:
-                raise Passing(str(error)) from error
+                raise TransientError(str(error)) from error
             except exceptions.ParamValidationError as error:
                 raise InvalidInput(f"Cannot {what}: that is not a valid bucket name or key.") from error
             except exceptions.BotoCoreError as error:
@@ -216,8 +217,8 @@ def _failure(what: str, error: exceptions.ClientError) -> Exception:
     status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
     code = error.response.get("Error", {}).get("Code", "")
     cause = f"HTTP {status} {code}".removesuffix(f" {status}")
-    if status in PASSING_STATUSES or status == 409 or code in ("RequestTimeout", "BadDigest"):
-        return Passing(cause)
+    if status in TRANSIENT_STATUSES or status == 409 or code in ("RequestTimeout", "BadDigest"):
+        return TransientError(cause)
     if code == "NoSuchBucket":
         return NotFound(f"Cannot {what}: there is no such bucket. Create it, or check its name and the endpoint.")
     if status == 403:

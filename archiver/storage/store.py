@@ -1,4 +1,8 @@
-"""The interface of a store. Keys are relative, with `/` between their parts. Failures are `Unavailable`."""
+"""The interfaces of a store, which keeps objects (bytes) under keys (relative paths with `/` between their parts).
+
+Each store states its capabilities as attributes, so that no caller has to know its class. A call that fails raises
+`Unavailable`.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -7,15 +11,15 @@ from typing import NamedTuple, Protocol
 from archiver.errors import Unavailable
 
 STATE = "archiver-state/"
-"""Where a publisher keeps files of its own, beside the archive."""
+"""The folder beside the archive in which a publisher keeps its own files."""
 
 
-class TooLarge(Exception):
-    """The object has more bytes than the caller would take."""
+class ObjectTooLarge(Exception):
+    """The object has more bytes than the caller's limit."""
 
 
 class Forbidden(Unavailable):
-    """A 403, which some hosts also give for an object that is missing."""
+    """The server answered 403, which some hosts also do for a missing object."""
 
     key = ""
 
@@ -30,20 +34,24 @@ class Denied(Unavailable):
 
 
 class Conflict(Exception):
-    """A swap was refused. The caller's own bytes may be there all the same, from a try whose answer was lost."""
+    """A compare-and-swap was refused. An earlier try whose answer was lost may still have stored the caller's bytes."""
 
 
 class LockLost(Unavailable):
     """This run stalled for so long that another may have taken over."""
 
 
-class Entry(NamedTuple):
+def still_locked(name: str, wait: float) -> Unavailable:
+    return Unavailable(f"Another run holds {name}, and did not finish within {wait:g} s. Try again later.")
+
+
+class StoredObject(NamedTuple):
     key: str
     size: int
     modified: float
-    """Seconds since the epoch, by the store's clock."""
+    """The time of the last write, in seconds since the epoch by the store's clock."""
     md5: str | None
-    """What the store says for free. If it is the MD5 of some bytes, the object has those bytes."""
+    """The ETag, if the listing has one. When it equals the MD5 of some bytes, the object has those bytes."""
 
 
 class Versioned(NamedTuple):
@@ -51,34 +59,55 @@ class Versioned(NamedTuple):
     version: str
 
 
+class LocalDisk(Protocol):
+    """The further operations of a store whose objects are files on this machine."""
+
+    def path(self, key: str) -> str: ...
+
+    def staging_folder(self) -> str:
+        """Returns a private folder on the same disk, which lasts while the store's lock is held."""
+
+    def adopt(self, files: Iterable[tuple[str, str]]) -> None:
+        """Works like `put`, but takes the path of a file in the staging folder for each key, and moves that file."""
+
+
 class ReadStore(Protocol):
     location: str
-    """How messages name the store."""
-    requests: int
-    """How many calls are worth having under way at once: 1 for a local disk."""
+    """The name of the store in messages."""
+    concurrency: int
+    """The number of calls that are worth having under way at once."""
+    is_remote: bool
+    """Whether calls cross a network, where they are slow and an answer may be cut short."""
+    can_list: bool
+    """Whether the store is a `ListableStore`."""
+    disk: LocalDisk | None
 
     def get(self, key: str, limit: int) -> bytes | None:
-        """The object, or None if there is none. Takes in at most `limit` bytes and one, then raises `TooLarge`."""
+        """Returns the object, or None if there is none. Raises `ObjectTooLarge` on reading more than `limit` bytes."""
 
 
-class Store(ReadStore, Protocol):
+class ListableStore(ReadStore, Protocol):
+    """Everything that a directory or a bucket can do without writing."""
+
     address: str
-    """The same for every way to name this store, and for no other store."""
+    """An identifier that is the same however this store is named, and that no other store has."""
 
     def get_versioned(self, key: str, limit: int) -> Versioned | None:
-        """As `get`, with the version that `swap` wants."""
+        """Works like `get`, and also returns the version to pass to `swap`."""
 
+    def list(self, prefix: str) -> Iterator[StoredObject]:
+        """Yields every object beneath `prefix`, which is empty or ends in `/`, in any order."""
+
+
+class Store(ListableStore, Protocol):
     def put(self, objects: Iterable[tuple[str, bytes]]) -> None:
-        """Store each object atomically, in any order. All are durable on return. May raise `Denied`."""
+        """Stores each object atomically, in any order. All are durable on return. May raise `Denied`."""
 
     def swap(self, key: str, data: bytes, version: str | None) -> str:
-        """Replace that version, or create the object if `version` is None; else `Conflict`. Gives the new version."""
+        """Replaces that version (None means no object) and returns the new version, or raises `Conflict`."""
 
     def delete(self, keys: Iterable[str]) -> None:
-        """A key that is already gone is no failure. May raise `Denied`."""
-
-    def list(self, prefix: str) -> Iterator[Entry]:
-        """Every object beneath `prefix`, which is empty or ends in `/`, in any order."""
+        """Deletes the objects, and ignores any that is already gone. May raise `Denied`."""
 
     def exclusive(self, wait: float) -> AbstractContextManager[None]:
-        """Keep other writers out, after waiting up to `wait` seconds for them. A dead holder blocks nobody for long."""
+        """Locks other writers out, after waiting up to `wait` seconds for them. A dead holder's lock soon expires."""

@@ -85,8 +85,8 @@ def _check_snapshot(archive: Archive, scope: Scope, findings: Findings, progress
     spans = (span for ordinal, span in enumerate(_spans(archive, findings)) if ordinal % turns == turn - 1)
     part_count = rules.parts_for(count // turns)
     work = partial(_check_segment, store, archive.identity, part_count)
-    if store.requests > 1:
-        results = in_threads(work, spans, min(store.requests, 8))
+    if store.is_remote:
+        results = in_threads(work, spans, min(store.concurrency, 8))
     else:
         results = in_processes(work, spans, scope.jobs if count // turns > _WORTH_PROCESSES else 1)
     before = findings.events

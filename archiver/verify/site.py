@@ -62,7 +62,7 @@ def verify_site(location: str, archive: Archive, byte_count: int, jobs: int, pro
                 error.message = f"The events at {store.location} are sound, but its pages cannot be checked. {error}"
                 raise
     findings = compared.findings
-    if not is_http(store.location):
+    if store.can_list:
         listable = cast(Store, store)
         strays = stray_files(listable, compared.wanted, snapshot.corpus_id)
         findings.bad |= dict.fromkeys(strays, "is no part of the site")
@@ -117,7 +117,7 @@ def _compare(
         segments = LocalSegments(archive, index, cache.scratch)
         job = SiteJob(archive, index, segments, settings, theme, jobs=jobs, progress=progress)
         files = (item for item in site_files(job) if isinstance(item, SiteFile))
-        for path, found in filter(None, in_threads(compare, files, store.requests)):
+        for path, found in filter(None, in_threads(compare, files, store.concurrency)):
             result.wanted.add(path)
             result.findings.include(found)
     return result

@@ -37,7 +37,7 @@ def status_of(source: WholeSource, measure: bool) -> Status:
         archive = source.archive
         changed_at, supersedes = archive.snapshot.published_at, archive.snapshot.supersedes
         if measure:
-            manifests = in_threads(archive.manifest, archive.spans(), archive.store.requests)
+            manifests = in_threads(archive.manifest, archive.spans(), archive.store.concurrency)
             byte_count = sum(manifest.byte_count for manifest in manifests)
     else:
         files = [os.stat(source.name)]

@@ -7,7 +7,7 @@ import pytest
 
 from archiver.errors import Unavailable
 from archiver.storage import open_read_store, open_store
-from archiver.storage.store import Conflict, TooLarge
+from archiver.storage.store import Conflict, ObjectTooLarge
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_a_missing_key_is_none(reader):
 
 def test_reads_are_capped(reader):
     assert reader.get("a/b.json", 5) == b"12345"
-    with pytest.raises(TooLarge):
+    with pytest.raises(ObjectTooLarge):
         reader.get("a/b.json", 4)
 
 

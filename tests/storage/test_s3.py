@@ -114,3 +114,12 @@ def test_a_holder_that_was_overtaken_writes_no_more(new_place, monkeypatch):
         with pytest.raises(LockLost):
             store.delete(["page.html"])
     assert tree(dest) == {lease.KEY: b"a successor's"}
+
+
+@pytest.mark.ceph
+def test_a_listing_goes_on_after_a_page_fails(new_place, proxy):
+    dest, names, turn = new_place("ceph"), [f"a/{number:04} +é" for number in range(1005)], itertools.count(1)
+    open_store(dest).put((name, b"x") for name in names)
+    between = proxy(lambda request: Fault(503) if next(turn) == 2 else None)
+    assert [entry.key for entry in open_store(dest).list("a/")] == names
+    assert len(between.seen) == 3

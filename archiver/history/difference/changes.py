@@ -73,4 +73,4 @@ def _manifests(archive: Archive) -> _Contents:
     def content(manifest: Manifest) -> tuple[str, str | None]:
         return manifest.sha256, manifest.provenance.sha256 if manifest.provenance else None
 
-    return dict.fromkeys(map(content, in_threads(archive.manifest, archive.spans(), archive.store.requests)))
+    return dict.fromkeys(map(content, in_threads(archive.manifest, archive.spans(), archive.store.concurrency)))

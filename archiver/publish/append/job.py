@@ -55,7 +55,7 @@ def publish(
         with destination.working_on(source.header):
             # A look at the archive's end is free on a disk. A pipe needs it, because it cannot be read a second time,
             # and so does a new lineage, because it would pass over the damage.
-            looks_first = store.requests == 1 or sources.is_pipe or options.supersede
+            looks_first = not store.is_remote or sources.is_pipe or options.supersede
             if looks_first and not extent and not options.dry_run:
                 archive = destination.archive()
                 extent = Extent.END if archive and not end_is_sound(store, archive) else extent

@@ -26,7 +26,7 @@ from archiver.publish.destination.transfer import existing
 from archiver.reader.archive import Archive, BadObject
 from archiver.render import ownership
 from archiver.runtime.parallel import in_threads
-from archiver.storage.store import STATE, Denied, ReadStore, Store, TooLarge
+from archiver.storage.store import STATE, Denied, ObjectTooLarge, ReadStore, Store
 
 KEY = f"{STATE}leftovers.json"
 _LIMIT = 2**28
@@ -62,11 +62,11 @@ def leftovers(store: ReadStore) -> list[str]:
     """The noted files that are still as they were."""
 
     def unchanged(entry: tuple[str, str]) -> str | None:
-        with suppress(TooLarge, ValueError):  # A stranger's note may name something that is not a key.
+        with suppress(ObjectTooLarge, ValueError):  # A stranger's note may name something that is not a key.
             return entry[0] if digest(store.get(entry[0], _LIMIT) or b"") == entry[1] else None
         return None
 
-    return sorted(filter(None, in_threads(unchanged, _noted(store).items(), store.requests)))
+    return sorted(filter(None, in_threads(unchanged, _noted(store).items(), store.concurrency)))
 
 
 class Purge:
@@ -98,7 +98,7 @@ class Purge:
 
 
 def _noted(store: ReadStore) -> dict[str, str]:
-    with suppress(TooLarge, *DECODING_ERRORS):
+    with suppress(ObjectTooLarge, *DECODING_ERRORS):
         return msgspec.json.decode(store.get(KEY, _LIMIT) or b"{}", type=dict[str, str])
     return {}
 
@@ -119,7 +119,7 @@ def _foreign_files(store: Store, corpus_id: str) -> Iterator[tuple[str, bool]]:
         return ownership.is_summary(original or path)
 
     paths = site_folders(store) | {name + suffix for name in _TOP_LEVEL for suffix in ("", *_COMPRESSED)}
-    return filter(None, in_threads(examine, filter(is_candidate, paths), store.requests))
+    return filter(None, in_threads(examine, filter(is_candidate, paths), store.concurrency))
 
 
 def _text(path: str, data: bytes) -> str | None:

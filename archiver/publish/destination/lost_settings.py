@@ -18,7 +18,7 @@ from archiver.render.feeds import SITE_FEED
 from archiver.render.job import SiteSettings
 from archiver.render.labels import DEFAULT_TITLE
 from archiver.runtime.progress import Progress
-from archiver.storage.store import ReadStore, Store, TooLarge
+from archiver.storage.store import ObjectTooLarge, ReadStore, Store
 
 
 class SettingsCopy(Document, frozen=True):
@@ -33,7 +33,7 @@ def settings_copy(settings: SiteSettings, theme: Mapping[str, bytes]) -> bytes:
 
 
 def read_settings_copy(store: ReadStore) -> SettingsCopy | None:
-    with suppress(TooLarge, *DECODING_ERRORS):
+    with suppress(ObjectTooLarge, *DECODING_ERRORS):
         copy = msgspec.json.decode(store.get(ownership.SETTINGS_COPY, MAX_OBJECT_BYTES) or b"", type=SettingsCopy)
         return copy if copy.settings.theme == theme_digest(copy.theme) else None
     return None
@@ -69,7 +69,7 @@ def recover_settings(
 
 def settings_in_feed(store: ReadStore, corpus_id: str) -> SiteSettings | None:
     """The title and base URL that the site's feed shows. None if there is no such feed."""
-    with suppress(TooLarge):
+    with suppress(ObjectTooLarge):
         feed = store.get(SITE_FEED, MAX_OBJECT_BYTES) or b""
         heading = feed.partition(b"<entry>")[0].decode(errors="replace")
         if ownership.is_ours(SITE_FEED, feed, corpus_id) and (found := re.search("<title>([^<]*)</title>", heading)):

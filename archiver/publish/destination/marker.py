@@ -9,7 +9,7 @@ from archiver.format.canonical import DECODING_ERRORS, Document
 from archiver.format.documents import MAX_OBJECT_BYTES, Blob, Snapshot
 from archiver.format.fields import Position, Uuid
 from archiver.render.job import SiteSettings
-from archiver.storage.store import STATE, ReadStore, TooLarge
+from archiver.storage.store import STATE, ObjectTooLarge, ReadStore
 
 KEY = f"{STATE}marker.json"
 LIMIT = MAX_OBJECT_BYTES
@@ -61,6 +61,6 @@ def read_marker(store: ReadStore) -> Marker:
     """One that is absent or damaged claims nothing."""
     try:
         data = store.get(KEY, LIMIT) or b""
-    except TooLarge:
+    except ObjectTooLarge:
         data = b""
     return decode_marker(data, store.location) or Marker(marker_version=1)

@@ -11,7 +11,6 @@ from archiver.publish.destination.transfer import Listing, Tally, existing, list
 from archiver.render import ownership, site
 from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.runtime.parallel import in_threads
-from archiver.storage.directory import DirectoryStore
 from archiver.storage.store import Store
 
 
@@ -20,12 +19,12 @@ def refuse_foreign_files(store: Store, settings: SiteSettings, corpus_id: str) -
 
     def is_foreign(path: str) -> bool:
         if path.endswith("/"):  # Only in a directory can a file stand where a folder must.
-            return isinstance(store, DirectoryStore) and os.path.isfile(store.path(path[:-1]))
+            return store.disk is not None and os.path.isfile(store.disk.path(path[:-1]))
         found = existing(store, path)
         return found is not None and not ownership.is_ours(path, found, corpus_id)
 
     paths = [*site.fixed_paths(settings), *site.FOLDERS]
-    foreign = [path for path, bad in zip(paths, in_threads(is_foreign, paths, store.requests), strict=True) if bad]
+    foreign = [path for path, bad in zip(paths, in_threads(is_foreign, paths, store.concurrency), strict=True) if bad]
     if foreign and not has_site(store):  # A site whose marker was lost is not a first one.
         raise InvalidInput(
             f"{store.location} already has a file {foreign[0].rstrip('/')} that archiver did not write, and will not "
@@ -106,4 +105,4 @@ def _ours_among(store: Store, paths: Iterable[str], corpus_id: str) -> Iterator[
         is_ours = ownership.ours_by_name(path) or ownership.is_ours(path, existing(store, path) or b"", corpus_id)
         return path if is_ours else None
 
-    return filter(None, in_threads(ours, filter(ownership.may_be_ours, paths), store.requests))
+    return filter(None, in_threads(ours, filter(ownership.may_be_ours, paths), store.concurrency))

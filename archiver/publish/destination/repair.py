@@ -119,7 +119,7 @@ class _Mender:
         for catalog in snapshot.catalogs if extent is Extent.EVERYTHING else snapshot.catalogs[-1:]:
             document = self._mend(keys.catalog(catalog.sha256), self._rebuilt_catalogs(archive.identity, catalog))
             spans = decode(document, Catalog).manifests if document and extent is Extent.EVERYTHING else ()
-            checked = in_threads(lambda span: _is_whole(store, span), spans, min(store.requests, 8))
+            checked = in_threads(lambda span: _is_whole(store, span), spans, min(store.concurrency, 8))
             for span, is_whole in zip(spans, checked, strict=True):
                 self._progress.step("checking objects, at sequence", span.last_sequence, snapshot.at)
                 if not is_whole:

@@ -92,7 +92,7 @@ class Reached:
         spans = [span for span in spans if span.sha256 not in self._read]
         self._read.update(span.sha256 for span in spans)
         self.keys.update(keys.manifest(span.sha256) for span in spans)
-        for manifest in in_threads(archive.manifest, spans, min(len(spans), archive.store.requests)):
+        for manifest in in_threads(archive.manifest, spans, min(len(spans), archive.store.concurrency)):
             self.keys |= data_keys(manifest)
 
 
@@ -106,7 +106,7 @@ def stored_snapshots(store: Store, listed: Iterable[str]) -> Iterator[Archive]:
         return None
 
     snapshots = (key for key in listed if key.startswith(f"{keys.ROOT}snapshots/"))
-    return filter(None, in_threads(read, snapshots, store.requests))
+    return filter(None, in_threads(read, snapshots, store.concurrency))
 
 
 def unpurged_objects(store: Store, archive: Archive) -> list[str]:

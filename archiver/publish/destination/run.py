@@ -145,7 +145,7 @@ class Destination:
 
     def upload(self) -> None:
         """Store what is staged. Where that crosses a network, the copies stay for rendering."""
-        keep = self._options.site.enabled and self.store.requests > 1
+        keep = self._options.site.enabled and self.store.is_remote
         self.staging.upload(self.tally, self._progress, keep)
 
     def commit(

@@ -82,7 +82,9 @@ class StoredPieces:
 
     def _contents(self, folder: str) -> Iterator[bytes]:
         store = self._store
-        return filter(None, in_threads(lambda key: sound_copy(store, key), self._latest_first(folder), store.requests))
+        return filter(
+            None, in_threads(lambda key: sound_copy(store, key), self._latest_first(folder), store.concurrency)
+        )
 
     def _latest_first(self, folder: str) -> list[str]:
         entries = sorted(self._store.list(f"{keys.ROOT}{folder}/"), key=lambda entry: -entry.modified)

@@ -7,7 +7,7 @@ from archiver.format import keys
 from archiver.publish.destination.transfer import Tally, existing, listing_of, send
 from archiver.runtime.files import sync
 from archiver.runtime.progress import Progress
-from archiver.storage.directory import DirectoryStore, write_public
+from archiver.storage.directory import write_public
 from archiver.storage.store import Store
 
 # What is referred to goes before what refers to it.
@@ -21,8 +21,8 @@ class Staging:
 
     def __init__(self, store: Store, scratch: Path, is_locked: bool) -> None:
         self._store = store
-        self._directory = store if is_locked and isinstance(store, DirectoryStore) else None
-        self.folder = Path(self._directory.unfinished()) if self._directory else scratch
+        self._directory = store.disk if is_locked else None
+        self.folder = Path(self._directory.staging_folder()) if self._directory else scratch
         self._waiting: dict[str, int] = {}
         for name in (name for names in _ORDER for name in names):
             (self.folder / keys.ROOT / name).mkdir(parents=True, exist_ok=True)
@@ -42,7 +42,7 @@ class Staging:
     def upload(self, tally: Tally, progress: Progress, keep: bool) -> None:
         """A crash leaves objects that nothing refers to yet, which the next run finds and does not send again."""
         store, waiting, self._waiting = self._store, self._waiting, {}
-        many = store.requests > 1 and len(waiting) > _WORTH_A_LISTING
+        many = store.is_remote and len(waiting) > _WORTH_A_LISTING
         listing = listing_of(store, keys.ROOT) if many else None
         done = 0
 

@@ -10,7 +10,7 @@ import msgspec
 from archiver.errors import IntegrityFailure, InvalidInput
 from archiver.format.canonical import DECODING_ERRORS, digest, encode
 from archiver.format.documents import MAX_OBJECT_BYTES
-from archiver.storage.store import STATE, ReadStore, TooLarge
+from archiver.storage.store import STATE, ObjectTooLarge, ReadStore
 
 FOLDER = f"{STATE}themes/"
 MAX_THEME_BYTES = 8 * 2**20
@@ -48,7 +48,7 @@ def theme_key(sha256: str) -> str:
 
 
 def stored_theme(store: ReadStore, sha256: str) -> Theme:
-    with suppress(TooLarge, *DECODING_ERRORS):
+    with suppress(ObjectTooLarge, *DECODING_ERRORS):
         if (data := store.get(theme_key(sha256), MAX_OBJECT_BYTES)) and digest(data) == sha256:
             return msgspec.json.decode(data, type=Theme)
     raise IntegrityFailure(

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 from archiver.format.documents import MAX_OBJECT_BYTES
 from archiver.runtime.parallel import in_threads
-from archiver.storage.directory import DirectoryStore
-from archiver.storage.store import Store, TooLarge
+from archiver.storage.store import ObjectTooLarge, Store
 
 Listing = dict[str, str | None]
 """Keys, each with what the store says of its MD5."""
@@ -52,7 +51,7 @@ def send(
         return key, data, may_replace(key, found, data) or None
 
     def needed() -> Iterator[tuple[str, bytes]]:
-        for key, data, write in in_threads(verdict, files, store.requests if listing != {} else 1):
+        for key, data, write in in_threads(verdict, files, store.concurrency if listing != {} else 1):
             if write:
                 tally.files_written += 1
                 tally.bytes_written += len(data)
@@ -67,9 +66,9 @@ def existing(store: Store, key: str, expected_size: int = 0) -> bytes | None:
     """The bytes there now. Empty, which no file of ours is, for a huge file, a folder or a broken link."""
     try:
         found = store.get(key, max(16 * MAX_OBJECT_BYTES, expected_size))
-    except TooLarge:
+    except ObjectTooLarge:
         return b""
-    return b"" if found is None and isinstance(store, DirectoryStore) and os.path.lexists(store.path(key)) else found
+    return b"" if found is None and store.disk and os.path.lexists(store.disk.path(key)) else found
 
 
 def remove(store: Store, keys: list[str], tally: Tally) -> None:

@@ -15,7 +15,7 @@ from archiver.reader.archive import Archive
 from archiver.reader.index.tables import Index
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
-from archiver.storage.store import Forbidden, ReadStore, TooLarge
+from archiver.storage.store import Forbidden, LocalDisk, ObjectTooLarge, ReadStore
 
 _STORE_EVERY = 16
 """Segments. What a killed run has stored is not fetched again."""
@@ -24,7 +24,10 @@ _STORE_EVERY = 16
 class Nearest:
     """The origin, except that an object is read from the mirror where that has a good copy."""
 
-    requests = 6
+    concurrency = 6
+    is_remote = True
+    can_list = False
+    disk: LocalDisk | None = None
 
     def __init__(self, origin: ReadStore, mirror: ReadStore) -> None:
         self.location = origin.location
@@ -37,7 +40,7 @@ class Nearest:
             return self._origin.get(key, limit)
         if key in self._first:
             return self._first[key]
-        with suppress(TooLarge):
+        with suppress(ObjectTooLarge):
             if (data := self._mirror.get(key, limit)) and has_its_name(key, data):
                 return data
         data = self._origin.get(key, limit)
@@ -55,7 +58,7 @@ class OriginAsSpares:
         self._archive = archive
 
     def copy_of(self, key: str) -> bytes | None:
-        with suppress(TooLarge, Forbidden):
+        with suppress(ObjectTooLarge, Forbidden):
             return self._origin.get(key, MAX_OBJECT_BYTES)
         return None
 
@@ -91,7 +94,9 @@ class Copier:
             objects.append((keys.manifest(span.sha256), encode(manifest)))
             return _Unit(span, manifest, archive.unpack(manifest, segment, provenance), objects)
 
-        for number, unit in enumerate(self._saving(in_threads(fetch, archive.spans(after), archive.store.requests)), 1):
+        for number, unit in enumerate(
+            self._saving(in_threads(fetch, archive.spans(after), archive.store.concurrency)), 1
+        ):
             if index:
                 index.add_published(archive, unit.manifest, unit.records)
             for key, data in unit.objects:

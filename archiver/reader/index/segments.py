@@ -8,7 +8,6 @@ from archiver.format.documents import Blob, Span
 from archiver.reader.archive import Archive, fetch_blob
 from archiver.reader.index.tables import Index
 from archiver.runtime.parallel import in_threads
-from archiver.storage.directory import DirectoryStore
 
 
 class LocalSegments:
@@ -24,7 +23,7 @@ class LocalSegments:
         """A file for each of these segments, good until the run ends. Those not yet here are fetched in parallel."""
         wanted = set(ordinals)
         rows = [self._row(ordinal) for ordinal in sorted(wanted - self._paths.keys())]
-        self._paths.update(in_threads(self._obtain, rows, min(len(rows), max(2, self._archive.store.requests // 2))))
+        self._paths.update(in_threads(self._obtain, rows, min(len(rows), max(2, self._archive.store.concurrency // 2))))
         return {ordinal: self._paths[ordinal] for ordinal in wanted}
 
     def _row(self, ordinal: int) -> tuple[int, Blob, Span]:
@@ -42,9 +41,9 @@ class LocalSegments:
         path = self.scratch / key
         if path.exists():
             return ordinal, str(path)
-        if isinstance(archive.store, DirectoryStore) and span != archive.snapshot.open:
+        if archive.store.disk and span != archive.snapshot.open:
             fetch_blob(archive.store, key, blob)
-            return ordinal, archive.store.path(key)
+            return ordinal, archive.store.disk.path(key)
         data = archive.segment(archive.manifest(span))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
