@@ -40,7 +40,7 @@ def block(page, language):
 def test_the_reference_has_exactly_the_options_of_each_command(name):
     section = re.search(rf"^## {name}\n(.*?)(?=^## |\Z)", REFERENCE, re.DOTALL | re.MULTILINE)[1]
     documented = set(re.findall(r"--[a-z-]+", " ".join(re.findall(r"^\| `[^|]*\|", section, re.MULTILINE))))
-    assert documented == options_of(name) - {"--json"}
+    assert documented == options_of(name) - {"--json", "--verbose"}
 
 
 def test_the_reference_has_every_error_code():

@@ -49,7 +49,6 @@ def backup(corpus: str, file: str, progress: Progress = SILENT) -> CorpusPositio
 def restore(
     origin: str,
     corpus: str,
-    *,
     corpus_id: str | None = None,
     lineage: str | None = None,
     removals_from: str | None = None,
@@ -77,7 +76,6 @@ def restore(
 def fork(
     origin: str,
     corpus: str,
-    *,
     corpus_id: str | None = None,
     lineage: str | None = None,
     through: int | None = None,

@@ -1,5 +1,6 @@
 """The `archiver` command: finds the subcommand, and turns every failure into a message and an exit status."""
 
+import logging
 import os
 import sys
 from contextlib import suppress
@@ -10,10 +11,11 @@ import click
 from archiver import __version__
 from archiver.cli.output import print_json, warn
 from archiver.cli.process import CtrlC, OutputFailed, guard_standard_streams
+from archiver.cli.verbose import VERBOSE, stop_logging
 from archiver.errors import ArchiverError, Unavailable
 from archiver.runtime.parallel import tune_interpreter
 
-# Each is `command` in the module of its name, which imports its job only when it runs: --help answers at once.
+# Each module of these names defines `command`, and imports its job only when it runs, so that --help is quick.
 COMMANDS = (
     "import", "amend", "publish", "preview", "verify", "mirror", "status", "show", "export", "prune", "sidecar",
     "backup", "restore", "fork", "import-message", "remove", "serve", "token",
@@ -22,6 +24,8 @@ COMMANDS = (
 # These are the statuses that a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
 _READER_GONE = 141
+
+_log = logging.getLogger("archiver.cli")
 
 
 class _Commands(click.Group):
@@ -33,20 +37,23 @@ class _Commands(click.Group):
             return None
         module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
         command: click.Command = import_module(f"archiver.cli.{module}").command
+        if VERBOSE not in command.params:
+            command.params.append(VERBOSE)
         return command
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_Commands, params=[VERBOSE], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="archiver")
 def archiver() -> None:
     """Publish conversations as a public archive that anyone can browse, mirror and check."""
 
 
 def run(arguments: list[str]) -> int:
-    """Run one command line and give its exit status."""
+    """Run one command line and return its exit status."""
     try:
-        status = archiver.main(arguments, "archiver", standalone_mode=False)
+        status = archiver.main(arguments, "archiver", standalone_mode=False, max_content_width=100)
         sys.stdout.flush()
+        _log.info("archiver %s has finished", __version__)
         return status if isinstance(status, int) else 0
     except click.ClickException as error:
         if "--json" in arguments:
@@ -66,10 +73,12 @@ def run(arguments: list[str]) -> int:
         failure = _as_failure(error)
         _print_failure(failure, "--json" in arguments)
         return failure.exit_status
+    finally:
+        stop_logging()
 
 
 def _print_failure(failure: ArchiverError, as_json: bool) -> None:
-    """A failure that standard output cannot take goes to standard error."""
+    """Print the failure as JSON if that was asked for and standard output works, and otherwise on standard error."""
     if as_json and not isinstance(failure, OutputFailed):
         with suppress(OutputFailed):
             return print_json(failure.as_json())

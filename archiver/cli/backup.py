@@ -1,7 +1,7 @@
 import click
 
 from archiver.cli.options import json_option
-from archiver.cli.output import position_fields, position_text, report, terminal_progress
+from archiver.cli.output import report_at, terminal_progress
 
 
 @click.command("backup")
@@ -18,4 +18,4 @@ def command(corpus: str, file: str, as_json: bool) -> None:
     with terminal_progress() as progress:
         position = backup(corpus, file, progress)
     text = f"Backed up {corpus} to {file}, which takes no writes until it is restored or forked."
-    report(as_json, {**position_fields(position), "backup": file}, f"{text}\n{position_text(position)}")
+    report_at(as_json, position, {"backup": file}, text)

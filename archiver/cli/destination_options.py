@@ -1,8 +1,8 @@
 """The options and the report that `publish` and `mirror` share."""
 
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from functools import reduce, wraps
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -10,6 +10,7 @@ from archiver.cli.options import jobs_option, json_option
 from archiver.cli.output import counted, size
 
 if TYPE_CHECKING:
+    from archiver.publish.destination.settings import SiteOptions
     from archiver.publish.destination.transfer import Tally
 
 single_writer_option = click.option(
@@ -33,30 +34,29 @@ _OPTIONS = (
 )
 
 
+class DestinationArguments(NamedTuple):
+    site: "SiteOptions"
+    single_writer: bool
+    wait: float
+    jobs: int
+
+
 def destination_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+    """Add the shared options. The command receives `as_json`, and the others as `DestinationArguments` in `shared`."""
 
+    @wraps(command)
+    def with_shared(
+        no_site: bool, rebuild_site: bool, title: str | None, base_url: str | None, theme: str | None,
+        single_writer: bool, wait: float, jobs: int, **own: object,
+    ) -> None:  # fmt: skip
+        from archiver.publish.destination.settings import SiteOptions
 
-def run_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The fields of `RunOptions`."""
-    from archiver.publish.destination.settings import SiteOptions
+        if no_site and rebuild_site:
+            raise click.UsageError("--no-site and --rebuild-site contradict each other.")
+        site = SiteOptions(enabled=not no_site, rebuild=rebuild_site, title=title, base_url=base_url, theme=theme)
+        command(shared=DestinationArguments(site, single_writer, wait, jobs), **own)
 
-    if given["no_site"] and given["rebuild_site"]:
-        raise click.UsageError("--no-site and --rebuild-site contradict each other.")
-    site = SiteOptions(
-        enabled=not given["no_site"],
-        rebuild=given["rebuild_site"],
-        title=given["title"],
-        base_url=given["base_url"],
-        theme=given["theme"],
-    )
-    return {"site": site, "jobs": given["jobs"], "wait": given["wait"]}
-
-
-def tally_fields(tally: "Tally") -> dict[str, Any]:
-    return asdict(tally)
+    return reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), with_shared)
 
 
 def tally_text(tally: "Tally") -> str:

@@ -1,12 +1,13 @@
+import json
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import click
 
 from archiver.cli.options import POSITION, UUID, corpus_id_option, json_option, lineage_option
-from archiver.cli.output import counted, position_fields, position_text, report, terminal_progress
+from archiver.cli.output import counted, report_at, terminal_progress
+from archiver.errors import InvalidInput
 
 _PATH = click.Path(path_type=Path)
 
@@ -24,12 +25,14 @@ _PATH = click.Path(path_type=Path)
 @corpus_id_option
 @lineage_option
 @json_option
-def command(location: str, after: int, at: int | None, superseded: str | None, as_json: bool, **given: Any) -> None:
+def command(
+    location: str, after: int, at: int | None, output: Path | None, state: Path | None, segments: Path | None,
+    superseded: str | None, corpus_id: str | None, lineage: str | None, as_json: bool,
+) -> None:  # fmt: skip
     """Get the events out, as an event export on standard output.
 
     FROM is an archive (a directory, s3://bucket/prefix or a URL) or a corpus file.
     """
-    from archiver.errors import InvalidInput
     from archiver.export.events import write_events
     from archiver.export.segments import write_segments
     from archiver.export.selection import ExportRange, superseded_lineage
@@ -38,40 +41,37 @@ def command(location: str, after: int, at: int | None, superseded: str | None, a
     from archiver.history.sources.archive import ArchiveSource
     from archiver.history.sources.locate import open_whole_source
 
-    targets = [given[name] for name in ("output", "state", "segments") if given[name]]
+    targets = [target for target in (output, state, segments) if target]
     if len(targets) > 1:
         raise click.UsageError("Give only one of --output, --state and --segments.")
     if as_json and not targets:
         raise click.UsageError("The events fill standard output, so --json needs --output, --state or --segments.")
-    if after and (given["state"] or (at is not None and at < after)):
+    if after and (state or (at is not None and at < after)):
         raise click.UsageError("--after cannot go with --state, which starts at the beginning, nor lie above --at.")
-    if given["output"] and given["output"].exists():
-        raise InvalidInput(f"{given['output']} exists. Name a new file.")
+    if output and output.exists():
+        raise InvalidInput(f"{output} exists. Name a new file.")
 
-    source = open_whole_source(location, given["corpus_id"], given["lineage"])
+    source = open_whole_source(location, corpus_id, lineage)
     with closing(source), terminal_progress() as progress:
         if superseded:
             if not isinstance(source, ArchiveSource):
                 raise InvalidInput(f"{location} is a corpus, which holds one lineage. Give the archive.")
             source = ArchiveSource(superseded_lineage(source.archive, superseded))
         selection = ExportRange(source, after, at, progress)
-        details: dict[str, Any] = {}
-        if given["state"]:
-            details = write_state(selection, given["state"])
-        elif given["segments"]:
-            details = {"segments": write_segments(selection, given["segments"])}
-        elif given["output"]:
-            write_events(selection, given["output"])
+        details: dict[str, object] = {}
+        if state:
+            details = write_state(selection, state)
+        elif segments:
+            details = {"segments": write_segments(selection, segments)}
+        elif output:
+            write_events(selection, output)
         else:
             lines = encode_export(selection.header, selection)
             sys.stdout.buffer.writelines(map(_escaped, lines) if sys.stdout.isatty() else lines)
             return
-    text = f"Exported {counted(selection.record_count, 'event')} to {targets[0]}.\n{position_text(selection)}"
-    report(as_json, {**details, **position_fields(selection)}, text)
+    report_at(as_json, selection, details, f"Exported {counted(selection.record_count, 'event')} to {targets[0]}.")
 
 
 def _escaped(line: bytes) -> bytes:
-    """The same JSON in ASCII, where no character can steer a terminal."""
-    import json
-
+    """Write the same JSON in ASCII, so that no character in it can control a terminal."""
     return json.dumps(json.loads(line), separators=(",", ":")).encode() + b"\n"

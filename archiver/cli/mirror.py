@@ -1,10 +1,10 @@
-from typing import Any
+from dataclasses import asdict
 
 import click
 
-from archiver.cli.destination_options import destination_options, run_options, tally_fields, tally_text
+from archiver.cli.destination_options import DestinationArguments, destination_options, tally_text
 from archiver.cli.options import UUID, corpus_id_option, lineage_option
-from archiver.cli.output import counted, position_fields, position_text, report, terminal_progress
+from archiver.cli.output import counted, report_at, terminal_progress
 
 
 @click.command("mirror")
@@ -16,7 +16,10 @@ from archiver.cli.output import counted, position_fields, position_text, report,
 @corpus_id_option
 @lineage_option
 @destination_options
-def command(location: str, dest: str, **given: Any) -> None:
+def command(
+    location: str, dest: str, history: bool, accept_lineage: str | None, repair: bool, corpus_id: str | None,
+    lineage: str | None, shared: DestinationArguments, as_json: bool,
+) -> None:  # fmt: skip
     """Copy an archive, with proof that its history only grew.
 
     ARCHIVE is a directory, s3://bucket/prefix or a URL. DEST is a directory or s3://bucket/prefix.
@@ -25,9 +28,11 @@ def command(location: str, dest: str, **given: Any) -> None:
     from archiver.publish.mirror.job import MirrorOptions, mirror
     from archiver.storage import open_read_store, open_store
 
-    own = {name: given[name] for name in ("history", "accept_lineage", "repair", "corpus_id", "lineage")}
-    options = MirrorOptions(**own, **run_options(given))
-    origin, store = open_read_store(location), open_store(dest, given["single_writer"])
+    options = MirrorOptions(
+        history=history, accept_lineage=accept_lineage, repair=repair, corpus_id=corpus_id, lineage=lineage,
+        site=shared.site, jobs=shared.jobs, wait=shared.wait,
+    )  # fmt: skip
+    origin, store = open_read_store(location), open_store(dest, shared.single_writer)
     with terminal_progress() as progress:
         done = mirror(origin, store, options, progress)
     if done.stale_at is not None:
@@ -39,10 +44,6 @@ def command(location: str, dest: str, **given: Any) -> None:
         summary = f"Mirrored {counted(done.tally.new_events, 'new event')} to {store.location}."
     else:
         summary = f"Nothing new for {store.location}."
-    result = {
-        **position_fields(done.snapshot),
-        "stale": done.stale_at is not None,
-        **(done.difference.as_json() if done.difference else {}),
-        **tally_fields(done.tally),
-    }
-    report(given["as_json"], result, f"{summary} {tally_text(done.tally)}\n{position_text(done.snapshot)}")
+    difference = done.difference.as_json() if done.difference else {}
+    result = {"stale": done.stale_at is not None, **difference, **asdict(done.tally)}
+    report_at(as_json, done.snapshot, result, f"{summary} {tally_text(done.tally)}")

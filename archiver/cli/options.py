@@ -24,3 +24,7 @@ jobs_option = click.option(
 )
 corpus_id_option = click.option("--corpus-id", type=UUID, help="Refuse any other corpus.")
 lineage_option = click.option("--lineage", type=UUID, help="Refuse any other lineage.")
+_ATTEST = "attest an export that has no identity line."
+attested_corpus_id_option = click.option("--corpus-id", type=UUID, help=f"Refuse any other corpus; {_ATTEST}")
+attested_lineage_option = click.option("--lineage", type=UUID, help=f"Refuse any other lineage; {_ATTEST}")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask.")

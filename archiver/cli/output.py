@@ -1,38 +1,37 @@
-"""What reaches the terminal. Strangers' text passes through `printable`, so it cannot steer one."""
+"""Prints results, progress and questions. All text passes through `printable`, so no stranger controls a terminal."""
 
 import json
+import logging
 import re
 import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from shlex import quote
 from typing import TYPE_CHECKING, Any, TextIO
 
-from archiver.runtime.progress import Progress
+from archiver.errors import InvalidInput
+from archiver.runtime.progress import Progress, amount
 
 if TYPE_CHECKING:
     from archiver.format.documents import Positioned
 
-_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Control characters other than newline and tab, and direction overrides, as visible escapes."""
-    return _STEERING.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    """Turn direction overrides, and control characters other than newline and tab, into visible escapes."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str) -> str:
-    """For a stranger's text within a line of ours, where a newline could forge the next one."""
+    """Escape the newlines in a stranger's text, which could otherwise forge a line of our output."""
     return text.replace("\n", "\\n")
 
 
 def _write(stream: TextIO, text: str) -> None:
     encoding = stream.encoding or "utf-8"
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
-
-
-def say(text: str) -> None:
-    _write(sys.stdout, text)
 
 
 def warn(text: str) -> None:
@@ -42,15 +41,34 @@ def warn(text: str) -> None:
 def print_json(document: Mapping[str, Any]) -> None:
     import msgspec
 
-    say(json.dumps(document, separators=(",", ":"), default=msgspec.to_builtins))
+    _write(sys.stdout, json.dumps(document, separators=(",", ":"), default=msgspec.to_builtins))
 
 
 def report(as_json: bool, result: Mapping[str, Any], text: str) -> None:
-    """A command's success, for a program or for a person. Keys whose value is None are left out."""
+    """Print a command's success as JSON or as text. The JSON leaves out the keys whose value is None."""
     if as_json:
         print_json({"ok": True, **{key: value for key, value in result.items() if value is not None}})
     else:
-        say(text)
+        _write(sys.stdout, text)
+
+
+def report_at(as_json: bool, position: "Positioned", result: Mapping[str, Any], summary: str, *more: str) -> None:
+    """Like `report`, but add where the corpus or archive now stands. The lines in `more` follow that."""
+    report(as_json, {**position_fields(position), **result}, "\n".join([summary, position_text(position), *more]))
+
+
+def confirm(progress: Progress, plan: str, action: str) -> None:
+    """Show the plan and ask whether to go on. Any answer but yes ends the command."""
+    progress.note(f"{plan}\nGo on? [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InvalidInput(f"{action} was not confirmed, so nothing was changed. Answer y, or pass --yes.")
+
+
+def supersede_advice(corpus: str, lineage: str) -> list[str]:
+    return [
+        f"  archiver publish {quote(corpus)} DEST --supersede {lineage}",
+        "If that lineage was never published, give the one that `archiver status DEST` shows.",
+    ]
 
 
 def counted(number: int, noun: str) -> str:
@@ -67,14 +85,15 @@ def size(byte_count: float) -> str:
 
 class _TerminalProgress(Progress):
     def __init__(self) -> None:
-        self._on_terminal = sys.stderr.isatty()
+        # A line that redraws itself would garble the log.
+        self._on_terminal = sys.stderr.isatty() and not logging.getLogger("archiver").isEnabledFor(logging.INFO)
         self._shown_at = 0.0
 
     def step(self, what: str, done: int, total: int | None = None) -> None:
+        super().step(what, done, total)
         if self._on_terminal and time.monotonic() - self._shown_at > 0.1:
             self._shown_at = time.monotonic()
-            amount = f"{done:,} of {total:,}" if total else f"{done:,}"
-            print(f"\r{printable(one_line(what))}: {amount}\x1b[K", end="", file=sys.stderr, flush=True)
+            print(f"\r{printable(one_line(what))}: {amount(done, total)}\x1b[K", end="", file=sys.stderr, flush=True)
 
     def note(self, text: str) -> None:
         self.erase()
@@ -87,7 +106,7 @@ class _TerminalProgress(Progress):
 
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
-    """Steps show on standard error, and only on a terminal; notes always do."""
+    """Show a job's notes on standard error, and also its steps if that is a terminal."""
     progress = _TerminalProgress()
     try:
         yield progress

@@ -27,7 +27,7 @@ class CtrlC:
 
     @classmethod
     def uninstall(cls) -> None:
-        """Nothing is left to catch a KeyboardInterrupt while the interpreter exits."""
+        """Let Ctrl-C end the process, because nothing catches a KeyboardInterrupt while the interpreter exits."""
         if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
 
@@ -52,7 +52,7 @@ class OutputFailed(Unavailable):
 
 
 class _Output(io.FileIO):
-    """After a write has failed, it drops all further ones, so that a failure is met only once."""
+    """A standard stream that drops all writes after the first one that fails, so that the failure is raised once."""
 
     failed = False
 

@@ -34,8 +34,5 @@ def command(dest: str, dry_run: bool, single_writer: bool, wait: float, jobs: in
         snapshot, entries = prune(open_store(dest, single_writer), show, dry_run, wait, jobs, progress)
     total = sum(entry.size for entry in entries)
     result = {**position_fields(snapshot), "objects": [e.key for e in entries], "byte_count": total, "dry_run": dry_run}
-    report(
-        as_json,
-        result,
-        f"{'Would delete' if dry_run else 'Deleted'} {counted(len(entries), 'object')} ({size(total)}).",
-    )
+    text = f"{'Would delete' if dry_run else 'Deleted'} {counted(len(entries), 'object')} ({size(total)})."
+    report(as_json, result, text)

@@ -1,12 +1,13 @@
 import os
 import shlex
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
-from archiver.cli.destination_options import destination_options, run_options, tally_fields, tally_text
-from archiver.cli.options import UUID
-from archiver.cli.output import counted, position_fields, position_text, report, terminal_progress
+from archiver.cli.destination_options import DestinationArguments, destination_options, tally_text
+from archiver.cli.options import UUID, attested_corpus_id_option, attested_lineage_option
+from archiver.cli.output import counted, report_at, terminal_progress
 from archiver.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
@@ -19,10 +20,13 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Check the source and say what is new, but write nothing.")
 @click.option("--repair", is_flag=True, help="Check every object and page at DEST, and mend them from the source.")
 @click.option("--supersede", type=UUID, metavar="LINEAGE", help="Replace this lineage at DEST with the source's.")
-@click.option("--corpus-id", type=UUID, help="Refuse any other corpus; attest an export that has no identity line.")
-@click.option("--lineage", type=UUID, help="Refuse any other lineage; attest an export that has no identity line.")
+@attested_corpus_id_option
+@attested_lineage_option
 @destination_options
-def command(source: str, dest: str, dry_run: bool, repair: bool, supersede: str | None, **given: Any) -> None:
+def command(
+    source: str, dest: str, dry_run: bool, repair: bool, supersede: str | None, corpus_id: str | None,
+    lineage: str | None, shared: DestinationArguments, as_json: bool,
+) -> None:  # fmt: skip
     """Publish new events as an archive and a site.
 
     SOURCE is an event export (- for standard input), a corpus file or a corpus service's URL.
@@ -34,7 +38,7 @@ def command(source: str, dest: str, dry_run: bool, repair: bool, supersede: str 
 
     def opened() -> "Source":
         try:
-            return open_source(source, given["corpus_id"], given["lineage"], url="service")
+            return open_source(source, corpus_id, lineage, url="service")
         except (InvalidInput, NotFound) as error:
             if os.path.exists(source) and kind_of(source) != "corpus":
                 error.message += (
@@ -45,8 +49,10 @@ def command(source: str, dest: str, dry_run: bool, repair: bool, supersede: str 
 
     if repair and dry_run:
         raise click.UsageError("--repair and --dry-run contradict each other. `archiver verify` only names the damage.")
-    options = PublishOptions(dry_run=dry_run, repair=repair, supersede=supersede, **run_options(given))
-    store = open_store(dest, given["single_writer"])
+    options = PublishOptions(
+        dry_run=dry_run, repair=repair, supersede=supersede, site=shared.site, jobs=shared.jobs, wait=shared.wait
+    )
+    store = open_store(dest, shared.single_writer)
     with terminal_progress() as progress:
         done = publish(opened, store, options, progress)
     events = counted(done.tally.new_events, "new event")
@@ -56,10 +62,5 @@ def command(source: str, dest: str, dry_run: bool, repair: bool, supersede: str 
         summary = f"Published {events} to {store.location}. {tally_text(done.tally)}"
     else:
         summary = f"Nothing new for {store.location}. {tally_text(done.tally)}"
-    result = {
-        **position_fields(done.snapshot),
-        "dry_run": dry_run,
-        **(done.difference.as_json() if done.difference else {}),
-        **tally_fields(done.tally),
-    }
-    report(given["as_json"], result, f"{summary}\n{position_text(done.snapshot)}")
+    difference = done.difference.as_json() if done.difference else {}
+    report_at(as_json, done.snapshot, {"dry_run": dry_run, **difference, **asdict(done.tally)}, summary)

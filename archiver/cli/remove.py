@@ -1,19 +1,16 @@
-import sys
-from shlex import quote
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from archiver.cli.options import UUID, json_option
-from archiver.cli.output import counted, one_line, position_fields, position_text, report, terminal_progress
-from archiver.errors import InvalidInput
+from archiver.cli.options import UUID, json_option, yes_option
+from archiver.cli.output import confirm, counted, one_line, report_at, supersede_advice, terminal_progress
 
 if TYPE_CHECKING:
-    from archiver.takedown.plan import Plan, Touched
+    from archiver.takedown.plan import AffectedMessage
     from archiver.takedown.remove import TakenDown
 
-_LISTED = 50
-_LINE_SHOWN = 200
+_MAX_LISTED = 50
+_MAX_LINE_LENGTH = 200
 _CONSEQUENCES = (
     "The corpus takes a new lineage. Publishing that deletes all earlier lineages at the destination, and at each "
     "mirror that accepts it.\nOut of reach: CDN caches, bucket versions, backups and other people's copies. "
@@ -29,45 +26,44 @@ _CONSEQUENCES = (
 @click.option("--text-file", metavar="FILE", help="Like --text, but keeps the secret out of the shell's history.")
 @click.option("--reason", required=True, metavar="TEXT", help="Kept in the corpus, and never published.")
 @click.option("--keep-quotes", is_flag=True, help="Leave quotations of removed messages as they are.")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
 @click.option(
     "--wait", type=click.FloatRange(0), default=300, metavar="SECONDS", help="How long to wait for other runs."
 )
 @json_option
-def command(corpus: str, reason: str, yes: bool, dry_run: bool, wait: float, as_json: bool, **given: Any) -> None:
+def command(
+    corpus: str, message_ids: tuple[str, ...], authors: tuple[str, ...], texts: tuple[str, ...], text_file: str | None,
+    reason: str, keep_quotes: bool, yes: bool, dry_run: bool, wait: float, as_json: bool,
+) -> None:  # fmt: skip
     """Take messages down, or blank a secret, under a new lineage.
 
     Shows what it will do, and asks first. Publish the result with --supersede.
     """
     from archiver.importers.selective_import import read_body
-    from archiver.takedown.plan import Selection
+    from archiver.takedown.plan import TakedownRequest
     from archiver.takedown.remove import take_down
 
-    if text_file := given.pop("text_file"):
-        given["texts"] += (read_body(text_file),)
-    selection = Selection(**given)
-    if not (selection.message_ids or selection.authors or selection.texts):
+    if text_file:
+        texts += (read_body(text_file),)
+    if not (message_ids or authors or texts):
         raise click.UsageError("Say what to take down: message ids, --author or --text.")
     if not reason.strip():
         raise click.UsageError("--reason cannot be empty.")
     reason = reason.encode(errors="replace").decode()
+    request = TakedownRequest(message_ids=message_ids, authors=authors, texts=texts, keep_quotes=keep_quotes)
 
     with terminal_progress() as progress:
 
-        def confirm(plan: "Plan") -> bool:
-            if dry_run:
-                return False
-            progress.note(f"{_describe(plan, selection.keep_quotes, with_text=True)}\n{_CONSEQUENCES}\nGo on? [y/N]")
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                raise InvalidInput("The takedown was not confirmed, so nothing was changed. Answer y, or pass --yes.")
-            return True
+        def approve(plan: "TakedownPlan") -> bool:
+            if not dry_run:
+                confirm(progress, f"{_describe(plan, keep_quotes, with_text=True)}\n{_CONSEQUENCES}", "The takedown")
+            return not dry_run
 
-        done = take_down(corpus, selection, reason, confirm if dry_run or not yes else None, wait, progress)
+        done = take_down(corpus, request, reason, approve if dry_run or not yes else None, wait, progress)
     plan = done.plan
-    lines = [_describe(plan, selection.keep_quotes, dry_run), _CONSEQUENCES] if plan.edits and (yes or dry_run) else []
+    lines = [_describe(plan, keep_quotes, dry_run), _CONSEQUENCES] if plan.edits and (yes or dry_run) else []
     result = {
-        **position_fields(done.position),
         "previous_lineage": done.previous_lineage,
         "dry_run": dry_run,
         **{
@@ -83,11 +79,11 @@ def command(corpus: str, reason: str, yes: bool, dry_run: bool, wait: float, as_
         "digest_in_ancestry": plan.digest_in_ancestry,
         "notice": _CONSEQUENCES,
     }
-    report(as_json, result, "\n".join([*lines, _outcome(corpus, done)]))
+    report_at(as_json, done.position, result, "\n".join([*lines, _outcome(corpus, done)]))
 
 
-def _describe(plan: "Plan", keep_quotes: bool, with_text: bool) -> str:
-    """The report of a takedown that was carried out ends up in logs, so it goes without the text."""
+def _describe(plan: "TakedownPlan", keep_quotes: bool, with_text: bool) -> str:
+    """Describe the plan. The report of a finished takedown ends up in logs, so it is made without the text."""
     quoting = "Keep the quotations in {}" if keep_quotes else "Blank the quoted lines in {}"
     quoted = plan.quoted_lines if with_text else []
     lines = [
@@ -95,7 +91,7 @@ def _describe(plan: "Plan", keep_quotes: bool, with_text: bool) -> str:
         *_listing("Blank the text in {}", plan.blanked),
         *_listing(f"{quoting}, replies that quote the text", plan.quoting),
         *(["The lines that they lose:"] if quoted else []),
-        *_first([f"  | {line[:_LINE_SHOWN]}" for line in quoted]),
+        *_shortened([f"  | {line[:_MAX_LINE_LENGTH]}" for line in quoted]),
         *_listing(
             "Keep {} with some of the same text, which may be their own (add their ids, or use --text)", plan.repeating
         ),
@@ -104,7 +100,7 @@ def _describe(plan: "Plan", keep_quotes: bool, with_text: bool) -> str:
     ]
     if plan.fresh_ids:
         lines.append(f"Replace {counted(len(plan.fresh_ids), 'id')} that would give the text away; their links change:")
-        lines += _first([f"  {old} becomes {new}" for old, new in plan.fresh_ids.items()])
+        lines += _shortened([f"  {old} becomes {new}" for old, new in plan.fresh_ids.items()])
     if plan.dropped_relationships:
         lines.append(f"Drop {counted(plan.dropped_relationships, 'relationship')}.")
     if plan.blanked_relationships:
@@ -123,31 +119,28 @@ def _describe(plan: "Plan", keep_quotes: bool, with_text: bool) -> str:
     return "\n".join(lines)
 
 
-def _listing(heading: str, messages: "list[Touched]") -> list[str]:
+def _listing(heading: str, messages: "list[AffectedMessage]") -> list[str]:
     if not messages:
         return []
     lines = [
         f"  {touched.message_id}  {touched.author}" + (f": {touched.title}" if touched.title else "")
         for touched in messages
     ]
-    return [heading.format(counted(len(messages), "message")) + ":", *_first(lines)]
+    return [heading.format(counted(len(messages), "message")) + ":", *_shortened(lines)]
 
 
-def _first(lines: list[str]) -> list[str]:
-    more = [f"  and {len(lines) - _LISTED:,} more; --dry-run --json lists all"] if len(lines) > _LISTED else []
-    return [*map(one_line, lines[:_LISTED]), *more]
+def _shortened(lines: list[str]) -> list[str]:
+    more = [f"  and {len(lines) - _MAX_LISTED:,} more; --dry-run --json lists all"] if len(lines) > _MAX_LISTED else []
+    return [*map(one_line, lines[:_MAX_LISTED]), *more]
 
 
 def _outcome(corpus: str, done: "TakenDown") -> str:
     if done.previous_lineage:
-        lines = [
-            f"Taken down in {corpus}. It is still public until you run:",
-            f"  archiver publish {quote(corpus)} DEST --supersede {done.previous_lineage}",
-            "If that lineage was never published, give the one that `archiver status DEST` shows.",
-        ]
+        lines = [f"Taken down in {corpus}. It is still public until you run:"]
+        lines += supersede_advice(corpus, done.previous_lineage)
     elif done.plan.edits:
         lines = ["Nothing was changed."]
     else:
         lines = [f"Nothing in {corpus} matches any more. If a takedown is still unpublished, publish with --supersede."]
     lines += [f"{log}, the log of an earlier corpus here, may hold the text: delete it." for log in done.orphaned_logs]
-    return "\n".join([*lines, position_text(done.position)])
+    return "\n".join(lines)

@@ -2,16 +2,16 @@ from shlex import quote
 
 import click
 
-from archiver.cli.options import UUID, json_option
-from archiver.cli.output import counted, position_fields, position_text, report, terminal_progress
+from archiver.cli.options import attested_corpus_id_option, attested_lineage_option, json_option
+from archiver.cli.output import counted, report_at, terminal_progress
 
 
 @click.command("restore")
 @click.argument("origin", metavar="FROM")
 @click.argument("corpus")
 @click.option("--removals-from", metavar="ARCHIVE", help="Carry out this archive's takedowns that FROM lacks.")
-@click.option("--corpus-id", type=UUID, help="Refuse any other corpus; attest an export that has no identity line.")
-@click.option("--lineage", type=UUID, help="Refuse any other lineage; attest an export that has no identity line.")
+@attested_corpus_id_option
+@attested_lineage_option
 @json_option
 def command(
     origin: str, corpus: str, removals_from: str | None, corpus_id: str | None, lineage: str | None, as_json: bool
@@ -23,10 +23,8 @@ def command(
     from archiver.backup.copies import restore
 
     with terminal_progress() as progress:
-        done = restore(
-            origin, corpus, corpus_id=corpus_id, lineage=lineage, removals_from=removals_from, progress=progress
-        )
-    lines = [f"Restored {corpus} from {origin}, under a fresh lineage.", position_text(done.position)]
+        done = restore(origin, corpus, corpus_id, lineage, removals_from, progress)
+    lines = []
     if removals_from:
         lines.append(f"Took over {counted(done.removals_taken_over, 'takedown')} from {removals_from}.")
     if done.active_tokens:
@@ -37,9 +35,8 @@ def command(
         f"--supersede {done.published_lineage or done.source_lineage}",
     ]
     result = {
-        **position_fields(done.position),
         "previous_lineage": done.source_lineage,
         "removals_taken_over": done.removals_taken_over,
         "active_tokens": done.active_tokens,
     }
-    report(as_json, result, "\n".join(lines))
+    report_at(as_json, done.position, result, f"Restored {corpus} from {origin}, under a fresh lineage.", *lines)

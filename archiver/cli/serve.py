@@ -16,9 +16,7 @@ from archiver.errors import Unavailable
     "--port", type=click.IntRange(0, 65535), default=8700, metavar="N", help="0 takes any free one.  [default: 8700]"
 )
 @click.option(
-    "--public/--private",
-    default=False,
-    help="Anyone may read without a token, or nobody may.  [default: --private]",
+    "--public/--private", default=False, help="Anyone may read without a token, or nobody may.  [default: --private]"
 )
 @click.option("--corpus-id", type=UUID, help="Serve no other corpus.  [default: the one found at start]")
 @click.option("--lineage", type=UUID, help="Serve no other lineage.  [default: the one found at start]")
@@ -51,6 +49,6 @@ def command(
                 f"{access} a token from `archiver token`. Ctrl-C stops the service."
             )
             server = Server(live, public, lambda: report(as_json, {**result, "url": url}, text))
-            # The server finishes what is under way and then repeats the signal, which is no failure.
+            # The server finishes its requests and then raises the signal again, which must not count as a failure.
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             server.run([listener])

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from archiver.cli.options import UUID, json_option
-from archiver.cli.output import position_fields, position_text, report
+from archiver.cli.output import report_at
 
 
 @click.command("sidecar")
@@ -21,8 +21,6 @@ def command(segment: Path, corpus_id: str, lineage: str, as_json: bool) -> None:
 
     portable = PortableSegment(segment)
     manifest = portable.attest(Identity(corpus_id=corpus_id, history_lineage=lineage))
-    report(
-        as_json,
-        {**position_fields(manifest), "sha256": manifest.sha256, "sidecar": str(portable.sidecar_path)},
-        f"{portable.sidecar_path} binds the segment to the identity that you attested.\n{position_text(manifest)}",
-    )
+    result = {"sha256": manifest.sha256, "sidecar": str(portable.sidecar_path)}
+    text = f"{portable.sidecar_path} binds the segment to the identity that you attested."
+    report_at(as_json, manifest, result, text)

@@ -1,11 +1,10 @@
 import re
 from pathlib import Path
-from typing import Any
 
 import click
 
 from archiver.cli.options import corpus_id_option, jobs_option, json_option, lineage_option
-from archiver.cli.output import counted, position_fields, position_text, report, size, terminal_progress
+from archiver.cli.output import counted, report_at, size, terminal_progress
 
 _NOT_AUTHORSHIP = "This proves integrity, not authorship: hashes do not show who published or wrote these events."
 
@@ -31,30 +30,19 @@ def _subset(context: click.Context, parameter: click.Parameter, text: str | None
 @lineage_option
 @jobs_option
 @json_option
-def command(location: str, as_json: bool, **given: Any) -> None:
+def command(
+    location: str, site: bool, history: bool, subset: tuple[int, int], checkpoint: Path | None, against: str | None,
+    corpus_id: str | None, lineage: str | None, jobs: int, as_json: bool,
+) -> None:  # fmt: skip
     """Recompute every hash and check every event.
 
     ARCHIVE is a directory, s3://bucket/prefix, a URL, or a lone NAME.v4 segment beside its sidecar.
     """
     if "://" not in location and location.endswith(".v4") and not Path(location).is_dir():
-        if given["site"] or given["history"] or given["checkpoint"] or given["against"] or given["subset"] != (1, 1):
+        if site or history or checkpoint or against or subset != (1, 1):
             raise click.UsageError("--site, --history, --subset, --checkpoint and --against need a whole archive.")
-        report(as_json, *_lone_segment(Path(location), given["corpus_id"], given["lineage"]))
-    else:
-        report(as_json, *_archive(location, **given))
+        return _verify_segment(Path(location), corpus_id, lineage, as_json)
 
-
-def _archive(
-    location: str,
-    site: bool,
-    history: bool,
-    subset: tuple[int, int],
-    checkpoint: Path | None,
-    against: str | None,
-    corpus_id: str | None,
-    lineage: str | None,
-    jobs: int,
-) -> tuple[dict[str, Any], str]:
     from archiver.format.documents import expect_identity
     from archiver.reader.archive import open_archive
     from archiver.verify import checkpoint as checkpoints
@@ -80,10 +68,8 @@ def _archive(
 
             pages = verify_site(location, archive, found.byte_count * subset[1], jobs, progress)
     part = f"part {subset[0]} of {subset[1]} of " if subset[1] > 1 else ""
+    checked = f"{counted(found.events, 'event')} in {counted(found.segments, 'segment')} ({size(found.byte_count)})"
     lines = [
-        f"Verified {part}{there}: {counted(found.events, 'event')} in {counted(found.segments, 'segment')} "
-        f"({size(found.byte_count)}).",
-        position_text(archive.snapshot),
         "Their SHA-256s, byte counts, CRCs, sequence membership, canonical form, identity and zstd twins are all as "
         "the head declares.",
         "No id is used twice" + ("." if part else ", and every event names only what comes before it."),
@@ -106,7 +92,6 @@ def _archive(
         before = f"Nothing up to sequence {saved.sequence} has changed. " if saved else ""
         lines.append(f"{before}{checkpoint} is now at sequence {archive.snapshot.at}.")
     result = {
-        **position_fields(archive.snapshot),
         "segments_checked": found.segments,
         "events_checked": found.events,
         "bytes_checked": found.byte_count,
@@ -115,17 +100,13 @@ def _archive(
         "continues_from": saved.sequence if saved else None,
         **(difference.as_json() if difference else {}),
     }
-    return result, "\n".join([*lines, _NOT_AUTHORSHIP])
+    return report_at(as_json, archive.snapshot, result, f"Verified {part}{there}: {checked}.", *lines, _NOT_AUTHORSHIP)
 
 
-def _lone_segment(path: Path, corpus_id: str | None, lineage: str | None) -> tuple[dict[str, Any], str]:
+def _verify_segment(path: Path, corpus_id: str | None, lineage: str | None, as_json: bool) -> None:
     from archiver.verify.portable import PortableSegment
 
     manifest, provenance_checked = PortableSegment(path).verify(corpus_id, lineage)
-    lines = [
-        f"Verified {path}: its SHA-256, CRCs, events and membership are as its sidecar declares.",
-        position_text(manifest),
-        *([] if provenance_checked else ["The sidecar cites provenance that is not here, and was not checked."]),
-        _NOT_AUTHORSHIP,
-    ]
-    return {**position_fields(manifest), "sha256": manifest.sha256}, "\n".join(lines)
+    summary = f"Verified {path}: its SHA-256, CRCs, events and membership are as its sidecar declares."
+    caveats = [] if provenance_checked else ["The sidecar cites provenance that is not here, and was not checked."]
+    report_at(as_json, manifest, {"sha256": manifest.sha256}, summary, *caveats, _NOT_AUTHORSHIP)

@@ -24,8 +24,8 @@ from archiver.history.sources.source import Source
 _MAX_CLAIM_BYTES = 2048
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
+@dataclass(frozen=True)
+class ImportRequest:
     """All that an operation token stands for, besides the source's corpus. Its location may change."""
 
     message_id: str
@@ -39,15 +39,15 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedMessage:
     position: CorpusPosition
     record: Record
     repeated: bool
 
 
 def import_message(
-    path: str, origin: str, request: Request, token: str, corpus_id: str | None = None, lineage: str | None = None
-) -> Imported:
+    path: str, origin: str, request: ImportRequest, token: str, corpus_id: str | None = None, lineage: str | None = None
+) -> ImportedMessage:
     """`corpus_id` and `lineage` are expected of the origin."""
     try:
         spelled = encode({"import-message": asdict(request)})
@@ -78,7 +78,7 @@ def import_message(
             except Refused as error:
                 raise InvalidInput(f"Cannot import message {request.message_id}: {error}. Shorten the input.") from None
             write.remember(request.importer, token, spelled, record)
-    return Imported(position_of(write), record, repeated=False)
+    return ImportedMessage(position_of(write), record, repeated=False)
 
 
 def read_body(path: str) -> str:
@@ -96,14 +96,14 @@ def read_body(path: str) -> str:
     return body
 
 
-def _repeated(view: View, first: Record, source_corpus_id: str | None) -> Imported:
+def _repeated(view: View, first: Record, source_corpus_id: str | None) -> ImportedMessage:
     assert first.provenance
     if source_corpus_id not in (None, first.provenance.source.corpus_id):
         raise IdempotencyConflict(
             f"This operation token imported a message of corpus {first.provenance.source.corpus_id}, not of "
             f"{source_corpus_id}. Use a new token for a new operation."
         )
-    return Imported(position_of(view), first, repeated=True)
+    return ImportedMessage(position_of(view), first, repeated=True)
 
 
 def _observe(source: Source, message_id: str) -> tuple[Message, dict[str, Any]]:
@@ -141,7 +141,7 @@ def import_prefix(source_message_id: str) -> str:
     return f"{digits[:8]}-{digits[8:12]}-8{digits[12:15]}"
 
 
-def _local_message(view: View, request: Request, original: Message) -> Message:
+def _local_message(view: View, request: ImportRequest, original: Message) -> Message:
     """The source's channel and metadata mean something only there, so they stay there."""
     title, channel = request.title or original.title, request.channel
     if request.conversation_id:

@@ -17,20 +17,23 @@ from archiver.errors import Unavailable
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+WORKER_SETUP: set[Callable[[], None]] = set()
+"""The module-level functions that each worker process calls when it starts."""
+
 
 def all_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """For work that waits or releases the GIL. `items` is consumed in the caller's thread."""
+    """Map work that waits or releases the GIL over `items`, which is consumed in the caller's thread."""
     if threads <= 1:
         return map(work, items)
     return _in_thread_pool(work, items, threads)
 
 
 def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Generator[Result, None, None]:
-    """For work that needs the interpreter. `work` is a module-level function or a `partial` of one.
+    """Map CPU-bound Python work over `items`. `work` must be a module-level function or a `partial` of one.
 
     Starting workers takes about a fifth of a second, so pass `jobs=1` for a small amount of work.
     """
@@ -40,7 +43,7 @@ def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: in
 
 
 def tune_interpreter() -> None:
-    """For a process of our own, which makes many short-lived objects and few cycles."""
+    """Tune one of our own processes, which make many short-lived objects and few reference cycles."""
     gc.set_threshold(50_000, 20, 20)
     # Threads that hash, compress or wait need the interpreter only for moments, but would queue 5 ms for each.
     sys.setswitchinterval(0.0005)
@@ -53,7 +56,7 @@ def _in_thread_pool(work: Callable[[Item], Result], items: Iterable[Item], threa
     failed_at = math.inf
 
     def work_unless_failed(numbered: tuple[int, Item]) -> Result:
-        """Nobody gets the results that follow a failure, and a stalled server would make the run wait for each."""
+        """Skip the items after a failure. Nobody gets their results, and a stalled server would delay each one."""
         nonlocal failed_at
         number, item = numbered
         if number > failed_at:
@@ -76,7 +79,7 @@ def _in_process_pool(work: Callable[[Item], Result], items: Iterable[Item], jobs
     from concurrent.futures import ProcessPoolExecutor
 
     # Forking would copy the caller's locks, threads' state and SQLite connections.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), initializer=_follow_parent)
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (WORKER_SETUP,))
     # Submitting a task may start a worker. That happens in a thread that blocks SIGINT, because the worker inherits the
     # block from its first instruction on, and because Ctrl-C cannot interrupt such a thread with a worker half started.
     starter = ThreadPoolExecutor(1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, [signal.SIGINT]))
@@ -103,11 +106,12 @@ def _ordered(submit: Callable[[Item], Future[Result]], items: Iterable[Item], wi
         yield pending.popleft().result()
 
 
-def _follow_parent() -> None:
-    """End when the parent ends, even by SIGKILL."""
+def _start_worker(setup: set[Callable[[], None]]) -> None:
+    """Prepare a worker process, and make it end when its parent ends, even by SIGKILL."""
     import multiprocessing
 
-    tune_interpreter()
+    for prepare in (tune_interpreter, *setup):
+        prepare()
     parent = multiprocessing.parent_process()
     assert parent is not None
 

@@ -23,14 +23,14 @@ _SHOWN = 80
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class TakedownRequest:
     message_ids: tuple[str, ...] = ()
     authors: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
     keep_quotes: bool = False
 
 
-class Touched(NamedTuple):
+class AffectedMessage(NamedTuple):
     """A message as a plan shows it: without the secrets."""
 
     message_id: str
@@ -40,20 +40,20 @@ class Touched(NamedTuple):
 
 
 @dataclass
-class Plan:
+class TakedownPlan:
     edits: dict[int, Record | None] = field(default_factory=dict)
-    removed: list[Touched] = field(default_factory=list)
-    blanked: list[Touched] = field(default_factory=list)
+    removed: list[AffectedMessage] = field(default_factory=list)
+    blanked: list[AffectedMessage] = field(default_factory=list)
     """They hold a secret."""
-    quoting: list[Touched] = field(default_factory=list)
+    quoting: list[AffectedMessage] = field(default_factory=list)
     """They quote a removed message, and lose those lines unless quotations are kept."""
     quoted_lines: list[str] = field(default_factory=list)
     """The different lines that they lose, for the operator to judge."""
-    repeating: list[Touched] = field(default_factory=list)
+    repeating: list[AffectedMessage] = field(default_factory=list)
     """They have some of a removed message's text, perhaps as their own, and keep it."""
-    same_title: list[Touched] = field(default_factory=list)
+    same_title: list[AffectedMessage] = field(default_factory=list)
     """They keep the title of a removed message that began their conversation."""
-    same_message_id: list[Touched] = field(default_factory=list)
+    same_message_id: list[AffectedMessage] = field(default_factory=list)
     """They are other mails under the Message-ID of a removed one, and stay."""
     fresh_ids: dict[str, str] = field(default_factory=dict)
     """For each id of a message or conversation that is a digest of the text, the id that takes its place."""
@@ -64,7 +64,7 @@ class Plan:
     already_removed: list[str] = field(default_factory=list)
     unknown_authors: list[str] = field(default_factory=list)
     unknown_texts: list[int] = field(default_factory=list)
-    """Their places in the selection."""
+    """Their places in the request."""
     dropped_relationships: int = 0
     blanked_relationships: int = 0
     token_names: list[str] = field(default_factory=list)
@@ -75,36 +75,36 @@ class Plan:
     """For the removals line."""
 
 
-def make_plan(view: View, selection: Selection, progress: Progress) -> Plan:
-    return _Planner(view, selection, progress).run()
+def make_plan(view: View, request: TakedownRequest, progress: Progress) -> TakedownPlan:
+    return _Planner(view, request, progress).run()
 
 
 class _Planner:
-    def __init__(self, view: View, selection: Selection, progress: Progress) -> None:
+    def __init__(self, view: View, request: TakedownRequest, progress: Progress) -> None:
         self._view = view
-        self._selection = selection
+        self._request = request
         self._progress = progress
-        self._secrets = Secrets(selection.texts)
+        self._secrets = Secrets(request.texts)
         self._telling_ids = TellingIds(view)
-        self._plan = Plan()
+        self._plan = TakedownPlan()
         self._listed: set[str] = set()
         self._authors_seen: set[str | None] = set()
 
-    def run(self) -> Plan:
-        plan, secrets, selection = self._plan, self._secrets, self._selection
+    def run(self) -> TakedownPlan:
+        plan, secrets, request = self._plan, self._secrets, self._request
         doomed = dict(sorted((self._named() | self._authored()).items()))
         for sequence, message in doomed.items():
             self._remove(sequence, message)
         if doomed:
             self._treat_quotations(doomed)
             self._note_titles(doomed)
-        if secrets or selection.authors:
+        if secrets or request.authors:
             self._blank_everywhere()
         self._replace_telling_ids()
-        plan.unknown_authors = [author for author in selection.authors if author not in self._authors_seen]
+        plan.unknown_authors = [author for author in request.authors if author not in self._authors_seen]
         plan.unknown_texts = sorted(secrets.unseen)
         names = {token.name for token in tokens.listed(self._view)}
-        plan.token_names = sorted(name for name in names if name in selection.authors or secrets.found_in(name))
+        plan.token_names = sorted(name for name in names if name in request.authors or secrets.found_in(name))
         ancestry = self._view.ancestry()
         plan.secret_in_ancestry = secrets.found_in(ancestry.context if ancestry else None)
         if ancestry and ancestry.source_manifest_sha256 and plan.edits:
@@ -115,7 +115,7 @@ class _Planner:
 
     def _named(self) -> dict[int, Message]:
         view, found = self._view, {}
-        for message_id in dict.fromkeys(self._selection.message_ids):
+        for message_id in dict.fromkeys(self._request.message_ids):
             if sequence := view.sequence_of(message_id):
                 found[sequence] = self._message(sequence)
             elif view.was_removed(message_id):
@@ -126,7 +126,7 @@ class _Planner:
 
     def _authored(self) -> dict[int, Message]:
         """A selectively imported copy counts as its claimed author's too."""
-        authors, found = set(self._selection.authors), {}
+        authors, found = set(self._request.authors), {}
         for record in self._view.messages() if authors else ():
             assert isinstance(record.event, MessageCreated)
             claimed = record.provenance.claimed_source_author if record.provenance else None
@@ -143,9 +143,9 @@ class _Planner:
     def _message(self, sequence: int) -> Message:
         return message_of(self._view.record(sequence))
 
-    def _touched(self, sequence: int, message: Message) -> Touched:
+    def _touched(self, sequence: int, message: Message) -> AffectedMessage:
         title = message.title and self._secrets.blank(message.title)[:_SHOWN]
-        return Touched(message.message_id, sequence, self._secrets.blank(message.author)[:_SHOWN], title)
+        return AffectedMessage(message.message_id, sequence, self._secrets.blank(message.author)[:_SHOWN], title)
 
     def _remove(self, sequence: int, message: Message) -> None:
         plan = self._plan
@@ -164,14 +164,14 @@ class _Planner:
         twins = [self._record(sequence) for sequence in sorted(found.twins)]
         plan.same_message_id = [self._touched(twin.event.sequence, message_of(twin)) for twin in twins]
         plan.lasting_ids = self._telling_ids.lasting_among(twins)
-        if not self._selection.keep_quotes:
+        if not self._request.keep_quotes:
             plan.passages = found.passages
             lost = self._secrets.blank("\n".join(found.lost)).split("\n")
             plan.quoted_lines = list(dict.fromkeys(filter(None, map(str.strip, lost))))
         for sequence, body in sorted(found.bodies.items()):
             record, message = self._record(sequence), self._message(sequence)
             plan.quoting.append(self._touched(sequence, message))
-            if not self._selection.keep_quotes:
+            if not self._request.keep_quotes:
                 self._edit(record, replace(message, body=body))
 
     def _note_titles(self, doomed: dict[int, Message]) -> None:
@@ -197,7 +197,7 @@ class _Planner:
             event = record.event
             if not isinstance(event, MessageCreated):
                 link = event.data
-                if link.author in self._selection.authors:
+                if link.author in self._request.authors:
                     self._authors_seen.add(link.author)
                     link = replace(link, author=None)
                 if (link := secrets.from_link(link)) != event.data:

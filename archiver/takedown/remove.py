@@ -26,13 +26,13 @@ from archiver.errors import NotFound
 from archiver.format.documents import Removal
 from archiver.runtime import clock
 from archiver.runtime.progress import SILENT, Progress
-from archiver.takedown.plan import Plan, Selection, make_plan
+from archiver.takedown.plan import TakedownPlan, TakedownRequest, make_plan
 
 
 @dataclass(frozen=True)
 class TakenDown:
     position: CorpusPosition
-    plan: Plan
+    plan: TakedownPlan
     previous_lineage: str | None
     """None if nothing was changed."""
     orphaned_logs: list[Path]
@@ -40,9 +40,9 @@ class TakenDown:
 
 def take_down(
     path: str,
-    selection: Selection,
+    request: TakedownRequest,
     reason: str,
-    confirm: Callable[[Plan], bool] | None = None,
+    confirm: Callable[[TakedownPlan], bool] | None = None,
     wait: float = DEFAULT_WAIT,
     progress: Progress = SILENT,
 ) -> TakenDown:
@@ -52,24 +52,24 @@ def take_down(
             resuming = bool(write.connection.execute("SELECT 1 FROM unscrubbed").fetchone())
         corpus.scrub()
         with corpus.read() as view:
-            plan, position = make_plan(view, selection, progress), position_of(view)
+            plan, position = make_plan(view, request, progress), position_of(view)
             if not resuming:
-                _refuse_idle_parts(view, selection, plan)
+                _refuse_idle_parts(view, request, plan)
         previous = None
         while plan.edits and not previous and (not confirm or confirm(plan)):
             with corpus.write(position.corpus_id) as write:
                 if position_of(write) != position:
-                    shown, plan, position = plan, make_plan(write, selection, progress), position_of(write)
+                    shown, plan, position = plan, make_plan(write, request, progress), position_of(write)
                     if not plan.edits or (confirm and plan != shown):
                         continue
-                previous, position = position.history_lineage, _carry_out(write, selection, plan, reason, progress)
+                previous, position = position.history_lineage, _carry_out(write, request, plan, reason, progress)
         if previous:
             clear_workshop(corpus.path)
             corpus.scrub()
         return TakenDown(position, plan, previous, orphaned_logs(corpus.path))
 
 
-def _refuse_idle_parts(view: View, selection: Selection, plan: Plan) -> None:
+def _refuse_idle_parts(view: View, request: TakedownRequest, plan: TakedownPlan) -> None:
     """A mistyped name or secret must not pass for a takedown."""
     again = "If this repeats a takedown, that is done: publish it with --supersede."
     for author in plan.unknown_authors:
@@ -78,22 +78,24 @@ def _refuse_idle_parts(view: View, selection: Selection, plan: Plan) -> None:
         hint = f"Authors are matched exactly; there is {', '.join(map(repr, close[:5]))}." if close else again
         raise NotFound(f"{view.name} has nothing by {author!r}. Nothing was changed. {hint}")
     for number in plan.unknown_texts:
-        which = f"Text {number + 1} of {len(selection.texts)}" if len(selection.texts) > 1 else "That text"
+        which = f"Text {number + 1} of {len(request.texts)}" if len(request.texts) > 1 else "That text"
         raise NotFound(f"{which} is in no event of {view.name}. Nothing was changed; check its spelling. {again}")
 
 
-def _carry_out(write: Write, selection: Selection, plan: Plan, reason: str, progress: Progress) -> CorpusPosition:
-    secrets, connection = Secrets(selection.texts), write.connection
+def _carry_out(
+    write: Write, request: TakedownRequest, plan: TakedownPlan, reason: str, progress: Progress
+) -> CorpusPosition:
+    secrets, connection = Secrets(request.texts), write.connection
     removal = Removal(message_ids=plan.message_ids, removed_at=clock.now())
     connection.executemany("DELETE FROM tokens WHERE name = ?", zip(plan.token_names))
-    _remember(connection, selection, plan)
+    _remember(connection, request, plan)
     return position_of(rewrite(write, plan.edits, removal, reason, secrets.blank, progress))
 
 
-def _remember(connection: Connection, selection: Selection, plan: Plan) -> None:
+def _remember(connection: Connection, request: TakedownRequest, plan: TakedownPlan) -> None:
     """Keep the digests by which `Write.screened` recognises the text in later messages."""
     key = ensure_key(connection)
-    for text in selection.texts:
+    for text in request.texts:
         remember_text(connection, key, text)
     for messages, own in plan.passages:
         renamed = [

@@ -9,7 +9,7 @@ from archiver import errors
 from archiver.corpus import tokens
 from archiver.corpus.creation import writing
 from archiver.corpus.database import Corpus
-from archiver.takedown.plan import Selection
+from archiver.takedown.plan import TakedownRequest
 from archiver.takedown.remove import take_down
 from tests.corpus.making import append, corpus_of, data_in, header_of, records_in, said
 from tests.lifecycle.traces import traces
@@ -150,7 +150,7 @@ def test_a_write_during_the_question_is_not_missed(corpus):
         shown.append(len(plan.blanked))
         return True
 
-    take_down(str(corpus), Selection(texts=(SECRET,)), "leak", confirm)
+    take_down(str(corpus), TakedownRequest(texts=(SECRET,)), "leak", confirm)
     assert (shown, traces(SECRET, corpus.parent)) == ([1, 2], [])
 
 

@@ -11,7 +11,7 @@ import pytest
 from archiver.client import Client, Follower
 from archiver.corpus import schema
 from archiver.takedown import remove as takedown
-from archiver.takedown.plan import Selection
+from archiver.takedown.plan import TakedownRequest
 from tests.corpus.making import append, data_in, header_of, records_in, said
 from tests.service.running import Service, issue
 
@@ -93,5 +93,5 @@ def test_a_takedown_that_fails_leaves_the_old_schema(released, monkeypatch):
     before = schema_of(corpus)
     monkeypatch.setattr(takedown, "rewrite", fail)
     with pytest.raises(KeyboardInterrupt):
-        takedown.take_down(str(corpus), Selection(texts=("tidewatch",)), "asked for")
+        takedown.take_down(str(corpus), TakedownRequest(texts=("tidewatch",)), "asked for")
     assert schema_of(corpus) == before
