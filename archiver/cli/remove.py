@@ -6,7 +6,7 @@ from archiver.cli.options import UUID, json_option, yes_option
 from archiver.cli.output import confirm, counted, one_line, report_at, supersede_advice, terminal_progress
 
 if TYPE_CHECKING:
-    from archiver.takedown.plan import AffectedMessage
+    from archiver.takedown.plan import AffectedMessage, TakedownPlan
     from archiver.takedown.remove import TakenDown
 
 _MAX_LISTED = 50

@@ -49,7 +49,7 @@ def _attempt(folder, kind, fatal, arguments):
 
 
 def _main(folder, kind, stride, *arguments):
-    for module in ("cli.app", "cli.output", "lifecycle.copies", "lifecycle.takedown", "lifecycle.selective_import"):
+    for module in ("cli.app", "cli.output", "backup.copies", "takedown.remove", "importers.selective_import"):
         import_module(f"archiver.{module}")
     for fatal in itertools.count(0, int(stride)):
         copy = shutil.copytree(folder, f"{folder}-{fatal:04}")
