@@ -55,6 +55,7 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
         "amended_ids": plan.message_ids,
         "losing_text": plan.losing_text,
         "absent": plan.absent,
+        "other_channels": dict(plan.other_channels),
         "differences": differences if dry_run else None,
     }
     lines = [*(_plan_lines(plan) if dry_run and plan.message_ids else ()), *_outcome(corpus, done)]
@@ -120,8 +121,11 @@ def _outcome(corpus: str, done: "Amended") -> Iterator[str]:
         yield f"  archiver publish {quote(corpus)} DEST --supersede {done.previous_lineage}"
         yield "If that lineage was never published, give the one that `archiver status DEST` shows."
     else:
-        yield "Nothing was changed." if plan.message_ids else f"The messages in {corpus} agree with the sources."
+        yield "Nothing was changed." if plan.message_ids else f"Found nothing to correct in {corpus}."
     yield from reading_lines(plan.report)
     heading = f"Absent from the sources, and kept, since exports are often partial: {len(plan.absent):,}"
     yield from section(f"{heading} (`archiver remove` takes them down)", plan.absent[:LISTED], len(plan.absent))
+    others = [f"{count:>7,}  {channel}" for channel, count in plan.other_channels.most_common(LISTED)]
+    heading = "Still in the corpus, in channels that the sources lack, keep private or were not to give"
+    yield from section(heading, others, len(plan.other_channels))
     yield ""

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from archiver.corpus.write import Write
 from archiver.format.events import BLANKED, Message, MessageCreated
-from archiver.importers.drafts import DELETED, Choices, Draft
-from archiver.importers.privacy import Spelling, redact
+from archiver.importers.drafts import DELETED, Draft
+from archiver.importers.privacy import redact
 from archiver.importers.source_format import Copies, SourceFormat
 
 DELETED_BODY = "[This message was deleted at its source.]"
@@ -19,25 +19,24 @@ def correction_of(stored: MessageCreated, copies: Copies, rules: SourceFormat, w
         corrected = replace(stored, data=_cleared(message, best))
     elif message.body == DELETED_BODY:
         return None  # An export from before the deletion still has the text.
-    elif BLANKED in (message.metadata or {}):
-        return leak_mended(stored, best, rules.choices)
     elif (corrected := rules.corrected(stored, copies)) != stored:
         corrected = replace(corrected, data=write.screened(corrected.data))
+    is_blanked = BLANKED in (message.metadata or {}) or write.was_removed(message.message_id)
+    if is_blanked and not best.withdrawn:
+        corrected = replace(stored, data=_only_losing(message, corrected.data, best, rules))
     return corrected if corrected != stored else None
 
 
-def leak_mended(stored: MessageCreated, draft: Draft, choices: Choices) -> MessageCreated | None:
-    """Corrects a message that a takedown has blanked. Its source must not be used, so it can only lose text."""
-    message = stored.data
-    if draft.withdrawn:
-        mended = _cleared(message, draft)
-    else:
-        author, title, body = (
-            redact(text or "", Spelling() if text is message.title else draft.spelling, choices.keep_addresses).text
-            for text in (message.author, message.title, message.body)
-        )
-        mended = replace(message, author=author, title=message.title and title, body=body)
-    return replace(stored, data=mended) if mended != message else None
+def _only_losing(blanked: Message, corrected: Message, draft: Draft, rules: SourceFormat) -> Message:
+    """A message that a takedown has blanked may lose a leak, or words that its author took back. It gains nothing."""
+    body = corrected.body if rules.has_edits and _survives(corrected.body, blanked.body) else blanked.body
+    keep = rules.choices.keep_addresses
+    return replace(
+        blanked,
+        author=redact(blanked.author, draft.spelling, keep).text,
+        title=blanked.title and redact(blanked.title, keep_addresses=keep).text,
+        body=redact(body, draft.spelling, keep).text,
+    )
 
 
 def loses_text(old: Message, new: Message) -> bool:

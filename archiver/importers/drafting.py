@@ -34,8 +34,8 @@ class Drafted(NamedTuple):
     rejections: list[tuple[Place, str]]
     channels: set[str]
     """The names of all channels that were met, whether --only selects them or not."""
-    selected: set[str]
-    """The values of --only that selected something."""
+    selected: set[tuple[str, str]]
+    """Each value of --only that selected something, with the unconfirmed channel that it selected, if any."""
     unconfirmed: set[str]
 
 
@@ -87,8 +87,8 @@ def _select(draft: Draft, choices: Choices, drafted: Drafted) -> None:
         return
     channel = _whole(draft.channel or "")
     drafted.channels.add(channel)
-    named = choices.only.intersection(name.casefold() for name in (channel, *draft.channel_names))
-    drafted.selected.update(named)
+    named = choices.selects(channel, *draft.channel_names)
+    drafted.selected.update((name, draft.unconfirmed or "") for name in named)
     # `amend` has to learn of private mail that an earlier run published, whichever lists are chosen.
     if not named and not (draft.withdrawn and _FORMATS[draft.source].takes_channel_option):
         raise Excluded(f"in {draft.unconfirmed or channel}, which --only does not name")

@@ -30,6 +30,10 @@ class Choices:
     """The names given with --only, case-folded."""
     include_unfinished: bool = False
 
+    def selects(self, *names: str) -> frozenset[str]:
+        """Gives the values of --only that name a channel which goes by any of these."""
+        return self.only.intersection(map(str.casefold, names))
+
     def names(self, *names: str) -> bool:
         """Whether --include-private names a channel that goes by any of these."""
         return not self.include_private.isdisjoint(names)
@@ -72,6 +76,8 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
 
     revision: int = 0
     """Of several copies in one run, the highest is taken. For chat it is the time of the last edit, or 0."""
+    exported: int = 0
+    """The time of its export, for a source that records no times of edits."""
     former_ids: list[str] = []
     """Other ids under which a corpus may hold it, or have taken it down."""
     author_id: str = ""

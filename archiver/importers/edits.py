@@ -19,11 +19,11 @@ def applied(stored: MessageCreated, draft: Draft) -> MessageCreated:
     message, metadata = stored.data, stored.data.metadata or {}
     if message.author == draft.author_id:
         message = replace(message, author=draft.author)
-    # Both times are canonical, and an edit is an edit within a second too.
-    had, has = metadata.get(EDITED_AT, "").rstrip("Z"), draft.metadata.get(EDITED_AT, "").rstrip("Z")
-    is_older = has < had
-    if not is_older and message.body != draft.body and (has > had or not _differs_in_names_only(message.body, draft)):
-        message = replace(message, body=draft.body, metadata=metadata | draft.metadata)
+    known = {EDITED_AT: time_of(draft.revision or draft.exported)} if draft.revision or draft.exported else {}
+    had, has = (times.get(EDITED_AT, "").rstrip("Z") for times in (metadata, known))
+    is_edited = draft.revision and has > had
+    if has >= had and message.body != draft.body and (is_edited or not _differs_in_names_only(message.body, draft)):
+        message = replace(message, body=draft.body, metadata=metadata | known)
     return replace(stored, data=message)
 
 

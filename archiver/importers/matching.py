@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from archiver.corpus.write import Write
 from archiver.format.events import MessageCreated
-from archiver.importers.corrections import correction_of, leak_mended
+from archiver.importers.corrections import correction_of
 from archiver.importers.drafts import Draft
 from archiver.importers.ids import PREFIX_LENGTH, colliding_id, conversation_begun_by
 from archiver.importers.lookups import Lookups, event_of
@@ -109,13 +109,10 @@ class Matcher:
 
     def _stored(self, rules: SourceFormat, event: MessageCreated, copies: Copies) -> Stored:
         message_id, best = event.data.message_id, copies[0]
-        if self._write.was_removed(message_id):
-            corrected = leak_mended(event, best, rules.choices)
-        else:
-            corrected = correction_of(event, copies, rules, self._write)
-            # Where only the names in mentions differ, nothing is corrected.
-            if not best.withdrawn and (corrected or not best.mentions):
-                self._note_edits(rules, message_id, event.data.body, [best])
+        corrected = correction_of(event, copies, rules, self._write)
+        # Where only the names in mentions differ, nothing is corrected.
+        if not best.withdrawn and (corrected or not best.mentions) and not self._write.was_removed(message_id):
+            self._note_edits(rules, message_id, event.data.body, [best])
         self._report.amendable += bool(corrected)
         return Stored(event, copies, corrected)
 

@@ -38,6 +38,8 @@ class Input:
     formats: Formats
     spool: Spool
     report: Report = field(default_factory=Report)
+    met: set[str] = field(default_factory=set)
+    """The names of the formats that the sources have."""
     unconfirmed: set[str] = field(default_factory=set)
     """The channels that were found among private things, and that the operator has not named."""
 
@@ -59,7 +61,7 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
     work = batches(chain.from_iterable(map(recogniser.records_under, sources.paths)))
     first = list(islice(work, _BATCHES_WORTH_WORKERS))
     jobs = sources.jobs if len(first) == _BATCHES_WORTH_WORKERS else 1
-    channels, selected = set[str](), set[str]()
+    channels, selected = set[str](), set[tuple[str, str]]()
     for drafted in in_processes(partial(draft_batch, choices), chain(first, work), jobs):
         read.spool.add(drafted.rows, drafted.descents)
         read.unconfirmed |= drafted.unconfirmed
@@ -69,13 +71,17 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
         report.exclusions.update(drafted.exclusions)
         report.rejections += drafted.rejections
         progress.step("Reading messages", report.read)
+    read.met = {source.name for source in recogniser.met}
     report.rejections.sort(key=lambda rejection: rejection[0].file)
     if choices.channel is not None and recogniser.met and not any(kind.takes_channel_option for kind in recogniser.met):
         raise WrongUsage(
             "--channel names the channel of imported mail, and the input holds no mail. Nothing was changed. "
             "To take only some channels of a chat export, use --only NAME."
         )
-    report.unmatched_names = sorted(choices.only - selected)
+    report.unmatched_names = sorted(choices.only - {name for name, _ in selected})
+    for name in sorted(choices.only):
+        if len(lists := sorted(full for given, full in selected if full and given == name)) > 1:
+            raise InvalidInput(f"--only {name} fits several lists: {', '.join(lists)}. Give a whole name.")
     if choices.only and channels and not selected and not may_be_empty:
         found = ", ".join(sorted(channels)[:_NAMED_IN_ERROR]) + ", and more" * (len(channels) > _NAMED_IN_ERROR)
         raise InvalidInput(f"--only selects nothing in the input, which has: {found}. Check the names.")

@@ -1,8 +1,9 @@
 """One run of `amend`: reads the sources, plans the corrections, asks, and commits them under one new lineage."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -71,8 +72,10 @@ class AmendPlan:
     losing_text: list[str]
     """Those of them whose old text has to be purged."""
     shown: list[Amendment]
-    absent: list[str] = field(default_factory=list)
+    absent: list[str]
     """The messages of the same channels that the sources no longer have. They stay as they are."""
+    other_channels: Counter[str]
+    """The number of messages in each channel of the same formats, of which the sources gave nothing public."""
 
 
 @dataclass(frozen=True)
@@ -94,9 +97,9 @@ def amend(
         with reading(sources, True, progress) as read:
             amendments = Amendments(read.spool.connection)
             with corpus.write() as write:
-                absent, position = _plan(read, write, amendments, progress), position_of(write)
+                left, position = _plan(read, write, amendments, progress), position_of(write)
             losing_text = sorted(amendments.losing_text)
-            plan = AmendPlan(read.report, sorted(amendments.message_ids), losing_text, amendments.first(shown), absent)
+            plan = AmendPlan(read.report, sorted(amendments.message_ids), losing_text, amendments.first(shown), *left)
             if not amendments or not confirm(plan):
                 return Amended(plan, position, None)
             # Events may have been appended meanwhile, but a message changes only with the lineage.
@@ -107,8 +110,8 @@ def amend(
     return Amended(plan, amended, position.history_lineage)
 
 
-def _plan(read: Input, write: Write, amendments: Amendments, progress: Progress) -> list[str]:
-    """Fills `amendments`, and gives the ids of the absent messages."""
+def _plan(read: Input, write: Write, amendments: Amendments, progress: Progress) -> tuple[list[str], Counter[str]]:
+    """Fills `amendments`, and gives the absent messages and the other channels."""
     report, now = read.report, clock.now()
     present, channels = set[int](), set[tuple[str, str | None]]()
     for match in Matcher(read, write, Lookups(write)).matches(progress):
@@ -120,12 +123,15 @@ def _plan(read: Input, write: Write, amendments: Amendments, progress: Progress)
     if unknown := report.read - report.duplicate - report.exclusions.total() - len(report.rejections):
         report.exclusions[NOT_IMPORTED] = unknown
     report.collisions = 0
-    others = (event_of(record) for record in write.messages() if record.event.sequence not in present)
-    return [
-        event.data.message_id
-        for event in (others if channels else ())
-        if ((event.data.metadata or {}).get("source"), event.data.channel) in channels
-    ]
+    absent, other_channels = [], Counter[str]()
+    for event in map(event_of, write.messages()):
+        source, channel = (event.data.metadata or {}).get("source"), event.data.channel
+        if event.sequence not in present and source in read.met:
+            if (source, channel) in channels:
+                absent.append(event.data.message_id)
+            else:
+                other_channels[channel or ""] += 1
+    return absent, other_channels
 
 
 def _stamped(stored: Stored, write: Write, now: str) -> MessageCreated:

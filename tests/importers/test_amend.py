@@ -179,5 +179,27 @@ def test_a_blanked_message_loses_a_leak_but_stays_taken_down(importer, cli):
     assert (message.body, message.metadata) == ("Tell [removed] to mir…@…", {"source": "mail"})
 
 
+def test_a_blanked_message_loses_what_its_author_edits_out(importer, cli):
+    importer(slack(said("use hunter2xyz and my boss is a fool")))
+    cli.ok("remove", importer.corpus, "--text", "hunter2xyz", "--reason", "asked", "--yes")
+    amend(importer, slack(edited("use hunter2xyz")))
+    assert importer.bodies() == ["use [removed]"]
+
+
+def test_a_password_in_a_quoted_reminder_is_mended(importer):
+    reminder = (
+        "> Password // URL\n> ----    --------\n> {}    ubizaxno\n> https://x.test/mailman/options/garden/"
+    )
+    stored_earlier(importer, {"body": reminder.format("gar…@…")})
+    assert amend(importer, mbox(mail(body=reminder.format("garden@example.org"))))["amended"] == 1
+    assert "ubizaxno" not in importer.bodies()[0]
+
+
+def test_channels_that_were_not_compared_are_named(importer):
+    lists = mbox(mail("a", List_Id="<a.test>"), mail("b", List_Id="<b.test>"))
+    importer(lists)
+    assert amend(importer, lists, "--yes", "--only", "a")["other_channels"] == {"b": 1}
+
+
 def test_it_needs_a_corpus(importer, cli):
     cli.fails(4, "not_found", "amend", importer.corpus, importer.write(mbox(mail())))

@@ -34,6 +34,8 @@ def filed(time, one):
         ({"body": "Plan\n\n[Attachment: plan.pdf, 4 bytes]"}, multipart("mixed", "\nPlan", PDF)),
         ({"body": "Set it to removed now"}, mail(body=f"Set it to ghp_{'x' * 36} now")),
         ({"body": "git clone https://ann:hu…@…/x"}, mail(body="git clone https://ann:hunter2@example.org/x")),
+        ({"body": "Hello\nwrite to bruno.ferrante@exa"}, mail(body="Hello\nwrite to bruno.ferrante@example.org now")),
+        ({"body": "key AKIAQ3EGUXN7"}, mail(body="key AKIA" + "Q3EGUXN7ZP4WB2CD is mine")),
         ({"body": "Plan"}, multipart("mixed", "\nPlan", PDF)),
         ({"body": f"Plan\n{SCRUBBED}"}, multipart("mixed", "\nPlan", PDF)),
         ({"body": "The first half of a sente"}, mail(body="The first half of a sentence, and the rest.")),
@@ -53,6 +55,7 @@ def test_what_another_converter_stored_is_the_same_mail(importer, stored, source
     ("first", "second"),
     [
         (mail(body="a@example.org: use 1234. b@example.org"), mail(body="a@example.org: use 5678. b@example.org")),
+        (mail(body="I agree."), mail(body="I agree. And I resign.", From="Mallory <m@example.org>")),
         (mail(body="I do agree."), mail(body="I do not agree.")),
         (mail(body="Anna beats Bea"), mail(body="Bea beats Anna")),
         (mail(body="It was removed today"), mail(body="It was restored today")),

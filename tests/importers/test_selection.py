@@ -20,7 +20,9 @@ OTHER = mail("other", List_Id="<board.example.org>")
 @pytest.mark.parametrize(
     "files",
     [
-        {"Inbox": mbox(LISTED, mail("private"))},
+        *({name: mbox(LISTED, mail("private"))} for name in ("Inbox", "INBOX-1", "sent-mail-mar-2020", "Inbox (2)")),
+        {"Inbox": mbox(LISTED, mail("order", List_Id="<shop.test>", List_Unsubscribe="<https://shop.test/u>"))},
+        mbox(b"X-Gmail-Labels: Archived\n" + LISTED, mail("unlabelled")),
         {"profile/INBOX.sbd/Saved": mbox(LISTED), "profile/Sent Items.mbox": mbox(mail("private"))},
         {"cur/1583143200.a:2,S": mail("private"), "new/1583143200.b": LISTED, ".Sent/maildirfolder": b""},
         {"backup.zip": zipped({"Gesendet/1.eml": mail("private"), "Posteingang/1.eml": LISTED})},
@@ -42,6 +44,7 @@ def test_several_lists_in_a_personal_mailbox_must_be_named(importer):
     result = importer(inbox)
     assert result["imported"] == 0
     assert any("--only plans.example.org takes it" in reason for reason in result["exclusions"])
+    importer.cli.fails(3, "invalid_input", "import", importer.corpus, importer.write(inbox), "--only", "plans")
     importer(inbox, "--only", "plans.example.org", "--channel", "mine")
     importer(inbox, "--only", "Board")
     assert [(one.body, one.channel) for one in importer.messages()] == [("listed", "mine"), ("other", "board")]
@@ -91,9 +94,17 @@ def test_a_mail_cut_at_any_byte_is_never_archived_as_a_stump(importer, last):
     assert importer.counts(whole) == (1, 1, 0, 0)
 
 
-def test_an_unfinished_mail_is_taken_on_request(importer):
-    assert importer.counts(mbox(mail()).rstrip()) == (0, 0, 1, 0)
-    assert importer.counts(mbox(mail()).rstrip(), "--include-unfinished") == (1, 0, 0, 0)
+@pytest.mark.parametrize(
+    "cut",
+    [
+        mail().rstrip(),
+        mail(body="a long line that=", Content_Transfer_Encoding="quoted-printable"),
+        mail(body="<html><p>abc</p>", Content_Type="text/html"),
+    ],
+)
+def test_an_unfinished_mail_is_taken_on_request(importer, cut):
+    assert importer.counts(mbox(cut)) == (0, 0, 1, 0)
+    assert importer.counts(mbox(cut), "--include-unfinished") == (1, 0, 0, 0)
 
 
 def test_a_last_line_that_starts_like_a_separator_is_text(importer):

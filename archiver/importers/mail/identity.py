@@ -13,7 +13,7 @@ from archiver.importers.drafts import Draft, channels_of, microseconds_of, time_
 from archiver.importers.mail.comparable import is_scrubbed
 from archiver.importers.mail.evidence import evidence_of
 from archiver.importers.mail.mailboxes import UNNAMED_CHANNEL
-from archiver.importers.mail.sameness import Version, is_same
+from archiver.importers.mail.sameness import Version, is_same, may_be_one_person
 from archiver.importers.source_format import Copies
 
 _NEIGHBOURS = 8
@@ -127,12 +127,11 @@ def _has_text_of(copies: Copies, stored: MessageCreated) -> bool:
 
 def corrected(stored: MessageCreated, copies: Copies) -> MessageCreated:
     message, best = stored.data, copies[0]
-    same_text = [draft for draft in copies if (draft.title, draft.body) == (message.title, message.body)]
-    if same_text:
-        if all(draft.author != message.author for draft in same_text):
-            message = replace(message, author=same_text[0].author)
-    elif not _is_poorer(best, stored):
-        message = replace(message, author=best.author, title=best.title, body=best.body, content_type=best.content_type)
+    if may_be_one_person(message.author, best.author) and not _is_poorer(best, stored):
+        if all(draft.author != message.author for draft in copies):
+            message = replace(message, author=best.author)
+        if not _has_text_of(copies, stored):
+            message = replace(message, title=best.title, body=best.body, content_type=best.content_type)
     channel = best.channel if message.channel == UNNAMED_CHANNEL else message.channel
     if further := _further_channels(channel, [*channels_of(message), *(draft.channel for draft in copies)]):
         message = replace(message, metadata=(message.metadata or {}) | further)
@@ -145,6 +144,8 @@ def corrected(stored: MessageCreated, copies: Copies) -> MessageCreated:
 def _is_poorer(draft: Draft, stored: MessageCreated) -> bool:
     """Whether the draft is a cut or scrubbed copy of the stored mail, or only another list's."""
     old, new = stored.data.body, draft.body
+    if (draft.title, new) == (stored.data.title, old):
+        return False
     if (len(new) < len(old) and old.startswith(new)) or (is_scrubbed(new) and not is_scrubbed(old) and old):
         return True
     is_elsewhere = stored.data.channel not in (draft.channel, UNNAMED_CHANNEL)

@@ -28,10 +28,12 @@ _SET_ASIDE = re.compile(
     re.IGNORECASE,
 )
 _PERSONAL = re.compile(
-    r"inbox|sent(?:[ _-]?(?:items|mail|messages))?|all mail(?: including spam and trash)?|\[(?:gmail|google mail)\]"
+    r"(?:inbox|sent(?:[ _-]?(?:items|mail|messages))?|all mail(?: including spam and trash)?|\[(?:gmail|google mail)\]"
     r"|posteingang|gesendet(?:e (?:elemente|objekte))?|boîte de réception|(?:éléments |messages )?envoyés"
     r"|bandeja de entrada|(?:elementos |itens )?enviad[oa]s|caixa de entrada|posta (?:in arrivo|inviata)|postvak in"
-    r"|verzonden(?: items)?|входящие|отправленные|受信トレイ|送信済み|收件箱|已发送",
+    r"|verzonden(?: items)?|входящие|отправленные|受信トレイ|送信済み|收件箱|已发送)"
+    # Mail programs number their copies of a mailbox, and people date them.
+    r"(?:[-_. ]*+(?:\(?\d++\)?|old|backup|copy|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*+))*+",
     re.IGNORECASE,
 )
 _MAILDIR_PARTS = ("cur", "new")
@@ -41,6 +43,7 @@ _PIPERMAIL_FILE = re.compile(r"(?:\d{4}(?:-[^\W\d]+|q[1-4])?|(?:Week-of-Mon-)?\d
 _LIST_FOLDER = re.compile(r"([A-Za-z][A-Za-z0-9_+-]{0,63})(?:\.(?:pipermail|mbox|zip|tar|tgz|gz|bz2|xz|zst))*")
 _LIST_ID = re.compile(r"[\w.+@-]++(?=>)|^[\w.+@-]++$", re.ASCII)
 _ADDRESS = re.compile(r"(?<![\w.+-])([\w+-][\w.+-]*+)@[\w.-]++", re.ASCII)
+_SERVICE = re.compile(r"(?:no[-_.]?reply|notifications?)@", re.IGNORECASE)
 _ANYONES_FOLDERS = {"downloads", "desktop", "documents", "tmp", "temp", "data", "archive", "archives", "pipermail"}
 
 
@@ -64,13 +67,12 @@ class MailingList(NamedTuple):
     """This is highest for a mail as the list sent it, and lowest for the copy in a pipermail archive."""
 
 
-def place_of(file: File, given: str) -> MailPlace:
+def place_of(file: File, head: bytes, given: str) -> MailPlace:
     name = file.path.name
     delivered = re.match(r"(\d{9,10})\.", name) if file.path.parent.name in _MAILDIR_PARTS or ":2," in name else None
     export_name = unquote(name).lower() if "@" in unquote(name) else ""
-    return MailPlace(
-        _is_personal(file, given), _pipermail_list(file), export_name, int(delivered[1]) if delivered else 0
-    )
+    is_personal = b"\nx-gmail-labels:" in head.lower() or _is_personal(file, given)
+    return MailPlace(is_personal, _pipermail_list(file), export_name, int(delivered[1]) if delivered else 0)
 
 
 def _is_personal(file: File, given: str) -> bool:
@@ -111,6 +113,12 @@ def list_of(mail: Message, place: MailPlace) -> MailingList | None:
     if to and place.export_name.startswith(to[0].lower()) and not mail.get("received"):
         return MailingList(to[1], to[0].lower().replace("@", "."), 2)
     return MailingList(place.folder_list, place.folder_list, 1) if place.folder_list else None
+
+
+def is_bulk(mail: Message) -> bool:
+    """Shops and services give their mail to one customer a List-Id too, but nobody can post to such a list."""
+    can_post = "mailto:" in mail.get("list-post", "") or "x-mailing-list" in mail or "x-beenthere" in mail
+    return bool(_SERVICE.search(mail.get("from", ""))) or ("list-unsubscribe" in mail and not can_post)
 
 
 def excluded_by_place(file: File, given: str) -> str | None:

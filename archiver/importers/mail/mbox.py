@@ -132,13 +132,15 @@ def _sign_of_cut(mail: bytes) -> str | None:
             return "lacks the end of its last MIME part"
     if not mail.endswith(b"\n"):
         return "ends in the middle of a line"
+    if mail.endswith((b"\n\n", b"\n\r\n")) and size:
+        return None
+    if mail.rstrip().endswith(b"=") and b"quoted-printable" in head.lower():
+        return "ends in the middle of a line"
+    if b"text/html" in head.lower() and b"<html" in mail.lower() and b"</html" not in mail.lower():
+        return "lacks the end of its HTML"
     declared = _CONTENT_LENGTH.search(b"\n" + head)
     # The length may have been counted with CRLF.
-    if (
-        declared
-        and int(declared[1]) > size + mail.count(b"\n", blank.end())
-        and not mail.endswith((b"\n\n", b"\n\r\n"))
-    ):
+    if declared and int(declared[1]) > size + mail.count(b"\n", blank.end()):
         return "is shorter than its Content-Length"
     return None if size else "has no text yet"
 

@@ -49,6 +49,8 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
     title = headers.field(mail, "subject", guesses) or None
     found = mailboxes.list_of(mail, raw.place)
     is_personal = raw.place.is_personal or bool(mail.get("x-gmail-labels"))
+    # A service's mail counts as a list's only if the operator names it.
+    is_listed = found and not (is_personal and mailboxes.is_bulk(mail) and not choices.selects(*found[:2]))
     indexes = thread_indexes(mail.get("thread-index", ""))
     is_recoded = any(guess.startswith("charset") for guess in guesses) or (
         not (body.text + (title or "")).isascii() and bool(_OTHER_CHARSET.search(data))
@@ -75,8 +77,8 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
         ),
         spelling=spelling_of(raw.separator, mail),
         channel_names=[found.name, found.full_name] if found else [],
-        unconfirmed=found.full_name if found and is_personal else None,
-        withdrawn=_why_private(mail, body.text, is_personal and not found, choices),
+        unconfirmed=found.full_name if found and is_listed and is_personal else None,
+        withdrawn=_why_private(mail, body.text, is_personal and not is_listed, choices),
         # Pipermail has put its own note, with name and size, in the place of each attachment.
         attachments=body.attachments + body.text.count("-- next part --------------\nA"),
         guesses=guesses,

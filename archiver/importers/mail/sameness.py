@@ -5,6 +5,7 @@ Two texts are therefore compared in a way that allows for whatever masking, conv
 """
 
 import re
+import string
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,12 +18,14 @@ from archiver.importers.mail.comparable import attachment_facts, comparable_body
 from archiver.importers.mail.evidence import Evidence, evidence_of
 from archiver.importers.mail.wildcards import LONG_GAP, SHORT_GAP, agree
 from archiver.importers.privacy import Spelling, redact
+from archiver.importers.privacy.addresses import MASK
 
 _CUT_CHARACTERS = 3
 """The end of a cut mail may be half of an encoded character."""
 _MAX_JOINED_WORDS = 200
 _MAX_CHARACTERS = 100_000
 _TOKEN = re.compile(r"\w[_-][\w\\-]{8}")
+_WORD_CHARACTERS = string.ascii_letters + string.digits + "._@+-"
 _WORD = re.compile(r"[^\W_]+")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
@@ -39,11 +42,13 @@ class Version:
     is_stored: bool = False
     spelling: Spelling = field(default_factory=Spelling)
     evidence: Evidence = field(default_factory=Evidence)
+    lost_a_secret: bool = False
 
     @classmethod
     def of_draft(cls, draft: Draft) -> Self:
         texts = draft.author, draft.title or "", draft.body, draft.content_type == "text/markdown"
-        return cls(*texts, draft.microseconds // 10**6, False, draft.spelling, evidence_of(draft))
+        lost_a_secret = any("address" not in redaction.kind for redaction in draft.redactions)
+        return cls(*texts, draft.microseconds // 10**6, False, draft.spelling, evidence_of(draft), lost_a_secret)
 
     @classmethod
     def of_event(cls, event: MessageCreated) -> Self:
@@ -64,20 +69,19 @@ class Version:
 def is_same(earlier: Version, later: Version) -> bool:
     """Decides for versions whose fingerprints differ. `later` is a draft, and `earlier` a draft or a stored message."""
     title, body, attachments = earlier.fingerprint
-    if earlier.is_stored:
-        # The earlier run may have masked less than this one.
-        title = _subject(redact(earlier.title).text)
-        body = comparable_body(redact(earlier.body, later.spelling).text)
     new_title, new_body, new_attachments = later.fingerprint
-    if earlier.is_stored and "removed" in title + body and _TOKEN.search(later.title + later.body):
-        # This word may stand for a token that the earlier run took for a secret.
-        title, body = (text.replace("removed", SHORT_GAP) for text in (title, body))
     if attachments and new_attachments and attachments.isdisjoint(new_attachments):
         return False
-    if earlier.is_stored and not body and new_title.startswith(title):
-        return True  # It was cut within its headers, or had nothing that the converter could read.
-    if earlier.times.isdisjoint(later.times):
-        has_words = bool(body.strip(SHORT_GAP + LONG_GAP) and new_body.strip(SHORT_GAP + LONG_GAP))
+    if earlier.is_stored:
+        # The earlier run may have masked less than this one, or more.
+        title, body = _subject(redact(earlier.title).text), _masked_again(earlier.body, later)
+        if later.lost_a_secret or _TOKEN.search(later.title + later.body):
+            texts = (text.replace("removed", SHORT_GAP) for text in (title, body, new_title, new_body))
+            title, body, new_title, new_body = texts
+        if not body and new_title.startswith(title):
+            return True  # It was cut within its headers, or had nothing that the converter could read.
+    has_words = bool(body.strip(SHORT_GAP + LONG_GAP) and new_body.strip(SHORT_GAP + LONG_GAP))
+    if earlier.times.isdisjoint(later.times) or not may_be_one_person(earlier.author, later.author):
         short = (text.replace(LONG_GAP, SHORT_GAP) for text in (body, new_body))
         return has_words and agree(title, new_title) and agree(*short)
 
@@ -85,14 +89,33 @@ def is_same(earlier: Version, later: Version) -> bool:
         title, body, new_title, new_body = (_NOT_ASCII.sub("", text) for text in (title, body, new_title, new_body))
     if not agree(title, new_title):
         return False
-    if agree(body, new_body):
-        return True
     is_one_delivery = earlier.is_stored or earlier.evidence.arrived == later.evidence.arrived
-    if is_one_delivery and (_is_start_of(body, new_body) or _is_start_of(new_body, body)):
+    if agree(body, new_body) or (is_one_delivery and (_is_start_of(body, new_body) or _is_start_of(new_body, body))):
+        return True
+    if earlier.is_stored and _is_cut_within_a_gap(earlier, later, new_body):
         return True
     if earlier.is_markdown != later.is_markdown:
         return _has_words_of(earlier, later) or _has_words_of(later, earlier)
     return earlier.is_stored and (later.is_markdown or bool(later.evidence.unused)) and _has_words_of(earlier, later)
+
+
+def may_be_one_person(earlier: str, later: str) -> bool:
+    """Converters differ in how much of a From header they take for the name, and in how they read its accents."""
+    if earlier == "unknown" or MASK in earlier or " via " in earlier:
+        return True
+    shorter, longer = sorted((re.sub("[^a-z]", "", name.lower()) for name in (earlier, later)), key=len)
+    return shorter in longer
+
+
+def _masked_again(stored: str, later: Version) -> str:
+    return comparable_body(redact(stored, later.spelling).text)
+
+
+def _is_cut_within_a_gap(stored: Version, later: Version, whole: str) -> bool:
+    """Half of an address or a key is not masked, so the last word of a cut mail may be what a gap hides."""
+    start = _masked_again(stored.body.rstrip(_WORD_CHARACTERS), later)
+    nearby = range(max(0, len(start) - 8), min(len(whole), len(start) + 8))
+    return any(whole[place] == SHORT_GAP and agree(start, whole[:place]) for place in nearby)
 
 
 def _subject(title: str) -> str:

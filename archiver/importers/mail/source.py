@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from archiver.format.events import MessageCreated
 from archiver.importers.drafts import Draft, Record, excluded, rejected, time_of
 from archiver.importers.files import File
@@ -32,17 +30,16 @@ class Mail(SourceFormat):
             return None
         counted = _EMLX.match(head)
         if mbox.is_mail(head[counted.end() :] if counted else head):
-            records = _single(file, given)
+            records = _single(file, mailboxes.place_of(file, head, given))
         elif mbox.is_mbox(head):
-            records = self._of_mbox(file, given)
+            records = self._of_mbox(file, mailboxes.place_of(file, head, given))
         else:
             return None
         if reason := mailboxes.excluded_by_place(file, given):
             return (excluded(record.file, record.position, reason) for record in records)
         return records
 
-    def _of_mbox(self, file: File, given: str) -> Iterator[Record]:
-        blank = RawMail(b"", place=mailboxes.place_of(file, given))
+    def _of_mbox(self, file: File, place: mailboxes.MailPlace) -> Iterator[Record]:
         with locked(file), file.open() as stream:
             for cut in mbox.cut_mbox(stream):
                 if not cut.separator:
@@ -54,8 +51,7 @@ class Mail(SourceFormat):
                     yield _record(file, cut.line, None)
                 else:
                     is_stamped = cut.has_own_time and not dates.is_placeholder(cut.separator)
-                    mail = replace(blank, data=cut.mail, separator=cut.separator, is_stamped=is_stamped)
-                    yield _record(file, cut.line, mail)
+                    yield _record(file, cut.line, RawMail(cut.mail, place, cut.separator, is_stamped))
 
     def complaint(self, file: File, head: bytes) -> str | None:
         if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
@@ -88,7 +84,7 @@ class Mail(SourceFormat):
         return relatives.may_join(draft, first)
 
 
-def _single(file: File, given: str) -> Iterator[Record]:
+def _single(file: File, place: mailboxes.MailPlace) -> Iterator[Record]:
     with file.open() as stream:
         chunks, size = [], 0
         while size <= mbox.MAX_MAIL_BYTES and (chunk := stream.read(2**18)):
@@ -97,8 +93,7 @@ def _single(file: File, given: str) -> Iterator[Record]:
     data = b"".join(chunks)
     if counted := _EMLX.match(data):
         data = data[counted.end() : counted.end() + int(counted[1])]
-    mail = RawMail(data.lstrip(), place=mailboxes.place_of(file, given))
-    yield _record(file, 1, mail if size <= mbox.MAX_MAIL_BYTES else None)
+    yield _record(file, 1, RawMail(data.lstrip(), place) if size <= mbox.MAX_MAIL_BYTES else None)
 
 
 def _record(file: File, line: int, mail: RawMail | None) -> Record:
