@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+PARALLEL := --numprocesses auto --dist loadgroup
 
-.PHONY: demo test lint lint-js test-js bench pins
+.PHONY: demo test quick quick-newest quick-lowest lint lint-js test-js bench pins
 
 demo: $(VENV)/.product
 	$(BIN)/archiver publish examples/events.jsonl demo --title "Tidewatch project archive"
@@ -12,7 +13,23 @@ demo: $(VENV)/.product
 	@echo "To open it, run: $(BIN)/archiver preview demo"
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
+
+# The quick tests need no browser, no S3 server and no waiting.
+quick: $(VENV)/.dev
+	$(BIN)/pytest $(PARALLEL) --quick $(ARGS)
+
+# These two run the quick tests at the edges of what pyproject.toml allows.
+quick-newest:
+	$(PYTHON) -m venv --clear build/newest
+	build/newest/bin/pip install --quiet --editable ".[quick]"
+	build/newest/bin/pytest $(PARALLEL) --quick -W error::DeprecationWarning $(ARGS)
+
+quick-lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > build/lowest/constraints.txt
+	build/lowest/bin/pip install --quiet --constraint build/lowest/constraints.txt --editable ".[quick]"
+	build/lowest/bin/pytest $(PARALLEL) --quick $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -10,11 +10,11 @@ import msgspec
 
 from archiver.format.events import MAX_EVENT_BYTES
 from archiver.importers.diffs import trimmed
-from archiver.importers.drafts import Choices, Draft, Excluded, Record, Redaction, Rejected
+from archiver.importers.drafts import Choices, Draft, Excluded, Redaction, Rejected, SourceRecord
 from archiver.importers.edits import note_edit
 from archiver.importers.formats import FORMATS
 from archiver.importers.privacy import Redacted, Spelling, redact
-from archiver.importers.report import Place
+from archiver.importers.report import RecordPlace
 from archiver.importers.spool import Row, row_of
 
 _BATCH_BYTES = 2**20
@@ -31,7 +31,7 @@ class Drafted(NamedTuple):
     descents: set[tuple[str, str]]
     """Each ancestor that a draft names, with the one above it."""
     exclusions: list[str]
-    rejections: list[tuple[Place, str]]
+    rejections: list[tuple[RecordPlace, str]]
     channels: set[str]
     """The names of all channels that were met, whether --only selects them or not."""
     selected: set[tuple[str, str]]
@@ -39,7 +39,7 @@ class Drafted(NamedTuple):
     unconfirmed: set[str]
 
 
-def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+def batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
     batch, size = [], 0
     for record in records:
         batch.append(record)
@@ -51,11 +51,11 @@ def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def draft_batch(choices: Choices, batch: list[Record]) -> Drafted:
+def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
     drafted = Drafted([], set(), [], [], set(), set(), set())
     seen: dict[Hashable, Draft] = {}
     for record in batch:
-        place = Place(_whole(record.file), record.position)
+        place = RecordPlace(_whole(record.file), record.position)
         try:
             if not (draft := seen.get(record.sameness)):
                 draft = record.read(record.content, choices)

@@ -137,7 +137,7 @@ class Rejected(Exception):
     """The record cannot be read. The argument says why."""
 
 
-class Record(msgspec.Struct, gc=False):
+class SourceRecord(msgspec.Struct, gc=False):
     """One message as its file holds it. It travels to a worker process, which calls `read(content, choices)`."""
 
     file: str
@@ -149,12 +149,12 @@ class Record(msgspec.Struct, gc=False):
     """If given, records where it is equal give equal drafts. Archives that were rebuilt hold whole months twice."""
 
 
-def excluded(file: str, position: str, reason: str) -> Record:
-    return Record(file, position, _refuse, Excluded(reason))
+def excluded(file: str, position: str, reason: str) -> SourceRecord:
+    return SourceRecord(file, position, _refuse, Excluded(reason))
 
 
-def rejected(file: str, position: str, reason: str) -> Record:
-    return Record(file, position, _refuse, Rejected(reason))
+def rejected(file: str, position: str, reason: str) -> SourceRecord:
+    return SourceRecord(file, position, _refuse, Rejected(reason))
 
 
 def _refuse(refusal: Exception, choices: Choices) -> Draft:

@@ -1,14 +1,14 @@
-"""Ids that follow from a message's identity at its source, and so are the same in every corpus."""
+"""Derives ids from a message's identity at its source, so that they are the same in every corpus."""
 
 from functools import lru_cache
 from hashlib import sha256
 
 PREFIX_LENGTH = 18
-"""The characters of an id's first eight bytes, which every mail under one Message-ID shares."""
+"""So many characters spell an id's first eight bytes, which all mails under one Message-ID share."""
 
 
 def derived_id(identity: str) -> str:
-    """The first 16 bytes of the SHA-256, as a UUID of version 8."""
+    """Gives the first 16 bytes of the identity's SHA-256, as a UUID of version 8."""
     digits = sha256(identity.encode("utf-8", "surrogatepass")).hexdigest()
     variant = "89ab"[int(digits[16], 16) & 3]
     return f"{digits[:8]}-{digits[8:12]}-8{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"

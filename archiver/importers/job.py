@@ -21,7 +21,7 @@ from archiver.runtime.progress import SILENT, Progress
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportResult:
     report: Report
     identity: Identity | None
     """None after a dry run for a corpus that does not exist."""
@@ -29,7 +29,7 @@ class Imported:
     record_count: int
 
 
-def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progress: Progress = SILENT) -> Imported:
+def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progress: Progress = SILENT) -> ImportResult:
     exists = os.path.lexists(corpus)
     if exists:
         Corpus(corpus).close()  # A mistake in the arguments shows before the long read.
@@ -37,7 +37,7 @@ def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progres
         before = write.at, write.record_count
         _add_new_messages(read, write, progress)
         position = before if dry_run else (write.at, write.record_count)
-    return Imported(read.report, write.identity if exists or not dry_run else None, *position)
+    return ImportResult(read.report, write.identity if exists or not dry_run else None, *position)
 
 
 def _add_new_messages(read: Input, write: Write, progress: Progress) -> None:

@@ -11,7 +11,7 @@ from archiver.importers.drafts import Draft
 from archiver.importers.ids import PREFIX_LENGTH, colliding_id, conversation_begun_by
 from archiver.importers.lookups import Lookups, event_of
 from archiver.importers.reading import Input
-from archiver.importers.report import Place
+from archiver.importers.report import RecordPlace
 from archiver.importers.source_format import Copies, SourceFormat
 from archiver.runtime.progress import Progress
 
@@ -119,7 +119,7 @@ class Matcher:
     def _note_edits(self, rules: SourceFormat, message_id: str, kept: str, others: list[Draft]) -> None:
         for draft in others if rules.has_edits else ():
             if draft.body != kept:
-                self._report.edits.append((Place(draft.file, draft.position), message_id))
+                self._report.edits.append((RecordPlace(draft.file, draft.position), message_id))
 
 
 def _former_ids(copies: Copies) -> set[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from archiver.errors import InvalidInput
-from archiver.importers.drafts import Record, rejected
+from archiver.importers.drafts import SourceRecord, rejected
 from archiver.importers.files import DAMAGE, File, Unread, files_under
 from archiver.importers.formats import Formats
 from archiver.importers.report import Report
@@ -19,7 +19,7 @@ class Recogniser:
         self.met: set[SourceFormat] = set()
         """The formats of which a file has been found."""
 
-    def records_under(self, path: str) -> Iterator[Record]:
+    def records_under(self, path: str) -> Iterator[SourceRecord]:
         recognised, hint = False, ""
         for found in files_under(path):
             if not isinstance(found, Unread):
@@ -43,7 +43,7 @@ class Recogniser:
             wanted = f"{', '.join(others)} or {last}"
             raise InvalidInput(f"Found nothing to import in {path}.{hint} Give {wanted}, as a file, folder or zip.")
 
-    def _records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+    def _records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         for source in self._formats:
             if (records := source.records(file, head, given)) is not None:
                 self.met.add(source)
@@ -60,7 +60,7 @@ class Recogniser:
         return Unread(file.label, "not a known format")
 
 
-def _until_damage(file: File, records: Iterator[Record]) -> Iterator[Record]:
+def _until_damage(file: File, records: Iterator[SourceRecord]) -> Iterator[SourceRecord]:
     position = "the start"
     try:
         for record in records:

@@ -13,7 +13,7 @@ EXAMPLES_PER_KIND = 3
 _CONTEXT = 40
 
 
-class Place(NamedTuple):
+class RecordPlace(NamedTuple):
     file: str
     position: str
 
@@ -23,12 +23,12 @@ class Place(NamedTuple):
 
 class Guess(NamedTuple):
     messages: int
-    first: Place
+    first: RecordPlace
 
 
 @dataclass
-class Channel:
-    """What one channel gains."""
+class ChannelGain:
+    """Counts what an import adds to one channel."""
 
     first: str
     last: str
@@ -38,10 +38,10 @@ class Channel:
 
 @dataclass
 class Masked:
-    """What one kind of private text was taken out of the imported messages."""
+    """Counts how often one kind of private text was taken out of the imported messages."""
 
     count: int = 0
-    examples: list[tuple[Place, str]] = field(default_factory=list)
+    examples: list[tuple[RecordPlace, str]] = field(default_factory=list)
     """The text around it, as it is published."""
 
 
@@ -51,18 +51,18 @@ class Report:
     imported: int = 0
     duplicate: int = 0
     exclusions: Counter[str] = field(default_factory=Counter)
-    rejections: list[tuple[Place, str]] = field(default_factory=list)
+    rejections: list[tuple[RecordPlace, str]] = field(default_factory=list)
 
-    edits: list[tuple[Place, str]] = field(default_factory=list)
-    """Duplicates whose text differs from the message with this id."""
+    edits: list[tuple[RecordPlace, str]] = field(default_factory=list)
+    """Lists the duplicates whose text differs from the stored message, with the id of that message."""
     amendable: int = 0
     """Messages of the corpus that `amend` would correct."""
     collisions: int = 0
     replies: int = 0
     attachments: int = 0
     guesses: dict[str, Guess] = field(default_factory=dict)
-    channels: dict[tuple[str, str | None], Channel] = field(default_factory=dict)
-    """By source and name."""
+    channels: dict[tuple[str, str | None], ChannelGain] = field(default_factory=dict)
+    """The keys are the name of the format and the name of the channel."""
     masked: dict[str, Masked] = field(default_factory=dict)
     unmatched_names: list[str] = field(default_factory=list)
     """The values of --only that selected nothing."""
@@ -77,7 +77,7 @@ class Report:
     def added(self, draft: Draft, event: MessageCreated) -> None:
         self.imported += 1
         self.attachments += draft.attachments
-        place = Place(draft.file, draft.position)
+        place = RecordPlace(draft.file, draft.position)
         for guess in dict.fromkeys(draft.guesses):
             count, first = self.guesses.get(guess, (0, place))
             self.guesses[guess] = Guess(count + 1, first)
@@ -92,7 +92,7 @@ class Report:
 
     def _gained(self, source: str, name: str | None, event: MessageCreated) -> None:
         time = event.occurred_at
-        channel = self.channels.get((source, name)) or self.channels.setdefault((source, name), Channel(time, time))
+        channel = self.channels.get((source, name)) or self.channels.setdefault((source, name), ChannelGain(time, time))
         channel.first, channel.last = min(channel.first, time), max(channel.last, time)
         channel.messages += 1
         if len(channel.samples) < SAMPLES_PER_CHANNEL and len(event.data.body) < 20_000:

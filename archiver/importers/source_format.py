@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from archiver.format.events import MessageCreated
 from archiver.importers import edits
-from archiver.importers.drafts import Choices, Draft, Record
+from archiver.importers.drafts import Choices, Draft, SourceRecord
 from archiver.importers.files import File
 from archiver.importers.lookups import Lookups
 
@@ -45,7 +45,7 @@ class SourceFormat(ABC):
         self.choices = choices
 
     @abstractmethod
-    def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+    def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         """Gives None if the file has another format. `head` is its first bytes, and `given` the operator's PATH."""
 
     def complaint(self, file: File, head: bytes) -> str | None:

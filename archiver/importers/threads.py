@@ -1,4 +1,4 @@
-"""Which conversation a message joins, and its replies-to, also where the parent comes in a later import.
+"""Decides which conversation a message joins and what it replies to, also where its parent comes in a later import.
 
 A message's metadata names the ancestors that were missing when it was imported. The `derived_` tables only index
 that, so a corpus restored from nothing but its events threads new mail the same way.
@@ -40,7 +40,7 @@ class Threads:
         self._formats = formats
         self._execute = write.connection.execute
         self._recent: dict[str, str] = {}
-        """The conversations of messages just added. Most replies follow their parent closely."""
+        """Holds the conversations of the messages just added, since most replies follow their parent closely."""
         for table in _TABLES:
             self._execute(f"CREATE TABLE IF NOT EXISTS {table}")
         (self._indexed_at,) = self._execute("SELECT coalesce(max(at), 0) FROM derived_threaded_at").fetchone()
@@ -57,7 +57,7 @@ class Threads:
             self._execute("INSERT INTO derived_threaded_at VALUES (?)", (self._write.at,))
 
     def conversation_of(self, message_id: str) -> str | None:
-        """None if the corpus has no such message."""
+        """Gives None if the corpus has no such message."""
         return self._recent.get(message_id) or self._write.conversation_of(message_id)
 
     def join(self, draft: Draft, named: int) -> None:
@@ -137,7 +137,7 @@ class Threads:
         )
 
     def _root(self, sequence: int) -> int:
-        """Each walk leaves a short cut for the next, so a long chain is climbed once."""
+        """Finds the message at the top of a chain of replies. The answer is kept, so a long chain is climbed once."""
         path: set[int] = set()
         while sequence not in path and (above := self._execute(_ABOVE, (sequence,)).fetchone()[0]):
             path.add(sequence)

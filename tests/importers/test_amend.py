@@ -187,9 +187,7 @@ def test_a_blanked_message_loses_what_its_author_edits_out(importer, cli):
 
 
 def test_a_password_in_a_quoted_reminder_is_mended(importer):
-    reminder = (
-        "> Password // URL\n> ----    --------\n> {}    ubizaxno\n> https://x.test/mailman/options/garden/"
-    )
+    reminder = "> Password // URL\n> ----    --------\n> {}    ubizaxno\n> https://x.test/mailman/options/garden/"
     stored_earlier(importer, {"body": reminder.format("gar…@…")})
     assert amend(importer, mbox(mail(body=reminder.format("garden@example.org"))))["amended"] == 1
     assert "ubizaxno" not in importer.bodies()[0]

@@ -14,7 +14,7 @@ from archiver.importers.chat.discord_channels import Channel, Export, channel_of
 from archiver.importers.chat.discord_content import Content, body_of
 from archiver.importers.chat.discord_text import Names
 from archiver.importers.chat.documents import Loose, shaped
-from archiver.importers.drafts import DELETED, Choices, Draft, Excluded, Record, excluded
+from archiver.importers.drafts import DELETED, Choices, Draft, Excluded, SourceRecord, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
 from archiver.importers.markdown import paragraphs, quoted
@@ -81,7 +81,7 @@ class Discord(SourceFormat):
         super().__init__(choices)
         self._export: tuple[Path, Export] | None = None
 
-    def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+    def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         channel = channel_of(file, head)
         if not channel:
             return None
@@ -104,7 +104,7 @@ class Discord(SourceFormat):
 
     def _record(
         self, file: File, export: Export, channel: Channel, thread: _Thread | None, position: str, item: Any
-    ) -> Record:
+    ) -> SourceRecord:
         message = shaped(item, _Message)
         kind, withdrawn = str(message.type), None
         if kind in _JOINS:
@@ -129,7 +129,9 @@ class Discord(SourceFormat):
             channels={key: export.public[key] for key in re.findall(r"<#(\d+)>", whole) if key in export.public},
             typed=export.names.typed_in(whole),
         )
-        return Record(file.label, position, _draft, _Posting(message, channel, thread, names, withdrawn), len(whole))
+        return SourceRecord(
+            file.label, position, _draft, _Posting(message, channel, thread, names, withdrawn), len(whole)
+        )
 
 
 def _id(channel_id: str | int, message_id: str | int) -> str:

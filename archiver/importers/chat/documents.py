@@ -12,7 +12,7 @@ import msgspec
 from archiver.errors import InvalidInput
 from archiver.format.canonical import convert, in_words
 from archiver.format.fields import Malformed
-from archiver.importers.drafts import Record, Rejected, rejected
+from archiver.importers.drafts import Rejected, SourceRecord, rejected
 from archiver.importers.files import DAMAGE, File
 
 MAX_JSON_DEPTH = 100
@@ -140,7 +140,7 @@ def listing(file: File | None, shape: type[Shape], key: str | None = None) -> It
         raise InvalidInput(f"{file.label} cannot be read: {_in_words(error)}. Export it again.") from None
 
 
-def records(file: File, key: str | None, make: Callable[[str, Any], Record]) -> Iterator[Record]:
+def records(file: File, key: str | None, make: Callable[[str, Any], SourceRecord]) -> Iterator[SourceRecord]:
     """`make(position, item)` for each item. An item that it cannot shape, or the rest of a broken file, is rejected."""
     number = 0
     try:

@@ -15,7 +15,7 @@ from archiver.importers.chat.folders import Folders
 from archiver.importers.chat.slack_content import Content, body_of
 from archiver.importers.chat.slack_lists import LISTS, Channel, Export, Profile, name_in, top_of_export
 from archiver.importers.chat.slack_names import Names
-from archiver.importers.drafts import DELETED, Choices, Draft, Record, Rejected, excluded
+from archiver.importers.drafts import DELETED, Choices, Draft, Rejected, SourceRecord, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
 from archiver.importers.markdown import escaped
@@ -75,7 +75,7 @@ class Slack(SourceFormat):
             return "expected a JSON array of messages"
         return None
 
-    def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+    def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         if not any("ts" in item and ("type" in item or "text" in item) for item in documents.first_items(file, head)):
             return None
         top = top_of_export(file)
@@ -86,7 +86,7 @@ class Slack(SourceFormat):
         export = self._export[1]
         return documents.records(file, None, partial(self._record, file, export, export.channel_of(file)))
 
-    def _record(self, file: File, export: Export, channel: Channel, position: str, item: Any) -> Record:
+    def _record(self, file: File, export: Export, channel: Channel, position: str, item: Any) -> SourceRecord:
         withdrawn = None
         if not self.choices.names(channel.id, channel.name, channel.full_name):
             option = f"(--include-private {channel.full_name} takes it)"
@@ -111,7 +111,7 @@ class Slack(SourceFormat):
         )
         whole = msgspec.json.encode(message).decode()
         posting = _Posting(message, channel, _names(whole, export), withdrawn)
-        return Record(file.label, position, _draft, posting, len(whole))
+        return SourceRecord(file.label, position, _draft, posting, len(whole))
 
 
 def _names(text: str, export: Export) -> Names:

@@ -16,7 +16,7 @@ from archiver.importers.chat.days import checked_time
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.chat.folders import Folders
 from archiver.importers.chat.zulip_html import Streams, decoded, from_zulip
-from archiver.importers.drafts import Choices, Draft, Record, excluded
+from archiver.importers.drafts import Choices, Draft, SourceRecord, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
 from archiver.importers.source_format import Copies, SourceFormat
@@ -86,7 +86,7 @@ class Zulip(SourceFormat):
             return "expected a JSON array of messages"
         return None
 
-    def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+    def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         if not any("sender_full_name" in item and "content" in item for item in documents.first_items(file, head)):
             return None
         root = _root_of_archive(file)
@@ -115,14 +115,16 @@ class Zulip(SourceFormat):
 
     def _record(
         self, file: File, archive: _Archive, public: frozenset[str], topic: _Topic, position: str, item: Any
-    ) -> Record:
+    ) -> SourceRecord:
         message = shaped(item, _Message)
         if (topic.private or message.type != "stream") and not self.choices.names(topic.stream, topic.stream_id):
             kind = "private channel" if topic.private else "direct message"
             return excluded(file.label, position, f"{kind} (--include-private {topic.stream} takes it)")
         # Zulip's syntax for a stream is #**name**, which stays as it is where the server made no link of it.
         typed = archive.names.typed_in(message.content.replace("#**", "#").replace("#<strong>", "#"))
-        return Record(file.label, position, _draft, (message, topic, Streams(public, typed)), len(message.content))
+        return SourceRecord(
+            file.label, position, _draft, (message, topic, Streams(public, typed)), len(message.content)
+        )
 
 
 def _root_of_archive(file: File) -> PurePath:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from archiver.importers.mail import headers
 
-# Beyond those of RFC 5322, which `parsedate_tz` knows.
+# `parsedate_tz` knows only the zones of RFC 5322. Mailers also write these.
 _ZONES = {
     "CET": "+0100", "MET": "+0100", "MEZ": "+0100", "BST": "+0100", "WEST": "+0100", "WET": "+0000",
     "CEST": "+0200", "MEST": "+0200", "MESZ": "+0200", "MET DST": "+0200", "METDST": "+0200", "EET": "+0200",
@@ -131,7 +131,7 @@ def _read(text: str) -> tuple[int | None, dict[str, str]]:
 
 
 def _tidied(text: str) -> tuple[str, bool]:
-    """In the form of RFC 5322, and whether it names a zone."""
+    """Rewrites a date in the form of RFC 5322, and says whether it named a zone."""
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text)
         utc = moment.astimezone(UTC) if moment.tzinfo else moment

@@ -1,4 +1,4 @@
-"""What a mail's place says about it: whether it is personal or set aside, and which list's archive it lies in."""
+"""Reads what a mail's place says about it: whether it is personal or set aside, and which list's archive it lies in."""
 
 import csv
 import os
@@ -122,7 +122,7 @@ def is_bulk(mail: Message) -> bool:
 
 
 def excluded_by_place(file: File, given: str) -> str | None:
-    """The reason, if there is one. Folders count only beneath `given`, so naming a mailbox takes it."""
+    """Gives the reason for leaving a file out. Only folders beneath `given` count, so naming a mailbox takes it."""
     if _MAILDIR_FLAGS.search(file.path.name):
         return UNSENT
     if file.path.parent.name == "tmp" and re.match(r"\d{9,10}\.\w+\.", file.path.name):
@@ -134,7 +134,7 @@ def excluded_by_place(file: File, given: str) -> str | None:
 
 
 def excluded_by_marks(mail: Message) -> str | None:
-    """The same, from the fields that mail programs add. Many only mark a mail as deleted until they compact."""
+    """Gives the reason that the marks of mail programs show. Many keep a deleted mail until they compact."""
     if (
         re.fullmatch(r"[0-9a-fA-F]{3}[89a-fA-F]", mail.get("x-mozilla-status", "").strip())
         or re.fullmatch(r"[AF]*[DT][ADFT]*", mail.get("x-status", "").strip())

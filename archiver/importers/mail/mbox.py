@@ -1,4 +1,4 @@
-"""Tells mail from other files, and cuts an mbox of any dialect into its mails.
+"""Tells mail from other files, and splits an mbox of any dialect into its mails.
 
 Writers escape "From " in bodies unevenly or not at all, so a line is a separator only where headers follow it and it
 has a date, or is Netscape's "From -" or Thunderbird's bare "From ", or has one word and follows a blank line.
@@ -39,11 +39,11 @@ _ESCAPED = re.compile(rb"\n>(?=>*+From )")
 _HEADER_BLOCK = re.compile(rb"(?:%b[^\n]*+\n(?:[ \t][^\n]*+\n)*+)++" % _FIELD)
 
 
-class Cut(NamedTuple):
+class MboxEntry(NamedTuple):
     line: int
     separator: bytes
     mail: bytes | None
-    """None where it is longer than `MAX_MAIL_BYTES`."""
+    """This is None if the mail is longer than `MAX_MAIL_BYTES`."""
     has_own_time: bool = False
     """Whether its separator's time differs from its neighbours'. Some programs write one time for all mails."""
     unfinished: str | None = None
@@ -58,14 +58,14 @@ def is_mail(head: bytes) -> bool:
 
 
 def is_mbox(head: bytes) -> bool:
-    """Also one that was cut in the middle of its first mail."""
+    """Recognises an mbox, even one that starts in the middle of a mail."""
     return bool(
         _FIRST_LINE.match(head) or _BEGUN.match(b"\n\n" + head) or (not is_mail(head) and _SEPARATOR.search(head))
     )
 
 
-def cut_mbox(stream: IO[bytes]) -> Iterator[Cut]:
-    """Text before the first separator comes as a cut with an empty `separator`."""
+def split_mbox(stream: IO[bytes]) -> Iterator[MboxEntry]:
+    """Gives each mail of an mbox. Text before the first separator comes as an entry with an empty `separator`."""
     window = _Window(stream)
     window.reach(_LOOKAHEAD)
     line, separator = 1, b""
@@ -103,9 +103,9 @@ def cut_mbox(stream: IO[bytes]) -> Iterator[Cut]:
             unescaped = _ESCAPED.sub(b"\n", whole) if b">From " in whole else whole
             has_own_time = _time_in(separator) not in (_time_in(before), _time_in(match[0] if match else b""))
             unfinished = None if match or begun or too_long else _sign_of_cut(mail)
-            yield Cut(line, separator, None if too_long else unescaped, has_own_time, unfinished)
+            yield MboxEntry(line, separator, None if too_long else unescaped, has_own_time, unfinished)
             if begun:
-                yield Cut(line + 1 + whole.count(b"\n"), begun[1], b"", unfinished=_IN_HEADERS)
+                yield MboxEntry(line + 1 + whole.count(b"\n"), begun[1], b"", unfinished=_IN_HEADERS)
         if not match:
             return
         before = separator
@@ -146,14 +146,14 @@ def _sign_of_cut(mail: bytes) -> str | None:
 
 
 class _Window:
-    """The part of a stream that has been read and not yet cut."""
+    """The part of a stream that has been read and not yet split."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._read = getattr(stream, "read1", stream.read) if hasattr(stream, "peek") else stream.read
         self.data = bytearray()
         self.ended = False
         self.damage: Exception | None = None
-        """Held back until the whole mails before it are cut."""
+        """A reading error is held back until the whole mails before it have been given out."""
 
     def reach(self, length: int) -> None:
         while len(self.data) < length and not self.ended:
@@ -166,7 +166,7 @@ class _Window:
 
 
 def _declared_end(window: _Window) -> int:
-    """Where the mail at the start of the window ends by its Content-Length, or 0 if that is absent or wrong."""
+    """Gives the end of the first mail in the window by its Content-Length, or 0 if that is absent or wrong."""
     window.reach(_LOOKAHEAD)
     blank = _BLANK_LINE.search(window.data, 0, _LOOKAHEAD)
     declared = blank and _CONTENT_LENGTH.search(window.data, 0, blank.start() + 1)

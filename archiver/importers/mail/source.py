@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from archiver.format.events import MessageCreated
-from archiver.importers.drafts import Draft, Record, excluded, rejected, time_of
+from archiver.importers.drafts import Draft, SourceRecord, excluded, rejected, time_of
 from archiver.importers.files import File
 from archiver.importers.lookups import Lookups
 from archiver.importers.mail import dates, identity, mailboxes, mbox, relatives
@@ -25,7 +25,7 @@ class Mail(SourceFormat):
     has_edits = False
     threads_through_missing = True
 
-    def records(self, file: File, head: bytes, given: str) -> Iterator[Record] | None:
+    def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         if head.lstrip().startswith(b"{"):
             return None
         counted = _EMLX.match(head)
@@ -39,19 +39,19 @@ class Mail(SourceFormat):
             return (excluded(record.file, record.position, reason) for record in records)
         return records
 
-    def _of_mbox(self, file: File, place: mailboxes.MailPlace) -> Iterator[Record]:
+    def _of_mbox(self, file: File, place: mailboxes.MailPlace) -> Iterator[SourceRecord]:
         with locked(file), file.open() as stream:
-            for cut in mbox.cut_mbox(stream):
-                if not cut.separator:
+            for entry in mbox.split_mbox(stream):
+                if not entry.separator:
                     yield rejected(file.label, "line 1", "text before the first mail; the file may have lost its start")
-                elif cut.unfinished and not self.choices.include_unfinished:
-                    reason = f"left for the next run: the last mail of {file.label} {cut.unfinished}"
-                    yield excluded(file.label, f"line {cut.line}", f"{reason} (--include-unfinished takes it)")
-                elif cut.mail is None:
-                    yield _record(file, cut.line, None)
+                elif entry.unfinished and not self.choices.include_unfinished:
+                    reason = f"left for the next run: the last mail of {file.label} {entry.unfinished}"
+                    yield excluded(file.label, f"line {entry.line}", f"{reason} (--include-unfinished takes it)")
+                elif entry.mail is None:
+                    yield _record(file, entry.line, None)
                 else:
-                    is_stamped = cut.has_own_time and not dates.is_placeholder(cut.separator)
-                    yield _record(file, cut.line, RawMail(cut.mail, place, cut.separator, is_stamped))
+                    is_stamped = entry.has_own_time and not dates.is_placeholder(entry.separator)
+                    yield _record(file, entry.line, RawMail(entry.mail, place, entry.separator, is_stamped))
 
     def complaint(self, file: File, head: bytes) -> str | None:
         if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
@@ -84,7 +84,7 @@ class Mail(SourceFormat):
         return relatives.may_join(draft, first)
 
 
-def _single(file: File, place: mailboxes.MailPlace) -> Iterator[Record]:
+def _single(file: File, place: mailboxes.MailPlace) -> Iterator[SourceRecord]:
     with file.open() as stream:
         chunks, size = [], 0
         while size <= mbox.MAX_MAIL_BYTES and (chunk := stream.read(2**18)):
@@ -96,7 +96,7 @@ def _single(file: File, place: mailboxes.MailPlace) -> Iterator[Record]:
     yield _record(file, 1, RawMail(data.lstrip(), place) if size <= mbox.MAX_MAIL_BYTES else None)
 
 
-def _record(file: File, line: int, mail: RawMail | None) -> Record:
+def _record(file: File, line: int, mail: RawMail | None) -> SourceRecord:
     if mail is None:
         return rejected(file.label, f"line {line}", f"the mail is over the limit of {mbox.MAX_MAIL_BYTES:,} bytes")
-    return Record(file.label, f"line {line}", draft_of, mail, len(mail.data), sameness=mail)
+    return SourceRecord(file.label, f"line {line}", draft_of, mail, len(mail.data), sameness=mail)
