@@ -21,6 +21,7 @@ def report_fields(account: "Report", dry_run: bool) -> dict[str, Any]:
         "rejected": len(account.rejections),
         "edited": len(account.edits),
         "amendable": account.amendable,
+        "blanked": account.blanked,
         "collisions": account.collisions,
         "replies": account.replies,
         "attachments_not_archived": account.attachments,
@@ -70,6 +71,7 @@ def import_lines(account: "Report", corpus: str, dry_run: bool) -> Iterator[str]
     guesses = sorted(account.guesses.items())
     yield from section("Guessed", [f"{count:>7,}  {what} (first: {first})" for what, (count, first) in guesses])
     yield from section("Masked or removed", list(_masked(account, dry_run)))
+    yield from section("Repeated taken-down text, which was blanked", account.blanked[:LISTED], len(account.blanked))
     notes = []
     if account.attachments:
         notes.append(f"{counted(account.attachments, 'attachment')} named in the text, but not archived")

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from archiver.format.events import Message, MessageCreated
+from archiver.format.events import BLANKED, Message, MessageCreated
 from archiver.importers.drafts import Draft, channels_of
 
 MAX_EXAMPLES = 100
@@ -57,6 +57,8 @@ class Report:
     """Lists the duplicates whose text differs from the stored message, with the id of that message."""
     amendable: int = 0
     """Messages of the corpus that `amend` would correct."""
+    blanked: list[str] = field(default_factory=list)
+    """The ids of imported messages that repeated taken-down text, and lost it."""
     collisions: int = 0
     replies: int = 0
     attachments: int = 0
@@ -77,6 +79,8 @@ class Report:
     def added(self, draft: Draft, event: MessageCreated) -> None:
         self.imported += 1
         self.attachments += draft.attachments
+        if BLANKED in (event.data.metadata or {}):
+            self.blanked.append(draft.message_id)
         place = RecordPlace(draft.file, draft.position)
         for guess in dict.fromkeys(draft.guesses):
             count, first = self.guesses.get(guess, (0, place))

@@ -161,7 +161,7 @@ def test_it_never_undoes_a_takedown(importer, cli, tmp_path, restored):
     importer(mbox(*mails[:2], mail("c", "The word is hunter2x")))
     assert amend(importer, mbox(*mails))["amended"] == 1
     cli.ok("remove", importer.corpus, mail_id("a@mail.test"), "--text", "hunter2x", "--reason", "asked", "--yes")
-    importer(mbox(late))
+    assert importer(mbox(late))["blanked"] == [mail_id("d@mail.test")]
     if restored:
         cli.ok("publish", importer.corpus, tmp_path / "public", "--no-site")
         importer.corpus = tmp_path / "restored.db"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archiver.importers.mail import mbox as mbox_module
-from archiver.importers.mail.mbox import cut_mbox
+from archiver.importers.mail.mbox import split_mbox
 from tests.importers.samples import SEPARATOR, mail, mbox, multipart
 
 
@@ -50,7 +50,7 @@ class Trickle(io.BytesIO):
 def test_cuts_and_line_numbers_do_not_depend_on_where_reads_end(sizes):
     mails = [mail(str(number), "x\n" * (size // 2)) for number, size in enumerate(sizes)]
     data = b"".join(SEPARATOR + one for one in mails)
-    cuts = list(cut_mbox(Trickle(data)))
+    cuts = list(split_mbox(Trickle(data)))
     assert [cut.mail for cut in cuts] == mails
     assert [cut.line for cut in cuts] == [n for n, line in enumerate(data.splitlines(True), 1) if line == SEPARATOR]
 
