@@ -19,7 +19,7 @@ from archiver.format.fields import MAX_SEQUENCE, Malformed
 from archiver.format.segment import Record
 from archiver.history.sources.archive import ArchiveSource
 from archiver.history.sources.corpus_file import CorpusFile
-from archiver.history.sources.origin import open_origin
+from archiver.history.sources.locate import open_origin
 from archiver.history.sources.source import Source, place
 from archiver.reader.archive import open_archive
 from archiver.runtime import clock

@@ -228,11 +228,11 @@ class Client:
         limit: int = wire.MAX_LIMIT,
     ) -> Page[Change]:
         """The page of the change feed that follows the checkpoint."""
-        checkpoint = self.standing_at(checkpoint, "changes", filters, boundary)
+        checkpoint = self.checked_checkpoint(checkpoint, "changes", filters, boundary)
         page = self._page(wire.ChangePage, checkpoint, limit)
         checkpoint = replace(checkpoint, fingerprint=page.after_fingerprint)
         for change in page.changes:
-            checkpoint = self.past(checkpoint, change)
+            checkpoint = self.advance(checkpoint, change)
         self._check_extent(page, checkpoint.sequence)
         if not page.next:
             if filters == EVERYTHING and checkpoint.fingerprint != page.at_fingerprint:
@@ -256,15 +256,15 @@ class Client:
         """The page of one category of a snapshot that follows the checkpoint."""
         if category not in wire.CATEGORIES:
             raise InvalidInput(f"There is no category {category!r:.60}. Give one of: {', '.join(wire.CATEGORIES)}.")
-        checkpoint = self.standing_at(checkpoint, category, filters, boundary)
+        checkpoint = self.checked_checkpoint(checkpoint, category, filters, boundary)
         page = self._page(wire.PAGES[category], checkpoint, limit)
         last = checkpoint.sequence
         for item in page.items:
-            last = self._rising(last, item.sequence)
+            last = self._check_order(last, item.sequence)
         self._check_extent(page, last)
         return Page(page.items, replace(checkpoint, sequence=last if page.next else page.at), bool(page.next))
 
-    def standing_at(
+    def checked_checkpoint(
         self, checkpoint: Checkpoint | None, kind: StreamKind, filters: Filters, boundary: Boundary | None = None
     ) -> Checkpoint:
         """The checkpoint, if it may be used so; without one, the beginning."""
@@ -284,9 +284,9 @@ class Client:
             raise self.endpoint.fault("it has another position, boundary or filters than were asked for")
         expect_history(checkpoint, start, self.url)
 
-    def past(self, checkpoint: Checkpoint, change: Change) -> Checkpoint:
+    def advance(self, checkpoint: Checkpoint, change: Change) -> Checkpoint:
         """The checkpoint of a reader that has applied the next change."""
-        sequence = self._rising(checkpoint.sequence, change.event.sequence)
+        sequence = self._check_order(checkpoint.sequence, change.event.sequence)
         whole = checkpoint.context.filters == EVERYTHING
         if whole and checkpoint.fingerprint and fingerprint_after(checkpoint.fingerprint, change) != change.fingerprint:
             raise self.endpoint.fault(f"sequence {sequence} was altered, or an event before it is missing")
@@ -299,7 +299,7 @@ class Client:
         self.check_start(checkpoint, page)
         return page
 
-    def _rising(self, last: int, sequence: int) -> int:
+    def _check_order(self, last: int, sequence: int) -> int:
         if sequence <= last:
             raise self.endpoint.fault(f"sequence {sequence} follows {last}")
         return sequence

@@ -15,7 +15,7 @@ from archiver.client.stream import ChangeStream
 from archiver.errors import ArchiverError, InvalidInput, LineageUnavailable, Unavailable
 from archiver.format.canonical import decode, encode
 from archiver.format.fields import Malformed
-from archiver.protocol.wire import Change, Filters, Unauthorized
+from archiver.protocol.wire import EVERYTHING, Change, Filters, Unauthorized
 from archiver.storage import retry
 from archiver.storage.deadline import Overdue
 
@@ -27,7 +27,7 @@ class Consumer:
     _application_id: ClassVar[int]
     _tables: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, client: Client, path: str | os.PathLike[str], filters: Filters) -> None:
+    def __init__(self, client: Client, path: str | os.PathLike[str], filters: Filters = EVERYTHING) -> None:
         self.client = client
         self.path = Path(path)
         self.filters = filters
@@ -41,10 +41,10 @@ class Consumer:
         _refuse_bare_number(self.path)
         with suppress(OSError):  # As private as the corpus file. Any obstacle is SQLite's to report.
             self.path.touch(0o600, exist_ok=False)
-        with self._on_disk():
+        with self._translating_errors():
             self._db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
-            with self._on_disk():
+            with self._translating_errors():
                 self._load()
         except BaseException:
             self.close()
@@ -62,7 +62,7 @@ class Consumer:
     def rebind(self, url: str) -> None:
         """Go on at `url`, once it has shown the same identity and the same history so far."""
         self.client.rebind(url, self.checkpoint)
-        with self._on_disk():
+        with self._translating_errors():
             self._db.execute("UPDATE checkpoint SET url = ?", (self.client.url,))
         self._url = self.client.url
 
@@ -82,7 +82,7 @@ class Consumer:
                 for table in ("checkpoint (one INTEGER PRIMARY KEY, url TEXT, document BLOB)", *self._tables):
                     db.execute(f"CREATE TABLE {table}")
             elif db.execute("PRAGMA application_id").fetchone()[0] != self._application_id:
-                raise self._foreign()
+                raise self._wrong_file()
         db.execute("PRAGMA journal_mode = WAL")
         if row := db.execute("SELECT url, document FROM checkpoint").fetchone():
             self._url, self.checkpoint = row[0], decode(row[1], Checkpoint)
@@ -94,27 +94,27 @@ class Consumer:
                 )
             self.client.expect(self.checkpoint, str(self.path))
 
-    def _foreign(self) -> InvalidInput:
+    def _wrong_file(self) -> InvalidInput:
         return InvalidInput(f"{self.path} is not a {self._role}'s file, or is damaged. Name a new file.")
 
     @contextmanager
-    def _on_disk(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except Malformed:
-            raise self._foreign() from None
+            raise self._wrong_file() from None
         except sqlite3.ProgrammingError:
             raise InvalidInput(f"The {self._role} of {self.path} is closed. Use it inside its `with` block.") from None
         except sqlite3.Error as error:
             if error.sqlite_errorname == "SQLITE_BUSY":
                 raise Unavailable(f"Another run holds {self.path}. Try again when it has ended.") from None
             if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-                raise self._foreign() from None
+                raise self._wrong_file() from None
             raise Unavailable(f"Cannot use {self.path}: {error}. Mend that and run again.") from error
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        with self._on_disk(), self._db:
+        with self._translating_errors(), self._db:
             self._db.execute("BEGIN EXCLUSIVE")
             yield
 
@@ -161,7 +161,7 @@ class Consumer:
                 prepare()
                 if self._stopping.is_set():
                     return
-                checkpoint = self.client.standing_at(self.checkpoint, "changes", self.filters)
+                checkpoint = self.client.checked_checkpoint(self.checkpoint, "changes", self.filters)
                 with closing(self._stream.pages(checkpoint, self._stopping.is_set)) as pages:
                     for page in pages:
                         failures, self.outage = 0, None

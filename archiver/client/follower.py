@@ -30,7 +30,7 @@ class Follower(Consumer):
     ) -> None:
         """`start` is where to begin if the file has no checkpoint yet."""
         if start is not None:
-            client.standing_at(start, "changes", filters)
+            client.checked_checkpoint(start, "changes", filters)
         super().__init__(client, path, filters)
         if start and not self.checkpoint:
             self._save(start)
@@ -49,7 +49,7 @@ class Follower(Consumer):
 
     def _handle(self, page: Page[Change], handle: Handler) -> None:
         # Each step outlives a kill at once. The disk is waited for once a page.
-        with self._on_disk():
+        with self._translating_errors():
             self._db.execute("PRAGMA synchronous = NORMAL")
         before = self.checkpoint
         try:
@@ -61,7 +61,7 @@ class Follower(Consumer):
             if page.checkpoint != self.checkpoint:
                 self._save(page.checkpoint)
         finally:
-            with self._on_disk():
+            with self._translating_errors():
                 if self.checkpoint != before:
                     self._db.execute("PRAGMA wal_checkpoint")
                 self._db.execute("PRAGMA synchronous = FULL")

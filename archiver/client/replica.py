@@ -1,6 +1,5 @@
 """A local copy of a corpus's conversations, messages and standing relationships."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import TypeVar
@@ -9,17 +8,18 @@ import msgspec
 from msgspec.structs import replace
 
 from archiver.client.checkpoint import Checkpoint, Context
-from archiver.client.client import Client, Page
+from archiver.client.client import Page
 from archiver.client.consumer import Consumer
 from archiver.format.canonical import encode
-from archiver.format.events import MessageCreated, RelationshipAsserted
-from archiver.protocol import wire
-from archiver.protocol.items import conversation_item, message_item, relationship_item
+from archiver.format.events import MessageCreated
+from archiver.protocol import state, wire
+from archiver.protocol.items import message_item
 from archiver.protocol.wire import CATEGORIES, Change, ConversationItem, MessageItem, RelationshipItem
 
 Item = TypeVar("Item")
 
-_COLUMNS = "sequence INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, item BLOB NOT NULL"
+# The second constraint is there for its index.
+_MESSAGES = f"messages ({state.COLUMNS}, conversation_id TEXT NOT NULL, UNIQUE (conversation_id, sequence))"
 
 
 class Replica(Consumer):
@@ -27,15 +27,7 @@ class Replica(Consumer):
 
     _role = "replica"
     _application_id = int.from_bytes(b"ArRe")
-    _tables = (
-        f"conversations ({_COLUMNS})",
-        f"relationships ({_COLUMNS})",
-        # The second constraint is there for its index.
-        f"messages ({_COLUMNS}, conversation_id TEXT NOT NULL, UNIQUE (conversation_id, sequence))",
-    )
-
-    def __init__(self, client: Client, path: str | os.PathLike[str], filters: wire.Filters = wire.EVERYTHING) -> None:
-        super().__init__(client, path, filters)
+    _tables = (*state.TABLES, _MESSAGES)
 
     @property
     def complete(self) -> bool:
@@ -73,7 +65,7 @@ class Replica(Consumer):
         return self._select(RelationshipItem, "relationships")
 
     def _select(self, kind: type[Item], rows: str, *values: str) -> Iterator[Item]:
-        with self._on_disk():
+        with self._translating_errors():
             for (item,) in self._db.execute(f"SELECT item FROM {rows} ORDER BY sequence", values):
                 yield msgspec.json.decode(item, type=kind)
 
@@ -91,26 +83,16 @@ class Replica(Consumer):
             return
         with self._advancing(page.checkpoint):
             for change in page.items:
-                event = change.event
-                if isinstance(event, MessageCreated):
-                    self._keep(conversation_item(event))
-                    self._keep(message_item(page.checkpoint, event, change.import_provenance))
-                elif isinstance(event, RelationshipAsserted):
-                    self._keep(relationship_item(event))
-                else:
-                    self._db.execute("DELETE FROM relationships WHERE id = ?", (event.data.relationship_id,))
+                state.apply_event(self._db, change.event)
+                if isinstance(change.event, MessageCreated):
+                    self._keep(message_item(page.checkpoint, change.event, change.import_provenance))
 
     def _keep(self, item: ConversationItem | MessageItem | RelationshipItem) -> None:
-        if isinstance(item, ConversationItem):
-            # Only a conversation's first message makes it.
-            row = item.sequence, item.conversation_id, encode(item)
-            self._db.execute("INSERT OR IGNORE INTO conversations VALUES (?, ?, ?)", row)
-        elif isinstance(item, MessageItem):
-            row = item.sequence, item.message_id, encode(item)
-            self._db.execute("INSERT INTO messages VALUES (?, ?, ?, ?)", (*row, item.conversation_id))
+        if isinstance(item, MessageItem):
+            row = item.sequence, item.message_id, encode(item), item.conversation_id
+            self._db.execute("INSERT INTO messages VALUES (?, ?, ?, ?)", row)
         else:
-            row = item.sequence, item.relationship_id, encode(item)
-            self._db.execute("INSERT INTO relationships VALUES (?, ?, ?)", row)
+            state.add_item(self._db, item)
 
 
 def _boundary(checkpoint: Checkpoint) -> wire.Boundary:

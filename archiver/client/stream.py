@@ -21,7 +21,7 @@ from archiver.protocol import wire
 from archiver.storage.deadline import Deadline, received
 
 
-class _Sent(NamedTuple):
+class _StreamEvent(NamedTuple):
     id: bytes | None
     name: bytes
     data: bytes
@@ -53,21 +53,21 @@ class ChangeStream:
                 if arrived is None:
                     return
                 changes, ending = [], None
-                for sent in arrived:
-                    if sent.name == b"ready":
-                        start = endpoint.decode(sent.data, wire.Start)
+                for event in arrived:
+                    if event.name == b"ready":
+                        start = endpoint.decode(event.data, wire.Start)
                         client.check_start(checkpoint, start)
                         checkpoint, ready = replace(checkpoint, fingerprint=start.after_fingerprint), True
-                    elif sent.name == b"end":
-                        ending = endpoint.refusal(endpoint.decode(sent.data, wire.Failure))
+                    elif event.name == b"end":
+                        ending = endpoint.refusal(endpoint.decode(event.data, wire.Failure))
                         break
-                    elif sent.name == b"change":
-                        change = endpoint.decode(sent.data, wire.Change)
-                        if not ready or sent.id != b"%d" % change.event.sequence:
+                    elif event.name == b"change":
+                        change = endpoint.decode(event.data, wire.Change)
+                        if not ready or event.id != b"%d" % change.event.sequence:
                             raise endpoint.fault("a change came before `ready`, or with an id that is not its sequence")
-                        checkpoint = client.past(checkpoint, change)
+                        checkpoint = client.advance(checkpoint, change)
                         changes.append(change)
-                if ready and any(sent.name for sent in arrived):
+                if ready and any(event.name for event in arrived):
                     yield Page(changes, checkpoint, True)
                 if ending:
                     raise ending
@@ -79,7 +79,7 @@ class ChangeStream:
                 response.shutdown()
 
 
-def _events(response: BaseHTTPResponse, endpoint: Endpoint) -> Iterator[list[_Sent]]:
+def _events(response: BaseHTTPResponse, endpoint: Endpoint) -> Iterator[list[_StreamEvent]]:
     """The whole events in each piece that arrives. An event that the connection cuts short is dropped.
 
     A keep-alive comment counts as an event with no name.
@@ -96,7 +96,7 @@ def _events(response: BaseHTTPResponse, endpoint: Endpoint) -> Iterator[list[_Se
                 if name in (b"id", b"event", b"data"):
                     fields[name] = value.removeprefix(b" ")
                 elif line in (b"", b"\r"):
-                    arrived.append(_Sent(fields.get(b"id"), fields.get(b"event", b""), fields.get(b"data", b"")))
+                    arrived.append(_StreamEvent(fields.get(b"id"), fields.get(b"event", b""), fields.get(b"data", b"")))
                     fields = {}
             unfinished.clear()
         unfinished += rest

@@ -15,7 +15,7 @@ from archiver.corpus.database import CACHE_KIB, DEFAULT_WAIT, Corpus, translated
 from archiver.corpus.write import Write
 from archiver.errors import InvalidInput, Unavailable
 from archiver.format.canonical import encode
-from archiver.format.documents import ForkAncestry, Identity, Removal
+from archiver.format.documents import ForkAncestry, Identity
 from archiver.runtime.files import sync
 
 
@@ -38,9 +38,6 @@ class NewCorpus(Write):
     def _read_witness(self) -> None:
         self.sequence_floor, self.backed_up_at = 0, None
 
-    def add_removal(self, removal: Removal, reason: str | None = None) -> None:
-        add_removal(self.connection, removal, reason)
-
     def finish(self) -> None:
         """The protocol's order: marker, witness, ancestry. A trigger clears the marker only if all three agree."""
         execute, identity = self.connection.execute, (self.identity.corpus_id, self.identity.history_lineage)
@@ -60,29 +57,24 @@ class NewCorpus(Write):
             execute("PRAGMA journal_mode = WAL").fetchall()
 
 
-def add_removal(connection: sqlite3.Connection, removal: Removal, reason: str | None) -> None:
-    connection.execute("INSERT INTO removals VALUES (NULL, ?, ?)", (encode(removal), reason))
-    connection.executemany("INSERT OR IGNORE INTO removed_messages VALUES (?)", zip(removal.message_ids))
-
-
 @contextmanager
 def creating(path: str | os.PathLike[str], identity: Identity | None = None) -> Iterator[NewCorpus]:
     """A new corpus, which exists once the block has ended without an exception. It never replaces a file."""
     _refuse_existing(path)
-    with _workshop(path, DEFAULT_WAIT) as folder:
+    with _locked_build_folder(path, DEFAULT_WAIT) as folder:
         _refuse_existing(path)
-        with _building(path, folder, identity or new_identity()) as draft:
-            yield draft
+        with _building(path, folder, identity or new_identity()) as new_corpus:
+            yield new_corpus
 
 
 @contextmanager
 def writing(path: str | os.PathLike[str], wait: float = DEFAULT_WAIT) -> Iterator[Write]:
     """One transaction on the corpus, which is made if absent. An exception leaves it as it was, or absent."""
     if not os.path.lexists(path):
-        with _workshop(path, wait) as folder:
+        with _locked_build_folder(path, wait) as folder:
             if not os.path.lexists(path):
-                with _building(path, folder, new_identity()) as draft:
-                    yield draft
+                with _building(path, folder, new_identity()) as new_corpus:
+                    yield new_corpus
                 return
     with Corpus(path, wait) as corpus, corpus.write() as write:
         yield write
@@ -90,8 +82,8 @@ def writing(path: str | os.PathLike[str], wait: float = DEFAULT_WAIT) -> Iterato
 
 def clear_workshop(path: Path) -> None:
     """Remove what a run left that was killed while it made this file."""
-    if _workshop_of(path).exists():
-        with suppress(Unavailable), _workshop(path, 0):
+    if _build_folder_of(path).exists():
+        with suppress(Unavailable), _locked_build_folder(path, 0):
             pass
 
 
@@ -104,19 +96,19 @@ def _refuse_existing(path: str | os.PathLike[str]) -> None:
         raise InvalidInput(f"{os.fspath(path)} already exists, and is never overwritten. Give a path that is free.")
 
 
-def _workshop_of(path: str | os.PathLike[str]) -> Path:
+def _build_folder_of(path: str | os.PathLike[str]) -> Path:
     return Path(path).absolute().with_name(f".{Path(path).name}.unfinished")
 
 
 @contextmanager
-def _workshop(path: str | os.PathLike[str], wait: float) -> Iterator[Path]:
+def _locked_build_folder(path: str | os.PathLike[str], wait: float) -> Iterator[Path]:
     """Its lock makes two creators take turns, and tells a dead run's folder from a live one's."""
-    folder, deadline = _workshop_of(path), time.monotonic() + wait
+    folder, deadline = _build_folder_of(path), time.monotonic() + wait
     if not os.path.basename(path):
         raise InvalidInput(f"Cannot make {os.fspath(path)!r}: a corpus is one file. Give a file's name.")
     if not folder.parent.is_dir():
         raise InvalidInput(f"Cannot make {os.fspath(path)}: there is no folder {folder.parent}. Make that first.")
-    while (descriptor := _claim(folder)) is None:
+    while (descriptor := _try_to_lock(folder)) is None:
         if time.monotonic() >= deadline:
             raise Unavailable(f"Another run is making {os.fspath(path)}, and did not finish within {wait:g} s.")
         time.sleep(0.05)
@@ -129,7 +121,7 @@ def _workshop(path: str | os.PathLike[str], wait: float) -> Iterator[Path]:
         os.close(descriptor)
 
 
-def _claim(folder: Path) -> int | None:
+def _try_to_lock(folder: Path) -> int | None:
     with suppress(FileExistsError):
         folder.mkdir(0o700)
     try:
@@ -156,9 +148,9 @@ def _building(path: str | os.PathLike[str], folder: Path, identity: Identity) ->
         )
         schema.create_tables(connection)
         connection.execute("BEGIN")
-        draft = NewCorpus(connection, name, identity)
-        yield draft
-        draft.finish()
+        new_corpus = NewCorpus(connection, name, identity)
+        yield new_corpus
+        new_corpus.finish()
     sync(file)
     _refuse_existing(path)
     _set_logs_aside(name)

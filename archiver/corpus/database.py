@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -15,14 +15,14 @@ from archiver.errors import InvalidInput, LineageUnavailable, NotFound, Unavaila
 from archiver.format.documents import expect_identity
 
 Result = TypeVar("Result")
-Seen = TypeVar("Seen", bound=View)
+AnyView = TypeVar("AnyView", bound=View)
 
 DEFAULT_WAIT = 300.0
 """Seconds to wait for another writer, such as a long import."""
 CACHE_KIB = 32_768
 
-_SLICE = 0.25  # SQLite cannot be interrupted while it waits, so it waits in slices.
-_OF_THE_MACHINE = {
+_WAIT_SLICE = 0.25  # SQLite cannot be interrupted while it waits, so it waits in slices.
+_ENVIRONMENT_ERRORS = {
     sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOLFS,
     sqlite3.SQLITE_PERM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_READONLY,
 }  # fmt: skip
@@ -39,7 +39,7 @@ def translated(name: str) -> Iterator[None]:
             raise _not_a_corpus(name) from None
         if code == sqlite3.SQLITE_CORRUPT:
             raise damaged(name, str(error)) from None
-        if code in _OF_THE_MACHINE:
+        if code in _ENVIRONMENT_ERRORS:
             raise Unavailable(f"{name}: {error}. Check the disk and the permissions, and run again.") from None
         raise
 
@@ -66,16 +66,15 @@ class Corpus:
         self._opened = self.path.stat()
         self._writable = os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
         # A reader of a file in WAL mode makes a log beside it. Where nobody can, there is no log to miss.
-        frozen = not self._writable and not os.path.exists(f"{self.path}-wal")
-        mode = "mode=rw" if self._writable else "immutable=1" if frozen else "mode=ro"
-        self._frozen = frozen
+        self._frozen = not self._writable and not os.path.exists(f"{self.path}-wal")
+        mode = "mode=rw" if self._writable else "immutable=1" if self._frozen else "mode=ro"
         with translated(self.name):
             self._connection = sqlite3.connect(
-                f"{self.path.as_uri()}?{mode}", timeout=min(wait, _SLICE), uri=True, isolation_level=None,
+                f"{self.path.as_uri()}?{mode}", timeout=min(wait, _WAIT_SLICE), uri=True, isolation_level=None,
                 check_same_thread=False,
             )  # fmt: skip
             try:
-                self._patiently(self._prepare)
+                self._retry_while_busy(self._prepare)
             except BaseException:
                 self.close()
                 raise
@@ -129,16 +128,17 @@ class Corpus:
                 raise Unavailable(f"{self.name} or its folder is read-only. Check the permissions, and run again.")
             yield write
             self._check_in_place()
-            self._patiently(lambda: self._connection.execute("COMMIT"))
+            self._retry_while_busy(lambda: self._connection.execute("COMMIT"))
 
     @contextmanager
-    def _transaction(self, begin: str, kind: type[Seen]) -> Iterator[Seen]:
+    def _transaction(self, begin: str, kind: type[AnyView]) -> Iterator[AnyView]:
         connection = self._connection
         self._check_in_place()
         with translated(self.name):
-            self._patiently(lambda: connection.execute(begin))
+            self._retry_while_busy(lambda: connection.execute(begin))
             try:
-                self._patiently(lambda: connection.execute("PRAGMA schema_version").fetchall())  # Fixes the moment.
+                # SQLite takes the transaction's snapshot at its first read.
+                self._retry_while_busy(lambda: connection.execute("PRAGMA schema_version").fetchall())
                 with closing(kind(connection, self.name)) as view:
                     yield view
             finally:
@@ -153,7 +153,7 @@ class Corpus:
             pass
         raise LineageUnavailable(f"{self.name} was moved, deleted or replaced while it was open. Start again.")
 
-    def _patiently(self, attempt: Callable[[], Result]) -> Result:
+    def _retry_while_busy(self, attempt: Callable[[], Result]) -> Result:
         deadline = time.monotonic() + self._wait
         while True:
             try:
@@ -165,22 +165,27 @@ class Corpus:
                 raise Unavailable(f"Another run holds {self.name}, and did not finish within {self._wait:g} s.")
             time.sleep(0.001)
 
+    def empty_log(self) -> None:
+        """Try to move the write-ahead log into the file that was opened, wherever that file is now."""
+        with suppress(sqlite3.Error):
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
     def scrub(self) -> None:
         """Clear what a takedown left in free space and in the log, unless that is done. Safe to kill and repeat."""
         execute = self._connection.execute
         with translated(self.name):
-            due = self._patiently(lambda: execute("SELECT history_lineage FROM unscrubbed").fetchall())
+            due = self._retry_while_busy(lambda: execute("SELECT history_lineage FROM unscrubbed").fetchall())
             if not due or not self._writable:
                 return
-            self._patiently(lambda: execute("VACUUM"))
+            self._retry_while_busy(lambda: execute("VACUUM"))
             deadline = time.monotonic() + self._wait
-            while self._patiently(lambda: execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone())[0]:
+            while self._retry_while_busy(lambda: execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone())[0]:
                 if time.monotonic() >= deadline:
                     raise Unavailable(
                         f"The takedown is recorded, but another run is still reading the old text in {self.name}. "
                         "When it has finished, run this again to clear the file."
                     )
                 time.sleep(0.01)
-            self._patiently(
+            self._retry_while_busy(
                 lambda: self._connection.executemany("DELETE FROM unscrubbed WHERE history_lineage = ?", due)
             )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from archiver.corpus import schema
-from archiver.corpus.creation import add_removal, new_id
+from archiver.corpus.creation import new_id
 from archiver.corpus.write import Write
 from archiver.errors import InvalidInput
 from archiver.format.canonical import encode_lines
@@ -32,7 +32,7 @@ def rewrite(
     with schema.unguarded(connection):
         schema.drop_derived(connection)
         if removal:
-            add_removal(connection, removal, reason)
+            write.add_removal(removal, reason)
         for number, given in connection.execute("SELECT number, reason FROM removals").fetchall():
             connection.execute("UPDATE removals SET reason = ? WHERE number = ?", (given and blank(given), number))
         _Replay(connection, write.name).run(edits, progress)

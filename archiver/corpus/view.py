@@ -93,6 +93,10 @@ class View:
         for cursor in list(self._cursors):
             cursor.close()
 
+    def file_revision(self) -> int:
+        """Return a number that changes with the schema. Nobody can edit past events without dropping a trigger."""
+        return int(self._value("PRAGMA schema_version"))
+
     def last_sequence(self, at: int) -> int:
         """That of the last event up to `at`, or 0."""
         return self._end(at)[0]
@@ -114,9 +118,10 @@ class View:
 
     def _records(self, query: str, **values: object) -> Iterator[Record]:
         for row in self._rows(query, values):
-            yield self._decode(row)
+            yield self.decode(row)
 
-    def _decode(self, row: tuple[Any, ...]) -> Record:
+    def decode(self, row: tuple[Any, ...]) -> Record:
+        """Decode a row that has `log.COLUMNS`."""
         try:
             return log.decode_row(*row)
         except Malformed as error:
@@ -195,7 +200,7 @@ class View:
         return map(StoredConversation._make, rows)
 
     def relationship(self, relationship_id: str, at: int = MAX_SEQUENCE) -> StoredRelationship | None:
-        return next(self._standings("relationship_id = :id", after=0, at=at, limit=1, id=relationship_id), None)
+        return next(self._relationships("relationship_id = :id", after=0, at=at, limit=1, id=relationship_id), None)
 
     def relationships(
         self, after: int = 0, at: int = MAX_SEQUENCE, limit: int = -1, message_id: str | None = None
@@ -203,16 +208,16 @@ class View:
         """Retracted ones too. With `message_id`, those from or to that message."""
         touching = f"sequence IN (SELECT sequence FROM relationships WHERE source = {_MESSAGE} OR target = {_MESSAGE})"
         where = "1" if message_id is None else touching
-        return self._standings(where, after=after, at=at, limit=limit, message_id=message_id)
+        return self._relationships(where, after=after, at=at, limit=limit, message_id=message_id)
 
-    def _standings(self, where: str, **values: object) -> Iterator[StoredRelationship]:
+    def _relationships(self, where: str, **values: object) -> Iterator[StoredRelationship]:
         query = (
             f"SELECT {log.COLUMNS}, CASE WHEN retracted <= :at THEN retracted END"
             f" FROM relationships CROSS JOIN changes USING (sequence) WHERE {_RANGE} AND {where}"
             " ORDER BY relationships.sequence LIMIT :limit"
         )
         for row in self._rows(query, values):
-            yield StoredRelationship(self._decode(row[:-1]), row[-1])
+            yield StoredRelationship(self.decode(row[:-1]), row[-1])
 
     def check_not_preparing(self) -> None:
         if self._value("SELECT 1 FROM fork_preparation"):

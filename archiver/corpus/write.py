@@ -2,7 +2,7 @@
 
 import sqlite3
 from hashlib import sha256
-from typing import Any, cast
+from typing import Any, assert_never, cast
 
 from msgspec import to_builtins
 
@@ -12,7 +12,7 @@ from archiver.corpus.screening.screen import Screen
 from archiver.corpus.view import View
 from archiver.errors import IdempotencyConflict, InvalidInput
 from archiver.format.canonical import convert, encode, in_words
-from archiver.format.documents import ImportProvenance
+from archiver.format.documents import ImportProvenance, Removal
 from archiver.format.events import (
     Event,
     Message,
@@ -24,6 +24,7 @@ from archiver.format.events import (
     encode_event,
 )
 from archiver.format.fields import Malformed
+from archiver.format.rules import IdKind, violation_in
 from archiver.format.segment import Record, encode_frame
 from archiver.runtime import clock
 
@@ -31,6 +32,11 @@ _EVENTS: dict[type, Any] = {
     Message: MessageCreated,
     Relationship: RelationshipAsserted,
     Retraction: RelationshipRetracted,
+}
+_INTRODUCED_AT = {
+    "message": "SELECT sequence FROM messages WHERE message_id = ?",
+    "relationship": "SELECT sequence FROM relationships WHERE relationship_id = ?",
+    "retraction": "SELECT retracted FROM relationships WHERE relationship_id = ?",
 }
 
 
@@ -100,57 +106,46 @@ class Write(View):
 
     def _insert(self, record: Record, canonical: bytes) -> None:
         event = record.event
-        if isinstance(event, MessageCreated):
-            self._note_message(event.sequence, event.data)
-        elif isinstance(event, RelationshipAsserted):
-            self._note_relationship(event.sequence, event.data)
-        else:
-            self._note_retraction(event.sequence, event.data.relationship_id)
+        if not self._add_to_lookups(event):
+            violation = violation_in(event, self._introduced_at)
+            raise (Refused if violation.first_used_at else Unknown)(str(violation))
         provenance = encode(record.provenance) if record.provenance else None
         hashed = log.running_hash(self._hash, canonical, provenance)
-        self._execute(
-            self._STORE,
-            (event.sequence, self.record_count + 1, hashed, record.frame[-4:], provenance, canonical),
-        )
+        row = (event.sequence, self.record_count + 1, hashed, record.frame[-4:], provenance, canonical)
+        self._execute(self._STORE, row)
         self.at, self.record_count, self._hash = event.sequence, self.record_count + 1, hashed
 
-    def _note_message(self, sequence: int, message: Message) -> None:
-        begun = self._execute(
-            "SELECT sequence FROM conversations WHERE conversation_id = ?", (message.conversation_id,)
-        ).fetchone()
-        try:
-            self._execute(
-                "INSERT INTO messages VALUES (?, ?, ?, ?)",
-                (sequence, message.message_id, begun[0] if begun else sequence, message.author),
-            )
-        except sqlite3.IntegrityError:
-            first = self.sequence_of(message.message_id)
-            raise Refused(f"duplicate message_id {message.message_id}, first used at sequence {first}") from None
-        if not begun:
-            self._execute(
-                "INSERT INTO conversations VALUES (?, ?, ?, ?)",
-                (sequence, message.conversation_id, message.title, message.channel),
-            )
+    def _add_to_lookups(self, event: Event) -> bool:
+        """Return False, and change nothing, if the tables' constraints refuse the event."""
+        match event:
+            case MessageCreated():
+                return self._add_message(event.sequence, event.data)
+            case RelationshipAsserted():
+                link, message = event.data, _INTRODUCED_AT["message"]
+                insert = f"INSERT OR IGNORE INTO relationships VALUES (?, ?, ?, ({message}), ({message}), NULL)"
+                row = (event.sequence, link.relationship_id, link.kind, link.source_message_id, link.target_message_id)
+                return self._execute(insert, row).rowcount == 1
+            case RelationshipRetracted():
+                update = "UPDATE relationships SET retracted = ? WHERE relationship_id = ? AND retracted IS NULL"
+                return self._execute(update, (event.sequence, event.data.relationship_id)).rowcount == 1
+            case _:
+                assert_never(event)
 
-    def _note_relationship(self, sequence: int, link: Relationship) -> None:
-        try:
-            self._execute(
-                "INSERT INTO relationships VALUES (?, ?, ?, (SELECT sequence FROM messages WHERE message_id = ?),"
-                " (SELECT sequence FROM messages WHERE message_id = ?), NULL)",
-                (sequence, link.relationship_id, link.kind, link.source_message_id, link.target_message_id),
-            )
-        except sqlite3.IntegrityError:
-            for message_id in (link.source_message_id, link.target_message_id):
-                if not self.sequence_of(message_id):
-                    raise Unknown(f"the relationship names message {message_id}, which is not in this corpus") from None
-            raise Refused(f"duplicate relationship_id {link.relationship_id}") from None
+    def _add_message(self, sequence: int, message: Message) -> bool:
+        begun_at = self._value("SELECT sequence FROM conversations WHERE conversation_id = ?", message.conversation_id)
+        row = (sequence, message.message_id, begun_at or sequence, message.author)
+        added = self._execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", row).rowcount == 1
+        if added and not begun_at:
+            conversation = (sequence, message.conversation_id, message.title, message.channel)
+            self._execute("INSERT INTO conversations VALUES (?, ?, ?, ?)", conversation)
+        return added
 
-    def _note_retraction(self, sequence: int, relationship_id: str) -> None:
-        query = "UPDATE relationships SET retracted = ? WHERE relationship_id = ? AND retracted IS NULL"
-        if not self._execute(query, (sequence, relationship_id)).rowcount:
-            if self.relationship(relationship_id):
-                raise Refused(f"relationship {relationship_id} is already retracted")
-            raise Unknown(f"relationship {relationship_id} is not in this corpus")
+    def _introduced_at(self, kind: IdKind, identifier: str) -> int | None:
+        return cast(int | None, self._value(_INTRODUCED_AT[kind], identifier))
+
+    def add_removal(self, removal: Removal, reason: str | None = None) -> None:
+        self._execute("INSERT INTO removals VALUES (NULL, ?, ?)", (encode(removal), reason))
+        self.connection.executemany("INSERT OR IGNORE INTO removed_messages VALUES (?)", zip(removal.message_ids))
 
     def replay(self, writer: str, token: str, request: bytes) -> Record | None:
         """What the writer's operation token gave before, or None if it is new. `request` spells all of its input."""

@@ -1,11 +1,11 @@
 """One message, proven from the head down to its frame."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from archiver.errors import NotFound
 from archiver.format.documents import Manifest, Span
-from archiver.format.events import MessageCreated
 from archiver.format.segment import Record
+from archiver.history.difference.changes import message_id_of
 from archiver.reader.archive import Archive
 from archiver.runtime.parallel import in_threads
 
@@ -25,8 +25,8 @@ def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, 
         segment = archive.segment(manifest)
         if needle not in segment:
             return None
-        record = _find_message(archive.unpack(manifest, segment, archive.provenance(manifest)), message_id)
-        return (record, manifest, span) if record else None
+        records = archive.unpack(manifest, segment, archive.provenance(manifest))
+        return next(((record, manifest, span) for record in records if message_id_of(record) == message_id), None)
 
     def attempts() -> Iterator[tuple[Record, Manifest, Span] | None]:
         sequence = locate(archive.store, message_id)
@@ -37,13 +37,6 @@ def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, 
     for found in filter(None, attempts()):
         return found
     raise no_such_message(archive.store.location, archive.identity.corpus_id, message_id)
-
-
-def _find_message(records: Iterable[Record], message_id: str) -> Record | None:
-    for record in records:
-        if isinstance(record.event, MessageCreated) and record.event.data.message_id == message_id:
-            return record
-    return None
 
 
 def no_such_message(location: str, corpus_id: str, message_id: str) -> NotFound:

@@ -18,7 +18,7 @@ from archiver.format.segment import Record
 from archiver.history.proof import no_such_message, prove_message
 from archiver.history.sources.archive import ArchiveSource
 from archiver.history.sources.corpus_file import CorpusFile
-from archiver.history.sources.origin import open_origin
+from archiver.history.sources.locate import open_origin
 from archiver.history.sources.source import Source
 
 _MAX_CLAIM_BYTES = 2048

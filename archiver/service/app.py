@@ -38,10 +38,10 @@ def application(live: LiveCorpus, public: bool) -> Starlette:
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        clock = asyncio.create_task(live.keep_time())
+        timers = asyncio.create_task(live.run_timers())
         yield
-        clock.cancel()
-        await asyncio.wait([clock])
+        timers.cancel()
+        await asyncio.wait([timers])
 
     table = [
         route("GET", "/openapi.json", service.describe),
@@ -72,7 +72,7 @@ class _Service:
     async def read(self, route: routes.ReadRoute, request: Request) -> Response:
         live, admit = self._live, partial(admit_reader, headers=request.headers, public=self._public)
 
-        def asked(view: View) -> Query:
+        def checked_query(view: View) -> Query:
             admit(view)
             query = parse_query(request.scope["query_string"], route.parameters)
             if route is routes.STREAM and (last := request.headers.get(wire.LAST_EVENT_ID)):
@@ -80,12 +80,12 @@ class _Service:
             return query
 
         if route is routes.STREAM:
-            start = await live.read(lambda view: route.job(view, asked(view)))
+            start = await live.read(lambda view: route.job(view, checked_query(view)))
             return stream.StreamResponse(live, stream.events(live, start, admit) if request.method == "GET" else ())
         if route is routes.SEARCH:
-            query = await search.prepare(live, await live.read(asked))
+            query = await search.prepare(live, await live.read(checked_query))
             return self._json(await live.read(lambda view: encode(route.job(view, query))))
-        return self._json(await live.read(lambda view: encode(route.job(view, asked(view), *_ids(request)))))
+        return self._json(await live.read(lambda view: encode(route.job(view, checked_query(view), *_ids(request)))))
 
     async def write(self, route: routes.WriteRoute, request: Request) -> Response:
         headers = request.headers

@@ -19,14 +19,14 @@ from archiver.service.pool import Pool
 Result = TypeVar("Result")
 
 _TICK_SECONDS = 0.05
-_TICKS_A_LOOK = 5
+_TICKS_PER_POLL = 5
 """How often streams look for what other programs, such as an import, have written."""
 _LARGEST_GROUP = 64
 _QUIET_SECONDS = 60
 """How long the log says nothing more on a topic."""
 
 
-class Fault(ArchiverError):
+class InternalError(ArchiverError):
     code = "internal_error"
 
 
@@ -53,7 +53,7 @@ class LiveCorpus:
         return await asyncio.wrap_future(self._write_threads.submit(self.read_now, job))
 
     def read_now(self, job: Callable[[View], Result]) -> Result:
-        with self._witnessed() as (corpus, view):
+        with self._checked_view() as (corpus, view):
             result = job(view)
             corpus.check_undisturbed()
             return result
@@ -66,11 +66,11 @@ class LiveCorpus:
             self._writer = asyncio.create_task(self._drain())
         return await outcome
 
-    async def keep_time(self) -> None:
+    async def run_timers(self) -> None:
         """Runs as long as the service does."""
         try:
             while True:
-                for _ in range(_TICKS_A_LOOK):
+                for _ in range(_TICKS_PER_POLL):
                     await asyncio.sleep(_TICK_SECONDS)
                     if self._pool.is_idle:
                         await asyncio.to_thread(self._pool.close)
@@ -84,7 +84,7 @@ class LiveCorpus:
         if isinstance(error, ArchiverError):
             return error
         self.log(type(error).__name__, f"A request failed with {error!r:.500}. This is a fault in archiver.")
-        return Fault("This is a fault in archiver. The service's log has more.")
+        return InternalError("This is a fault in archiver. The service's log has more.")
 
     def log(self, topic: str, text: str) -> None:
         """Tell the operator, unless the topic came up recently. No flood of requests can then fill a disk."""
@@ -133,7 +133,7 @@ class LiveCorpus:
         return results
 
     @contextmanager
-    def _witnessed(self) -> Iterator[tuple[Corpus, View]]:
+    def _checked_view(self) -> Iterator[tuple[Corpus, View]]:
         with ExitStack() as stack:
             try:
                 corpus = stack.enter_context(self._pool.corpus())

@@ -5,11 +5,10 @@ closed as soon as they are idle, which empties the log, and no connection to a n
 """
 
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from archiver.corpus.database import Corpus
@@ -23,7 +22,7 @@ class Pool:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._changed = threading.Condition()
-        self._idle: list[tuple[Corpus, sqlite3.Connection]] = []
+        self._idle: list[Corpus] = []
         self._lent = 0
         self._used_at = 0.0
         self._file: os.stat_result | None = None
@@ -38,8 +37,9 @@ class Pool:
             opened = self._idle.pop() if self._idle else None
             self._lent += 1
         try:
-            opened = opened or self._open()
-            yield opened[0]
+            opened = opened or Corpus(self._path, WAIT_SECONDS)
+            opened.name = self._path.name  # The name appears in responses, which must not reveal the server's folders.
+            yield opened
         finally:
             with self._changed:
                 if opened:
@@ -57,23 +57,11 @@ class Pool:
         with self._changed:
             self._close_idle()
 
-    def _open(self) -> tuple[Corpus, sqlite3.Connection]:
-        corpus = Corpus(self._path, WAIT_SECONDS)
-        corpus.name = self._path.name  # It goes into answers, where the server's folders have no place.
-        try:
-            with corpus.read() as view:
-                return corpus, view.connection
-        except BaseException:
-            corpus.close()
-            raise
-
     def _close_idle(self) -> None:
         if self._idle and not self._in_place():
-            # Closing would leave the log behind. This moves it into the old file, wherever that is now.
-            with suppress(sqlite3.Error):
-                self._idle[0][1].execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            self._idle[0].empty_log()  # Closing alone would leave the log behind, beside the new file.
         while self._idle:
-            self._idle.pop()[0].close()
+            self._idle.pop().close()
 
     def _stat(self) -> os.stat_result | None:
         try:

@@ -40,7 +40,7 @@ def snapshot(view: View, query: Query) -> wire.CorpusSnapshot:
         at=start.at,
         at_fingerprint=start.at_fingerprint,
         record_count=view.count_at(start.at),
-        file_revision=view.connection.execute("PRAGMA schema_version").fetchone()[0],
+        file_revision=view.file_revision(),
         links=wire.Links(**links, changes=query.link("changes.json", after=start.at)),
     )
 
@@ -58,9 +58,8 @@ def items(category: wire.Category, view: View, query: Query) -> wire.ItemPage:
         raise InvalidInput("A later page needs the first page's `at`, or the two would not agree. Follow `next`.")
     start = start_of(view, query)
     found, more = page_of(view, category, start, query.limit)
-    link = (
-        query.link(f"{category}.json", after=found[-1].event.sequence, at=start.at, limit=query.limit) if more else None
-    )
+    last = found[-1].event.sequence if more else None
+    link = query.link(f"{category}.json", after=last, at=start.at, limit=query.limit) if more else None
     return wire.PAGES[category](**asdict(start), items=[item_of(category, view, one) for one in found], next=link)
 
 

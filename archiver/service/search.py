@@ -16,7 +16,7 @@ from archiver.search.folding import fold
 from archiver.service import reads
 from archiver.service.live import LiveCorpus
 from archiver.service.parameters import MAX_OFFSET, MAX_TERMS, Query
-from archiver.service.selection import chosen, page_at
+from archiver.service.selection import filter_condition, page_at
 
 _INDEX = f"{DERIVED}search"
 _SLICE_BYTES = 2**20
@@ -30,7 +30,7 @@ _TERM = re.compile(r'["“”]([^"“”]*)["“”]?|([^\s"“”]+)')
 
 async def prepare(live: LiveCorpus, query: Query) -> Query:
     """Fix the query's boundary, and index every message up to it."""
-    _match(query.q)
+    _fts_query(query.q)
     at = (await live.read(lambda view: reads.start_of(view, query))).at
     behind, backup = await live.read(lambda view: (_is_behind(view, at), view.backed_up_at))
     if behind and backup:
@@ -45,10 +45,10 @@ async def prepare(live: LiveCorpus, query: Query) -> Query:
 
 def results(view: View, query: Query) -> wire.SearchPage:
     at = reads.start_of(view, query).at
-    values = {"match": _match(query.q), "at": at, "limit": query.limit + 1, "offset": query.offset}
+    values = {"match": _fts_query(query.q), "at": at, "limit": query.limit + 1, "offset": query.offset}
     sql = (
         f"SELECT rowid FROM {_INDEX} WHERE {_INDEX} MATCH :match AND rowid <= :at"
-        f" AND {chosen(query.filters, f'{_INDEX}.rowid')}"
+        f" AND {filter_condition(query.filters, f'{_INDEX}.rowid')}"
         f" ORDER BY bm25({_INDEX}, 3, 1, 1), rowid DESC LIMIT :limit OFFSET :offset"
     )
     rows = view.connection.execute(sql, values | to_builtins(query.filters)) if _indexed(view) else []
@@ -60,7 +60,7 @@ def results(view: View, query: Query) -> wire.SearchPage:
     return wire.SearchPage(**asdict(view.identity), items=items, next=link)
 
 
-def _match(text: str) -> str:
+def _fts_query(text: str) -> str:
     """Only words go in, each term's in quotes, so nothing that a caller types is FTS5 syntax."""
     terms = dict.fromkeys(
         b" ".join(_WORD.findall(fold(phrase or word).lower())) for phrase, word in _TERM.findall(text)

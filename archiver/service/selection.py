@@ -8,7 +8,6 @@ from msgspec import to_builtins
 
 from archiver.corpus import log
 from archiver.corpus.view import View
-from archiver.format.fields import Malformed
 from archiver.protocol import wire
 
 _CHANGE = f"{log.COLUMNS}, running_hash"
@@ -19,7 +18,7 @@ _MESSAGE_OF_A_CHANGE = """coalesce(
         WHERE relationship_id = json_extract(CAST(changes.event AS TEXT), '$.data.relationship_id')))"""
 
 
-def chosen(filters: wire.Filters, message: str) -> str:
+def filter_condition(filters: wire.Filters, message: str) -> str:
     """SQL: whether the message with this sequence passes the filters, which are bound under their own names."""
     if filters == wire.EVERYTHING:
         return "1"
@@ -34,7 +33,7 @@ def page_of(view: View, resource: str, start: wire.Start, limit: int) -> tuple[l
     """The changes that make the page's items, and whether more follow."""
     filters = start.filters
     message = {"changes": _MESSAGE_OF_A_CHANGE, "relationships": "source"}.get(resource, f"{resource}.sequence")
-    where = [f"{resource}.sequence > :after", f"{resource}.sequence <= :at", chosen(filters, message)]
+    where = [f"{resource}.sequence > :after", f"{resource}.sequence <= :at", filter_condition(filters, message)]
     if resource == "relationships":
         where.append("(retracted IS NULL OR retracted > :at)")
     elif filters.conversation_id and resource != "changes":  # Says nothing new, but lets an index do the work.
@@ -42,9 +41,8 @@ def page_of(view: View, resource: str, start: wire.Start, limit: int) -> tuple[l
         where.append(f"{column} = (SELECT sequence FROM conversations WHERE conversation_id = :conversation_id)")
     tables = resource if resource == "changes" else f"{resource} CROSS JOIN changes USING (sequence)"
     query = f"SELECT {_CHANGE} FROM {tables} WHERE {' AND '.join(where)} ORDER BY {resource}.sequence"
-    with closing(
-        view.connection.execute(query, {"after": start.after, "at": start.at, **to_builtins(filters)})
-    ) as rows:
+    values = {"after": start.after, "at": start.at, **to_builtins(filters)}
+    with closing(view.connection.execute(query, values)) as rows:
         return _fill(view, rows, limit)
 
 
@@ -56,15 +54,10 @@ def page_at(view: View, sequences: list[int], limit: int) -> tuple[list[wire.Cha
 def _fill(view: View, rows: Iterator[Any], limit: int) -> tuple[list[wire.Change], bool]:
     changes: list[wire.Change] = []
     size = 0
-    for *columns, running_hash in rows:
+    for row in rows:
         if len(changes) == limit or size > wire.PAGE_BYTES:
             return changes, True
-        try:
-            record = log.decode_row(*columns)
-        except Malformed as error:
-            raise view.damaged(f"sequence {columns[0]}: {error}") from None
-        changes.append(
-            wire.Change(event=record.event, fingerprint=running_hash.hex(), import_provenance=record.provenance)
-        )
+        record = view.decode(row[:-1])
+        changes.append(wire.Change(event=record.event, fingerprint=row[-1].hex(), import_provenance=record.provenance))
         size += len(record.frame)
     return changes, False

@@ -41,7 +41,7 @@ class StreamResponse(StreamingResponse):
 async def events(live: LiveCorpus, start: wire.Start, admit: Callable[[View], None]) -> AsyncIterator[bytes]:
     """Every look at the corpus checks the witness, the token and the history so far, as a new connection would."""
 
-    def look(after: int, fingerprint: str, view: View) -> tuple[bytes, int, str, bool]:
+    def poll(after: int, fingerprint: str, view: View) -> tuple[bytes, int, str, bool]:
         admit(view)
         page = reads.changes(view, Query(start.filters, after, limit=wire.MAX_LIMIT))
         if page.after_fingerprint != fingerprint:
@@ -58,7 +58,7 @@ async def events(live: LiveCorpus, start: wire.Start, admit: Callable[[View], No
     while not live.stopping:
         news = live.news  # Taken before the look, so that nothing written during it is missed.
         try:
-            text, after, fingerprint, more = await live.read(partial(look, after, fingerprint))
+            text, after, fingerprint, more = await live.read(partial(poll, after, fingerprint))
         except Exception as error:
             yield b"event: end\ndata: %b\n\n" % encode(live.as_failure(error).as_json())
             return

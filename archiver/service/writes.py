@@ -25,7 +25,7 @@ Written = wire.MessageWritten | wire.RelationshipWritten
 def parse_body(body: bytes, kind: type[Request]) -> Request:
     try:
         text = body.decode(json.detect_encoding(body))
-        _refuse_a_crowd(text)
+        _refuse_too_many_values(text)
         plain = json.loads(text, object_pairs_hook=_without_repeats)
         encode(plain)  # An escape may spell half of a surrogate pair.
         return convert(_with_lower_case_ids(plain), kind)
@@ -38,7 +38,7 @@ def parse_body(body: bytes, kind: type[Request]) -> Request:
     raise InvalidInput(f"Cannot use the request's body: {problem}. /openapi.json describes it.")
 
 
-def _refuse_a_crowd(text: str) -> None:
+def _refuse_too_many_values(text: str) -> None:
     """Outside strings, a comma or an opening bracket comes before each value."""
     most = wire.MAX_REQUEST_VALUES
     outside = "".join(text.replace("\\\\", "").replace('\\"', "").split('"', 4 * most + 4)[::2])
@@ -104,15 +104,15 @@ class Operation:
 
     def _once(self, request: list[Any], append: Callable[[], Record]) -> Written:
         write, token = self._write, self._token
-        spelt = encode(request) if token else b""
-        record = write.replay(self._author, token, spelt) if token else None
+        encoded = encode(request) if token else b""
+        record = write.replay(self._author, token, encoded) if token else None
         if not record:
             try:
                 record = append()
             except Refused as error:
                 raise InvalidInput(f"Nothing was written: {error.message}.") from None
             if token:
-                write.remember(self._author, token, spelt, record)
+                write.remember(self._author, token, encoded, record)
         data, sequence = record.event.data, record.event.sequence
         if not isinstance(data, Message):
             return wire.RelationshipWritten(relationship_id=data.relationship_id, sequence=sequence)

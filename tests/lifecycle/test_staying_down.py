@@ -87,9 +87,9 @@ def test_kept_quotations_stay_allowed(cli, thread):
 
 def test_a_secret_is_blanked_in_every_field(cli, tmp_path, taken_down):
     metadata = {"note": quote(SECRET), "code-4821": "x", "missing_parent": uuid(0x4821)}
-    fields = {"body": "> Correct\n> horse=bat=\ntery!", "title": "PIN4821", "channel": SECRET, "author": SECRET}
+    fields = {"body": "> Correct\n> horse=bat=\ntery!", "title": "PIN:4821", "channel": SECRET, "author": SECRET}
     data = added(taken_down, metadata=metadata, **fields)
-    assert [data[name] for name in fields] == ["> [removed]!", "PIN[removed]", "[removed]", "[removed]"]
+    assert [data[name] for name in fields] == ["> [removed]!", "PIN:[removed]", "[removed]", "[removed]"]
     assert data["metadata"] == {"note": "[removed]", "missing_parent": uuid(0x4821), "archiver.blanked": "true"}
     append(taken_down, replace(link(51, 50, 1), author=SECRET))
     other = corpus_of(tmp_path / "other.db", [message(9, author=SECRET, body=SECRET)])
@@ -113,7 +113,7 @@ def test_digests_find_what_the_secret_itself_finds(tmp_path):
         remember_text(connection, key, secret)
         for text in (around + shape(secret) + around for shape in shapes):
             found = BlankedTexts(connection, key).found_in(text)
-            assert (found.blank(text) if found else text) == Secrets([secret]).blank(text)
+            assert (found.blank(text) if found else text) == Secrets([secret], whole_words=True).blank(text)
 
     with creating(tmp_path / "corpus.db") as draft:
         connection, key = draft.connection, ensure_key(draft.connection)

@@ -120,6 +120,7 @@ def test_a_takedown_cannot_hide_a_rewrite(reports):
     [
         ({2: message(2, 2, body=f"{BLANKED}\nI resign.")}, [2], "rewritten", "+ I resign."),
         ({2: message(2, 2, body=BLANKED, author="critic")}, [2], "rewritten", "+ critic"),
+        ({2: message(2, 2, body="I resign.", metadata={"archiver.amended-at": "yes"})}, [2], "rewritten", "+ I resign"),
         ({2: message(2, 2, body=BLANKED, time="2020-01-01T00:00:00Z")}, [2], "rewritten", "+ 2020"),
         (REMOVED | {7: None}, [2], "removed", "- Message number 7."),
         (REMOVED | {7: None}, [2, 70], "removed", "not shown"),

@@ -142,7 +142,7 @@ def test_search_reads_every_script_as_the_site_does(client):
 
 
 def test_a_repeated_word_is_ranked_once():
-    assert search._match('the The thé. "the" ' * 25) == '"the"'
+    assert search._fts_query('the The thé. "the" ' * 25) == '"the"'
 
 
 def test_search_follows_writes_and_its_continuation_is_no_checkpoint(service, client):

@@ -21,6 +21,8 @@ MAX_TEXT = 16_384
 _NEXT_LINE = r"\n[ \t>|]*+"
 _WRAP = rf"(?:[=\\]?[ \t\r]*+{_NEXT_LINE})?"
 _SPACE = rf"(?:[^\S\n]|\\?{_NEXT_LINE}|%20|&nbsp;)++"
+# A letter, digit or accent, except in the scripts from Thai to Han, Kana and Hangul, where no space need end a word.
+_IN_WORD = r"(?:[^\W_\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\uff66-\uffdc]|[\u0300-\u036f])"
 
 # The product's own metadata holds ids and times. A short secret may occur in them by chance, and a mark in the middle
 # of a public id would give that secret away.
@@ -29,8 +31,9 @@ _OWN_VALUES = re.compile(r"(?:[0-9a-f-]{36} ?)++|[0-9-]{10}T[0-9:.]++Z|true")
 
 
 class Secrets:
-    def __init__(self, texts: Iterable[str]) -> None:
-        self._patterns = [_pattern(text.strip()) for text in texts]
+    def __init__(self, texts: Iterable[str], whole_words: bool = False) -> None:
+        """With `whole_words`, a short text is not found inside a longer word or number."""
+        self._patterns = [_pattern(text.strip(), whole_words) for text in texts]
         self.unseen = set(range(len(self._patterns)))
         """The numbers of the texts that `blank` has not met yet."""
         self._mark = next((mark for mark in MARKS if not self.found_in(mark)), "")
@@ -90,7 +93,7 @@ class Secrets:
         return replace(link, author=self._optional(link.author))
 
 
-def _pattern(text: str) -> re.Pattern[str]:
+def _pattern(text: str, whole_words: bool) -> re.Pattern[str]:
     if not text or len(text) > MAX_TEXT:
         raise InvalidInput(f"A text to blank has 1 to {MAX_TEXT:,} characters besides spaces. Check the argument.")
     if not text.isascii() and any(unicodedata.category(character) == "Cs" for character in text):
@@ -98,9 +101,18 @@ def _pattern(text: str) -> re.Pattern[str]:
     forms = dict.fromkeys([text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)])
     shapes = [re.escape(form) for form in forms]
     if len(text) < LOOSE_FROM:
-        return re.compile("|".join(shapes))
+        return re.compile("|".join(map(_as_whole_word, forms) if whole_words else shapes))
     shapes += [_SPACE.join(_WRAP.join(map(_spellings, word)) for word in form.split()) for form in forms]
     return re.compile("|".join(shapes), re.IGNORECASE)
+
+
+def _as_whole_word(text: str) -> str:
+    """A decimal point continues a number. A URL's escape, such as %20, ends a word although it ends in a digit."""
+    before = rf"(?:(?<!{_IN_WORD})|(?<=%[0-9A-Fa-f]{{2}}))" if re.match(_IN_WORD, text[0]) else ""
+    after = rf"(?!{_IN_WORD})" if re.match(_IN_WORD, text[-1]) else ""
+    if text.isdigit():
+        before, after = rf"{before}(?<!\d\.)", rf"{after}(?!\.\d)"
+    return before + re.escape(text) + after
 
 
 def _spellings(character: str) -> str:

@@ -2,7 +2,8 @@
 
 The digest is of the secret's skeleton: its bytes in lower case, without spaces and the marks that wrapping and
 escaping add. A new text is reduced in the same way, and searched for a stretch with that digest. If there is one,
-the text itself has supplied the secret, and `Secrets` blanks it in exactly the shapes that `remove` does.
+the text itself has supplied the secret, and `Secrets` blanks it in the shapes that `remove` does, except that
+a short secret must be a word of its own: no operator reviews what is blanked in a new message.
 """
 
 import html
@@ -10,7 +11,7 @@ import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import shake_256
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -59,7 +60,7 @@ class BlankedTexts:
         rows = [_Remembered(*row) for row in connection.execute("SELECT DISTINCT * FROM blanked_texts")]
         self._exact = [row for row in rows if row.layout is None]
         self._loose = [row for row in rows if row.layout is not None]
-        self._secrets = lru_cache(16)(Secrets)
+        self._secrets = lru_cache(16)(partial(Secrets, whole_words=True))
 
     def __bool__(self) -> bool:
         return bool(self._exact or self._loose)

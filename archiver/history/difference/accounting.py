@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import islice
 
 from archiver.format.documents import Removal
-from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.format.events import RelationshipAsserted
 from archiver.format.marks import is_amended
 from archiver.format.segment import Record
 from archiver.history.difference.blanking import fields_of, only_lost_text, shows_edit
-from archiver.history.difference.changes import ChangedEvent, changes_between, message_id_of
+from archiver.history.difference.changes import ChangedEvent, changes_between, message_id_of, subject_of
 from archiver.history.difference.phrases import lost_phrases
 from archiver.history.difference.report import SHOWN, Difference, Lines, Unaccounted
 from archiver.reader.archive import Archive
@@ -22,7 +22,7 @@ from archiver.reader.archive import Archive
 _SHARED_PREFIX = 18
 """The fresh id of a mail begins with this many characters of its old one."""
 _FIELDS_SHOWN = 16
-_TELLING_FIELDS = ("author", "title", "body", "kind", "source_message_id", "target_message_id")
+_CONTENT_FIELDS = ("author", "title", "body", "kind", "source_message_id", "target_message_id")
 """What is shown of an event that only one lineage has."""
 
 
@@ -53,13 +53,13 @@ class _Ledger:
     def __init__(self, old: Archive, new: Archive) -> None:
         self._old, self._new = old, new
         self._listed = listed = newly_listed(old, new)
-        self._settled = ids_in(old.removals())
+        self._listed_earlier = ids_in(old.removals())
         """The messages that earlier takedowns listed."""
         self._listed_by_prefix: dict[str, list[str]] = {}
         for message_id in sorted(listed):
             self._listed_by_prefix.setdefault(message_id[:_SHARED_PREFIX], []).append(message_id)
         self._difference = Difference(listed=set(listed))
-        self._unmet = set(listed)
+        self._unmatched = set(listed)
         """The listed messages that no change has concerned so far."""
         self._affected: set[str] = set()
         """The old ids of the listed messages that changed, and of the relationships that changed with them."""
@@ -86,14 +86,14 @@ class _Ledger:
             elif self._count(example.kind):
                 example.text["conversation_id"] = {"new": Lines.only_in(new_conversation, "")}
                 difference.examples.append(example)
-        for message_id in sorted(self._unmet):
+        for message_id in sorted(self._unmatched):
             if record := self._old_versions.get(message_id):
-                self._unmet.remove(message_id)
+                self._unmatched.remove(message_id)
                 explained = self._blanked_a_retraction or message_id in self._explained_by_links
                 if not explained and self._count("kept"):
-                    difference.examples.append(Unaccounted("kept", record.event.sequence, _subject(record)))
+                    difference.examples.append(Unaccounted("kept", record.event.sequence, subject_of(record)))
         # A listed id that neither lineage has may be the fresh id of a message that a second takedown then removed.
-        for example in difference.examples if self._unmet else ():
+        for example in difference.examples if self._unmatched else ():
             if example.kind == "removed":
                 example.subject, example.text, example.withheld = {}, {}, True
         difference.examples.sort(key=lambda example: example.sequence)
@@ -107,37 +107,37 @@ class _Ledger:
             self._affected.add(old_id)
             old_id = fresh_id
         listed = self._listed.intersection((old_id, new_id))
-        self._unmet -= listed
+        self._unmatched -= listed
         if listed and old_id:
             self._affected.add(old_id)
         self._difference.removed_ids.discard(new_id)
         if self._has_returned(change):
-            self._set_apart("returned", change, hide_old=True, hide_new=True)
+            self._report("returned", change, hide_old=True, hide_new=True)
         elif old_id and old_id in listed and not new_id:
             accounted["removed"] += 1
             self._difference.removed_ids.add(old_id)
             if new:  # After a restore, another event may have the same sequence.
-                self._set_apart("added", ChangedEvent(None, new))
+                self._report("added", ChangedEvent(None, new))
         elif not old or not new:
-            self._set_apart_unless_appended(change)
+            self._report_unless_appended(change)
         elif listed:
             if new_id in listed and old_id and (_is_correction(change) or only_lost_text(old, new)):
                 accounted["corrected" if _is_correction(change) else "blanked"] += 1
                 before, after = fields_of(old), fields_of(new)
                 self._fresh_ids.update((before[name], after[name]) for name in ("message_id", "conversation_id"))
             else:
-                self._set_apart("rewritten", change, hide_old=True)
+                self._report("rewritten", change, hide_old=True)
         elif _differing_fields(change) == ["conversation_id"]:
-            example = Unaccounted("changed", change.sequence, _subject(new))
+            example = Unaccounted("changed", change.sequence, subject_of(new))
             self._moves.append((example, fields_of(old)["conversation_id"], fields_of(new)["conversation_id"]))
         else:
-            self._set_apart("corrected" if _is_correction(change) else "changed", change)
+            self._report("corrected" if _is_correction(change) else "changed", change)
 
     def _fresh_id_of_removed(self, old_id: str) -> str | None:
         """An id that is a digest of the text cannot be listed. One that neither lineage has stands in for it."""
         for message_id in self._listed_by_prefix.get(old_id[:_SHARED_PREFIX], ()) if old_id not in self._listed else ():
             if (
-                message_id in self._unmet
+                message_id in self._unmatched
                 and message_id not in self._old_versions
                 and message_id not in self._still_there
             ):
@@ -148,12 +148,12 @@ class _Ledger:
         """Whether the change gives a message back what a takedown took from it."""
         old, new = change
         message_id = message_id_of(new)
-        if not new or not message_id or (message_id not in self._settled and message_id not in self._listed):
+        if not new or not message_id or (message_id not in self._listed_earlier and message_id not in self._listed):
             return False
         # After a restore, a message may have another sequence than before.
         has_moved = message_id_of(old) != message_id
         earlier = self._old_versions.get(message_id) if has_moved else old
-        if message_id not in self._settled:
+        if message_id not in self._listed_earlier:
             is_edited = earlier and (is_amended(new) or (shows_edit(new) and only_lost_text(earlier, new)))
             return bool(has_moved and earlier and not is_edited)
         if is_amended(earlier) and is_amended(new):
@@ -163,7 +163,7 @@ class _Ledger:
     @cached_property
     def _old_versions(self) -> dict[str, Record]:
         """The old lineage's messages that any takedown lists. Finding them reads all of it, which is seldom needed."""
-        wanted = self._listed | self._settled
+        wanted = self._listed | self._listed_earlier
         return {name: record for record in self._old.records() if (name := message_id_of(record)) and name in wanted}
 
     @cached_property
@@ -194,22 +194,22 @@ class _Ledger:
         if is_accounted:
             self._difference.accounted["relationships"] += 1
         elif old and new:
-            self._set_apart("changed", change, hide_old=follows_message)
+            self._report("changed", change, hide_old=follows_message)
         else:
-            self._set_apart_unless_appended(change)
+            self._report_unless_appended(change)
 
-    def _set_apart_unless_appended(self, change: ChangedEvent) -> None:
+    def _report_unless_appended(self, change: ChangedEvent) -> None:
         if change.sequence > self._old.snapshot.at:
             self._difference.appended += 1
         else:
-            self._set_apart(change.kind, change)
+            self._report(change.kind, change)
 
-    def _set_apart(self, kind: str, change: ChangedEvent, hide_old: bool = False, hide_new: bool = False) -> None:
+    def _report(self, kind: str, change: ChangedEvent, hide_old: bool = False, hide_new: bool = False) -> None:
         if not self._count(kind):
             return
-        example = Unaccounted(kind, change.sequence, _subject(change.record), withheld=hide_old)
+        example = Unaccounted(kind, change.sequence, subject_of(change.record), withheld=hide_old)
         before, after = fields_of(change.old), fields_of(change.new)
-        names = (name for name in _differing_fields(change) if change.kind == "changed" or name in _TELLING_FIELDS)
+        names = (name for name in _differing_fields(change) if change.kind == "changed" or name in _CONTENT_FIELDS)
         for name in islice(names, _FIELDS_SHOWN):
             old, new, sides = before.get(name, ""), after.get(name, ""), {}
             # An old conversation id may be a digest of text that was blanked in another message.
@@ -235,10 +235,3 @@ def _differing_fields(change: ChangedEvent) -> list[str]:
     """The event's own fields come before its metadata, of which there may be any amount."""
     before, after = fields_of(change.old), fields_of(change.new)
     return sorted((name for name in before | after if before.get(name) != after.get(name)), key=lambda n: "." in n)
-
-
-def _subject(record: Record) -> dict[str, str]:
-    event = record.event
-    if isinstance(event, MessageCreated):
-        return {"message_id": event.data.message_id}
-    return {"relationship_id": event.data.relationship_id}

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from archiver.format.documents import Manifest
-from archiver.format.events import MessageCreated
+from archiver.format.events import Message, MessageCreated
 from archiver.format.segment import Record
 from archiver.reader.archive import Archive
 from archiver.runtime.parallel import in_threads
@@ -37,10 +37,16 @@ class ChangedEvent(NamedTuple):
 
     def __str__(self) -> str:
         """Never the text, which may be what a takedown is about."""
-        event = self.record.event
-        if isinstance(event, MessageCreated):
-            return f"sequence {event.sequence} (message {event.data.message_id})"
-        return f"sequence {event.sequence} (relationship {event.data.relationship_id})"
+        return describe(self.sequence, subject_of(self.record))
+
+
+def subject_of(record: Record) -> dict[str, str]:
+    data = record.event.data
+    return {"message_id": data.message_id} if isinstance(data, Message) else {"relationship_id": data.relationship_id}
+
+
+def describe(sequence: int, subject: dict[str, str]) -> str:
+    return f"sequence {sequence}" + "".join(f" ({name.removesuffix('_id')} {value})" for name, value in subject.items())
 
 
 def message_id_of(record: Record | None) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
+from archiver.history.difference.changes import describe
 from archiver.history.difference.phrases import Excerpt, Phrase, phrases_in
 
 SHOWN = 20
@@ -82,8 +83,7 @@ class Unaccounted:
                     yield from phrases_in(excerpt.context)
 
     def __str__(self) -> str:
-        subject = "".join(f" ({name.removesuffix('_id')} {value})" for name, value in self.subject.items())
-        return f"sequence {self.sequence}{subject}"
+        return describe(self.sequence, self.subject)
 
 
 @dataclass

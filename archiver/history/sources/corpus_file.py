@@ -27,13 +27,13 @@ class CorpusFile:
                 fork_ancestry=view.ancestry(),
                 removals=tuple(view.removals()),
             )
-            (self._schema_changes,) = view.connection.execute("PRAGMA schema_version").fetchone()
+            self._file_revision = view.file_revision()
             self._stack = stack.pop_all()
 
     def fingerprint(self, sequence: int) -> str:
         """Whoever edits the past by hand leaves the running hash as it was, but has to drop a trigger first."""
         with translated(self.name):
-            return f"{self.view.running_hash(sequence)}.{self._schema_changes}"
+            return f"{self.view.running_hash(sequence)}.{self._file_revision}"
 
     def last_sequence(self, at: int) -> int:
         with translated(self.name):

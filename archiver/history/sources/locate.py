@@ -57,6 +57,13 @@ def open_source(
     return source
 
 
+def open_origin(location: str, corpus_id: str | None, lineage: str | None) -> Source:
+    """Open the backup, corpus, archive or event export that a command copies from, if it has the expected identity."""
+    if location != "-" and kind_of(location) == "export" and not os.path.exists(location):
+        raise NotFound(f"There is no backup, corpus, archive or event export at {location}. Check the location.")
+    return open_source(location, corpus_id, lineage)
+
+
 def open_whole_source(location: str, corpus_id: str | None = None, lineage: str | None = None) -> WholeSource:
     """The archive or corpus at `location`, if it has the expected identity."""
     if kind_of(location) == "export":

@@ -1,8 +1,9 @@
-"""The SQLite index of one snapshot. Its constraints are the rules that events must keep among themselves."""
+"""The SQLite index of one snapshot. Its constraints refuse any event that breaks the rules in format/rules.py."""
 
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import assert_never
 
 from archiver.errors import IntegrityFailure
 from archiver.format.canonical import decode, encode
@@ -14,6 +15,7 @@ from archiver.format.events import (
     RelationshipAsserted,
     RelationshipRetracted,
 )
+from archiver.format.rules import IdKind, violation_in
 from archiver.format.segment import MAGIC, Record
 from archiver.reader.archive import Archive
 from archiver.runtime.progress import SILENT, Progress
@@ -66,6 +68,11 @@ CREATE TABLE IF NOT EXISTS retractions (
 
 _MESSAGE = "(SELECT sequence FROM messages WHERE message_id = ?)"
 _RELATIONSHIP = "(SELECT sequence FROM relationships WHERE relationship_id = ?)"
+_INTRODUCED_AT = {
+    "message": _MESSAGE,
+    "relationship": _RELATIONSHIP,
+    "retraction": f"(SELECT sequence FROM retractions WHERE relationship = {_RELATIONSHIP})",
+}
 _INSERTS = {
     MessageCreated.code: "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     RelationshipAsserted.code: f"INSERT INTO relationships VALUES (?, ?, ?, ?, ?, {_MESSAGE}, {_MESSAGE})",
@@ -161,7 +168,7 @@ class Index:
             except sqlite3.IntegrityError:
                 sequence = rows[code][self.connection.total_changes - before][0]
                 record = next(record for record in records if record.event.sequence == sequence)
-                raise BrokenRule(record, self._cause(record)) from None
+                raise BrokenRule(record, str(violation_in(record.event, self._introduced_at))) from None
         if manifest.provenance:
             self.connection.executemany(
                 "INSERT OR IGNORE INTO provenance VALUES (?, ?)",
@@ -169,27 +176,9 @@ class Index:
             )
         return sum(map(len, rows.values()))
 
-    def _cause(self, record: Record) -> str:
-        event = record.event
-
-        def earlier(query: str, identifier: str) -> int | None:
-            (sequence,) = self.connection.execute(f"SELECT {query}", (identifier,)).fetchone()
-            return int(sequence) if sequence and sequence < event.sequence else None
-
-        if isinstance(event, MessageCreated):
-            first = earlier(_MESSAGE, event.data.message_id)
-            return f"duplicate message_id {event.data.message_id}, first used at sequence {first}"
-        name = event.data.relationship_id
-        first = earlier(_RELATIONSHIP, name)
-        if isinstance(event, RelationshipRetracted):
-            return f"relationship {name} " + (
-                "is already retracted" if first else "is unknown: no earlier event has it"
-            )
-        if first:
-            return f"duplicate relationship_id {name}, first used at sequence {first}"
-        source, target = event.data.source_message_id, event.data.target_message_id
-        unknown = target if earlier(_MESSAGE, source) else source
-        return f"relationship {name} names the unknown message {unknown}: no earlier event creates it"
+    def _introduced_at(self, kind: IdKind, identifier: str) -> int | None:
+        sequence: int | None = self.connection.execute(f"SELECT {_INTRODUCED_AT[kind]}", (identifier,)).fetchone()[0]
+        return sequence
 
 
 def _rows(records: list[Record], ordinal: int, known: int) -> Iterator[tuple[int, tuple[object, ...]]]:
@@ -200,14 +189,17 @@ def _rows(records: list[Record], ordinal: int, known: int) -> Iterator[tuple[int
         sequence, time = event.sequence, event.occurred_at
         if sequence <= known:
             continue
-        if isinstance(event, MessageCreated):
-            said, metadata = event.data, event.data.metadata or {}
-            yield event.code, (sequence, said.message_id, said.conversation_id, time, said.author, said.title,
-                               said.channel, ordinal, end - length, length,
-                               metadata.get(AMENDED_AT), metadata.get(FURTHER_CHANNELS))  # fmt: skip
-        elif isinstance(event, RelationshipAsserted):
-            link = event.data
-            yield event.code, (sequence, link.relationship_id, link.kind, link.author, time,
-                               link.source_message_id, link.target_message_id)  # fmt: skip
-        else:
-            yield event.code, (sequence, event.data.relationship_id, event.data.author, time)
+        match event:
+            case MessageCreated():
+                message, metadata = event.data, event.data.metadata or {}
+                yield event.code, (sequence, message.message_id, message.conversation_id, time, message.author,
+                                   message.title, message.channel, ordinal, end - length, length,
+                                   metadata.get(AMENDED_AT), metadata.get(FURTHER_CHANNELS))  # fmt: skip
+            case RelationshipAsserted():
+                link = event.data
+                yield event.code, (sequence, link.relationship_id, link.kind, link.author, time,
+                                   link.source_message_id, link.target_message_id)  # fmt: skip
+            case RelationshipRetracted():
+                yield event.code, (sequence, event.data.relationship_id, event.data.author, time)
+            case _:
+                assert_never(event)
