@@ -1,4 +1,4 @@
-"""A strict client of the corpus service. It never takes one history for another; see docs/api.md."""
+"""A client of the corpus service that checks the identity and history of every response. See docs/api.md."""
 
 from archiver.client.checkpoint import Checkpoint
 from archiver.client.client import Client, Page

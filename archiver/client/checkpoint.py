@@ -1,4 +1,4 @@
-"""A position in a corpus, together with everything that gives it its meaning."""
+"""A checkpoint is a position in a corpus, with the identity, filters and boundary under which it was reached."""
 
 from typing import Literal
 
@@ -13,10 +13,10 @@ StreamKind = Literal["changes"] | Category
 
 class Context(Document, frozen=True, kw_only=True):
     kind: StreamKind
-    """The change feed, or one category of a snapshot."""
+    """The reader is in the change feed, or in one category of a snapshot."""
     filters: Filters
     at: Position | None = None
-    """The fixed boundary, if the reading has one."""
+    """This is the sequence at which the reading ends, if it has a fixed end."""
     at_fingerprint: Digest | None = None
 
 
@@ -24,12 +24,12 @@ class Checkpoint(Identity, frozen=True, kw_only=True):
     checkpoint_version: Literal[1]
     sequence: Position
     fingerprint: Digest | None = None
-    """Of the history up to `sequence`. Unknown within a snapshot, where the boundary's vouches for it."""
+    """This is the digest of the history up to `sequence`. Within a snapshot it is None, and the boundary's is used."""
     context: Context
 
 
 def fingerprint_after(before: str, change: Change) -> str:
-    """SHA-256 of the fingerprint before, as 32 bytes, then the canonical event, then any canonical provenance."""
+    """Hash the previous fingerprint as 32 bytes, then the canonical event, then any canonical provenance."""
     provenance = encode(change.import_provenance) if change.import_provenance else b""
     return digest(bytes.fromhex(before) + encode(change.event) + provenance)
 

@@ -1,4 +1,4 @@
-"""Checked writes and reads against one corpus and one lineage."""
+"""The client's writes and reads, all checked against one corpus and one lineage."""
 
 import uuid
 from collections.abc import Iterator, Mapping
@@ -43,12 +43,12 @@ Started = TypeVar("Started", bound=wire.Start)
 class Page(Generic[Item]):
     items: list[Item]
     checkpoint: Checkpoint
-    """Where a reader stands once it has applied all the items."""
+    """This is the reader's position once it has applied all the items."""
     more: bool
 
 
 class Client:
-    """Every answer must name the given corpus and lineage, or else those of the first. Threads may share it."""
+    """Every response must name the given corpus and lineage, or else those of the first. Threads may share a client."""
 
     def __init__(
         self, url: str, token: str | None = None, *, corpus_id: str | None = None, lineage: str | None = None
@@ -80,7 +80,7 @@ class Client:
         return identity_of(self.snapshot())
 
     def expect(self, identity: Identified, where: str = "The checkpoint") -> Expectation:
-        """Hold to this identity from now on, unless the client already holds to another."""
+        """Require this identity from now on. It is an error if the client already requires another."""
         expect_identity(where, identity, *self._expected)
         self._expected = Expectation(identity.corpus_id, identity.history_lineage)
         return self._expected
@@ -141,22 +141,22 @@ class Client:
     def _write(self, kind: type[Answer], method: str, path: str, document: object, token: str | None) -> Answer:
         token = str(uuid.uuid4()) if token is None else wire.operation_token_in(token)
         try:
-            # Unchecked, bytes would be sent as Base64 and published so.
+            # Without this check, bytes would be sent and published as Base64.
             plain = to_builtins(document, builtin_types=(bytes, bytearray, memoryview))
             body = encode(convert(plain, type(document))) if document else None
         except (Malformed, TypeError, UnicodeError) as error:
             raise InvalidInput(f"Nothing was sent: {in_words(error)}.") from None
-        # The identity is learnt first, so that no retry can land in another history than the first try.
+        # The identity is fetched first, so that no retry can reach another history than the first attempt.
         expected = self.expect(self.identity)
         headers = {wire.OPERATION_TOKEN: token}
         try:
             return self.endpoint.ask(kind, path, expected, method=method, body=body, headers=headers)
         except ArchiverError as error:
-            error.details["operation_token"] = token  # The write may have landed. Only a repeat with this is safe.
+            error.details["operation_token"] = token  # The write may have landed, so a retry needs this token.
             raise
 
     def snapshot(self) -> wire.CorpusSnapshot:
-        """The corpus's position now: the boundary at which to read its categories."""
+        """Return the corpus's present position, which is the boundary at which to read its categories."""
         return self._read(wire.CorpusSnapshot, "snapshot.json")
 
     def message(self, message_id: str) -> MessageItem:
@@ -164,7 +164,7 @@ class Client:
         return self._message(reference, self._expected)
 
     def resolve(self, reference: Reference) -> MessageItem:
-        """The message as the reference's own corpus has it now. A reference outlives lineages, so any will do."""
+        """Fetch the message as its corpus has it now. A reference outlives lineages, so any lineage is accepted."""
         corpus_id = uuid_in(reference.corpus_id, "corpus_id")
         if self._expected.corpus_id not in (None, corpus_id):
             raise CorpusIdentityMismatch(
@@ -181,7 +181,7 @@ class Client:
         return item
 
     def search(self, query: str, filters: Filters = EVERYTHING, limit: int = 20) -> Iterator[MessageItem]:
-        """Best first, fetched `limit` at a time. It gives no checkpoint, for its order is not history's."""
+        """List matches, best first, fetching `limit` at a time. Results in that order have no checkpoint."""
         parameters = {"q": query, "limit": limit, **to_builtins(filters)}
         while True:
             page = self._read(wire.SearchPage, "search.json", parameters)
@@ -203,15 +203,15 @@ class Client:
     def beginning(
         self, kind: StreamKind = "changes", filters: Filters = EVERYTHING, boundary: Boundary | None = None
     ) -> Checkpoint:
-        """The checkpoint before the first event."""
+        """Return the checkpoint before the first event."""
         at, fingerprint = (boundary.at, boundary.at_fingerprint) if boundary else (None, None)
         context = Context(kind=kind, filters=filters, at=at, at_fingerprint=fingerprint)
         identity = identity_of(boundary) if boundary else self.identity
         return Checkpoint(**asdict(identity), checkpoint_version=1, sequence=0, context=context)
 
     def attest(self, sequence: int, *, corpus_id: str, lineage: str, filters: Filters = EVERYTHING) -> Checkpoint:
-        """A checkpoint for an older consumer's bare number, if the service has the identity that the operator names."""
-        if not str(sequence).strip().isdigit():  # Left out, it would mean the beginning.
+        """Turn an older consumer's bare sequence into a checkpoint, if the service has the given identity."""
+        if not str(sequence).strip().isdigit():  # A missing sequence would mean the beginning.
             raise InvalidInput(f"The sequence is {sequence!r:.60}. Give the older consumer's number.")
         attested = Expectation(uuid_in(corpus_id, "corpus_id"), uuid_in(lineage, "lineage"))
         page = self.endpoint.ask(
@@ -227,7 +227,7 @@ class Client:
         boundary: Boundary | None = None,
         limit: int = wire.MAX_LIMIT,
     ) -> Page[Change]:
-        """The page of the change feed that follows the checkpoint."""
+        """Fetch the page of the change feed that follows the checkpoint."""
         checkpoint = self.checked_checkpoint(checkpoint, "changes", filters, boundary)
         page = self._page(wire.ChangePage, checkpoint, limit)
         checkpoint = replace(checkpoint, fingerprint=page.after_fingerprint)
@@ -241,7 +241,7 @@ class Client:
         return Page(page.changes, checkpoint, bool(page.next))
 
     def fingerprint(self, sequence: int, boundary: Boundary) -> str:
-        """The digest of the boundary's history up to `sequence`."""
+        """Fetch the digest of the boundary's history up to `sequence`."""
         checkpoint = replace(self.beginning(boundary=boundary), sequence=sequence)
         return self._page(wire.ChangePage, checkpoint, 1).after_fingerprint
 
@@ -253,7 +253,7 @@ class Client:
         filters: Filters = EVERYTHING,
         limit: int = wire.MAX_LIMIT,
     ) -> Page[Any]:
-        """The page of one category of a snapshot that follows the checkpoint."""
+        """Fetch the page of one category of a snapshot that follows the checkpoint."""
         if category not in wire.CATEGORIES:
             raise InvalidInput(f"There is no category {category!r:.60}. Give one of: {', '.join(wire.CATEGORIES)}.")
         checkpoint = self.checked_checkpoint(checkpoint, category, filters, boundary)
@@ -267,7 +267,7 @@ class Client:
     def checked_checkpoint(
         self, checkpoint: Checkpoint | None, kind: StreamKind, filters: Filters, boundary: Boundary | None = None
     ) -> Checkpoint:
-        """The checkpoint, if it may be used so; without one, the beginning."""
+        """Check that the checkpoint was made for this kind of reading. Without one, return the beginning."""
         if checkpoint is None:
             checkpoint = self.beginning(kind, filters, boundary)
         if not isinstance(checkpoint, Checkpoint):
@@ -285,7 +285,7 @@ class Client:
         expect_history(checkpoint, start, self.url)
 
     def advance(self, checkpoint: Checkpoint, change: Change) -> Checkpoint:
-        """The checkpoint of a reader that has applied the next change."""
+        """Check the next change, and return the checkpoint that follows it."""
         sequence = self._check_order(checkpoint.sequence, change.event.sequence)
         whole = checkpoint.context.filters == EVERYTHING
         if whole and checkpoint.fingerprint and fingerprint_after(checkpoint.fingerprint, change) != change.fingerprint:

@@ -1,4 +1,4 @@
-"""What a follower and a replica share: a checkpoint in a SQLite file, bound to one URL."""
+"""The base of followers and replicas: it keeps a checkpoint in a SQLite file that is bound to one URL."""
 
 import os
 import re
@@ -32,14 +32,14 @@ class Consumer:
         self.path = Path(path)
         self.filters = filters
         self.checkpoint: Checkpoint | None = None
-        """As saved; None until the service has first answered."""
+        """This is the saved checkpoint. It is None until the service has first answered."""
         self.outage: ArchiverError | None = None
-        """Why `follow` is waiting to reconnect, while it is."""
+        """While `follow` waits to reconnect, this is the reason."""
         self._url = client.url
         self._stream = ChangeStream(client)
         self._stopping = threading.Event()
         _refuse_bare_number(self.path)
-        with suppress(OSError):  # As private as the corpus file. Any obstacle is SQLite's to report.
+        with suppress(OSError):  # The file is as private as a corpus. SQLite reports any failure below.
             self.path.touch(0o600, exist_ok=False)
         with self._translating_errors():
             self._db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
@@ -60,7 +60,7 @@ class Consumer:
         self._db.close()
 
     def rebind(self, url: str) -> None:
-        """Go on at `url`, once it has shown the same identity and the same history so far."""
+        """Continue at `url`, if it has the same identity and the same history so far."""
         self.client.rebind(url, self.checkpoint)
         with self._translating_errors():
             self._db.execute("UPDATE checkpoint SET url = ?", (self.client.url,))
@@ -73,7 +73,7 @@ class Consumer:
 
     def _load(self) -> None:
         db = self._db
-        # Held until the file is closed, so that runs which overlap cannot both apply an event.
+        # The lock is held until the file is closed, so that overlapping runs cannot both apply an event.
         db.execute("PRAGMA locking_mode = EXCLUSIVE")
         db.execute("PRAGMA synchronous = FULL")
         with self._transaction():
@@ -146,7 +146,7 @@ class Consumer:
             self._stopping.clear()
 
     def _pages(self) -> Iterator[Page[Change]]:
-        """The feed, up to where it ends now. The caller saves each page's checkpoint."""
+        """Read the feed up to its present end. The caller saves each page's checkpoint."""
         while not self._stopping.is_set():
             page = self.client.changes(self.checkpoint, self.filters)
             yield page
@@ -154,7 +154,7 @@ class Consumer:
                 return
 
     def _live_pages(self, prepare: Callable[[], None]) -> Generator[Page[Change], None, None]:
-        """Outlasts any outage, but no refusal."""
+        """Read the stream, and reconnect after any outage. A refusal by the service is raised."""
         failures = 0
         while not self._stopping.is_set():
             try:

@@ -1,4 +1,4 @@
-"""One URL of a corpus service. No answer gets past here unless it names the identity that was expected."""
+"""Sends requests to one corpus service, and refuses any response that does not name the expected identity."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -24,19 +24,19 @@ from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
 Answer = TypeVar("Answer")
 
 _TIMEOUT = urllib3.Timeout(connect=30, read=60)
-"""urllib3 also applies the first to each block of a body that it sends."""
+"""urllib3 also applies the connect timeout to each block of a body that it sends."""
 _CONNECTIONS = 16
 
 
 class Expectation(NamedTuple):
-    """None expects nothing."""
+    """A field that is None accepts any value."""
 
     corpus_id: str | None
     history_lineage: str | None
 
 
 def base_of(url: str) -> str:
-    """The URL that `corpus/…` hangs from. A refusal does not repeat the URL, which may hold a secret."""
+    """Return the service's base URL. An error message never repeats the URL, which may hold a secret."""
     try:
         parts = urllib3.util.parse_url(url.strip())
     except ValueError:
@@ -68,7 +68,7 @@ class Endpoint:
             if not re.fullmatch(r"[!-~]+", token):
                 raise InvalidInput("The token has a space or a character beyond ASCII. Copy it again.")
             self._headers["Authorization"] = f"Bearer {token}"
-        # A proxy has another loopback than ours, and no business with the token.
+        # Loopback requests bypass any proxy, which would reach its own loopback and would see the token.
         local = _is_loopback(urllib3.util.parse_url(self.url).host or "")
         self._pool = urllib3.PoolManager(maxsize=_CONNECTIONS) if local else connection_pool(self.url, _CONNECTIONS)
 
@@ -89,7 +89,7 @@ class Endpoint:
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Answer:
-        """Repeats the request after a passing failure, so a write must carry an Operation-Token."""
+        """The request is retried after a transient failure, so a write must carry an Operation-Token."""
 
         def attempt() -> Answer:
             with self.open(path, expected, query, method=method, body=body, headers=headers) as (identity, response):
@@ -111,7 +111,7 @@ class Endpoint:
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Iterator[tuple[Identity, urllib3.BaseHTTPResponse]]:
-        """A successful answer, still unread. Raises `TransientError` for a failure that is worth another try."""
+        """Yield a successful response with its body unread. A transient failure is raised for the caller to retry."""
         sent = {
             **self._headers,
             **(headers or {}),
@@ -128,7 +128,7 @@ class Endpoint:
             response = self._pool.request(
                 method,
                 f"{self.url}corpus/{path}" + (f"?{parameters}" if parameters else ""),
-                body=BytesIO(body) if body else None,  # A file goes in blocks, so the deadline sees it advance.
+                body=BytesIO(body) if body else None,  # A file is sent in blocks, so the deadline sees progress.
                 headers={name: value for name, value in sent.items() if value},
                 timeout=_TIMEOUT,
                 preload_content=False,
@@ -181,7 +181,7 @@ class Endpoint:
             identity = convert(named, Identity)
         except Malformed:
             identity = None
-        # First, for another corpus would refuse our token too, and that is the lesser news.
+        # The identity is checked first. Another corpus would also refuse the token, which would hide the cause.
         if identity:
             expect_identity(self.url, identity, *expected)
         if status not in (200, 201):

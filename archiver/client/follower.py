@@ -15,7 +15,7 @@ Handler = Callable[[Change], object]
 
 
 class Follower(Consumer):
-    """A change counts as handled when the handler returns. After a kill, the one in hand comes again."""
+    """A change counts as handled when the handler returns. After a kill, the current change is handled again."""
 
     _role = "follower"
     _application_id = int.from_bytes(b"ArFo")
@@ -48,7 +48,7 @@ class Follower(Consumer):
                 self._handle(page, handle)
 
     def _handle(self, page: Page[Change], handle: Handler) -> None:
-        # Each step outlives a kill at once. The disk is waited for once a page.
+        # Each saved checkpoint survives a kill. The file is synced to disk only once for each page.
         with self._translating_errors():
             self._db.execute("PRAGMA synchronous = NORMAL")
         before = self.checkpoint

@@ -1,4 +1,4 @@
-"""A local copy of a corpus's conversations, messages and standing relationships."""
+"""Keeps a local copy of a corpus's conversations, messages and unretracted relationships."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -42,7 +42,7 @@ class Replica(Consumer):
                 self._apply(page)
 
     def follow(self, applied: Callable[[list[Change]], object] | None = None) -> None:
-        """Apply changes as they come, until `stop`. `applied` hears of those after the snapshot, once committed."""
+        """Apply changes until `stop`. `applied` is called with those after the snapshot, once they are committed."""
         with self._running(), closing(self._live_pages(self._read_snapshot)) as pages:
             for page in pages:
                 self._apply(page)
@@ -107,7 +107,7 @@ def _boundary(checkpoint: Checkpoint) -> wire.Boundary:
 
 
 def _after_category(checkpoint: Checkpoint, category: wire.Category) -> Checkpoint:
-    """The start of the next category or, after the last, of the feed beyond the boundary."""
+    """Return the start of the next category or, after the last category, of the feed beyond the boundary."""
     context = checkpoint.context
     if category != CATEGORIES[-1]:
         following = CATEGORIES[CATEGORIES.index(category) + 1]

@@ -1,4 +1,4 @@
-"""One connection to the service's server-sent events.
+"""Reads the service's server-sent events over one connection. They have this form:
 
 event: ready      first, and with no id: where the stream starts, and in which history
 id: 42
@@ -33,7 +33,7 @@ class ChangeStream:
         self._response: BaseHTTPResponse | None = None
 
     def pages(self, checkpoint: Checkpoint, stopped: Callable[[], bool]) -> Generator[Page[wire.Change], None, None]:
-        """The changes as they arrive, after an empty page once the start is checked. Ends with the connection."""
+        """Yield an empty page once the start is checked, and then the changes until the connection ends."""
         client, endpoint = self._client, self._client.endpoint
         query = to_builtins(checkpoint.context.filters)
         headers = {wire.LAST_EVENT_ID: str(checkpoint.sequence), "Accept-Encoding": "identity"}
@@ -75,14 +75,15 @@ class ChangeStream:
     def interrupt(self) -> None:
         """Wake a reader that waits, from any thread."""
         if response := self._response:
-            with suppress(ValueError, RuntimeError, OSError):  # It has ended by itself.
+            with suppress(ValueError, RuntimeError, OSError):  # The response may have ended already.
                 response.shutdown()
 
 
 def _events(response: BaseHTTPResponse, endpoint: Endpoint) -> Iterator[list[_StreamEvent]]:
-    """The whole events in each piece that arrives. An event that the connection cuts short is dropped.
+    """Yield the whole events of each read, so that a replica commits them together. A truncated event is dropped.
 
-    A keep-alive comment counts as an event with no name.
+    A keep-alive comment counts as an event with no name, so that it restarts the deadline. The SSE libraries either
+    hide comments or take quadratic time on an event of many lines.
     """
     unfinished = bytearray()
     fields: dict[bytes, bytes] = {}

@@ -1,1 +1,1 @@
-"""The corpus: one SQLite file that holds an identity witness, an append-only change log and what lookups need."""
+"""The corpus is one SQLite file with its identity, an append-only log of events, and lookup tables."""

@@ -1,4 +1,4 @@
-"""Making a corpus file. It is built in a private folder beside its place, and appears there whole or not at all."""
+"""Creates a corpus file. It is built in a private folder beside its path, and appears there whole or not at all."""
 
 import fcntl
 import os
@@ -28,7 +28,7 @@ def new_identity() -> Identity:
 
 
 class NewCorpus(Write):
-    """A corpus in the making. Its file has no witness until the very end, so a stray copy takes no writes."""
+    """A corpus that is being built. Its identity is written last, so a stray copy of the file accepts no writes."""
 
     def __init__(self, connection: sqlite3.Connection, name: str, identity: Identity) -> None:
         self.identity = identity
@@ -39,13 +39,13 @@ class NewCorpus(Write):
         self.sequence_floor, self.backed_up_at = 0, None
 
     def finish(self) -> None:
-        """The protocol's order: marker, witness, ancestry. A trigger clears the marker only if all three agree."""
+        """Write the fork's marker, the identity and then the ancestry. A trigger clears the marker if all agree."""
         execute, identity = self.connection.execute, (self.identity.corpus_id, self.identity.history_lineage)
         ancestry = self.fork_ancestry
         fork = (*identity, encode(ancestry).decode())
         floor = max(self.sequence_floor, ancestry.through_sequence if ancestry else 0)
         schema.create_triggers(self.connection)
-        if ancestry and ancestry.through_sequence >= self.at:  # Otherwise it is a fork that has gone on since.
+        if ancestry and ancestry.through_sequence >= self.at:  # Otherwise the fork has events of its own already.
             execute("INSERT INTO fork_preparation VALUES (1, ?, ?, ?)", fork)
         execute("INSERT INTO corpus_identity VALUES (1, ?, ?, ?, ?)", (*identity, floor, self.backed_up_at))
         execute("INSERT OR IGNORE INTO used_lineages VALUES (?)", (self.identity.history_lineage,))
@@ -59,7 +59,7 @@ class NewCorpus(Write):
 
 @contextmanager
 def creating(path: str | os.PathLike[str], identity: Identity | None = None) -> Iterator[NewCorpus]:
-    """A new corpus, which exists once the block has ended without an exception. It never replaces a file."""
+    """Build a corpus, which exists once the block has ended without an exception. It never replaces a file."""
     _refuse_existing(path)
     with _locked_build_folder(path, DEFAULT_WAIT) as folder:
         _refuse_existing(path)
@@ -69,7 +69,7 @@ def creating(path: str | os.PathLike[str], identity: Identity | None = None) -> 
 
 @contextmanager
 def writing(path: str | os.PathLike[str], wait: float = DEFAULT_WAIT) -> Iterator[Write]:
-    """One transaction on the corpus, which is made if absent. An exception leaves it as it was, or absent."""
+    """Open a write transaction, creating the corpus if needed. An exception leaves it as it was, or absent."""
     if not os.path.lexists(path):
         with _locked_build_folder(path, wait) as folder:
             if not os.path.lexists(path):
@@ -81,7 +81,7 @@ def writing(path: str | os.PathLike[str], wait: float = DEFAULT_WAIT) -> Iterato
 
 
 def clear_workshop(path: Path) -> None:
-    """Remove what a run left that was killed while it made this file."""
+    """Remove the build folder of a run that was killed while it created this file."""
     if _build_folder_of(path).exists():
         with suppress(Unavailable), _locked_build_folder(path, 0):
             pass
@@ -102,7 +102,7 @@ def _build_folder_of(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def _locked_build_folder(path: str | os.PathLike[str], wait: float) -> Iterator[Path]:
-    """Its lock makes two creators take turns, and tells a dead run's folder from a live one's."""
+    """The folder's lock makes two creators take turns, and shows whether a run is still using the folder."""
     folder, deadline = _build_folder_of(path), time.monotonic() + wait
     if not os.path.basename(path):
         raise InvalidInput(f"Cannot make {os.fspath(path)!r}: a corpus is one file. Give a file's name.")
@@ -141,7 +141,7 @@ def _building(path: str | os.PathLike[str], folder: Path, identity: Identity) ->
     name, file = os.fspath(path), folder / "draft"
     file.touch(0o600, exist_ok=False)
     with translated(name), closing(sqlite3.connect(file, isolation_level=None, check_same_thread=False)) as connection:
-        # One fsync at the end makes it durable, and only the empty schema ever has to be rolled back to.
+        # One fsync at the end makes the file durable. The journal is small, as it restores only an empty schema.
         connection.executescript(
             "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
             f"PRAGMA cache_size = -{CACHE_KIB}"
@@ -164,7 +164,7 @@ def _building(path: str | os.PathLike[str], folder: Path, identity: Identity) ->
 
 
 def _set_logs_aside(name: str) -> None:
-    """SQLite would play an earlier file's log into the new one. It may hold that file's last writes, so it is kept."""
+    """Rename an earlier file's log, which SQLite would apply to the new file. It may hold writes, so it is kept."""
     Path(f"{name}-shm").unlink(missing_ok=True)
     with suppress(FileNotFoundError):
         log = Path(f"{name}-wal")

@@ -1,4 +1,4 @@
-"""An open corpus file, and its transactions."""
+"""Opens a corpus file, and runs read and write transactions on it."""
 
 import os
 import sqlite3
@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 AnyView = TypeVar("AnyView", bound=View)
 
 DEFAULT_WAIT = 300.0
-"""Seconds to wait for another writer, such as a long import."""
+"""A writer waits this many seconds for another writer, such as a long import."""
 CACHE_KIB = 32_768
 
 _WAIT_SLICE = 0.25  # SQLite cannot be interrupted while it waits, so it waits in slices.
@@ -30,7 +30,7 @@ _ENVIRONMENT_ERRORS = {
 
 @contextmanager
 def translated(name: str) -> Iterator[None]:
-    """Turn SQLite's failures into ours. A fault in a statement stays what it is."""
+    """Turn SQLite's errors into the product's. An error in one of our own statements is raised unchanged."""
     try:
         yield
     except sqlite3.Error as error:
@@ -53,7 +53,7 @@ def _not_a_corpus(name: str) -> InvalidInput:
 
 
 class Corpus:
-    """One connection: any thread may use it, but only one at a time, for one transaction at a time."""
+    """One connection to a corpus file. Any thread may use it, but only for one transaction at a time."""
 
     def __init__(self, path: str | os.PathLike[str], wait: float = DEFAULT_WAIT) -> None:
         self.name = os.fspath(path)
@@ -65,7 +65,7 @@ class Corpus:
             raise _not_a_corpus(self.name)
         self._opened = self.path.stat()
         self._writable = os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
-        # A reader of a file in WAL mode makes a log beside it. Where nobody can, there is no log to miss.
+        # Even a reader creates a log beside the file. Where it cannot, and there is none, the file is immutable.
         self._frozen = not self._writable and not os.path.exists(f"{self.path}-wal")
         mode = "mode=rw" if self._writable else "immutable=1" if self._frozen else "mode=ro"
         with translated(self.name):
@@ -103,19 +103,19 @@ class Corpus:
 
     @contextmanager
     def read(self, corpus_id: str | None = None, lineage: str | None = None) -> Iterator[View]:
-        """The corpus as it is now, if it has the expected identity. Writers do not wait for it."""
+        """Read the corpus as it is now, if it has the expected identity. A reader never blocks a writer."""
         with self._transaction("BEGIN", View) as view:
             expect_identity(self.name, view.identity, corpus_id, lineage)
             yield view
 
     def check_undisturbed(self) -> None:
-        """A reader without write access can hold no lock, so it has to look afterwards."""
+        """Check that the file has not changed. A reader without write access holds no lock that would prevent it."""
         if self._frozen and self.path.stat().st_mtime_ns != self._opened.st_mtime_ns:
             raise Unavailable(f"{self.name} changed while it was read without write access. Run again.")
 
     @contextmanager
     def write(self, corpus_id: str | None = None, lineage: str | None = None) -> Iterator[Write]:
-        """All or nothing, and on disk when the block ends. The identity cannot change between check and commit."""
+        """Write atomically and durably. The identity cannot change between its check and the commit."""
         with self._transaction("BEGIN IMMEDIATE" if self._writable else "BEGIN", Write) as write:
             expect_identity(self.name, write.identity, corpus_id, lineage)
             write.check_not_preparing()
@@ -171,7 +171,7 @@ class Corpus:
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def scrub(self) -> None:
-        """Clear what a takedown left in free space and in the log, unless that is done. Safe to kill and repeat."""
+        """Erase the text that a takedown left in free pages and in the log. It is safe to kill and repeat this."""
         execute = self._connection.execute
         with translated(self.name):
             due = self._retry_while_busy(lambda: execute("SELECT history_lineage FROM unscrubbed").fetchall())

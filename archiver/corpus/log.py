@@ -1,4 +1,4 @@
-"""A row of the change log, and back."""
+"""Hashes and decodes the rows of the `changes` table."""
 
 from hashlib import sha256
 
@@ -9,12 +9,12 @@ from archiver.format.fields import Malformed
 from archiver.format.segment import Record, encode_frame
 
 COLUMNS = "changes.sequence, crc, provenance, event"
-"""What `decode_row` takes."""
+"""These columns are the arguments of `decode_row`."""
 EMPTY_HASH = bytes(32)
 
 
 def running_hash(before: bytes, canonical: bytes, provenance: bytes | None) -> bytes:
-    """Both are JSON objects, so where one ends is never in doubt."""
+    """The event and the provenance are both JSON objects, so they need no separator."""
     hashed = sha256(before)
     hashed.update(canonical)
     if provenance:

@@ -1,4 +1,4 @@
-"""Where a corpus stands after a command."""
+"""The identity and the last sequence of a corpus, as commands report them."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The one change to a corpus's past: a takedown or a correction, which starts a new lineage in the same transaction."""
+"""Changes a corpus's past for a takedown or a correction, and starts a new lineage in the same transaction."""
 
 from collections.abc import Callable, Mapping
 
@@ -12,13 +12,13 @@ from archiver.format.segment import Record
 from archiver.runtime.progress import Progress
 
 Edits = Mapping[int, Record | None]
-"""By sequence, what takes an event's place. None leaves a gap."""
+"""Maps a sequence to the record that replaces its event. None removes the event and leaves a gap."""
 
 
 def rewrite(
     write: Write, edits: Edits, removal: Removal | None, reason: str, blank: Callable[[str], str], progress: Progress
 ) -> Write:
-    """Gives the transaction's new state. After the commit, old bytes linger until `Corpus.scrub`.
+    """Return the transaction's new state. After the commit, old bytes stay in the file until `Corpus.scrub`.
 
     Without a `removal`, no line is added to `removals`, so destinations keep their earlier lineages.
     `blank` is applied to the reasons, this one and earlier ones: people write the secret there too.
@@ -51,7 +51,7 @@ def rewrite(
 
 
 class _Replay(Write):
-    """Writes the log again from the first edit on, so that lookups, rules and hashes have no second implementation."""
+    """Appends the events again from the first edit on, so that the usual code rebuilds lookups and hashes."""
 
     _STORE = "REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)"
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 APPLICATION_ID = int.from_bytes(b"ARCV")
 VERSION = 2
 DERIVED = "derived_"
-"""Tables with this prefix belong to others, who rebuild them from the change log when they are absent."""
+"""Tables with this prefix belong to other modules, which rebuild them from the events when they are absent."""
 
 _TABLES = """
-CREATE TABLE corpus_identity (          -- the witness
+CREATE TABLE corpus_identity (          -- the identity witness: whose history this file holds
     singleton INTEGER PRIMARY KEY CHECK (singleton = 1),
     corpus_id TEXT NOT NULL,
     history_lineage TEXT NOT NULL,
@@ -20,14 +20,14 @@ CREATE TABLE corpus_identity (          -- the witness
 CREATE TABLE used_lineages (history_lineage TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE changes (
     sequence INTEGER PRIMARY KEY CHECK (sequence BETWEEN 1 AND 9007199254740991),
-    record_count INTEGER NOT NULL,      -- of events up to this one
-    running_hash BLOB NOT NULL,         -- of events and provenance up to this one
+    record_count INTEGER NOT NULL,      -- the number of events up to this one
+    running_hash BLOB NOT NULL,         -- the hash of all events and provenance up to this one
     crc BLOB NOT NULL,                  -- the last four bytes of the event's frame
     provenance BLOB,                    -- canonical, for a selectively imported message
-    event BLOB NOT NULL                 -- canonical
+    event BLOB NOT NULL                 -- canonical JSON
 );
 CREATE TABLE conversations (
-    sequence INTEGER PRIMARY KEY,       -- of its first message
+    sequence INTEGER PRIMARY KEY,       -- the sequence of its first message
     conversation_id TEXT NOT NULL UNIQUE,
     title TEXT,
     channel TEXT
@@ -50,7 +50,7 @@ CREATE TABLE relationships (
 CREATE INDEX relationships_by_source ON relationships (source);
 CREATE INDEX relationships_by_target ON relationships (target);
 CREATE TABLE operations (               -- idempotency records
-    token_sha256 BLOB PRIMARY KEY,      -- of the writer's name and the operation token, so neither is kept
+    token_sha256 BLOB PRIMARY KEY,      -- covers the writer's name and the operation token, so neither is kept
     request_sha256 BLOB,                -- NULL once a takedown has touched the result: it would let anyone test guesses
     sequence INTEGER NOT NULL
 ) WITHOUT ROWID;
@@ -70,12 +70,12 @@ CREATE TABLE fork_preparation (         -- the marker: the identity and ancestry
 CREATE TABLE fork_ancestry (
     singleton INTEGER PRIMARY KEY CHECK (singleton = 1),
     corpus_id TEXT NOT NULL,
-    history_lineage TEXT NOT NULL,      -- the fork's first
-    ancestry TEXT NOT NULL              -- canonical
+    history_lineage TEXT NOT NULL,      -- the fork's first lineage
+    ancestry TEXT NOT NULL              -- canonical JSON
 );
 CREATE TABLE removals (
     number INTEGER PRIMARY KEY,
-    line BLOB NOT NULL,                 -- canonical
+    line BLOB NOT NULL,                 -- canonical JSON
     reason TEXT                         -- private; NULL if the line came from an archive or an export
 );
 CREATE TABLE removed_messages (message_id TEXT PRIMARY KEY) WITHOUT ROWID;      -- removed or blanked
@@ -102,11 +102,11 @@ TAKEDOWN_DIGESTS = {
         passage INTEGER NOT NULL,       -- removed_passages.number
         PRIMARY KEY (digest, passage)
     ) WITHOUT ROWID""",
-    "lasting_ids": """(                 -- see lifecycle/fresh_ids.py
+    "lasting_ids": """(                 -- see takedown/fresh_ids.py
         message_id TEXT PRIMARY KEY
     ) WITHOUT ROWID""",
 }
-"""The tables that version 2 adds."""
+"""Schema version 2 adds these tables."""
 
 _LAST = "(SELECT coalesce(max(sequence), 0) FROM changes)"
 _PERMANENT = ("corpus_identity", "used_lineages", "changes", "fork_ancestry", "removals", "removed_messages")
@@ -175,7 +175,7 @@ def create_triggers(connection: sqlite3.Connection) -> None:
 
 @contextmanager
 def unguarded(connection: sqlite3.Connection) -> Iterator[None]:
-    """For a change of lineage, inside its transaction: nobody else ever sees the triggers gone."""
+    """Drop the triggers during a change of lineage. This is inside its transaction, so nobody else notices."""
     for name in _TRIGGERS:
         connection.execute(f"DROP TRIGGER IF EXISTS {name}")
     yield
@@ -183,7 +183,7 @@ def unguarded(connection: sqlite3.Connection) -> Iterator[None]:
 
 
 def drop_derived(connection: sqlite3.Connection) -> None:
-    """Virtual tables go first, and take their shadow tables along."""
+    """Drop the derived tables. Virtual tables go first, because dropping one also drops its shadow tables."""
     found = connection.execute(
         "SELECT type, name FROM sqlite_master WHERE name GLOB ? ORDER BY sql NOT LIKE 'CREATE VIRTUAL%'",
         (f"{DERIVED}*",),

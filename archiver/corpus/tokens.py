@@ -1,4 +1,4 @@
-"""Writers' bearer tokens. Each has 256 random bits, so one plain hash is enough to keep."""
+"""Stores the service's bearer tokens. Each has 256 random bits, so an unsalted hash protects it well enough."""
 
 import secrets
 from hashlib import sha256
@@ -17,7 +17,7 @@ class Token(NamedTuple):
 
 
 def issue(write: Write, name: str, read_only: bool = False) -> str:
-    """A new token for this writer, beside any that it has. It can never be shown again."""
+    """Return a new token for this writer, whose other tokens stay valid. Only its hash is stored."""
     token = f"arc_{secrets.token_urlsafe(32)}"
     write.connection.execute(
         "INSERT INTO tokens VALUES (?, ?, ?, NULL, ?)", (_digest(token), name, clock.now(), read_only)
@@ -26,13 +26,13 @@ def issue(write: Write, name: str, read_only: bool = False) -> str:
 
 
 def revoke(write: Write, name: str) -> int:
-    """Revoke all of a writer's tokens, and count them."""
+    """Revoke all of a writer's tokens, and return their number."""
     query = "UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL"
     return write.connection.execute(query, (clock.now(), name)).rowcount
 
 
 def holder_of(view: View, token: str) -> Token | None:
-    """None if the token is unknown or revoked."""
+    """Return None if the token is unknown or revoked."""
     return next(iter(_select(view, "token_sha256 = ? AND revoked_at IS NULL", _digest(token))), None)
 
 

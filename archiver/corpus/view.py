@@ -1,4 +1,4 @@
-"""Reading a corpus. Everything that one view gives is of one moment, whoever writes meanwhile."""
+"""Reads a corpus. A view sees the corpus as it was at one moment, whoever writes meanwhile."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from archiver.format.marks import is_amended
 from archiver.format.segment import Record
 
 PREFIX_LENGTH = 18
-"""So many characters of an id are shared by all mails under one Message-ID, and by all imports of one message."""
+"""All mails with one Message-ID, and all imports of one message, share this many leading characters of their ids."""
 
 _MESSAGE = "(SELECT sequence FROM messages WHERE message_id = :message_id)"
 _RANGE = "sequence > :after AND sequence <= :at"
@@ -25,27 +25,25 @@ _PREFIXED = "message_id >= :prefix AND message_id < :prefix || '~'"
 
 class StoredConversation(NamedTuple):
     sequence: int
-    """Of its first message."""
+    """This is the sequence of the conversation's first message."""
     conversation_id: str
     title: str | None
     channel: str | None
 
 
 class StoredRelationship(NamedTuple):
-    """A relationship as it was at some position."""
+    """A relationship's assertion, and the sequence of its retraction if that came by the position asked for."""
 
     record: Record
-    """Its assertion."""
     retracted: int | None
-    """The sequence of its retraction."""
 
 
 class AncestryInconsistent(IntegrityFailure):
-    """The fork ancestry contradicts the witness, or a fork was never completed."""
+    """The fork ancestry contradicts the corpus's identity, or a fork was never completed."""
 
 
 class View:
-    """`after` is exclusive, `at` inclusive, and lists come in sequence order. A `limit` of -1 is none."""
+    """In all methods `after` is exclusive, `at` is inclusive, -1 means no `limit`, and lists are in sequence order."""
 
     def __init__(self, connection: sqlite3.Connection, name: str) -> None:
         self.connection = connection
@@ -69,7 +67,7 @@ class View:
             ) from None
         self.sequence_floor: int = floor
         self.backed_up_at: str | None = backed_up_at
-        """None unless this is a backup."""
+        """This is None unless the file is a backup."""
 
     def _end(self, at: int) -> tuple[int, int, bytes]:
         row: tuple[int, int, bytes] | None = self.connection.execute(
@@ -89,7 +87,7 @@ class View:
         return cursor
 
     def close(self) -> None:
-        """A list that was only partly read would keep the connection at this view's moment."""
+        """Close all cursors. One that was only partly read would keep the connection at this view's snapshot."""
         for cursor in list(self._cursors):
             cursor.close()
 
@@ -98,15 +96,15 @@ class View:
         return int(self._value("PRAGMA schema_version"))
 
     def last_sequence(self, at: int) -> int:
-        """That of the last event up to `at`, or 0."""
+        """Return the sequence of the last event up to `at`, or 0."""
         return self._end(at)[0]
 
     def count_at(self, at: int) -> int:
-        """The number of events up to `at`."""
+        """Return the number of events up to `at`."""
         return self._end(at)[1]
 
     def running_hash(self, at: int) -> str:
-        """A digest of all events and provenance up to `at`."""
+        """Return a digest of all events and provenance up to `at`."""
         return self._end(at)[2].hex()
 
     def records(self, after: int = 0, at: int = MAX_SEQUENCE, limit: int = -1) -> Iterator[Record]:
@@ -131,7 +129,6 @@ class View:
         return damaged(self.name, problem)
 
     def sequence_of(self, message_id: str) -> int | None:
-        """None if there is no such message."""
         sequence: int | None = self._value("SELECT sequence FROM messages WHERE message_id = ?", message_id)
         return sequence
 
@@ -149,7 +146,6 @@ class View:
             return any(not is_amended(self.message(message_id)) for (message_id,) in listed)
 
     def messages_with_prefix(self, prefix: str) -> Iterator[Record]:
-        """The messages whose ids start so."""
         return self._records(
             f"SELECT {log.COLUMNS} FROM changes WHERE sequence IN (SELECT sequence FROM messages WHERE {_PREFIXED})"
             " ORDER BY sequence",
@@ -181,7 +177,7 @@ class View:
         return StoredConversation(*row) if row else None
 
     def conversation_of(self, message_id: str) -> str | None:
-        """The id of the conversation that a message is in."""
+        """Return the id of the conversation that a message is in."""
         conversation_id: str | None = self._value(
             "SELECT conversation_id FROM messages JOIN conversations ON conversations.sequence = conversation"
             " WHERE message_id = ?",
@@ -205,7 +201,7 @@ class View:
     def relationships(
         self, after: int = 0, at: int = MAX_SEQUENCE, limit: int = -1, message_id: str | None = None
     ) -> Iterator[StoredRelationship]:
-        """Retracted ones too. With `message_id`, those from or to that message."""
+        """List relationships, including retracted ones. With `message_id`, list only those from or to that message."""
         touching = f"sequence IN (SELECT sequence FROM relationships WHERE source = {_MESSAGE} OR target = {_MESSAGE})"
         where = "1" if message_id is None else touching
         return self._relationships(where, after=after, at=at, limit=limit, message_id=message_id)

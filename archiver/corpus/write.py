@@ -1,4 +1,4 @@
-"""Writing to a corpus: sequences, the rules that events keep among themselves, and idempotency."""
+"""Appends events to a corpus: assigns sequences, enforces the rules between events, and recognises retries."""
 
 import sqlite3
 from hashlib import sha256
@@ -49,7 +49,7 @@ class Unknown(Refused):
 
 
 class Write(View):
-    """One transaction. It sees its own events, and `at` and `record_count` follow them."""
+    """One write transaction. Its reads, `at` and `record_count` include the events that it has added."""
 
     _STORE = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)"
 
@@ -61,7 +61,7 @@ class Write(View):
         self._screen = Screen(self, key) if key else None
 
     def screened(self, message: Message) -> Message:
-        """The message with any text blanked that was taken down in this corpus."""
+        """Return the message with any text blanked that was taken down in this corpus."""
         return self._screen.message(message) if self._screen else message
 
     def append(
@@ -70,7 +70,7 @@ class Write(View):
         occurred_at: str | None = None,
         provenance: dict[str, Any] | None = None,
     ) -> Record:
-        """Give `data` the next sequence. It occurs now, unless it has a canonical time of its own.
+        """Append `data` at the next sequence. `occurred_at` is a canonical time, and defaults to now.
 
         Text that was taken down is blanked first, so the record may differ from `data`.
         `provenance` has the fields of an `ImportProvenance` that describe the source. The message supplies the rest.
@@ -148,7 +148,7 @@ class Write(View):
         self.connection.executemany("INSERT OR IGNORE INTO removed_messages VALUES (?)", zip(removal.message_ids))
 
     def replay(self, writer: str, token: str, request: bytes) -> Record | None:
-        """What the writer's operation token gave before, or None if it is new. `request` spells all of its input."""
+        """Return the earlier result of this operation token, or None if it is new. `request` encodes all its input."""
         row = self._execute(
             "SELECT request_sha256, sequence FROM operations WHERE token_sha256 = ?", (_token_digest(writer, token),)
         ).fetchone()

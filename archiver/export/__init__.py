@@ -1,1 +1,1 @@
-"""Getting data out: an event export, the state at one boundary, and portable segments."""
+"""Writes data out as an event export, as the state at one sequence, or as portable segments."""

@@ -1,4 +1,4 @@
-"""An event export as a file, compressed as its name says."""
+"""Writes an event export to a file, compressed as the file's suffix says."""
 
 import gzip
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""Portable segments: each can travel alone with its sidecar."""
+"""Writes portable segments. Each can be copied and checked alone, together with its sidecar file."""
 
 from pathlib import Path
 

@@ -29,14 +29,14 @@ def superseded_lineage(archive: Archive, lineage: str) -> Archive:
 
 
 class ExportRange:
-    """The events above `after` and up to `at`, which counts them as they pass."""
+    """The events above `after` and up to `at`. Iterating over them sets `record_count`."""
 
     def __init__(self, source: WholeSource, after: int, at: int | None, progress: Progress) -> None:
         self.at = source.at if at is None else at
         for name, value in (("--after", after), ("--at", self.at)):
             if value > source.at:
                 raise HistoryDiscontinuity(f"{source.name} ends at sequence {source.at}, behind {name} {value}.")
-        # An archive that has all before `after` ends at an event, never in a gap.
+        # The header names the last event up to `after`, because an archive never ends in a gap.
         self.header = replace(source.header, after=source.last_sequence(after), removals=source.header.removals or None)
         self.identity = identity_of(self.header)
         self.corpus_id, self.history_lineage = self.identity.corpus_id, self.identity.history_lineage

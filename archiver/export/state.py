@@ -1,4 +1,4 @@
-"""The state of a corpus at one boundary: conversations, messages, and the relationships that still stand."""
+"""Writes the state of a corpus at one sequence: conversations, messages, and unretracted relationships."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ ON CONFLICT (id) DO UPDATE SET message_count = message_count + 1, last_sequence 
 
 
 def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
-    """Gives the descriptor."""
+    """Write the files, and return the document that describes them."""
     # An unnamed database spills to a temporary file, so memory does not grow with the corpus.
     with whole_folder(directory) as folder, closing(sqlite3.connect("")) as scratch:
         try:

@@ -1,4 +1,4 @@
-"""One message, proven from the head down to its frame."""
+"""Finds one message in an archive, and checks the hashes from the head down to its frame."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from archiver.runtime.parallel import in_threads
 
 
 def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, Span]:
-    """The record, the manifest that holds it, and how the archive refers to that manifest.
+    """Return the record, the manifest of its segment, and the archive's reference to that manifest.
 
     The site's lookup files say where to look. They are only a hint: without them, or to prove that the message is
     absent, every segment is searched.

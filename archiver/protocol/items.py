@@ -1,4 +1,4 @@
-"""How an event reads as an item of a snapshot. The service and a replica must agree on it."""
+"""Converts events to the items of a snapshot. The service and a replica must convert them alike."""
 
 from msgspec.structs import asdict
 

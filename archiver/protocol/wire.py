@@ -1,4 +1,4 @@
-"""What the corpus service and its client say to each other. The OpenAPI document's schemas come from these types."""
+"""The headers, limits and documents of the service's protocol. The OpenAPI schemas come from these types."""
 
 import re
 from typing import Literal
@@ -28,9 +28,9 @@ OPERATION_TOKEN = "Operation-Token"
 LAST_EVENT_ID = "Last-Event-ID"
 
 MAX_REQUEST_BYTES = 32 * 2**20
-"""Room for the largest event from an encoder that escapes all but ASCII."""
+"""This leaves room for the largest event from an encoder that escapes every character outside ASCII."""
 MAX_REQUEST_VALUES = 10_000
-"""Parsed, a request of many small values takes thirty times its size."""
+"""A request of many small values takes thirty times its size in memory once it is parsed."""
 MAX_STREAMS = 200
 MAX_ANSWER_BYTES = 32 * 2**20
 PAGE_BYTES = 4 * 2**20
@@ -45,7 +45,7 @@ CATEGORIES: tuple[Category, ...] = ("conversations", "messages", "relationships"
 
 
 class Unauthorized(errors.Unavailable):
-    """No token, or one that is unknown or revoked."""
+    """The request has no token, or one that is unknown or revoked."""
 
     code = "unauthorized"
 
@@ -82,7 +82,7 @@ ERRORS = {kind.code: kind for kind in STATUSES}
 
 
 def uuid_in(text: object, what: str) -> str:
-    """A UUID as a caller wrote it, in lower case."""
+    """Check a UUID that a caller wrote, and return it in lower case."""
     if not re.match(UUID_PATTERN, uuid := str(text).strip().lower()):
         raise errors.InvalidInput(f"{what} is {uuid[:60]!r}, not a UUID such as 11111111-1111-4111-8111-111111111111.")
     return uuid

@@ -1,4 +1,4 @@
-"""Who may ask, and whether they asked for this history."""
+"""Checks a request's bearer token, and the corpus and lineage that the request expects."""
 
 from starlette.datastructures import Headers
 
@@ -15,7 +15,7 @@ def admit_reader(view: View, headers: Headers, public: bool) -> None:
 
 
 def admit_writer(view: View, headers: Headers) -> str:
-    """The author of what the caller writes."""
+    """Return the token's name, which becomes the author of what the caller writes."""
     holder = _holder(view, headers, "Writing")
     if holder.read_only:
         raise wire.ReadOnlyToken("This token only reads. Ask the operator for one that was made without --read-only.")

@@ -1,4 +1,4 @@
-"""The status and the headers of each answer."""
+"""Builds responses, with their status and headers."""
 
 from starlette.responses import Response
 

@@ -1,4 +1,4 @@
-"""The HTTP side. A request is checked in this order: witness, token, expectations, and then its own input."""
+"""The web application. It checks the corpus's identity, the token, the expected identity, and then the input."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -61,7 +61,7 @@ class _Service:
         self._refusal = partial(refusal, live.identity)
 
     async def answer(self, handler: _Handler, request: Request) -> Response:
-        """Each handler begins with a transaction, so whatever it goes on to say is said under a checked witness."""
+        """Each handler begins with a transaction, so the corpus's identity is checked before any response names it."""
         try:
             return await handler(request)
         except ClientDisconnect:
@@ -89,7 +89,7 @@ class _Service:
 
     async def write(self, route: routes.WriteRoute, request: Request) -> Response:
         headers = request.headers
-        # A stranger's body is never read.
+        # The token is checked before the body is read.
         await self._live.read_for_writer(lambda view: admit_writer(view, headers))
         parse_query(request.scope["query_string"], ())
         ids, token = _ids(request), headers.get(wire.OPERATION_TOKEN)

@@ -39,14 +39,12 @@ def most_connections() -> int:
 
 
 class Connections:
-    """The open connections of one service."""
-
     def __init__(self, live: LiveCorpus) -> None:
         self.live = live
         self._open: set[Connection] = set()
 
     def protocol_class(self) -> type[asyncio.Protocol]:
-        """What to give uvicorn as `http`. It only ever calls it, with the arguments of its own protocol."""
+        """Return the value for uvicorn's `http` option, which uvicorn calls with the arguments of its own protocol."""
         return cast(type[asyncio.Protocol], partial(Connection, self))
 
     def add(self, connection: "Connection") -> None:
@@ -67,7 +65,7 @@ class Connections:
         self._open.discard(connection)
 
     async def close_overdue(self) -> None:
-        """Runs as long as the service does."""
+        """Close the connections that are past their time limit, for as long as the service runs."""
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             for connection in list(self._open):
@@ -85,9 +83,9 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, connections: Connections, app_state: dict[str, Any], **arguments: Any) -> None:
         self.waiting_since = time.monotonic()
-        """When the client last did its part: it connected, sent some of a body, or took some of an answer."""
+        """This is when the client last connected, sent part of a body, or read part of a response."""
         self.requests_in_hand = 0
-        """How many requests have arrived whole, and are not yet answered."""
+        """This many requests have arrived whole and are not yet answered."""
         self._unsent_bytes = 0
         self._connections = connections
         self._http = H11Protocol(app_state={**app_state, "connection": self}, **arguments)
@@ -95,7 +93,7 @@ class Connection(asyncio.Protocol):
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the next move is the client's."""
+        """Whether the service is waiting for the client to send or to read."""
         return not self.requests_in_hand or self._unsent_bytes > 0
 
     @property
@@ -170,7 +168,7 @@ def with_deadlines(app: ASGIApp) -> ASGIApp:
         try:
             return await app(scope, timed_receive, send)
         finally:
-            if whole:  # A request that was refused before its body came gets no new time to drip that body in.
+            if whole:  # A request that was refused before its body arrived gets no more time to send it.
                 connection.requests_in_hand -= 1
                 connection.restart_clock()
 
@@ -183,7 +181,7 @@ def _not_http(live: LiveCorpus) -> bytes:
         "`curl -G --data-urlencode` does."
     )
     try:
-        live.read_now(lambda _: None)  # Like every answer, this one names the identity only if the witness agrees.
+        live.read_now(lambda _: None)  # The response names the identity only if the file still has it.
     except Exception as cause:
         error = live.as_failure(cause)
     answer = refusal(live.identity, error)

@@ -1,4 +1,4 @@
-"""The corpus beneath a running service. Every transaction begins by comparing the witness with the pinned identity."""
+"""Runs the service's transactions. Each first checks that the file still has the identity that is served."""
 
 import asyncio
 import time
@@ -20,10 +20,10 @@ Result = TypeVar("Result")
 
 _TICK_SECONDS = 0.05
 _TICKS_PER_POLL = 5
-"""How often streams look for what other programs, such as an import, have written."""
+"""After this many ticks, streams look for what other programs, such as an import, have written."""
 _LARGEST_GROUP = 64
 _QUIET_SECONDS = 60
-"""How long the log says nothing more on a topic."""
+"""After a message on one topic, the log has no other on that topic for this long."""
 
 
 class InternalError(ArchiverError):
@@ -35,13 +35,13 @@ class LiveCorpus:
         self.identity = identity
         self.stopping = False
         self.streams = 0
-        """How many are open."""
+        """This many streams are open."""
         self.news = asyncio.Event()
-        """Set, and replaced, whenever there may be new events."""
+        """This event is set and replaced whenever the corpus may have new events."""
         self._progress = progress
         self._pool = Pool(path)
         self._write_threads = ThreadPoolExecutor(2)
-        """One commits while the other admits. Slow reads cannot occupy them."""
+        """One thread commits while the other checks writers' tokens. Slow reads cannot occupy them."""
         self._waiting: list[tuple[Callable[[Write], Any], asyncio.Future[Any]]] = []
         self._writer: asyncio.Task[None] | None = None
         self._logged_at: dict[str, float] = {}
@@ -67,7 +67,7 @@ class LiveCorpus:
         return await outcome
 
     async def run_timers(self) -> None:
-        """Runs as long as the service does."""
+        """Close idle connections and wake the streams regularly, for as long as the service runs."""
         try:
             while True:
                 for _ in range(_TICKS_PER_POLL):
@@ -80,14 +80,14 @@ class LiveCorpus:
             self._pool.close()
 
     def as_failure(self, error: Exception) -> ArchiverError:
-        """What the caller is told. Of a fault in the service, only the operator hears more."""
+        """Return the error for the caller. The details of an internal error go only to the operator's log."""
         if isinstance(error, ArchiverError):
             return error
         self.log(type(error).__name__, f"A request failed with {error!r:.500}. This is a fault in archiver.")
         return InternalError("This is a fault in archiver. The service's log has more.")
 
     def log(self, topic: str, text: str) -> None:
-        """Tell the operator, unless the topic came up recently. No flood of requests can then fill a disk."""
+        """Log the text unless its topic came up recently, so that a flood of requests cannot fill a disk."""
         now = time.monotonic()
         if topic not in self._logged_at or now - self._logged_at[topic] > _QUIET_SECONDS:
             self._logged_at[topic] = now
@@ -102,7 +102,7 @@ class LiveCorpus:
         self.news = asyncio.Event()
 
     async def _drain(self) -> None:
-        """Writes that arrive during one commit share the next, and so share its wait for the disk."""
+        """Commit the waiting writes in groups. Those that arrive during one commit share the next and its fsync."""
         while group := self._waiting[:_LARGEST_GROUP]:
             del self._waiting[: len(group)]
             try:
@@ -143,7 +143,7 @@ class LiveCorpus:
             yield corpus, view
 
     def _unavailable(self, cause: ArchiverError) -> LineageUnavailable:
-        """The operator hears the cause. A caller is told no identity, since the service can vouch for none."""
+        """Log the cause. The caller is told no identity, because the service cannot confirm any."""
         self.log(
             cause.code,
             f"Answering 503 lineage_unavailable: {cause.message.partition('. ')[0]}. If that is meant, start the "

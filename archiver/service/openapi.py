@@ -1,4 +1,4 @@
-"""The OpenAPI document, from the routes and the wire types that the service itself runs on."""
+"""Builds the OpenAPI document from the same routes and types that the service uses."""
 
 import re
 from collections import defaultdict

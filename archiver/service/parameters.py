@@ -45,12 +45,12 @@ class Query(NamedTuple):
     q: str = ""
 
     def link(self, resource: str, **values: object) -> str:
-        """Relative to the request, so that it holds behind a proxy's prefix too."""
+        """Return a link that is relative to the request, so that it also works behind a proxy's path prefix."""
         return f"{resource}?{urlencode({**values, **to_builtins(self.filters)})}"
 
 
 def parse_query(text: bytes, allowed: Collection[str]) -> Query:
-    """A misspelt or blank filter would quietly choose everything. So only other blanks count as not given."""
+    """Refuse unknown parameters. A blank one counts as absent, except a filter, which would then select everything."""
     try:
         pairs = parse_qsl(text.decode(), keep_blank_values=True, errors="strict")
     except UnicodeError:

@@ -1,4 +1,4 @@
-"""Connections to a corpus file that may be replaced at any moment.
+"""Pools the connections to a corpus file that may be replaced at any moment.
 
 SQLite finds a file's log by name, and would play it into whatever file is moved to that name. So connections are
 closed as soon as they are idle, which empties the log, and no connection to a new file opens beside one to the old.
@@ -14,7 +14,7 @@ from pathlib import Path
 from archiver.corpus.database import Corpus
 
 WAIT_SECONDS = 10
-"""For another writer, such as an import."""
+"""The service waits this long for another writer, such as an import."""
 _IDLE_SECONDS = 0.1
 
 
@@ -53,7 +53,7 @@ class Pool:
         return bool(self._idle) and not self._lent and time.monotonic() - self._used_at > _IDLE_SECONDS
 
     def close(self) -> None:
-        """Close all that is not in use. The pool stays usable."""
+        """Close the connections that are not in use. The pool stays usable."""
         with self._changed:
             self._close_idle()
 

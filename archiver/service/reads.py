@@ -1,4 +1,4 @@
-"""The answer to each read, from one view of the corpus."""
+"""Builds the response to each read request from one view of the corpus."""
 
 from typing import Any
 

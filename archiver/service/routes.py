@@ -16,7 +16,7 @@ class ReadRoute(NamedTuple):
     summary: str
     answer: type
     job: Callable[..., Any]
-    """Takes a view, the query and the ids in the path."""
+    """The job takes a view, the query and the ids in the path."""
     parameters: tuple[str, ...] = ()
 
 
@@ -29,7 +29,7 @@ class WriteRoute(NamedTuple):
     status: int
     answer: type
     job: Callable[..., Any]
-    """Takes an operation, the body and the ids in the path."""
+    """The job takes an operation, the body and the ids in the path."""
 
 
 _PAGED = ("after", "at", "limit", *FILTERS)

@@ -1,4 +1,4 @@
-"""Search, over an FTS5 index in the corpus file. A search first brings the index up to date, so writes never pay."""
+"""Searches an FTS5 index in the corpus file. Each search first updates the index, so that writes need not."""
 
 import re
 import time
@@ -20,11 +20,11 @@ from archiver.service.selection import filter_condition, page_at
 
 _INDEX = f"{DERIVED}search"
 _SLICE_BYTES = 2**20
-"""What one transaction adds to the index. Writers take their turns in between."""
+"""One transaction indexes this many bytes of events. Other writes can run between the transactions."""
 _PATIENCE_SECONDS = 20
 
 _WORD = re.compile(rb"[a-z0-9\x80-\xff]+")
-"""In folded text, as FTS5's `ascii` tokenizer reads it."""
+"""This matches a word of folded text as FTS5's `ascii` tokenizer does."""
 _TERM = re.compile(r'["“”]([^"“”]*)["“”]?|([^\s"“”]+)')
 
 
@@ -61,7 +61,7 @@ def results(view: View, query: Query) -> wire.SearchPage:
 
 
 def _fts_query(text: str) -> str:
-    """Only words go in, each term's in quotes, so nothing that a caller types is FTS5 syntax."""
+    """Keep only the words and put each term in quotes, so that nothing a caller types is read as FTS5 syntax."""
     terms = dict.fromkeys(
         b" ".join(_WORD.findall(fold(phrase or word).lower())) for phrase, word in _TERM.findall(text)
     )
@@ -74,7 +74,7 @@ def _fts_query(text: str) -> str:
 
 
 def _indexed(view: View) -> int:
-    """The sequence of the last message in the index."""
+    """Return the sequence of the last message in the index."""
     execute = view.connection.execute
     if not execute("SELECT 1 FROM sqlite_master WHERE name = ?", (_INDEX,)).fetchone():
         return 0
@@ -88,7 +88,7 @@ def _is_behind(view: View, at: int) -> bool:
 
 
 def _index_more(write: Write, at: int) -> bool:
-    """Whether it is still behind."""
+    """Index some more messages, and return whether any are left up to `at`."""
     rows, size = [], 0
     for record in write.messages(_indexed(write), at):
         if isinstance(message := record.event.data, Message):

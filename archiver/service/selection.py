@@ -1,4 +1,4 @@
-"""The rows of the change log that one page holds."""
+"""Selects the events for one page of a response."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -19,7 +19,7 @@ _MESSAGE_OF_A_CHANGE = """coalesce(
 
 
 def filter_condition(filters: wire.Filters, message: str) -> str:
-    """SQL: whether the message with this sequence passes the filters, which are bound under their own names."""
+    """Return SQL that tests the message at this sequence against the filters, which are bound under their names."""
     if filters == wire.EVERYTHING:
         return "1"
     conditions = " AND ".join(f"c.{name} = :{name}" for name in to_builtins(filters))
@@ -30,13 +30,13 @@ def filter_condition(filters: wire.Filters, message: str) -> str:
 
 
 def page_of(view: View, resource: str, start: wire.Start, limit: int) -> tuple[list[wire.Change], bool]:
-    """The changes that make the page's items, and whether more follow."""
+    """Return the changes that the page's items come from, and whether more follow."""
     filters = start.filters
     message = {"changes": _MESSAGE_OF_A_CHANGE, "relationships": "source"}.get(resource, f"{resource}.sequence")
     where = [f"{resource}.sequence > :after", f"{resource}.sequence <= :at", filter_condition(filters, message)]
     if resource == "relationships":
         where.append("(retracted IS NULL OR retracted > :at)")
-    elif filters.conversation_id and resource != "changes":  # Says nothing new, but lets an index do the work.
+    elif filters.conversation_id and resource != "changes":  # This repeats the filter so that an index is used.
         column = "conversation" if resource == "messages" else "conversations.sequence"
         where.append(f"{column} = (SELECT sequence FROM conversations WHERE conversation_id = :conversation_id)")
     tables = resource if resource == "changes" else f"{resource} CROSS JOIN changes USING (sequence)"

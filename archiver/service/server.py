@@ -1,4 +1,4 @@
-"""One run of `serve`: pin the identity, listen, and answer until told to stop."""
+"""Runs `serve`: fixes the identity to be served, listens, and answers until it is told to stop."""
 
 import asyncio
 import socket
@@ -21,7 +21,7 @@ from archiver.service.pool import WAIT_SECONDS
 
 
 def pin(path: str, corpus_id: str | None, lineage: str | None, progress: Progress) -> tuple[LiveCorpus, dict[str, int]]:
-    """The corpus under the given identity, completed from its witness; and its position, if the witness agrees."""
+    """Open the corpus under the given identity, or else its own. Also return its position, if the two agree."""
     if not Path(path).exists():
         raise NotFound(
             f"There is no corpus at {path}. Check the path. `archiver token {path} NAME` begins an empty one, and "
@@ -46,7 +46,7 @@ def listen(host: str, port: int) -> socket.socket:
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise Unavailable(f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port.") from None
-    # Connections inherit it. An answer's head and body are two writes, and the second would wait for an ACK.
+    # Connections inherit this. A response's head and body are two writes, and the second would wait for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -68,7 +68,7 @@ class Server(uvicorn.Server):
             loop="asyncio",
             backlog=ACCEPTED_AT_ONCE,
             log_config=None,
-            log_level="critical",  # Below that it prints tracebacks. The application reports its own faults.
+            log_level="critical",  # Lower levels print tracebacks. The application logs its own errors.
             access_log=False,
             server_header=False,
             proxy_headers=False,

@@ -1,4 +1,4 @@
-"""The change feed as server-sent events. client/stream.py shows their shape."""
+"""Sends the change feed as server-sent events. client/stream.py shows their form."""
 
 import time
 from collections.abc import AsyncIterator, Callable
@@ -19,7 +19,7 @@ from archiver.service.parameters import Query
 
 
 class StreamResponse(StreamingResponse):
-    """Each holds a socket, and reads after every write. Without a limit they would crowd out all else."""
+    """Limits the number of streams, because each holds a socket and reads the corpus after every write."""
 
     def __init__(self, live: LiveCorpus, content: ContentStream) -> None:
         super().__init__(content, 200, {**headers_of(live.identity), "X-Accel-Buffering": "no"}, "text/event-stream")
@@ -39,7 +39,7 @@ class StreamResponse(StreamingResponse):
 
 
 async def events(live: LiveCorpus, start: wire.Start, admit: Callable[[View], None]) -> AsyncIterator[bytes]:
-    """Every look at the corpus checks the witness, the token and the history so far, as a new connection would."""
+    """Every poll checks the identity, the token and the history so far, as a new connection would."""
 
     def poll(after: int, fingerprint: str, view: View) -> tuple[bytes, int, str, bool]:
         admit(view)
@@ -56,7 +56,7 @@ async def events(live: LiveCorpus, start: wire.Start, admit: Callable[[View], No
     yield b"event: ready\ndata: %b\n\n" % encode(start)
     after, fingerprint, sent_at = start.after, start.after_fingerprint, time.monotonic()
     while not live.stopping:
-        news = live.news  # Taken before the look, so that nothing written during it is missed.
+        news = live.news  # This is taken before the poll, so that nothing written during it is missed.
         try:
             text, after, fingerprint, more = await live.read(partial(poll, after, fingerprint))
         except Exception as error:

@@ -1,4 +1,4 @@
-"""Each write, inside its transaction."""
+"""Parses write requests, and carries each out inside its transaction."""
 
 import json
 from collections.abc import Callable
@@ -83,7 +83,7 @@ class Operation:
             if conversation_id:
                 if not (conversation := self._write.conversation(conversation_id)):
                     raise NotFound(f"This corpus has no conversation {conversation_id}. Check the id, or begin one.")
-                if new.channel is None:  # Should a takedown remove the first message, the next one still says it.
+                if new.channel is None:  # The channel then survives a takedown of the first message.
                     fields["channel"] = conversation.channel
             fields |= {"message_id": new_id(), "conversation_id": conversation_id or new_id()}
             return self._write.append(Message(**fields, author=self._author), None, to_builtins(claim))

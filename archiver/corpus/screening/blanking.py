@@ -1,4 +1,4 @@
-"""Finding a secret in an event, in the shapes that mail and chat give it, and blanking it."""
+"""Finds a secret in an event, also where mail or chat has wrapped or escaped it, and blanks it."""
 
 import html
 import re
@@ -14,10 +14,10 @@ from archiver.format.events import Message, Relationship, Retraction
 from archiver.format.marks import MARKS
 
 LOOSE_FROM = 8
-"""A shorter text is found only as given: its other shapes would match too much."""
+"""A text with fewer characters is found only as given, because its other spellings would match too much."""
 MAX_TEXT = 16_384
 
-# Possessive, so that no input makes them backtrack.
+# These patterns are possessive, so that no input makes them backtrack.
 _NEXT_LINE = r"\n[ \t>|]*+"
 _WRAP = rf"(?:[=\\]?[ \t\r]*+{_NEXT_LINE})?"
 _SPACE = rf"(?:[^\S\n]|\\?{_NEXT_LINE}|%20|&nbsp;)++"
@@ -35,7 +35,7 @@ class Secrets:
         """With `whole_words`, a short text is not found inside a longer word or number."""
         self._patterns = [_pattern(text.strip(), whole_words) for text in texts]
         self.unseen = set(range(len(self._patterns)))
-        """The numbers of the texts that `blank` has not met yet."""
+        """These are the indexes of the texts that `blank` has not found yet."""
         self._mark = next((mark for mark in MARKS if not self.found_in(mark)), "")
 
     def __bool__(self) -> bool:
@@ -58,7 +58,7 @@ class Secrets:
                 pieces += [text[done:start], self._mark]
             done = max(done, end)
         blanked = "".join([*pieces, text[done:]])
-        return self._mark if self.found_in(blanked) else blanked  # The mark may have completed a secret anew.
+        return self._mark if self.found_in(blanked) else blanked  # The mark may have formed a new match.
 
     def _optional(self, text: str | None) -> str | None:
         return text and self.blank(text)
@@ -116,7 +116,7 @@ def _as_whole_word(text: str) -> str:
 
 
 def _spellings(character: str) -> str:
-    """As it is, escaped for Markdown, in a URL, and in HTML."""
+    """Return a pattern for the character as it is, and as Markdown, URLs and HTML escape it."""
     if character.isascii() and character.isalnum():
         return character
     spellings = dict.fromkeys([html.escape(character), quote(character, safe=""), f"\\{character}", character])

@@ -17,12 +17,12 @@ class Key:
         return keyed.digest()
 
     def number(self, purpose: str, text: str) -> int:
-        """A digest that is cut to the size of an SQLite integer. Each purpose gives other digests."""
+        """Return a digest cut to the size of an SQLite integer. Each purpose gives different digests."""
         return int.from_bytes(self.digest(f"{purpose}:{text}".encode(errors="surrogatepass"))[:8], signed=True)
 
 
 def stored_key(connection: sqlite3.Connection) -> Key | None:
-    """None if the corpus has not needed a key yet."""
+    """Return None if the corpus has not needed a key yet."""
     row = schema.version(connection) > 1 and connection.execute("SELECT secret FROM corpus_secret").fetchone()
     return Key(row[0]) if row else None
 

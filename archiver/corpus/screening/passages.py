@@ -30,12 +30,12 @@ from archiver.corpus.view import PREFIX_LENGTH, View, message_of
 from archiver.format.events import Message
 
 _SHORTEST_OPENING, _OPENING = 16, 20
-"""Bytes. However a quotation is wrapped, some of its lines begin as the original's lines did."""
+"""An opening is a line's first 16 to 20 bytes. However a quotation is wrapped, it keeps some of the openings."""
 _NOT_IN_OPENINGS = (string.punctuation + " \t\r").encode()
 _SHORTEST_FRAGMENT = 3
-"""Words. A digest of each word or pair of words could simply be looked up in a dictionary."""
+"""A fragment has at least this many words. Digests of one or two words could be looked up in a dictionary."""
 _LONG_QUOTATION = 8
-"""Runs, which make twelve words in a row."""
+"""This many runs make twelve words in a row."""
 _PASSAGES_PER_CLUE = 4
 """A bot may repeat a line in thousands of passages. A few of them are enough to recognise it."""
 
@@ -44,13 +44,13 @@ class _Passage(msgspec.Struct, array_like=True):
     """Every number is a keyed digest."""
 
     places: frozenset[int]
-    """The conversations, ids and titles of the removed messages."""
+    """These are the conversations, ids and titles of the removed messages."""
     words: frozenset[int]
-    """Their own runs of words, and their own short lines."""
+    """These are their own runs of words and their own short lines."""
     fragments: frozenset[int]
-    """What a direct reply may have picked out of them."""
+    """These are the short excerpts that a direct reply may quote."""
     messages: list[frozenset[int]]
-    """The runs of each message that is long enough to be recognised outside its thread."""
+    """These are the runs of each message that is long enough to be recognised outside its thread."""
 
 
 def remember_passage(connection: Connection, key: Key, messages: Iterable[Message], own: OwnWords) -> None:
@@ -164,7 +164,7 @@ class RemovedPassages:
             raise self._view.damaged("the digests of a takedown cannot be read") from None
 
     def _said_in(self, conversation_id: str) -> set[Words]:
-        """A quotation may be of these words instead. Another copy of a removed mail has no words of its own."""
+        """Return the words that the conversation's other messages wrote, apart from copies of a removed mail."""
         said = self._said(conversation_id)
         for record in self._view.messages(after=said.at, conversation_id=conversation_id):
             message, said.at = message_of(record), record.event.sequence
@@ -174,7 +174,7 @@ class RemovedPassages:
 
 
 def _has_most(quoted: set[int], passage: _Passage) -> bool:
-    """`remove` lists a quotation of half a message for the operator to judge. Here nobody is asked, so it goes."""
+    """Half of a message is enough. `remove` would ask the operator about that, but here there is nobody to ask."""
     shares = ((len(quoted & runs), len(runs)) for runs in passage.messages)
     return any(found >= min(NEARLY_ALL * size, max(size / 2, _LONG_QUOTATION)) for found, size in shares)
 
@@ -184,7 +184,7 @@ def _runs_and_short_lines(lines: list[BodyLine]) -> Iterable[Words]:
 
 
 def _openings(text: str) -> set[int]:
-    """Checksums of the starts of lines. Every new message needs them, and digests would slow an import by half."""
+    """Checksum the starts of lines. Every new message needs this, and digests would slow an import by half."""
     spelled = text.encode(errors="replace").replace(b"&gt;", b"").replace("\xa0".encode(), b"")
     lines = spelled.translate(None, _NOT_IN_OPENINGS).split(b"\n")
     return {crc32(line[:_OPENING]) for line in lines if len(line) >= _SHORTEST_OPENING}

@@ -27,7 +27,7 @@ class Screen:
         return replace(screened, metadata={**(screened.metadata or {}), BLANKED: "true"})
 
     def _without_quotations(self, message: Message) -> str:
-        """A message that the corpus already has keeps what was decided for it, so that `amend` finds no change."""
+        """The stored body of an existing message is not screened again, so that `amend` finds no change in it."""
         if record := self._view.message(message.message_id):
             stored = message_of(record)
             if stored.body == message.body:

@@ -33,11 +33,11 @@ _LOW_BITS = bytes(byte & 3 for byte in range(256))
 class _Remembered(NamedTuple):
     digest: bytes
     length: int
-    """The number of bytes that the digest covers."""
+    """This is the number of bytes that the digest covers."""
     hint: bytes
-    """Two bits of each of the first eight of them. A digest is computed only where a text has the same."""
+    """The hint has two bits of each of the first eight bytes. A digest is computed only where a text matches it."""
     layout: bytes | None
-    """Where the dropped characters stood, masked by the skeleton. None if the digest is of the secret as given."""
+    """The layout says, encrypted, where the dropped characters stood. It is None if none were to be dropped."""
 
 
 def remember_text(connection: sqlite3.Connection, key: Key, text: str) -> None:
@@ -66,7 +66,7 @@ class BlankedTexts:
         return bool(self._exact or self._loose)
 
     def found_in(self, text: str) -> Secrets | None:
-        """The blanked secrets that the text may have, or None if it has none of them."""
+        """Return the blanked secrets that the text may contain, or None if it contains none of them."""
         found: set[str] = set()
         if self._exact:
             found.update(data.decode() for _, data in self._matches(self._exact, text.encode(errors="surrogatepass")))
@@ -95,7 +95,7 @@ def _packed(bits: bytes) -> bytes:
 
 
 def _readings(text: str) -> set[str]:
-    """The text with and without its escapes undone. A secret may itself contain what looks like an escape."""
+    """Return the text with and without its escapes undone. A secret may itself contain what looks like an escape."""
     readings = {text, _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)}
     return readings | {_PERCENT_ESCAPES.sub(lambda run: unquote(run[0]), reading) for reading in readings}
 
@@ -110,7 +110,7 @@ def _skeleton(text: str) -> bytes:
 
 
 def _masked(key: Key, skeleton: bytes, layout: bytes) -> bytes:
-    """This is its own inverse. Without the skeleton, nobody learns the lengths of a passphrase's words."""
+    """Encrypt or decrypt a layout, so that nobody without the skeleton learns the lengths of a passphrase's words."""
     mask = shake_256(key.digest(b"layout:" + skeleton)).digest(len(layout))
     return bytes(a ^ b for a, b in zip(layout, mask, strict=True))
 

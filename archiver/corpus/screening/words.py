@@ -16,15 +16,15 @@ from archiver.format.marks import MARK
 
 MARKS = " \t\r>|"
 RUN = 5
-"""So many words in a row do not recur by chance within a conversation."""
+"""A run is this many words in a row, which do not recur by chance within a conversation."""
 TELLING_LINE = 30
-"""Characters. A line this long leads to quotations in other conversations."""
+"""A line of this many characters is distinctive enough to look for in other conversations."""
 NEARLY_ALL = 0.9
-"""The part of a message that a quotation outside its thread must have."""
+"""A quotation outside its thread must have this fraction of a message."""
 _PASSAGE = 12
-"""Words in a row. So many are worth an operator's look, wherever they stand."""
+"""This many matching words in a row are shown to the operator, wherever they stand."""
 _TELLING_MESSAGE = 10
-"""Letters. A shorter message, such as "thanks", says nothing that is its own."""
+"""A message with fewer letters, such as "thanks", is too common to look for."""
 
 _WORD = re.compile(r"[^\W_]+")
 _PREFIX = re.compile(r"[ \t]*+(?:(?:[>|]|&gt;|[A-Za-z]{1,12}> )(?:[ \t>|]|&gt;)*+)?")
@@ -39,9 +39,9 @@ class BodyLine(NamedTuple):
     prefix: str
     words: Words
     marked: bool
-    """It starts with a quotation mark."""
+    """The line starts with a quotation mark such as `>`."""
     quoted: bool
-    """It is marked, or stands under the heading of a quoted or forwarded mail."""
+    """The line is marked, or stands under the heading of a quoted or forwarded mail."""
 
     @property
     def bare(self) -> str:
@@ -69,7 +69,7 @@ def _line(text: str, below: bool) -> BodyLine:
 
 
 def _covered(lines: list[BodyLine], runs: Container[Words]) -> bytearray:
-    """For each word of the lines, whether it is part of one of the runs."""
+    """Return a flag for each word of the lines, which says whether it is part of one of the runs."""
     covered = bytearray(sum(len(line.words) for line in lines))
     for start, words in enumerate(runs_of(lines)):
         if words in runs:
@@ -84,7 +84,7 @@ def runs_of(lines: Iterable[BodyLine], length: int = RUN) -> Iterator[Words]:
 
 class Share(NamedTuple):
     sequence: int
-    """Of the message whose words they are."""
+    """This is the sequence of the message that the words come from."""
     runs: int
     fraction: float
 
@@ -92,27 +92,27 @@ class Share(NamedTuple):
 class Blanked(NamedTuple):
     body: str
     lost: list[str]
-    """The lines as they were, without their quotation marks."""
+    """These are the blanked lines as they were, without their quotation marks."""
     doubtful: bool
-    """A line stays that may be a quotation."""
+    """This is true if a line was kept that may be a quotation."""
 
 
 class OwnWords:
-    """Those of the messages that one conversation is to lose, each with the sequence that first had it."""
+    """The own words of the messages to be removed from one conversation, each with the sequence that first had it."""
 
     def __init__(self, messages: dict[int, list[BodyLine]], common: set[str]) -> None:
         self.sequence = min(messages)
         self.claimed: dict[Words, int] = {}
-        """Runs and whole lines, also under a quotation's heading, where some people write their answers."""
+        """These runs and lines include those under a quotation's heading, where some people write their answers."""
         self._certain: dict[Words, int] = {}
-        """Runs above any such heading."""
+        """These runs stand above any such heading."""
         self._rival: set[Words] = set()
-        """The short lines of later messages, and the runs of those that use some of the same phrases."""
+        """These are the short lines of later messages, and the runs of those that share some phrases with ours."""
         self._phrases: set[Words] = set()
-        """Every word and pair of words, borrowed or not."""
+        """These are all words and pairs of words, whether quoted or not."""
         self._short: set[Words] = set()
         self.said: dict[int, list[BodyLine]] = {}
-        """Each message's own lines above any such heading."""
+        """These are each message's own lines above any quotation's heading."""
         self._borrowed: list[BodyLine] = []
         for sequence, lines in messages.items():
             own = [line for line in lines if line.words and not line.marked and line.bare not in common]
@@ -131,13 +131,13 @@ class OwnWords:
 
     @cached_property
     def fragments(self) -> set[Words]:
-        """Every stretch of these words that is shorter than a run, unless the messages also quote it."""
+        """Return every sequence of these words that is shorter than a run, unless the messages also quote it."""
         own, lengths = list(chain(*self.said.values())), range(1, RUN)
         borrowed = {words for length in lengths for words in runs_of(self._borrowed, length)}
         return {words for length in lengths for words in runs_of(own, length)} - borrowed
 
     def runs_by_message(self) -> dict[int, list[Words]]:
-        """The runs that each message still claims."""
+        """Return the runs that each message still claims as its own."""
         runs = defaultdict(list)
         for words, sequence in self._certain.items():
             if words in self.claimed:
@@ -145,19 +145,19 @@ class OwnWords:
         return runs
 
     def disown(self, lines: list[BodyLine], sequence: int) -> None:
-        """These lines stand at `sequence`, so no later message can claim their words."""
+        """Record that these lines were written at `sequence`, so that no later message claims their words."""
         for words in self.claimed.keys() & chain(runs_of(lines), (line.words for line in lines)):
             if self.claimed[words] > sequence:
                 del self.claimed[words]
 
     def note_rival(self, lines: list[BodyLine]) -> None:
-        """These lines are another message's own. A quotation that fits them better is not ours."""
+        """Record another message's own lines. A quotation that fits them better is not blanked."""
         self._rival.update(line.words for line in lines if len(line.words) < RUN)
         if not self.claimed.keys().isdisjoint(runs_of(lines)):
             self._rival.update(runs_of(lines))
 
     def shares_in(self, lines: Iterable[BodyLine]) -> list[Share]:
-        """How much of each message these lines have."""
+        """Return how much of each removed message these lines contain."""
         counts = Counter(self._certain[words] for words in self._certain.keys() & runs_of(lines))
         return [Share(sequence, runs, runs / self._sizes[sequence]) for sequence, runs in counts.items()]
 
@@ -179,17 +179,17 @@ class Blanker:
     """Blanks quoted lines. It only asks whether given words are known, so digests of them serve as well."""
 
     claimed: Container[Words]
-    """The runs and lines of the removed messages."""
+    """These are the runs and lines of the removed messages."""
     rival: Container[Words]
-    """The runs and short lines that other messages have as their own."""
+    """These are the runs and short lines that other messages have as their own."""
     phrases: Container[Words]
-    """The words and pairs of words of the removed messages."""
+    """These are the words and pairs of words of the removed messages."""
     is_fragment: Callable[[Words], bool]
     """Whether a stretch that is shorter than a run is in the removed messages."""
     rival_wins_ties: bool = False
 
     def blanked_in(self, lines: list[BodyLine], reply: bool) -> Blanked:
-        """One mark takes the place of each stretch of quoted lines that are mostly these words."""
+        """Put one mark in the place of each stretch of quoted lines that mostly consist of the removed words."""
         quoted = [line for line in lines if line.quoted]
         covered, contested = _covered(quoted, self.claimed), _covered(quoted if self.rival else [], self.rival)
         kept: list[str] = []
@@ -207,7 +207,7 @@ class Blanker:
                     doubtful = True
                 else:
                     text = line.prefix + MARK
-            elif count >= RUN and line.words in self.claimed:  # Ours word for word, but another message's too.
+            elif count >= RUN and line.words in self.claimed:  # The line is in a removed message and also in another.
                 doubtful = True
             if text != line.text:
                 lost.append(line.text[len(line.prefix) :])
@@ -222,7 +222,7 @@ class Blanker:
         return Blanked("\n".join(kept), lost, doubtful)
 
     def _without_ours(self, line: BodyLine, covered: bytearray) -> str:
-        """People answer on the very line that they quote. What the removed messages never said stays."""
+        """Blank only the removed words of a line, because people also answer on the very line that they quote."""
         matches, pieces, start = list(_WORD.finditer(line.text, len(line.prefix))), [], 0
         for ours, stretch in groupby(covered):
             end = start + len(list(stretch))
@@ -236,7 +236,7 @@ class Blanker:
         return line.prefix + " ".join(pieces)
 
     def _is_short_quotation(self, line: BodyLine, reply: bool) -> bool:
-        """What a direct reply quotes one level deep is its parent's. Elsewhere, "Cheers" may be anyone's."""
+        """A direct reply's first level of quotation is its parent's text. Elsewhere, "Cheers" may be anyone's."""
         if reply and line.marked and line.prefix.count(">") <= 1 and self.is_fragment(line.words):
             return True
         return line.words in self.claimed and line.words not in self.rival

@@ -1,4 +1,4 @@
-"""Sets the changes that a new lineage's takedowns account for apart from those that they do not.
+"""Sorts the changes in a new lineage into those that its takedowns account for and those that they do not.
 
 Only the lines that `removals` gained count. They account for a listed message that is gone, that only lost text, or
 that `amend` corrected, and for what follows from that: its relationships, and the fresh ids that a takedown gives
@@ -23,7 +23,7 @@ _SHARED_PREFIX = 18
 """The fresh id of a mail begins with this many characters of its old one."""
 _FIELDS_SHOWN = 16
 _CONTENT_FIELDS = ("author", "title", "body", "kind", "source_message_id", "target_message_id")
-"""What is shown of an event that only one lineage has."""
+"""These fields are shown of an event that only one lineage has."""
 
 
 def ids_in(removals: Iterable[Removal]) -> set[str]:
@@ -54,19 +54,18 @@ class _Ledger:
         self._old, self._new = old, new
         self._listed = listed = newly_listed(old, new)
         self._listed_earlier = ids_in(old.removals())
-        """The messages that earlier takedowns listed."""
         self._listed_by_prefix: dict[str, list[str]] = {}
         for message_id in sorted(listed):
             self._listed_by_prefix.setdefault(message_id[:_SHARED_PREFIX], []).append(message_id)
         self._difference = Difference(listed=set(listed))
         self._unmatched = set(listed)
-        """The listed messages that no change has concerned so far."""
+        """These listed messages have not appeared in any change so far."""
         self._affected: set[str] = set()
-        """The old ids of the listed messages that changed, and of the relationships that changed with them."""
+        """These are the old ids of listed messages that changed, and of the relationships that changed with them."""
         self._fresh_ids: dict[str, str] = {}
-        """For the old id of a message, conversation or relationship, the one that a takedown gave it."""
+        """This maps the old id of a message, conversation or relationship to the one that a takedown gave it."""
         self._moves: list[tuple[Unaccounted, str, str]] = []
-        """Unlisted messages that changed only their conversation. A later message may account for that."""
+        """These unlisted messages changed only their conversation. A later message may account for that."""
         self._explained_by_links: set[str] = set()
         """A takedown that blanks only relationships lists their source messages, which themselves stay the same."""
         self._blanked_a_retraction = False
@@ -134,7 +133,7 @@ class _Ledger:
             self._report("corrected" if _is_correction(change) else "changed", change)
 
     def _fresh_id_of_removed(self, old_id: str) -> str | None:
-        """An id that is a digest of the text cannot be listed. One that neither lineage has stands in for it."""
+        """Find the fresh id, absent from both lineages, that is listed in place of an id that would reveal text."""
         for message_id in self._listed_by_prefix.get(old_id[:_SHARED_PREFIX], ()) if old_id not in self._listed else ():
             if (
                 message_id in self._unmatched
@@ -157,12 +156,12 @@ class _Ledger:
             is_edited = earlier and (is_amended(new) or (shows_edit(new) and only_lost_text(earlier, new)))
             return bool(has_moved and earlier and not is_edited)
         if is_amended(earlier) and is_amended(new):
-            return False  # It was listed for a correction, and may be corrected again.
+            return False  # The message was listed for a correction, and may be corrected again.
         return not earlier or not only_lost_text(earlier, new)
 
     @cached_property
     def _old_versions(self) -> dict[str, Record]:
-        """The old lineage's messages that any takedown lists. Finding them reads all of it, which is seldom needed."""
+        """Find the old lineage's messages that any takedown lists. This reads all of it, and is seldom needed."""
         wanted = self._listed | self._listed_earlier
         return {name: record for record in self._old.records() if (name := message_id_of(record)) and name in wanted}
 

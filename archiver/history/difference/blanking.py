@@ -16,7 +16,7 @@ _MARK_OR_MASK = re.compile(rf"\\?\[(?:[\w-]{{1,15}} ){{0,3}}removed\\?\]|{_MARK.
 _WITHDRAWN = (DELETED_BODY, WITHHELD_BODY)
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TOKEN = re.compile(r"\w+|[^\w\s>|]")
-"""A word or a sign. Quotation marks are left out, because a takedown may join quoted lines."""
+"""A token is a word or a punctuation mark. `>` and `|` are left out, because a takedown may join quoted lines."""
 _BLANKED = f"metadata.{BLANKED}"
 _NEVER_BLANKED = frozenset(("type", "occurred_at", "content_type"))
 
@@ -27,7 +27,7 @@ ID_FIELDS = frozenset((
 
 
 def fields_of(record: Record | None) -> dict[str, str]:
-    """All that the event and its provenance say, under names such as `body` and `metadata.source`."""
+    """Return every field of the event and its provenance, under names such as `body` and `metadata.source`."""
     if not record:
         return {}
     event = msgspec.to_builtins(record.event)

@@ -1,4 +1,4 @@
-"""Where two histories of a corpus differ, event by event."""
+"""Compares two histories of a corpus, event by event."""
 
 from collections.abc import Iterable, Iterator
 from heapq import merge
@@ -15,7 +15,7 @@ _Contents = dict[tuple[str, str | None], None]
 
 
 class ChangedEvent(NamedTuple):
-    """What each history has at one sequence. At most one side is None."""
+    """The records that the two histories have at one sequence. At most one of them is None."""
 
     old: Record | None
     new: Record | None
@@ -36,7 +36,7 @@ class ChangedEvent(NamedTuple):
         return self.record.event.sequence
 
     def __str__(self) -> str:
-        """Never the text, which may be what a takedown is about."""
+        """Name the event without its text, which may be what a takedown is about."""
         return describe(self.sequence, subject_of(self.record))
 
 
@@ -64,7 +64,7 @@ def changes(old: Iterable[Record], new: Iterable[Record]) -> Iterator[ChangedEve
 
 
 def changes_between(old: Archive, new: Archive) -> Iterator[ChangedEvent]:
-    """Reads only the segments that the two do not share."""
+    """Compare two archives, reading only the segments that they do not share."""
     ours, theirs = _manifests(old), _manifests(new)
 
     def unshared(archive: Archive, own: _Contents, other: _Contents) -> Iterator[Record]:

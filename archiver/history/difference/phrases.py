@@ -8,14 +8,14 @@ from archiver.history.difference.blanking import ID_FIELDS, fields_of
 from archiver.history.difference.changes import ChangedEvent, message_id_of
 
 Phrase = tuple[str, ...]
-"""One to `_LENGTH` words in a row, in lower case."""
+"""A phrase is one to `_LENGTH` words in a row, in lower case."""
 
 WITHHELD = "[withheld]"
 
 _LENGTH = 5
 _WORD = re.compile(r"\w+")
 _TELLING_WORD = re.compile(r".{16,}|(?=.*\d).{4,}")
-"""A word that may be a secret by itself: a long one, or one with a digit."""
+"""A long word, or one with a digit, may be a secret by itself."""
 
 
 def phrases_in(text: str) -> Iterator[Phrase]:
@@ -25,7 +25,7 @@ def phrases_in(text: str) -> Iterator[Phrase]:
 
 
 def lost_phrases(changes: Iterable[ChangedEvent], listed: Container[str | None]) -> Iterator[Phrase]:
-    """The phrases by which one would know the text that the listed messages lost."""
+    """List the phrases that would identify the text that the listed messages lost."""
     for change in changes:
         if message_id_of(change.old) not in listed and message_id_of(change.new) not in listed:
             continue
@@ -54,7 +54,7 @@ class Excerpt(NamedTuple):
     end: int
 
     def without(self, phrases: Container[Phrase]) -> str:
-        """The piece, with `WITHHELD` in the place of each run of words that belongs to one of the phrases."""
+        """Return the piece, with `WITHHELD` in the place of each run of words that belongs to one of the phrases."""
         matches = list(_WORD.finditer(self.context))
         words = [match[0].casefold() for match in matches]
         hidden: set[int] = set()

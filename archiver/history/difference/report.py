@@ -10,7 +10,7 @@ from archiver.history.difference.changes import describe
 from archiver.history.difference.phrases import Excerpt, Phrase, phrases_in
 
 SHOWN = 20
-"""How many changes of each kind are shown. All are counted."""
+"""This many changes of each kind are shown. All are counted."""
 _LINES = 12
 _LINE_LENGTH = 400
 _SURROUNDINGS = 400
@@ -39,7 +39,7 @@ class Lines:
 
     excerpts: list[Excerpt]
     more: int
-    """How many further lines there are."""
+    """This many further lines are not shown."""
 
     @classmethod
     def only_in(cls, text: str, other: str) -> "Lines":
@@ -70,9 +70,9 @@ class Unaccounted:
     kind: str
     sequence: int
     subject: dict[str, str] = field(default_factory=dict)
-    """The event's `message_id` or `relationship_id`, unless that is withheld."""
+    """This holds the event's `message_id` or `relationship_id`, unless that is withheld."""
     text: dict[str, dict[str, Lines]] = field(default_factory=dict)
-    """For each field that differs, its "old" and its "new" lines."""
+    """This maps each field that differs to its "old" and its "new" lines."""
     withheld: bool = False
     """Whether the old text is left out because a takedown may have removed it."""
 
@@ -89,18 +89,18 @@ class Unaccounted:
 @dataclass
 class Difference:
     counts: dict[str, int] = field(default_factory=lambda: {"removed": 0, "changed": 0, "added": 0})
-    """All events that differ, whatever the reason."""
+    """These counts include all events that differ, whatever the reason."""
     accounted: Counter[str] = field(default_factory=Counter)
     unaccounted: Counter[str] = field(default_factory=Counter)
     appended: int = 0
-    """Events after the old lineage's end, which change nothing that was published."""
+    """This counts the events after the old lineage's end, which change nothing that was published."""
     examples: list[Unaccounted] = field(default_factory=list)
     taken_down: set[Phrase] = field(default_factory=set)
-    """The phrases in the examples that a takedown removed, and that are therefore not shown."""
+    """A takedown removed these phrases, so they are hidden in the examples."""
     listed: set[str] = field(default_factory=set)
-    """The messages that `removals` gained, with the old ids of removed ones that it lists under a fresh id."""
+    """These are the ids that `removals` gained, and the old ids of removed messages that it lists under fresh ones."""
     removed_ids: set[str] = field(default_factory=set)
-    """The listed messages that are gone altogether."""
+    """These listed messages are gone altogether."""
 
     def first(self, kind: str) -> Unaccounted | None:
         return next((example for example in self.examples if example.kind == kind), None)
@@ -123,7 +123,7 @@ class Difference:
         }
 
     def __str__(self) -> str:
-        """Each line of a stranger's text follows a sign of ours, so that it cannot pass for a line of the report."""
+        """Every line of archived text gets a `+` or `-`, so that it cannot pass for a line of the report."""
         lines = ["  " + ", ".join(f"{count:,} {kind}" for kind, count in self.counts.items())]
         if self.accounted:
             lines.append("  The removals account for:")

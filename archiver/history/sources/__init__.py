@@ -1,1 +1,1 @@
-"""Where events come from: an event export, a corpus file, an archive or a corpus service."""
+"""Reads events from an event export, a corpus file, an archive or a corpus service, through one interface."""

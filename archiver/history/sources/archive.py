@@ -1,4 +1,4 @@
-"""A published archive as a source."""
+"""Reads events from a published archive."""
 
 from collections import deque
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A corpus file, or a backup of one, as a source."""
+"""Reads events from a corpus file or from a backup of one."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -9,7 +9,7 @@ from archiver.format.segment import Record
 
 
 class CorpusFile:
-    """The corpus as it was when this was opened. Writers go on meanwhile."""
+    """The corpus as it was when it was opened. Writers are not blocked meanwhile."""
 
     header_line = 0
 
@@ -17,7 +17,7 @@ class CorpusFile:
         self.name = path
         with ExitStack() as stack:
             self._corpus = stack.enter_context(Corpus(path))
-            self._corpus.scrub()  # A takedown may have been killed between its commit and that.
+            self._corpus.scrub()  # A takedown may have been killed after its commit and before its scrub.
             self.view = view = stack.enter_context(self._corpus.read())
             view.check_not_preparing()
             self.at, self.record_count = view.at, view.record_count
@@ -31,7 +31,7 @@ class CorpusFile:
             self._stack = stack.pop_all()
 
     def fingerprint(self, sequence: int) -> str:
-        """Whoever edits the past by hand leaves the running hash as it was, but has to drop a trigger first."""
+        """An edit by hand would leave the running hash unchanged, but it changes the file's revision."""
         with translated(self.name):
             return f"{self.view.running_hash(sequence)}.{self._file_revision}"
 

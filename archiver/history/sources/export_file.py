@@ -1,4 +1,4 @@
-"""An event export as a source: JSON Lines, plain, gzip or zstd, from a file or a pipe."""
+"""Reads events from an event export: JSON Lines, plain or compressed with gzip or zstd, in a file or a pipe."""
 
 import codecs
 import gzip
@@ -22,7 +22,7 @@ _BUFFER = 2**20
 
 
 class ExportFile:
-    """`corpus_id` and `lineage` attest a file without an identity line, and must agree with one that has it."""
+    """`corpus_id` and `lineage` supply the identity if the file has no identity line, and must otherwise match it."""
 
     def __init__(self, path: str, corpus_id: str | None = None, lineage: str | None = None) -> None:
         self.name = "standard input" if path == "-" else path
@@ -115,13 +115,13 @@ def _decompressed(file: IO[bytes]) -> IO[bytes]:
     first = cast(io.BufferedReader, file).peek(1)[:1]  # No JSON starts with one of these bytes.
     if first == b"\x1f":
         return io.BufferedReader(cast(io.RawIOBase, gzip.GzipFile(fileobj=file)), _BUFFER)
-    if first in (b"\x28", b"\x50"):  # A frame, or the skippable one that pzstd starts with.
+    if first in (b"\x28", b"\x50"):  # These start a zstd frame and pzstd's skippable frame.
         return io.BufferedReader(_ZstdFrames(file), _BUFFER)
     return file
 
 
 class _ZstdFrames(io.RawIOBase):
-    """zstandard's own reader takes a file cut inside a frame for a whole one, which would lose events silently."""
+    """Decompresses zstd. The library's own reader accepts a file cut inside a frame, which would lose events."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._pieces = self._decode(file)
@@ -130,7 +130,7 @@ class _ZstdFrames(io.RawIOBase):
     @staticmethod
     def _decode(file: IO[bytes]) -> Iterator[bytes]:
         frame = None
-        while data := file.read(4096):  # Small steps bound what one of them can swell to.
+        while data := file.read(4096):  # Small reads limit the memory that one step can expand to.
             while data:
                 frame = frame or zstandard.ZstdDecompressor().decompressobj()
                 if piece := frame.decompress(data):

@@ -1,4 +1,4 @@
-"""A corpus service's change feed as a source. It stops at the position that it saw when it opened."""
+"""Reads events from a corpus service's change feed, up to where the feed ended when it was opened."""
 
 import os
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ class ServiceFeed:
             raise
 
     def fingerprint(self, sequence: int) -> str:
-        """The value that the corpus file gives, so a publisher can change between the two at no cost."""
+        """Return the same value as the corpus file does, so that a publisher can switch between the two cheaply."""
         boundary = self._boundary
         with self._reading():
             digest = self._client.fingerprint(sequence, boundary) if sequence < boundary.at else boundary.at_fingerprint

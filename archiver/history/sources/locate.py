@@ -1,4 +1,4 @@
-"""Tell what kind of source a location names, and open it."""
+"""Works out what kind of source a location names, and opens it."""
 
 import os
 from typing import Literal, cast
@@ -14,7 +14,7 @@ _SQLITE = b"SQLite format 3\0"
 
 
 def kind_of(location: str, url: SourceKind = "archive") -> SourceKind:
-    """`url` is what the command takes an http(s) URL for."""
+    """`url` is the kind of source that an http(s) URL names for the calling command."""
     if is_http(location):
         return url
     if location.lower().startswith("s3://") or os.path.isdir(location):
@@ -29,7 +29,7 @@ def kind_of(location: str, url: SourceKind = "archive") -> SourceKind:
 def open_source(
     location: str, corpus_id: str | None = None, lineage: str | None = None, url: SourceKind = "archive"
 ) -> Source:
-    """The source at `location`, if it has the expected identity."""
+    """Open the source at `location`, if it has the expected identity."""
     kind = kind_of(location, url)
     source: Source
     if kind == "export":
@@ -65,7 +65,7 @@ def open_origin(location: str, corpus_id: str | None, lineage: str | None) -> So
 
 
 def open_whole_source(location: str, corpus_id: str | None = None, lineage: str | None = None) -> WholeSource:
-    """The archive or corpus at `location`, if it has the expected identity."""
+    """Open the archive or corpus at `location`, if it has the expected identity."""
     if kind_of(location) == "export":
         if location == "-" or os.path.exists(location):
             raise InvalidInput(f"{location} is neither an archive nor a corpus file. Give one of those.")

@@ -1,4 +1,4 @@
-"""What every source of events offers."""
+"""The interface of every source of events."""
 
 from collections.abc import Iterator
 from typing import Protocol
@@ -9,19 +9,19 @@ from archiver.format.segment import Record
 
 class Source(Protocol):
     name: str
-    """How messages name the source."""
+    """Error messages call the source by this name."""
     header: Header
     header_line: int
-    """The header's line in an event export, or 0."""
+    """This is the number of the header's line in an event export, or 0."""
 
     def fingerprint(self, sequence: int) -> str | None:
-        """A digest of all events and provenance up to `sequence`, if the source knows it without reading them.
+        """Return a digest of all events and provenance up to `sequence`, if that needs no reading of them.
 
         A publisher remembers it, and while it stays the same reads only the last events again.
         """
 
     def records(self, after: int) -> Iterator[Record]:
-        """Every event above `after`, which is at least `header.after`, in sequence order. Called once."""
+        """List every event above `after`, which is at least `header.after`, in order. Call this only once."""
 
     def close(self) -> None: ...
 
@@ -35,9 +35,9 @@ class WholeSource(Source, Protocol):
     def record_count(self) -> int: ...
 
     def last_sequence(self, at: int) -> int:
-        """That of the last event up to `at`, which may lie in a gap; 0 if there is none."""
+        """Return the sequence of the last event up to `at`, which may lie in a gap, or 0 if there is none."""
 
 
 def place(source: Source, record: Record) -> str:
-    """Where a record came from, for a message."""
+    """Say where a record came from, for an error message."""
     return f"{source.name}, line {record.line}" if record.line else f"{source.name}, sequence {record.event.sequence}"

@@ -1,1 +1,1 @@
-"""The disposable cache that makes a run cost what is new: where each id and conversation lies in an archive."""
+"""A disposable cache of where each id and conversation lies in an archive, so that a run reads only new events."""

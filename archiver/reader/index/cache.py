@@ -33,7 +33,7 @@ def cache_root() -> Path:
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.scratch = folder / "scratch"
-        """Empty when a run starts, and removed when it ends."""
+        """This folder is empty when a run starts, and is removed when it ends."""
         self._folder = folder
         self._documents = folder / "documents"
         self._database = folder / "index.sqlite"
@@ -53,7 +53,7 @@ class Cache:
             (self._documents / sha256).write_bytes(data)
 
     def index(self) -> Index:
-        """The index as the last run left it, or an empty one if that run died or anything has touched it since."""
+        """Open the index of the last run, or an empty one if that run died or anything has touched the file since."""
         if not self._index:
             try:
                 sound = self._seal.read_bytes() == self._state()
@@ -80,14 +80,14 @@ class Cache:
                     path.unlink()
 
     def _state(self) -> bytes:
-        """Reading the whole index to check it would cost more than a small run does."""
+        """Describe the index file cheaply. Reading all of it to check it would cost more than a small run does."""
         status = self._database.stat()
         return f"index {INDEX_VERSION} {status.st_size} {status.st_mtime_ns}".encode()
 
 
 @contextmanager
 def open_cache(identity: Identified, address: str, wait: float, name: str) -> Iterator[Cache]:
-    """One run at a time has it. Where the user has no cache folder to write to, a temporary one serves."""
+    """Lock and open the cache. A temporary one is used if the user has no writable cache folder."""
     folder = cache_root() / identity.corpus_id / identity.history_lineage / digest(os.fsencode(address))[:32]
     with ExitStack() as stack:
         with suppress(OSError):
@@ -126,7 +126,7 @@ def cache_in(folder: Path) -> Iterator[Cache]:
 
 
 def forget_other_lineages(identity: Identified) -> None:
-    """Their indexes may hold what a takedown removed. One that a run is using now goes the next time."""
+    """Delete the caches of other lineages, which may hold removed text. One that is in use is deleted next time."""
     for lineage in (cache_root() / identity.corpus_id).glob("*"):
         if lineage.name != identity.history_lineage:
             for folder in lineage.glob("*"):

@@ -1,4 +1,4 @@
-"""Checked segments as local files, for reading single messages and for worker processes."""
+"""Provides checked segments as local files, for reading single messages and for worker processes."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,7 +20,7 @@ class LocalSegments:
         self._paths: dict[int, str] = {}
 
     def paths(self, ordinals: Iterable[int]) -> dict[int, str]:
-        """A file for each of these segments, good until the run ends. Those not yet here are fetched in parallel."""
+        """Return a path for each segment, valid until the run ends. Missing segments are fetched in parallel."""
         wanted = set(ordinals)
         rows = [self._row(ordinal) for ordinal in sorted(wanted - self._paths.keys())]
         self._paths.update(in_threads(self._obtain, rows, min(len(rows), max(2, self._archive.store.concurrency // 2))))

@@ -89,7 +89,7 @@ class BrokenRule(Exception):
 
 
 class Index:
-    """Changes join one transaction, which `bind` commits.
+    """All changes to the index belong to one transaction, which `bind` commits.
 
     The site keeps tables and indexes of its own in the same database; they go when the index is cleared.
     """
@@ -135,11 +135,11 @@ class Index:
         self.bind(archive.snapshot)
 
     def messages_after(self, sequence: int) -> Iterator[tuple[int, str]]:
-        """The sequence and id of each message above that sequence."""
+        """List the sequence and id of each message above that sequence."""
         return self.connection.execute("SELECT sequence, message_id FROM messages WHERE sequence > ?", (sequence,))
 
     def add_published(self, archive: Archive, manifest: Manifest, records: list[Record]) -> int:
-        """As `add`, for a segment of an archive, where a broken rule is damage."""
+        """Call `add` for a segment of a published archive, where a broken rule counts as damage."""
         try:
             return self.add(manifest, records, closed=manifest.sequences[-1] <= archive.snapshot.closed_at)
         except BrokenRule as error:
@@ -147,7 +147,7 @@ class Index:
             raise IntegrityFailure(f"{where}: {error}. Its publisher should have refused it.") from None
 
     def add(self, manifest: Manifest, records: list[Record], closed: bool) -> int:
-        """Index the next segment, or the open one's successor. Gives the number of records that are new."""
+        """Index the next segment, or the one that replaces the open segment. Return the number of new records."""
         last = self.connection.execute(
             "SELECT ordinal, closed, last_sequence FROM segments ORDER BY ordinal DESC LIMIT 1"
         ).fetchone()
