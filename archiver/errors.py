@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 
 class ArchiverError(Exception):
-    """The message names the file and line or the object, what was expected and found, and what to do next."""
+    """A failure. Its message names the file and line or the object, what was expected and found, and what to do."""
 
     code: ClassVar[str]
     exit_status: ClassVar[int]
@@ -19,7 +19,7 @@ class ArchiverError(Exception):
 
 
 class WrongUsage(ArchiverError):
-    """An option does not fit the input. Mistakes that show in the command line alone are found before this."""
+    """An option does not fit the input. The command line itself reports mistakes that need no input to be seen."""
 
     code = "usage"
     exit_status = 2

@@ -1,4 +1,4 @@
-"""Backup, restore and fork. Each builds a new file event by event, so each also checks all that it copies."""
+"""Backs up, restores and forks a corpus. Each job builds a new file event by event, and so checks all it copies."""
 
 from collections.abc import Container, Iterable, Iterator
 from contextlib import closing
@@ -23,7 +23,7 @@ from archiver.history.sources.locate import open_origin
 from archiver.history.sources.source import Source, place
 from archiver.reader.archive import open_archive
 from archiver.runtime import clock
-from archiver.runtime.progress import SILENT, Progress
+from archiver.runtime.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,12 @@ class Restored:
     position: CorpusPosition
     source_lineage: str
     active_tokens: int
-    removals_taken_over: int = 0
-    published_lineage: str | None = None
-    """That of the archive whose removals were taken over."""
+    removals_taken_over: int
+    published_lineage: str | None
+    """The lineage of the archive whose removals were taken over."""
 
 
-def backup(corpus: str, file: str, progress: Progress = SILENT) -> CorpusPosition:
+def backup(corpus: str, file: str, progress: Progress) -> CorpusPosition:
     with closing(CorpusFile(corpus)) as source, creating(file, identity_of(source.header)) as draft:
         draft.backed_up_at = clock.now()
         _copy_events(source, source.records(0), draft, progress)
@@ -47,12 +47,7 @@ def backup(corpus: str, file: str, progress: Progress = SILENT) -> CorpusPositio
 
 
 def restore(
-    origin: str,
-    corpus: str,
-    corpus_id: str | None = None,
-    lineage: str | None = None,
-    removals_from: str | None = None,
-    progress: Progress = SILENT,
+    origin: str, corpus: str, corpus_id: str | None, lineage: str | None, removals_from: str | None, progress: Progress
 ) -> Restored:
     with closing(_open_from_start(origin, corpus_id, lineage)) as source:
         header = source.header
@@ -76,11 +71,11 @@ def restore(
 def fork(
     origin: str,
     corpus: str,
-    corpus_id: str | None = None,
-    lineage: str | None = None,
-    through: int | None = None,
-    context: str | None = None,
-    progress: Progress = SILENT,
+    corpus_id: str | None,
+    lineage: str | None,
+    through: int | None,
+    context: str | None,
+    progress: Progress,
 ) -> tuple[CorpusPosition, ForkAncestry]:
     with closing(_open_from_start(origin, corpus_id, lineage)) as source, creating(corpus, new_identity()) as draft:
         ended = _copy_events(source, source.records(0), draft, progress, MAX_SEQUENCE if through is None else through)
@@ -111,7 +106,7 @@ def _open_from_start(origin: str, corpus_id: str | None, lineage: str | None) ->
 def _copy_events(
     source: Source, records: Iterable[Record], draft: NewCorpus, progress: Progress, through: int = MAX_SEQUENCE
 ) -> bool:
-    """Whether the records ended before they passed `through`."""
+    """Copy the records up to the sequence `through`. Return False if there are more after it."""
     for record in records:
         if record.event.sequence > through:
             return False
@@ -121,7 +116,7 @@ def _copy_events(
             if isinstance(source, ArchiveSource | CorpusFile):
                 raise IntegrityFailure(f"{place(source, record)}: {error}. Use another copy.") from None
             raise InvalidInput(f"{place(source, record)}: {error}. Mend the source and run again.") from None
-        if not draft.record_count % 1024:
+        if draft.record_count % 1024 == 1:
             progress.step("copying events", draft.record_count)
     return True
 
@@ -132,7 +127,7 @@ def _check_running_hash(source: Source, draft: NewCorpus) -> None:
 
 
 def _continue_corpus(source: Source, draft: NewCorpus) -> None:
-    """What a backup and a restore keep, but a fork does not."""
+    """Copy what a backup and a restore keep, but a fork does not: ancestry, used lineages and bearer tokens."""
     draft.fork_ancestry = source.header.fork_ancestry
     used = {source.header.history_lineage}
     if isinstance(source, ArchiveSource) and (earlier := source.archive.snapshot.supersedes):
@@ -153,7 +148,7 @@ def _copy_private(
     edited: Container[int] = (),
     through: int = MAX_SEQUENCE,
 ) -> None:
-    """Removals, with what only a corpus file knows: their reasons and digests, and the idempotency records."""
+    """Copy the removals. From a corpus file, also copy their reasons and digests, and the idempotency records."""
     reasons = {}
     if isinstance(source, CorpusFile):
         reasons = dict(_rows(source.view, "SELECT line, reason FROM removals"))
@@ -178,7 +173,7 @@ def _rows(view: View, query: str) -> Iterator[Any]:
 
 
 def _ancestry(source: Source, through: int, last_copied: int, context: str | None) -> ForkAncestry:
-    """The manifest is that of the segment which holds the last copied event."""
+    """Describe the fork's origin. For an archive, this cites the manifest that holds the last copied event."""
     span = None
     if isinstance(source, ArchiveSource) and last_copied:
         span = next(source.archive.spans(after=last_copied - 1))

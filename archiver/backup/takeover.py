@@ -1,7 +1,7 @@
-"""Carrying an archive's takedowns and corrections over to an older copy of its corpus.
+"""Carries an archive's takedowns and corrections over to an older copy of its corpus.
 
-A removals line does not say what was blanked, or even whether. The archive shows that: a listed message that it
-still has was blanked or corrected, and takes the place of the old one.
+A line in `removals` does not say whether a message was removed or only changed. The archive shows which: a listed
+message that it still has was blanked or corrected, and replaces the copy's version.
 """
 
 from collections import defaultdict
@@ -40,7 +40,7 @@ class Takeover:
         self._unpublished = [removal for removal in own[shared:] if removal not in published[shared:]]
         self.lacking = [removal for removal in published[shared:] if removal not in own[shared:]]
         self.removals = [*published, *self._unpublished]
-        """The archive's must come first: its list only ever gains lines."""
+        """The archive's removals must come first, because a published list may only gain lines."""
         self.edited: set[int] = set()
         """The sequences that `applied_to` has changed or dropped so far."""
         self._listed = _ids(self.lacking)
@@ -55,7 +55,7 @@ class Takeover:
     def _applied(self, archive: Archive, records: Iterable[Record]) -> Iterator[Record]:
         listed, changed, changed_here = self._listed, self._changed, _ids(self._unpublished)
         unmatched: dict[str, set[str]] = defaultdict(set)
-        """By their prefixes, the listed ids that the copy has not shown so far."""
+        """The listed ids that have not been found in the copy so far, by their prefixes."""
         for message_id in listed:
             unmatched[message_id[:PREFIX_LENGTH]].add(message_id)
         unlisted = set()
@@ -91,12 +91,11 @@ class Takeover:
                         renames.fresh[event.data.conversation_id] = message_of(newer).conversation_id
                     if newer and not changed_here.isdisjoint((own_id, message_id)):
                         newer = _later_correction(record, newer)
-                    kept = newer and _at(newer, event.sequence)
+                    kept = newer and _at_sequence(newer, event.sequence)
                 if not kept:
                     dropped.add(own_id)
             elif event.data.relationship_id in dropped or (
-                isinstance(event, RelationshipAsserted)
-                and not dropped.isdisjoint((event.data.source_message_id, event.data.target_message_id))
+                isinstance(event, RelationshipAsserted) and not dropped.isdisjoint(_ends(event))
             ):
                 dropped.add(event.data.relationship_id)
                 kept = None
@@ -110,7 +109,7 @@ class Takeover:
             self._later.pop(renames.fresh.get(message_id, message_id), None)
 
     def _fresh_id(self, record: Record, candidates: set[str]) -> str | None:
-        """The id under which a mail is listed, if the archive lacks it and lists another id of its Message-ID."""
+        """Find the id that replaced this mail's own, among the listed ids that share its Message-ID."""
         blanked = [self._changed[other] for other in candidates if other in self._changed]
         same_time = [other for other in blanked if other.event.occurred_at == record.event.occurred_at]
         if same_time:
@@ -150,9 +149,9 @@ class Takeover:
             if message_id in absent:
                 message, parent = message_of(record), parents.get(message_id)
                 if parent and parent not in absent and not write.sequence_of(parent):
-                    message = _awaiting(message, parent)
+                    message = _with_missing_parent(message, parent)
                 sequence = max(write.at, write.sequence_floor) + 1
-                write.copy(_at(record_of(replace(record.event, data=message), record.provenance), sequence))
+                write.copy(_at_sequence(record_of(replace(record.event, data=message), record.provenance), sequence))
         for event in links.values():
             if all(map(write.sequence_of, _ends(event))):
                 write.append(event.data, event.occurred_at)
@@ -162,13 +161,13 @@ def _ends(event: RelationshipAsserted) -> tuple[str, str]:
     return event.data.source_message_id, event.data.target_message_id
 
 
-def _awaiting(message: Message, parent: str) -> Message:
-    """The import that adds the parent finds its replies by this key."""
+def _with_missing_parent(message: Message, parent: str) -> Message:
+    """Mark the parent as missing, so that the import which adds it finds this reply."""
     return replace(message, metadata={**(message.metadata or {}), "missing_parent": parent})
 
 
 def _later_correction(ours: Record, theirs: Record) -> Record | None:
-    """Both sides changed this message. If either of them took text down, neither version is safe."""
+    """Choose the later of two corrections. If either side took text down, neither version is safe to keep."""
     if not (is_amended(ours) and is_amended(theirs)):
         return None
     return max(theirs, ours, key=lambda record: (message_of(record).metadata or {})[AMENDED_AT])
@@ -178,8 +177,8 @@ def _ids(removals: Iterable[Removal]) -> set[str]:
     return {message_id for removal in removals for message_id in removal.message_ids}
 
 
-def _at(record: Record, sequence: int) -> Record:
-    """A mail that was imported again after a restore has the same id at another sequence."""
+def _at_sequence(record: Record, sequence: int) -> Record:
+    """Move a record to another sequence. A mail that was imported again after a restore keeps only its id."""
     provenance = replace(record.provenance, sequence=sequence) if record.provenance else None
     return record_of(replace(record.event, sequence=sequence), provenance)
 

@@ -5,8 +5,8 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, closing
 from shlex import quote
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -96,22 +96,18 @@ class _TerminalProgress(Progress):
             print(f"\r{printable(one_line(what))}: {amount(done, total)}\x1b[K", end="", file=sys.stderr, flush=True)
 
     def note(self, text: str) -> None:
-        self.erase()
+        self.close()
         warn(text)
 
-    def erase(self) -> None:
+    def close(self) -> None:
+        """Erase the line that shows the current step."""
         if self._shown_at:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-@contextmanager
-def terminal_progress() -> Iterator[Progress]:
+def terminal_progress() -> AbstractContextManager[Progress]:
     """Show a job's notes on standard error, and also its steps if that is a terminal."""
-    progress = _TerminalProgress()
-    try:
-        yield progress
-    finally:
-        progress.erase()
+    return closing(_TerminalProgress())
 
 
 def position_fields(snapshot: "Positioned") -> dict[str, Any]:

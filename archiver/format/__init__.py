@@ -1,1 +1,1 @@
-"""The bytes of an archive, as docs/format.md gives them. Pure: no files, network, clock or randomness."""
+"""Encodes and decodes the archive format of docs/format.md. It uses no files, network, clock or randomness."""

@@ -28,7 +28,7 @@ def digest(data: bytes) -> str:
 
 
 def decode(data: bytes, kind: type[Value]) -> Value:
-    """The inverse of `encode`: rejects whatever does not encode to the same bytes again."""
+    """Invert `encode`. Input that does not encode to the same bytes again is rejected."""
     try:
         value = msgspec.json.decode(data, type=kind)
     except DECODING_ERRORS as error:
@@ -63,7 +63,7 @@ def decode_lines(data: bytes, kind: type[Value]) -> list[Value]:
 
 
 def in_words(error: Exception) -> Malformed:
-    """A decoder's complaint, without regular expressions and short enough to show."""
+    """Reword a decoder's error for users, so that it is short and has no regular expressions."""
     if isinstance(error, UnicodeError):
         return Malformed("not valid UTF-8")
     if isinstance(error, RecursionError):

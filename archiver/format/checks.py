@@ -1,4 +1,4 @@
-"""Each link of the chain from head to event: bytes in, checked value out, or `Malformed`."""
+"""Checks each link of the chain from head to event. A check returns the decoded value or raises `Malformed`."""
 
 from typing import TypeVar
 
@@ -61,7 +61,7 @@ def _check_span(found: Span, declared: Span) -> None:
 
 
 def check_segment(data: bytes, manifest: Manifest) -> list[Record]:
-    """Frames, events and exact membership. The digest is `check_blob`'s part."""
+    """Check the frames, the events and that the sequences are the manifest's. `check_blob` checks the digest."""
     records = decode_segment(data)
     sequences = tuple([record.event.sequence for record in records])
     if sequences != manifest.sequences:

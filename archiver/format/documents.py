@@ -1,4 +1,4 @@
-"""The documents that bind segments to a corpus: manifest, catalog, snapshot, head and what they carry.
+"""Defines the documents that bind segments to a corpus: the manifest, catalog, snapshot and head, and their parts.
 
 A rule that one document can break by itself is checked when it is built or decoded.
 """
@@ -15,7 +15,7 @@ from archiver.format.fields import Digest, Malformed, Position, SequenceNumber, 
 MAX_OBJECT_BYTES = 16 * 2**20
 MAX_HEAD_BYTES = 4096
 MAX_NOTE_BYTES = 4096
-"""The limit of a provenance line with its newline, and of a fork ancestry."""
+"""This limits a provenance line with its newline, and also a fork ancestry."""
 CATALOG_LENGTH = 256
 
 ByteCount = Annotated[int, Meta(ge=1, le=MAX_OBJECT_BYTES)]
@@ -47,7 +47,7 @@ def identity_of(document: Identified) -> Identity:
 
 
 def expect_identity(where: str, found: Identified, corpus_id: str | None, lineage: str | None = None) -> None:
-    """Refuse what `where` holds unless it is the expected corpus and lineage. None expects nothing."""
+    """Refuse what `where` holds unless it is the expected corpus and lineage. None accepts any."""
     if corpus_id is not None and found.corpus_id != corpus_id:
         raise CorpusIdentityMismatch(
             f"{where} holds corpus {found.corpus_id}, not the expected {corpus_id}. Check the location."
@@ -253,7 +253,7 @@ def checkpoint_of(snapshot: Snapshot) -> Checkpoint:
 
 
 def span_of(document: Manifest | Catalog) -> Span:
-    """How the document above refers to this one."""
+    """Return the span by which a catalog refers to this manifest, or a snapshot to this catalog."""
     data = encode(document)
     if isinstance(document, Manifest):
         first, last, count = document.sequences[0], document.sequences[-1], document.record_count

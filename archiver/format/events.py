@@ -81,7 +81,7 @@ def encode_event(event: Event) -> bytes:
 
 
 def parse_event(data: bytes | memoryview) -> Event:
-    """Checks the schema, but not the canonical form."""
+    """Decode an event and check its schema, but not its canonical form."""
     try:
         event: Event = _decode(data)
     except DECODING_ERRORS as error:
@@ -90,7 +90,7 @@ def parse_event(data: bytes | memoryview) -> Event:
 
 
 def decode_event(data: bytes) -> Event:
-    """The inverse of `encode_event`."""
+    """Invert `encode_event`."""
     event = parse_event(data)
     if encode_event(event) != data:
         raise Malformed("not canonical JSON")

@@ -1,4 +1,4 @@
-"""Lines of an event export. They need not be canonical: every spelling of a value gives the same record.
+"""Encodes and decodes the lines of an event export. Every spelling of a value gives the same canonical record.
 
 {"corpus_id":…,"history_lineage":…}       first, with optional after, fork_ancestry and removals
 {"import_provenance":{…}}                 just before the message that it describes
@@ -26,11 +26,11 @@ from archiver.format.fields import Malformed, Position, normalise_time
 from archiver.format.segment import Record, encode_frame, record_of
 
 MAX_LINE_BYTES = 64 * 2**20
-"""Room for the largest event with every character written as an escape."""
+"""This leaves room for the largest event with every character written as an escape."""
 
 
 class Header(Identity, frozen=True, kw_only=True):
-    """What a source says of itself. None for ancestry or removals says nothing: an archive keeps its own."""
+    """The first line of an export. Where the ancestry or the removals are None, an archive keeps those that it has."""
 
     after: Position = 0
     fork_ancestry: ForkAncestry | None = None
@@ -55,7 +55,7 @@ def encode_export(header: Header, records: Iterable[Record]) -> Iterator[bytes]:
 
 
 def decode_line(line: bytes) -> Record | ImportProvenance | Header:
-    """One line that is not blank."""
+    """Decode one line, which must not be blank."""
     try:
         event = parse_event(line)
     except Malformed:

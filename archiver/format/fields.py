@@ -1,4 +1,4 @@
-"""The value types that events and documents share."""
+"""Defines the value types that events and documents share."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -37,12 +37,12 @@ class Malformed(ValueError):
 
 
 def format_time(moment: datetime) -> str:
-    """The canonical form of an aware datetime."""
+    """Return the canonical form of a datetime that has a zone."""
     return moment.astimezone(UTC).isoformat().removesuffix("+00:00") + "Z"
 
 
 def parse_time(text: str) -> datetime:
-    """The inverse of `format_time`."""
+    """Invert `format_time`."""
     try:
         return datetime.fromisoformat(text)
     except ValueError as error:
@@ -58,7 +58,7 @@ _ISO_TIME = re.compile(
 
 
 def normalise_time(text: str) -> str:
-    """The canonical form of any ISO 8601 time with a zone. Digits past the microsecond are dropped."""
+    """Return the canonical form of any ISO 8601 time with a zone. Digits past the microsecond are dropped."""
     match = _ISO_TIME.fullmatch(text.strip().upper())
     if not match:
         raise Malformed(f"the time {text[:60]!r} is not ISO 8601; write it like 2026-10-21T09:30:00Z")

@@ -1,4 +1,4 @@
-"""From records to segments, manifests and catalogs. The result depends on the identity and the events alone."""
+"""Packs records into segments, manifests and catalogs. The result depends only on the identity and the events."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -20,14 +20,14 @@ class Packed(NamedTuple):
     manifest: Manifest
     segment: bytes
     provenance: bytes
-    """Empty when no message of the segment was imported."""
+    """This is empty when no message of the segment was imported."""
 
 
 def cut(records: Iterable[Record], begun: Sequence[Record] = ()) -> Iterator[Cut]:
     """Group records into segments, the first of which continues the open segment `begun`."""
     group = list(begun)
     size = len(MAGIC) + sum(len(record.frame) for record in group)
-    if size >= CLOSING_BYTES or len(group) >= CLOSING_RECORDS:  # Another publisher may leave more open than we do.
+    if size >= CLOSING_BYTES or len(group) >= CLOSING_RECORDS:  # Another publisher may allow a larger open segment.
         yield Cut(group, closed=True)
         group, size = [], len(MAGIC)
     for record in records:

@@ -1,4 +1,4 @@
-"""Segments, binary log v4. Integers are big-endian.
+"""Encodes and decodes segments, which are binary logs of version 4. Integers are big-endian.
 
 segment = "EVLOG" 00 00 04  frame+
 frame   = length:u32  type:u8  sequence:u64  event[length]  crc32:u32      (of the frame's bytes before it)
@@ -22,13 +22,13 @@ FRAME_OVERHEAD = _START.size + _CRC.size
 
 
 class Record(msgspec.Struct, gc=False):
-    """An event on its way into or out of a segment."""
+    """An event together with its frame in a segment, and its provenance if it was imported from another corpus."""
 
     event: Event
     frame: bytes
     provenance: ImportProvenance | None = None
     line: int = 0
-    """Its line in an event export, or 0."""
+    """The event's line number if it came from an event export, and otherwise 0."""
 
     @property
     def canonical(self) -> bytes:
@@ -49,7 +49,7 @@ def encode_segment(records: Iterable[Record]) -> bytes:
 
 
 def decode_segment(data: bytes) -> list[Record]:
-    """The inverse of `encode_segment`: checks every frame and event, and that the sequences rise."""
+    """Invert `encode_segment`. This checks every frame and event, and that the sequences rise."""
     if not data.startswith(MAGIC):
         raise Malformed("does not start as a v4 segment")
     if len(data) == len(MAGIC):
@@ -82,7 +82,7 @@ def decode_segment(data: bytes) -> list[Record]:
 
 
 def message_in(frame: bytes) -> MessageCreated:
-    """The message in one frame of a segment that has been checked before."""
+    """Decode the message in one frame of a segment that has been checked before."""
     event = parse_event(memoryview(frame)[_START.size : -_CRC.size])
     if not isinstance(event, MessageCreated):
         raise Malformed(f"sequence {event.sequence} is not a message")

@@ -1,4 +1,4 @@
-"""A segment's twin: one zstd frame that decodes to it."""
+"""Encodes and decodes a segment's twin, which is its compressed copy: one zstd frame."""
 
 import zstandard
 
@@ -11,7 +11,7 @@ def encode_twin(segment: bytes) -> bytes:
 
 
 def decode_twin(twin: bytes, limit: int = MAX_OBJECT_BYTES) -> bytes:
-    """Never produces more than `limit` bytes, whatever the frame claims."""
+    """Decompress at most `limit` bytes, whatever size the frame claims."""
     try:
         claimed = zstandard.frame_content_size(twin)
         if claimed > limit:

@@ -26,16 +26,16 @@ from archiver.errors import InvalidInput
 MAX_ENTRIES = 2_000_000
 MAX_NESTING = 4
 MAX_EXPANSION = 200
-"""What a file unpacks to may be this many times its size, or `FREE_EXPANSION` if that is more."""
+"""A file may unpack to this many times its size, or `FREE_EXPANSION` if that is more."""
 FREE_EXPANSION = 2**30
 HEAD_BYTES = 16384
 
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, zstandard.ZstdError)
-"""What reading a damaged or cut file raises."""
+"""Reading a damaged or truncated file raises one of these."""
 
 
 class _Zstandard(io.RawIOBase):
-    """The library's own reader takes a file that is cut short for a whole one."""
+    """Decompresses zstd. The library's own reader does not notice that a file is truncated."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
@@ -44,7 +44,7 @@ class _Zstandard(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while not (count := self._output.readinto(buffer)):
-            # So little input gives at most 32 MiB.
+            # 1 KiB of input unpacks to at most 32 MiB.
             data = (self._frame.eof and self._frame.unused_data) or self._stream.read(1024)
             if not data:
                 if self._frame.eof:
@@ -63,14 +63,14 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x28\xb5\x2f\xfd": _Zstandard,
 }
 _NOT_CONTENT = {".git", ".hg", ".svn", ".notmuch", "__MACOSX"}
-# Where slackdump and DiscordChatExporter save what was uploaded, to private channels too. It may well be mail.
+# Here slackdump and DiscordChatExporter save uploads, even those to private channels. An upload may look like mail.
 _UPLOAD = re.compile(r"/__uploads/|\.json_Files/|/attachments/F[A-Z0-9]++-")
 
 Opener = Callable[[], IO[bytes]]
 
 
 class _Allowance:
-    """What one file on disk may unpack to, however deeply its archives nest."""
+    """Limits what one file on disk may unpack to, however deeply its archives nest."""
 
     def __init__(self, label: str, size: int) -> None:
         self._label = label
@@ -90,7 +90,7 @@ class _Allowance:
 
 
 class _Unpacked(io.RawIOBase):
-    """A decoder's output, charged to an allowance, with its complaints as `DAMAGE`."""
+    """Reads a decompressor's output, charges it to an allowance, and raises the decompressor's errors as `DAMAGE`."""
 
     def __init__(self, stream: Any, allowance: _Allowance) -> None:
         self._read = getattr(stream, "read1", stream.read)
@@ -114,23 +114,23 @@ class _Unpacked(io.RawIOBase):
 @dataclass(frozen=True)
 class File:
     label: str
-    """For people: the path as given, and the path within each archive."""
+    """The name that messages use: the path as given, followed by the path within each archive."""
     path: PurePath
-    """Where it lies in its tree: on disk, or in the archive that holds it."""
+    """The file's path in its tree, which is the disk or the archive that holds it."""
     opener: Opener
     tree: Callable[[PurePath], Opener | None]
     allowance: _Allowance
     tree_label: str = ""
 
     def beside(self, path: PurePath) -> "File | None":
-        """Another file of the same tree, even outside what was asked for: an export's list of channels or users."""
+        """Finds another file of the same tree, such as an export's list of users, even outside the given path."""
         opener = self.tree(path)
         label = f"{self.tree_label}/{path}" if self.tree_label else str(path)
         return File(label, path, opener, self.tree, self.allowance, self.tree_label) if opener else None
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """Its content, decompressed. Text that starts with a byte order mark comes as plain UTF-8."""
+        """Opens the decompressed content. Text that starts with a byte order mark comes as plain UTF-8."""
         with ExitStack() as stack:
             stream: Any = stack.enter_context(self.opener())
             for magic, decompressor in _COMPRESSIONS.items():
@@ -149,11 +149,11 @@ class Unread:
     label: str
     reason: str
     damaged: bool = False
-    """Whether it may well have held messages."""
+    """This is true if the file may well have held messages."""
 
 
 def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
-    """Each file with its first bytes, in no particular order. A file can be opened until the next is asked for."""
+    """Yields each file with its first bytes, in any order. A file can be opened only until the next is asked for."""
     root = Path(given).resolve()
     if not root.exists():
         raise InvalidInput(f"{given} does not exist. Give a file, a folder or a zip of mail or of a chat export.")
@@ -180,15 +180,11 @@ def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
 
 
 def _on_disk(label: str, path: Path) -> File:
-    return File(label, path, partial(_open, path), _find_on_disk, _Allowance(label, path.stat().st_size))
-
-
-def _open(path: PurePath) -> IO[bytes]:
-    return open(path, "rb")
+    return File(label, path, lambda: path.open("rb"), _find_on_disk, _Allowance(label, path.stat().st_size))
 
 
 def _find_on_disk(path: PurePath) -> Opener | None:
-    return partial(_open, path) if os.path.isfile(path) else None
+    return (lambda: Path(path).open("rb")) if os.path.isfile(path) else None
 
 
 def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:

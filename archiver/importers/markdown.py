@@ -1,4 +1,4 @@
-"""Writing Markdown: from HTML, and around text that must stay text."""
+"""Writes Markdown, either from HTML or around text that must not be read as markup."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _ONE_PLAIN_LINE = re.compile(r"<p>([^<]*+)</p>")
 
 
 def escaped(text: str) -> str:
-    """Markdown that shows `text` as it is, with its URLs whole."""
+    """Gives Markdown that shows `text` literally, and leaves its URLs whole."""
     if not _MAY_BE_MARKUP.search(text):
         return text
     pieces = _BARE_URL.split(text)
@@ -26,7 +26,7 @@ def escaped(text: str) -> str:
 
 
 def without_block_markup(markdown: str) -> str:
-    """For chat whose lines may start like a heading, a rule or a list without being one."""
+    """Escapes the start of each line that looks like a heading, a quotation, a rule or a list."""
     return _BLOCK_MARKUP.sub(lambda match: f"{match[1]}{match[3] or ''}\\{match[2] or match[4]}", markdown)
 
 
@@ -45,7 +45,7 @@ def fenced(code: str, language: str = "") -> str:
 
 
 def _without_blank_ends(code: str) -> str:
-    """An empty last line stays where it is a line of a hunk."""
+    """Drops the blank lines at both ends, except for a last one that belongs to a diff's hunk."""
     return code[: max(len(code.rstrip("\n")), len(trimmed(code)))].lstrip("\n")
 
 

@@ -1,4 +1,4 @@
-"""One message of another corpus as a new local message, with a record of where it came from."""
+"""Imports one message of another corpus as a new local message, with a record of where it came from."""
 
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
@@ -26,7 +26,7 @@ _MAX_CLAIM_BYTES = 2048
 
 @dataclass(frozen=True)
 class ImportRequest:
-    """All that an operation token stands for, besides the source's corpus. Its location may change."""
+    """A retry with an operation token must repeat these fields and the source's corpus, but not its location."""
 
     message_id: str
     importer: str
@@ -48,14 +48,14 @@ class ImportedMessage:
 def import_message(
     path: str, origin: str, request: ImportRequest, token: str, corpus_id: str | None = None, lineage: str | None = None
 ) -> ImportedMessage:
-    """`corpus_id` and `lineage` are expected of the origin."""
+    """Import the message into the corpus at `path`. The origin must have `corpus_id` and `lineage`, if given."""
     try:
-        spelled = encode({"import-message": asdict(request)})
+        encoded = encode({"import-message": asdict(request)})
     except UnicodeError:
         raise InvalidInput("The importer, title and channel must be valid UTF-8. Check the arguments.") from None
     with Corpus(path) as corpus:
         with corpus.write() as write:
-            first = write.replay(request.importer, token, spelled)
+            first = write.replay(request.importer, token, encoded)
         if first:
             if not corpus_id:  # A retry gets its answer even if the source has gone meanwhile.
                 with suppress(NotFound, Unavailable), closing(open_origin(origin, None, lineage)) as source:
@@ -65,7 +65,7 @@ def import_message(
         with closing(open_origin(origin, corpus_id, lineage)) as source:
             original, evidence = _observe(source, request.message_id)
         with corpus.write() as write:
-            if first := write.replay(request.importer, token, spelled):
+            if first := write.replay(request.importer, token, encoded):
                 return _repeated(write, first, source.header.corpus_id)
             if write.was_removed(request.message_id) or write.was_removed(import_prefix(request.message_id)):
                 raise InvalidInput(
@@ -77,7 +77,7 @@ def import_message(
                 )
             except Refused as error:
                 raise InvalidInput(f"Cannot import message {request.message_id}: {error}. Shorten the input.") from None
-            write.remember(request.importer, token, spelled, record)
+            write.remember(request.importer, token, encoded, record)
     return ImportedMessage(position_of(write), record, repeated=False)
 
 
@@ -107,7 +107,7 @@ def _repeated(view: View, first: Record, source_corpus_id: str | None) -> Import
 
 
 def _observe(source: Source, message_id: str) -> tuple[Message, dict[str, Any]]:
-    """The message, and the fields of its provenance that this run has seen for itself."""
+    """Return the source's message, and the fields of its provenance that this run has checked itself."""
     evidence: dict[str, Any] = {"verification_status": "unverified"}
     record: Record | None
     if isinstance(source, ArchiveSource):
@@ -142,7 +142,7 @@ def import_prefix(source_message_id: str) -> str:
 
 
 def _local_message(view: View, request: ImportRequest, original: Message) -> Message:
-    """The source's channel and metadata mean something only there, so they stay there."""
+    """Build the new message. The source's channel and metadata are left out, since they mean nothing here."""
     title, channel = request.title or original.title, request.channel
     if request.conversation_id:
         conversation = view.conversation(request.conversation_id)

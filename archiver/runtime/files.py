@@ -1,4 +1,4 @@
-"""A user's own output files and folders, which appear whole or not at all."""
+"""Writes a user's output files and folders atomically, so that each appears whole or not at all."""
 
 import os
 import secrets
@@ -11,7 +11,7 @@ from typing import BinaryIO
 from archiver.errors import InvalidInput, Unavailable
 
 
-def _aside(path: Path) -> Path:
+def _temporary_beside(path: Path) -> Path:
     return path.with_name(f".archiver-{secrets.token_hex(6)}.unfinished")
 
 
@@ -25,20 +25,20 @@ def sync(path: Path | str) -> None:
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """Takes the place of `path` when the block ends well."""
+    """Open a temporary file, which replaces `path` if the block raises no exception."""
     target = path.resolve()
-    aside = _aside(target)
+    temporary = _temporary_beside(target)
     try:
-        with aside.open("xb") as file:
+        with temporary.open("xb") as file:
             yield file
-        sync(aside)
-        aside.replace(target)
+        sync(temporary)
+        temporary.replace(target)
         sync(target.parent)
     except OSError as error:
         raise Unavailable(f"Cannot write {path}: {error.strerror}. Mend that and run again.") from error
     finally:
-        if os.path.exists(aside):
-            aside.unlink()
+        if os.path.exists(temporary):
+            temporary.unlink()
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -48,21 +48,23 @@ def write_whole(path: Path, data: bytes) -> None:
 
 @contextmanager
 def whole_folder(path: Path) -> Iterator[Path]:
-    """A folder to fill with files, which becomes `path` when the block ends well. That must be absent or empty."""
+    """Make a temporary folder, which becomes `path` if the block succeeds. `path` must be absent or empty."""
     target = path.resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InvalidInput(f"{path} exists and is not an empty directory. Name a new one.")
     # A folder that exists may be a mount point or someone's working directory, so it is filled instead of replaced.
     in_place = target.exists()
-    aside = _aside(target / "_" if in_place else target)
-    aside.mkdir(parents=True)
+    temporary = _temporary_beside(target / "_" if in_place else target)
+    temporary.mkdir(parents=True)
     try:
-        yield aside
-        files = sorted(aside.iterdir())
-        for file in (*files, aside):
+        yield temporary
+        files = sorted(temporary.iterdir())
+        for file in (*files, temporary):
             sync(file)
-        for source, destination in [(file, target / file.name) for file in files] if in_place else [(aside, target)]:
+        for source, destination in (
+            [(file, target / file.name) for file in files] if in_place else [(temporary, target)]
+        ):
             source.rename(destination)
         sync(target if in_place else target.parent)
     finally:
-        shutil.rmtree(aside, ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Ordered parallel maps that keep only a few items in memory, however long the input."""
+"""Provides ordered parallel maps that keep only a few items in memory, however long the input."""
 
 import gc
 import math
@@ -28,31 +28,8 @@ def all_cores() -> int:
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """Map work that waits or releases the GIL over `items`, which is consumed in the caller's thread."""
     if threads <= 1:
-        return map(work, items)
-    return _in_thread_pool(work, items, threads)
-
-
-def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Generator[Result, None, None]:
-    """Map CPU-bound Python work over `items`. `work` must be a module-level function or a `partial` of one.
-
-    Starting workers takes about a fifth of a second, so pass `jobs=1` for a small amount of work.
-    """
-    if jobs <= 1:
-        return (work(item) for item in items)
-    return _in_process_pool(work, items, jobs)
-
-
-def tune_interpreter() -> None:
-    """Tune one of our own processes, which make many short-lived objects and few reference cycles."""
-    gc.set_threshold(50_000, 20, 20)
-    # Threads that hash, compress or wait need the interpreter only for moments, but would queue 5 ms for each.
-    sys.setswitchinterval(0.0005)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a spinning thread for each core.
-    # When a second Ctrl-C kills the process, multiprocessing's helper frees the pool's semaphores and warns about it.
-    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
-
-
-def _in_thread_pool(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+        yield from map(work, items)
+        return
     failed_at = math.inf
 
     def work_unless_failed(numbered: tuple[int, Item]) -> Result:
@@ -74,7 +51,14 @@ def _in_thread_pool(work: Callable[[Item], Result], items: Iterable[Item], threa
         pool.shutdown(cancel_futures=True)
 
 
-def _in_process_pool(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Generator[Result, None, None]:
+def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Generator[Result, None, None]:
+    """Map CPU-bound Python work over `items`. `work` must be a module-level function or a `partial` of one.
+
+    Starting workers takes about a fifth of a second, so pass `jobs=1` for a small amount of work.
+    """
+    if jobs <= 1:
+        yield from map(work, items)
+        return
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
@@ -94,6 +78,16 @@ def _in_process_pool(work: Callable[[Item], Result], items: Iterable[Item], jobs
     finally:
         starter.shutdown()
         pool.shutdown(cancel_futures=True)
+
+
+def tune_interpreter() -> None:
+    """Tune one of our own processes, which make many short-lived objects and few reference cycles."""
+    gc.set_threshold(50_000, 20, 20)
+    # Threads that hash, compress or wait need the interpreter only for moments, but would queue 5 ms for each.
+    sys.setswitchinterval(0.0005)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a spinning thread for each core.
+    # When a second Ctrl-C kills the process, multiprocessing's helper frees the pool's semaphores and warns about it.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
 
 
 def _ordered(submit: Callable[[Item], Future[Result]], items: Iterable[Item], window: int) -> Iterator[Result]:

@@ -1,4 +1,4 @@
-"""How a job tells its caller what it is doing. Only the command line prints."""
+"""Lets a job tell its caller what it is doing. Only the command line prints."""
 
 import logging
 

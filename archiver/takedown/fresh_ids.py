@@ -49,7 +49,7 @@ class Renames:
                 self.rename_message(own, import_prefix(fresh[source]) + own[PREFIX_LENGTH:])
 
     def applied_to(self, record: Record) -> Record:
-        """The record with fresh ids in every field, so also in a link that somebody wrote. Unchanged, it is itself."""
+        """Replace the ids in every field, even in a link in the body. Return the same object if none is found."""
         if not self.fresh:
             return record
         provenance = encode(record.provenance) if record.provenance else b""
@@ -62,15 +62,15 @@ class Renames:
         return _ID.sub(lambda match: self.fresh.get(match[0].decode(), "").encode() or match[0], data)
 
 
-class TellingIds:
+class RevealingIds:
     """Tells which ids of a corpus may be digests of text."""
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._telling_under = cache(self._find_telling_under)
+        self._revealing_with_prefix = cache(self._find_revealing)
 
     def renames_for(self, edits: Mapping[int, Record | None]) -> Renames:
-        """The fresh ids that these edits call for. `Renames.learn_from` adds those of relationships and imports."""
+        """Return the fresh ids that these edits need. `Renames.learn_from` adds those of relationships and imports."""
         renames, retitled = Renames(), set()
         for sequence, edited in edits.items():
             record = self._view.record(sequence)
@@ -91,17 +91,17 @@ class TellingIds:
         return renames
 
     def lasting_among(self, records: Iterable[Record]) -> list[str]:
-        """Once a later mail under its Message-ID is removed, nothing else would show that a mail came first."""
+        """Return the ids that reveal no text. Once a later namesake is removed, nothing else would show that."""
         return [message_of(record).message_id for record in records if not self._is_digest_of_its_text(record)]
 
     def _is_digest_of_its_text(self, record: Record) -> bool:
         message = message_of(record)
-        return source_of(message) == "mail" and message.message_id in self._telling_under(
+        return source_of(message) == "mail" and message.message_id in self._revealing_with_prefix(
             message.message_id[:PREFIX_LENGTH]
         )
 
-    def _find_telling_under(self, prefix: str) -> set[str]:
-        """The digest cannot be computed again, so each id under a Message-ID counts that nothing else explains."""
+    def _find_revealing(self, prefix: str) -> set[str]:
+        """The digest cannot be computed again, so every id with this prefix counts unless another rule derives it."""
         query = "SELECT message_id FROM removed_messages WHERE message_id >= ?1 AND message_id < ?1 || '~'"
         listed = set(chain(*self._view.connection.execute(query, (prefix,))))
         times = {
@@ -111,13 +111,13 @@ class TellingIds:
         }
         first, gone = next(iter(times)), sorted(listed - times.keys())[:_REMOVED_TRIED]
         # A listed id is fresh already, or else `removals` has published it for good.
-        telling = times.keys() - listed
+        revealing = times.keys() - listed
         if not gone or first in self._lasting:
-            telling.discard(first)
-        for time, count in Counter(times.values()).items() if telling else ():
+            revealing.discard(first)
+        for time, count in Counter(times.values()).items() if revealing else ():
             for claimed, attempt in product([first, *gone], range(count + len(gone))):
-                telling.discard(colliding_id(claimed, time, attempt))
-        return telling
+                revealing.discard(colliding_id(claimed, time, attempt))
+        return revealing
 
     @cached_property
     def _lasting(self) -> set[str]:
@@ -133,5 +133,5 @@ class TellingIds:
 
 
 def source_of(message: Message) -> str | None:
-    """The kind of source that an imported message came from."""
+    """Return the kind of source that an imported message came from."""
     return (message.metadata or {}).get("source")

@@ -1,4 +1,4 @@
-"""What a takedown would do to a corpus. Making a plan changes nothing."""
+"""Works out what a takedown would do to a corpus. Making a plan changes nothing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,10 +16,10 @@ from archiver.format.events import AMENDED_AT, Message, MessageCreated, Relation
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record, record_of
 from archiver.runtime.progress import Progress
-from archiver.takedown.fresh_ids import TellingIds
+from archiver.takedown.fresh_ids import RevealingIds
 from archiver.takedown.quotes import Passage, find_quotations
 
-_SHOWN = 80
+_MAX_SHOWN_CHARACTERS = 80
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class TakedownRequest:
 
 
 class AffectedMessage(NamedTuple):
-    """A message as a plan shows it: without the secrets."""
+    """A message as a plan shows it, with the secrets blanked."""
 
     message_id: str
     sequence: int
@@ -44,17 +44,17 @@ class TakedownPlan:
     edits: dict[int, Record | None] = field(default_factory=dict)
     removed: list[AffectedMessage] = field(default_factory=list)
     blanked: list[AffectedMessage] = field(default_factory=list)
-    """They hold a secret."""
+    """These messages hold a secret."""
     quoting: list[AffectedMessage] = field(default_factory=list)
-    """They quote a removed message, and lose those lines unless quotations are kept."""
+    """These messages quote a removed message, and lose those lines unless quotations are kept."""
     quoted_lines: list[str] = field(default_factory=list)
-    """The different lines that they lose, for the operator to judge."""
+    """The distinct lines that the quoting messages lose, for the operator to judge."""
     repeating: list[AffectedMessage] = field(default_factory=list)
-    """They have some of a removed message's text, perhaps as their own, and keep it."""
+    """These messages have some of a removed message's text, perhaps as their own words, and keep it."""
     same_title: list[AffectedMessage] = field(default_factory=list)
-    """They keep the title of a removed message that began their conversation."""
+    """These messages keep the title of a removed message that began their conversation."""
     same_message_id: list[AffectedMessage] = field(default_factory=list)
-    """They are other mails under the Message-ID of a removed one, and stay."""
+    """These mails share the Message-ID of a removed one, and stay."""
     fresh_ids: dict[str, str] = field(default_factory=dict)
     """For each id of a message or conversation that is a digest of the text, the id that takes its place."""
     lasting_ids: list[str] = field(default_factory=list)
@@ -64,43 +64,41 @@ class TakedownPlan:
     already_removed: list[str] = field(default_factory=list)
     unknown_authors: list[str] = field(default_factory=list)
     unknown_texts: list[int] = field(default_factory=list)
-    """Their places in the request."""
+    """The indexes in the request of the texts that were not found."""
     dropped_relationships: int = 0
     blanked_relationships: int = 0
     token_names: list[str] = field(default_factory=list)
-    """Of the bearer tokens that go because their name does."""
+    """The bearer tokens of these names are deleted, because the names are taken down."""
     secret_in_ancestry: bool = False
     digest_in_ancestry: bool = False
     message_ids: tuple[str, ...] = ()
-    """For the removals line."""
+    """The ids that the new line in `removals` lists."""
 
 
-def make_plan(view: View, request: TakedownRequest, progress: Progress) -> TakedownPlan:
-    return _Planner(view, request, progress).run()
+class Planner:
+    """`make_plan` runs once, and fills in the plan step by step."""
 
-
-class _Planner:
     def __init__(self, view: View, request: TakedownRequest, progress: Progress) -> None:
         self._view = view
         self._request = request
         self._progress = progress
         self._secrets = Secrets(request.texts)
-        self._telling_ids = TellingIds(view)
+        self._revealing_ids = RevealingIds(view)
         self._plan = TakedownPlan()
         self._listed: set[str] = set()
         self._authors_seen: set[str | None] = set()
 
-    def run(self) -> TakedownPlan:
+    def make_plan(self) -> TakedownPlan:
         plan, secrets, request = self._plan, self._secrets, self._request
-        doomed = dict(sorted((self._named() | self._authored()).items()))
-        for sequence, message in doomed.items():
+        removed = dict(sorted((self._named() | self._authored()).items()))
+        for sequence, message in removed.items():
             self._remove(sequence, message)
-        if doomed:
-            self._treat_quotations(doomed)
-            self._note_titles(doomed)
+        if removed:
+            self._blank_quotations(removed)
+            self._note_titles(removed)
         if secrets or request.authors:
             self._blank_everywhere()
-        self._replace_telling_ids()
+        self._replace_revealing_ids()
         plan.unknown_authors = [author for author in request.authors if author not in self._authors_seen]
         plan.unknown_texts = sorted(secrets.unseen)
         names = {token.name for token in tokens.listed(self._view)}
@@ -125,14 +123,13 @@ class _Planner:
         return found
 
     def _authored(self) -> dict[int, Message]:
-        """A selectively imported copy counts as its claimed author's too."""
+        """Find the requested authors' messages. A selectively imported copy also counts as its claimed author's."""
         authors, found = set(self._request.authors), {}
         for record in self._view.messages() if authors else ():
-            assert isinstance(record.event, MessageCreated)
             claimed = record.provenance.claimed_source_author if record.provenance else None
-            if matched := {record.event.data.author, claimed} & authors:
+            if matched := {message_of(record).author, claimed} & authors:
                 self._authors_seen |= matched
-                found[record.event.sequence] = record.event.data
+                found[record.event.sequence] = message_of(record)
         return found
 
     def _record(self, sequence: int) -> Record:
@@ -143,14 +140,16 @@ class _Planner:
     def _message(self, sequence: int) -> Message:
         return message_of(self._view.record(sequence))
 
-    def _touched(self, sequence: int, message: Message) -> AffectedMessage:
-        title = message.title and self._secrets.blank(message.title)[:_SHOWN]
-        return AffectedMessage(message.message_id, sequence, self._secrets.blank(message.author)[:_SHOWN], title)
+    def _affected(self, sequence: int, message: Message) -> AffectedMessage:
+        title = message.title and self._secrets.blank(message.title)[:_MAX_SHOWN_CHARACTERS]
+        return AffectedMessage(
+            message.message_id, sequence, self._secrets.blank(message.author)[:_MAX_SHOWN_CHARACTERS], title
+        )
 
     def _remove(self, sequence: int, message: Message) -> None:
         plan = self._plan
         plan.edits[sequence] = None
-        plan.removed.append(self._touched(sequence, message))
+        plan.removed.append(self._affected(sequence, message))
         self._listed.add(message.message_id)
         for record, retracted in self._view.relationships(message_id=message.message_id):
             plan.dropped_relationships += record.event.sequence not in plan.edits
@@ -158,31 +157,30 @@ class _Planner:
             if retracted:
                 plan.edits[retracted] = None
 
-    def _treat_quotations(self, doomed: dict[int, Message]) -> None:
-        plan, found = self._plan, find_quotations(self._view, doomed, self._progress)
-        plan.repeating = [self._touched(sequence, self._message(sequence)) for sequence in sorted(found.repeats)]
-        twins = [self._record(sequence) for sequence in sorted(found.twins)]
-        plan.same_message_id = [self._touched(twin.event.sequence, message_of(twin)) for twin in twins]
-        plan.lasting_ids = self._telling_ids.lasting_among(twins)
+    def _blank_quotations(self, removed: dict[int, Message]) -> None:
+        plan, found = self._plan, find_quotations(self._view, removed, self._progress)
+        plan.repeating = [self._affected(sequence, self._message(sequence)) for sequence in sorted(found.repeats)]
+        namesakes = [self._record(sequence) for sequence in sorted(found.namesakes)]
+        plan.same_message_id = [self._affected(namesake.event.sequence, message_of(namesake)) for namesake in namesakes]
+        plan.lasting_ids = self._revealing_ids.lasting_among(namesakes)
         if not self._request.keep_quotes:
             plan.passages = found.passages
             lost = self._secrets.blank("\n".join(found.lost)).split("\n")
             plan.quoted_lines = list(dict.fromkeys(filter(None, map(str.strip, lost))))
         for sequence, body in sorted(found.bodies.items()):
             record, message = self._record(sequence), self._message(sequence)
-            plan.quoting.append(self._touched(sequence, message))
+            plan.quoting.append(self._affected(sequence, message))
             if not self._request.keep_quotes:
                 self._edit(record, replace(message, body=body))
 
-    def _note_titles(self, doomed: dict[int, Message]) -> None:
-        for sequence, message in doomed.items():
+    def _note_titles(self, removed: dict[int, Message]) -> None:
+        for sequence, message in removed.items():
             conversation = self._view.conversation(message.conversation_id)
             if message.title and conversation and conversation.sequence == sequence:
                 for record in self._view.messages(conversation_id=message.conversation_id):
-                    other = record.event
-                    assert isinstance(other, MessageCreated)
-                    if other.sequence not in doomed and message.title in self._secrets.blank(other.data.title or ""):
-                        self._plan.same_title.append(self._touched(other.sequence, other.data))
+                    position, other = record.event.sequence, message_of(record)
+                    if position not in removed and message.title in self._secrets.blank(other.title or ""):
+                        self._plan.same_title.append(self._affected(position, other))
 
     def _blank_everywhere(self) -> None:
         plan, secrets = self._plan, self._secrets
@@ -191,7 +189,7 @@ class _Planner:
                 self._progress.step("searching, at sequence", stored.event.sequence, self._view.at)
             record = plan.edits.get(stored.event.sequence, stored)
             if record is not stored and isinstance(stored.event, MessageCreated):
-                secrets.from_message(stored.event.data)  # A secret that goes with its message was not mistyped.
+                secrets.from_message(stored.event.data)  # This counts a secret in a removed message as found.
             if not record:
                 continue
             event = record.event
@@ -206,11 +204,11 @@ class _Planner:
             elif secrets:
                 message = secrets.from_message(event.data)
                 if message != event.data or (record.provenance and self._provenance(record) != record.provenance):
-                    plan.blanked.append(self._touched(event.sequence, message))
+                    plan.blanked.append(self._affected(event.sequence, message))
                     self._edit(record, message)
 
-    def _replace_telling_ids(self) -> None:
-        plan, renames = self._plan, self._telling_ids.renames_for(self._plan.edits)
+    def _replace_revealing_ids(self) -> None:
+        plan, renames = self._plan, self._revealing_ids.renames_for(self._plan.edits)
         present: set[str] = set()
         for stored in self._view.records() if renames.fresh else ():
             renames.learn_from(stored)
@@ -224,25 +222,24 @@ class _Planner:
         plan.fresh_ids = {old: new for old, new in renames.fresh.items() if old in present}
 
     def _provenance(self, record: Record) -> ImportProvenance | None:
-        with _still_fitting(record):
+        with _within_size_limit(record):
             return self._secrets.from_provenance(record.provenance) if record.provenance else None
 
     def _edit(self, record: Record, data: Message | Relationship | Retraction) -> None:
         if isinstance(data, Message) and data.metadata:  # From now on it counts as taken down, not as corrected.
-            data = replace(
-                data, metadata={key: text for key, text in data.metadata.items() if key != AMENDED_AT} or None
-            )
+            metadata = {key: text for key, text in data.metadata.items() if key != AMENDED_AT}
+            data = replace(data, metadata=metadata or None)
         provenance = self._provenance(record)
         if provenance and provenance.source_manifest_sha256:  # That digest covers the text as it was.
             provenance = replace(provenance, source_manifest_sha256=None)
-        with _still_fitting(record):
+        with _within_size_limit(record):
             edited = record_of(replace(record.event, data=data), provenance)
         self._plan.edits[record.event.sequence] = edited
         if isinstance(data, Message):
             self._listed.add(data.message_id)
 
     def _sources_of_edited_relationships(self) -> set[str]:
-        """A removals line must name a message, and without a line no destination would purge."""
+        """Name messages for a takedown that edits only relationships, since no destination purges without one."""
         sources = set()
         for record in filter(None, self._plan.edits.values()):
             assert not isinstance(record.event, MessageCreated)
@@ -253,7 +250,7 @@ class _Planner:
 
 
 @contextmanager
-def _still_fitting(record: Record) -> Iterator[None]:
+def _within_size_limit(record: Record) -> Iterator[None]:
     try:
         yield
     except Malformed as error:

@@ -1,4 +1,4 @@
-"""The other messages in which the words of messages that are to be removed stand.
+"""Finds the other messages that quote or repeat the words of the messages that a takedown removes.
 
 Blanking someone else's line loses it for good. So a quotation is blanked only where it can hardly be anything
 else: in the same thread, or where nearly the whole message is quoted. What is less sure is left to the operator.
@@ -15,33 +15,33 @@ from archiver.format.events import Message, Relationship, RelationshipAsserted
 from archiver.runtime.progress import Progress
 from archiver.takedown.fresh_ids import source_of
 
-_COMMON = 3
-"""A line that so many other conversations have, unquoted, is a signature or a footer."""
-_MUCH = 0.5
-_FEW = 4
-"""A bot may repeat a line in thousands of conversations. A message that has it is compared with so many of them."""
+_BOILERPLATE_CONVERSATIONS = 3
+"""A line that appears unquoted in this many other conversations is a signature or a footer."""
+_HALF = 0.5
+_MAX_COMPARED = 4
+"""A bot may repeat a line in thousands of conversations. A message that has it is compared with only this many."""
 
 
 class Passage(NamedTuple):
-    """What one conversation loses."""
+    """The words that a takedown removes from one conversation."""
 
     messages: list[Message]
-    """The doomed messages, and those that stay under their Message-IDs."""
+    """The removed messages, and those that stay under their Message-IDs."""
     own: OwnWords
 
 
 class _Holder(NamedTuple):
-    """A message that stays, and has a line of a doomed one."""
+    """A message that stays, and has a line of a removed one."""
 
     sequence: int
     subject: str
-    says_it: bool
-    """It has the line outside a quotation."""
+    is_unquoted: bool
+    """This is true if the message has the line outside a quotation."""
 
 
 @dataclass
 class _Group:
-    """The doomed messages of one conversation, by sequence. Mails under one Message-ID are in one group."""
+    """The removed messages of one conversation, by sequence. Mails under one Message-ID are in one group."""
 
     lines: dict[int, list[BodyLine]] = field(default_factory=dict)
     messages: dict[int, Message] = field(default_factory=dict)
@@ -51,23 +51,23 @@ class _Group:
 @dataclass
 class Quotations:
     bodies: dict[int, str] = field(default_factory=dict)
-    """By sequence, the bodies that quote the words, with those lines blanked."""
+    """The new body of each message that quotes the words, by sequence."""
     lost: list[str] = field(default_factory=list)
-    """Those lines, as they were."""
+    """The original text of the lines that those bodies lose."""
     repeats: set[int] = field(default_factory=set)
     """The messages that keep some of the words. Only a person can tell whose they are."""
-    twins: set[int] = field(default_factory=set)
-    """The mails that stay, although they have the Message-ID of a doomed one."""
+    namesakes: set[int] = field(default_factory=set)
+    """The mails that stay, although they have the Message-ID of a removed one."""
     passages: list[Passage] = field(default_factory=list)
 
 
-def find_quotations(view: View, doomed: dict[int, Message], progress: Progress) -> Quotations:
+def find_quotations(view: View, removed: dict[int, Message], progress: Progress) -> Quotations:
     found = Quotations()
-    groups = _grouped(view, doomed)
+    groups = _grouped(view, removed)
     elsewhere, common = _shared_lines(view, groups, progress)
     for number, (group, others) in enumerate(zip(groups, elsewhere, strict=True)):
         own = OwnWords(group.lines, common)
-        titles, twins = _titles(group), group.messages.keys() - group.lines.keys()
+        titles, namesakes = _titles(group), group.messages.keys() - group.lines.keys()
         replies = {
             view.sequence_of(link.source_message_id) or 0
             for message in group.messages.values()
@@ -79,26 +79,26 @@ def find_quotations(view: View, doomed: dict[int, Message], progress: Progress) 
             for conversation_id in {message.conversation_id for message in group.messages.values()}
             for record in view.messages(conversation_id=conversation_id)
         }
-        authors = {doomed[sequence].author for sequence in group.lines}
-        for sequence in sorted(other for other in thread | others if other not in doomed):
+        authors = {removed[sequence].author for sequence in group.lines}
+        for sequence in sorted(other for other in thread | others if other not in removed):
             message = message_of(view.record(sequence))
-            # A twin is taken for a copy, unless it came first and from someone else, as the victim of a forgery does.
-            if sequence in twins and (sequence > own.sequence or _is_among(message.author, authors)):
+            # A namesake counts as a copy, unless someone else sent it first, which suggests a forged Message-ID.
+            if sequence in namesakes and (sequence > own.sequence or _is_among(message.author, authors)):
                 if own.shares_in(lines_of(message.body)) or own.short_message_in(message.body):
                     found.repeats.add(sequence)
                 continue
             near = sequence in thread or _subject(message) in titles
             _examine(found, own, sequence, message.body, near, sequence in replies)
-        found.twins |= twins
+        found.namesakes |= namesakes
         found.passages.append(Passage(list(group.messages.values()), own))
         progress.step("looking for quotations, in conversations", number, len(groups))
     return found
 
 
-def _grouped(view: View, doomed: dict[int, Message]) -> list[_Group]:
+def _grouped(view: View, removed: dict[int, Message]) -> list[_Group]:
     by_conversation: dict[str, _Group] = defaultdict(_Group)
     by_prefix: dict[str, _Group] = {}
-    for sequence, message in sorted(doomed.items()):
+    for sequence, message in sorted(removed.items()):
         prefix = message.message_id[:PREFIX_LENGTH]
         if source_of(message) != "mail":
             group = by_conversation[message.conversation_id]
@@ -130,7 +130,7 @@ def _examine(found: Quotations, own: OwnWords, sequence: int, stored: str, near:
     body = found.bodies.get(sequence, stored)
     lines = lines_of(body)
     said = [line for line in lines if not line.quoted]
-    if any(share.fraction >= (_MUCH if share.sequence < sequence else NEARLY_ALL) for share in own.shares_in(said)):
+    if any(share.fraction >= (_HALF if share.sequence < sequence else NEARLY_ALL) for share in own.shares_in(said)):
         found.repeats.add(sequence)
     else:
         own.disown(said, sequence if near else 0)
@@ -138,7 +138,7 @@ def _examine(found: Quotations, own: OwnWords, sequence: int, stored: str, near:
     quoted = own.shares_in(line for line in lines if line.quoted)
     if near or any(share.fraction >= NEARLY_ALL for share in quoted):
         # What an earlier message quotes is older still, unless that is a reply which was imported before its parent.
-        if not reply and not any(share.fraction >= _MUCH for share in quoted):
+        if not reply and not any(share.fraction >= _HALF for share in quoted):
             own.disown(lines, sequence)
         body, lost, doubtful = own.blanker().blanked_in(lines, reply)
         if lost:
@@ -159,7 +159,7 @@ def _links(view: View, message_id: str) -> Iterator[Relationship]:
 
 
 def _as_written(view: View, sequence: int, message: Message) -> list[BodyLine]:
-    """In a message that answers nothing, a marked line is no quotation, but the prompt of a console."""
+    """Split a message into lines. If it replies to nothing, a leading `>` is a console prompt and no quotation."""
     lines, conversation = lines_of(message.body), view.conversation(message.conversation_id)
     answers = (  # Its parent may never have been archived, or have been taken down.
         any(link.source_message_id == message.message_id for link in _links(view, message.message_id))
@@ -173,8 +173,8 @@ def _as_written(view: View, sequence: int, message: Message) -> list[BodyLine]:
 
 
 def _shared_lines(view: View, groups: list[_Group], progress: Progress) -> tuple[list[set[int]], set[str]]:
-    """For each group, the other messages that have one of its long lines; and the lines that are common."""
-    doomed = {sequence for group in groups for sequence in group.lines}
+    """Return the other messages that have a long line of each group, and the lines that are common boilerplate."""
+    removed = {sequence for group in groups for sequence in group.lines}
     owners: dict[str, list[int]] = defaultdict(list)
     homes: dict[str, str] = {}
     for number, group in enumerate(groups):
@@ -183,21 +183,21 @@ def _shared_lines(view: View, groups: list[_Group], progress: Progress) -> tuple
                 homes[text] = group.messages[sequence].conversation_id
                 if owners[text][-1:] != [number]:
                     owners[text].append(number)
-    twins = {sequence for group in groups for sequence in group.messages} - doomed
+    namesakes = {sequence for group in groups for sequence in group.messages} - removed
     holders: dict[str, list[_Holder]] = defaultdict(list)
     conversations: dict[str, set[str]] = defaultdict(set)
     common: set[str] = set()
     for number, record in enumerate(view.messages() if homes else ()):
         message, sequence = message_of(record), record.event.sequence
         shared = homes.keys() & {line.strip(MARKS) for line in message.body.split("\n")}
-        if shared and sequence not in doomed and sequence not in twins:
+        if shared and sequence not in removed and sequence not in namesakes:
             unquoted = {line.bare for line in lines_of(message.body) if not line.quoted}
             for text in shared:
                 if len(text) >= TELLING_LINE:
                     holders[text].append(_Holder(sequence, _subject(message), text in unquoted))
                 if text in unquoted and message.conversation_id != homes[text]:
                     conversations[text].add(message.conversation_id)
-                    if len(conversations[text]) >= _COMMON:
+                    if len(conversations[text]) >= _BOILERPLATE_CONVERSATIONS:
                         common.add(text)
                         del homes[text]
                         holders.pop(text, None)
@@ -207,7 +207,7 @@ def _shared_lines(view: View, groups: list[_Group], progress: Progress) -> tuple
 
 
 def _paired(groups: list[_Group], owners: dict[str, list[int]], holders: dict[str, list[_Holder]]) -> list[set[int]]:
-    """Pairing every group that has a line with every message that has it would take quadratic time."""
+    """Choose the messages to compare with each group. Comparing all that share a line would take quadratic time."""
     others: list[set[int]] = [set() for _ in groups]
     titles = list(map(_titles, groups))
     for text, holding in holders.items():
@@ -215,13 +215,13 @@ def _paired(groups: list[_Group], owners: dict[str, list[int]], holders: dict[st
         for holder in holding:
             by_title[holder.subject].append(holder)
         # Every group must learn that somebody else says the line too.
-        saying = [holder for holder in holding if holder.says_it][:_FEW]
+        saying = [holder for holder in holding if holder.is_unquoted][:_MAX_COMPARED]
         uses: Counter[str] = Counter()
         for rank, number in enumerate(owners[text]):
-            chosen = holding if rank < _FEW else list(saying)
-            for title in titles[number] & by_title.keys() if rank >= _FEW else ():
+            chosen = holding if rank < _MAX_COMPARED else list(saying)
+            for title in titles[number] & by_title.keys() if rank >= _MAX_COMPARED else ():
                 uses[title] += 1
-                if uses[title] <= _FEW:
+                if uses[title] <= _MAX_COMPARED:
                     chosen += by_title[title]
             others[number].update(holder.sequence for holder in chosen)
     return others

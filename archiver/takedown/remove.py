@@ -1,4 +1,4 @@
-"""One run of `remove`: plan, ask, commit, scrub.
+"""Runs `remove`: it makes a plan, asks for approval, commits the plan, and scrubs the old text from the file.
 
 The commit changes events, lineage and removals at once, and notes that the file still has to be scrubbed. Whoever
 next runs `remove`, or reads the corpus to publish or copy it, finishes that if this run is killed.
@@ -26,7 +26,7 @@ from archiver.errors import NotFound
 from archiver.format.documents import Removal
 from archiver.runtime import clock
 from archiver.runtime.progress import SILENT, Progress
-from archiver.takedown.plan import TakedownPlan, TakedownRequest, make_plan
+from archiver.takedown.plan import Planner, TakedownPlan, TakedownRequest
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class TakenDown:
     position: CorpusPosition
     plan: TakedownPlan
     previous_lineage: str | None
-    """None if nothing was changed."""
+    """This is None if nothing was changed."""
     orphaned_logs: list[Path]
 
 
@@ -46,20 +46,20 @@ def take_down(
     wait: float = DEFAULT_WAIT,
     progress: Progress = SILENT,
 ) -> TakenDown:
-    """No lock is held while `confirm` runs. If writers change the plan meanwhile, it is asked again."""
+    """Plan and commit a takedown. `confirm` runs without a lock, and runs again if a writer changes the plan."""
     with Corpus(path, wait) as corpus:
-        with corpus.write() as write:  # Refuses a backup before anyone has read a plan.
+        with corpus.write() as write:  # This refuses a backup before the operator is shown a plan.
             resuming = bool(write.connection.execute("SELECT 1 FROM unscrubbed").fetchone())
         corpus.scrub()
         with corpus.read() as view:
-            plan, position = make_plan(view, request, progress), position_of(view)
+            plan, position = Planner(view, request, progress).make_plan(), position_of(view)
             if not resuming:
-                _refuse_idle_parts(view, request, plan)
+                _refuse_unmatched(view, request, plan)
         previous = None
         while plan.edits and not previous and (not confirm or confirm(plan)):
             with corpus.write(position.corpus_id) as write:
                 if position_of(write) != position:
-                    shown, plan, position = plan, make_plan(write, request, progress), position_of(write)
+                    shown, plan, position = plan, Planner(write, request, progress).make_plan(), position_of(write)
                     if not plan.edits or (confirm and plan != shown):
                         continue
                 previous, position = position.history_lineage, _carry_out(write, request, plan, reason, progress)
@@ -69,8 +69,8 @@ def take_down(
         return TakenDown(position, plan, previous, orphaned_logs(corpus.path))
 
 
-def _refuse_idle_parts(view: View, request: TakedownRequest, plan: TakedownPlan) -> None:
-    """A mistyped name or secret must not pass for a takedown."""
+def _refuse_unmatched(view: View, request: TakedownRequest, plan: TakedownPlan) -> None:
+    """Refuse an author or text that matches nothing, so that a typing mistake cannot pass for a takedown."""
     again = "If this repeats a takedown, that is done: publish it with --supersede."
     for author in plan.unknown_authors:
         names = [name for (name,) in view.connection.execute("SELECT DISTINCT author FROM messages")]
@@ -88,11 +88,11 @@ def _carry_out(
     secrets, connection = Secrets(request.texts), write.connection
     removal = Removal(message_ids=plan.message_ids, removed_at=clock.now())
     connection.executemany("DELETE FROM tokens WHERE name = ?", zip(plan.token_names))
-    _remember(connection, request, plan)
+    _store_digests(connection, request, plan)
     return position_of(rewrite(write, plan.edits, removal, reason, secrets.blank, progress))
 
 
-def _remember(connection: Connection, request: TakedownRequest, plan: TakedownPlan) -> None:
+def _store_digests(connection: Connection, request: TakedownRequest, plan: TakedownPlan) -> None:
     """Keep the digests by which `Write.screened` recognises the text in later messages."""
     key = ensure_key(connection)
     for text in request.texts:

@@ -1,4 +1,4 @@
-"""Times in chat. In Slack and Discord, a conversation is a channel's day in UTC."""
+"""Checks and formats the times in chat exports. In Slack and Discord, a conversation is a channel's day in UTC."""
 
 from datetime import UTC, date, datetime, timedelta
 

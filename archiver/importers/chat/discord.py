@@ -1,4 +1,4 @@
-"""The JSON of DiscordChatExporter: one file for each channel or thread, or for each part of one."""
+"""Reads the JSON of DiscordChatExporter, which writes one file for each channel or thread, or for each part of one."""
 
 import re
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ import msgspec
 
 from archiver.importers.chat import documents
 from archiver.importers.chat.days import FINAL_REVISION, day_conversation, microseconds_of
-from archiver.importers.chat.discord_channels import Channel, Export, channel_of
-from archiver.importers.chat.discord_content import Content, body_of
-from archiver.importers.chat.discord_text import Names
+from archiver.importers.chat.discord_channels import DiscordChannel, DiscordExport, channel_of
+from archiver.importers.chat.discord_content import DiscordContent, body_of
+from archiver.importers.chat.discord_text import DiscordNames
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.drafts import DELETED, Choices, Draft, Excluded, SourceRecord, excluded
 from archiver.importers.files import File
@@ -21,12 +21,12 @@ from archiver.importers.markdown import paragraphs, quoted
 from archiver.importers.source_format import SourceFormat
 
 # The exporter writes the name of a message's kind, or its number where it knows none.
-_SAID = {"Default", "Reply", "0", "19"}
+_ORDINARY_KINDS = {"Default", "Reply", "0", "19"}
 _JOINS = {"GuildMemberJoin", "RecipientAdd", "RecipientRemove", "7", "1", "2"}
 _THREAD_STARTERS = {"ThreadStarterMessage", "21"}
 _AUTOMOD_ALERTS = {"AutoModerationAction", "24"}
 _SERVER_NOTICES = {str(kind) for kind in (*range(8, 18), 22, *range(25, 40), 44)}
-"""Boosts, followed channels, subscriptions, stages and the like. Their content is empty or a bare parameter."""
+"""These announce boosts, followed channels, subscriptions and stages. Their content is empty or a bare parameter."""
 _DELETED_CROSS_POST = "[Original Message Deleted]"
 _SNOWFLAKE_EPOCH_MILLISECONDS = 1_420_070_400_000
 
@@ -44,7 +44,7 @@ class _Reference(Loose, rename="camel"):
     channel_id: str | int = ""
 
 
-class _Message(Content, kw_only=True):
+class _Message(DiscordContent, kw_only=True):
     id: str | int
     timestamp: str
     timestamp_edited: str = ""
@@ -52,7 +52,7 @@ class _Message(Content, kw_only=True):
     author: _User | None = None
     mentions: tuple[_User, ...] = ()
     reference: _Reference | None = None
-    forwarded_message: Content | None = None
+    forwarded_message: DiscordContent | None = None
 
 
 class _Thread(NamedTuple):
@@ -65,9 +65,9 @@ class _Thread(NamedTuple):
 
 class _Posting(NamedTuple):
     message: _Message
-    channel: Channel
+    channel: DiscordChannel
     thread: _Thread | None
-    names: Names
+    names: DiscordNames
     withdrawn: str | None
 
 
@@ -76,10 +76,7 @@ class Discord(SourceFormat):
 
     name = "discord"
     description = "DiscordChatExporter JSON"
-
-    def __init__(self, choices: Choices) -> None:
-        super().__init__(choices)
-        self._export: tuple[Path, Export] | None = None
+    _export: tuple[Path, DiscordExport] | None = None
 
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         channel = channel_of(file, head)
@@ -93,17 +90,23 @@ class Discord(SourceFormat):
         thread = _thread(file, channel, export) if channel.is_thread else None
         return documents.records(file, "messages", partial(self._record, file, export, channel, thread))
 
-    def _export_around(self, file: File, given: str) -> Export:
+    def _export_around(self, file: File, given: str) -> DiscordExport:
         """The export is all of the operator's folder or archive. For a single file, it is the files beside it."""
         is_single = not file.tree_label and not Path(given).is_dir()
         place = Path(file.path.parent if is_single else given)
         if not self._export or self._export[0] != place:
             paths = [str(path) for path in place.glob("*.json") if path.is_file()] if is_single else [given]
-            self._export = place, Export(paths, self.choices)
+            self._export = place, DiscordExport(paths, self.choices)
         return self._export[1]
 
     def _record(
-        self, file: File, export: Export, channel: Channel, thread: _Thread | None, position: str, item: Any
+        self,
+        file: File,
+        export: DiscordExport,
+        channel: DiscordChannel,
+        thread: _Thread | None,
+        position: str,
+        item: Any,
     ) -> SourceRecord:
         message = shaped(item, _Message)
         kind, withdrawn = str(message.type), None
@@ -124,7 +127,7 @@ class Discord(SourceFormat):
             if not (message.content or message.attachments):
                 withdrawn = "a forward from a conversation that is not known to be public"
         whole = msgspec.json.encode(message).decode()
-        names = Names(
+        names = DiscordNames(
             users={str(user.id): user.nickname or user.name for user in message.mentions},
             channels={key: export.public[key] for key in re.findall(r"<#(\d+)>", whole) if key in export.public},
             typed=export.names.typed_in(whole),
@@ -142,7 +145,7 @@ def _number(snowflake: object) -> int:
     return int(str(snowflake)[:20]) if str(snowflake).isdecimal() else 0
 
 
-def _thread(file: File, channel: Channel, export: Export) -> _Thread:
+def _thread(file: File, channel: DiscordChannel, export: DiscordExport) -> _Thread:
     """The export does not say whether a thread is a forum post, and it may hold the messages in either order."""
     root_within, root_above = _id(channel.id, channel.id), _id(channel.category_id, channel.id)
     ancestors = [root_within, root_above]
@@ -154,7 +157,7 @@ def _thread(file: File, channel: Channel, export: Export) -> _Thread:
         if str(item.get("type")) in _THREAD_STARTERS:
             has_pointer = True
             break
-        if str(item.get("type", "Default")) in _SAID and (number := _number(item.get("id"))):
+        if str(item.get("type", "Default")) in _ORDINARY_KINDS and (number := _number(item.get("id"))):
             oldest = min(oldest or number, number)
     if has_pointer or str(channel.category_id) in export.with_files:
         begun = ((_number(channel.id) >> 22) + _SNOWFLAKE_EPOCH_MILLISECONDS) * 1000
@@ -176,11 +179,11 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
         channel_names = [str(channel.id), str(channel.category_id), channel_name]
     reference = message.reference or _Reference()
     # Pins, forwards and cross-posts carry references too.
-    is_reply = reference.message_id and str(message.type) in _SAID and str(reference.type) in _SAID
+    is_reply = reference.message_id and str(message.type) in _ORDINARY_KINDS and str(reference.type) in _ORDINARY_KINDS
     if is_reply and str(reference.channel_id or channel.id) == str(channel.id):
         parent = _id(channel.id, reference.message_id)
         ancestors = ancestors or [parent]
-    author, forwarded = message.author or _User(), message.forwarded_message or Content()
+    author, forwarded = message.author or _User(), message.forwarded_message or DiscordContent()
     body = ""
     if not withdrawn:
         body = paragraphs(body_of(message, names, author.is_bot), quoted(body_of(forwarded, names, by_bot=False)))

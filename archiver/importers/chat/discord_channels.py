@@ -1,4 +1,4 @@
-"""The channels of a Discord export. It has no list of them, so they are read from the start of each of its files."""
+"""Finds the channels of a Discord export. It has no list of them, so they are read from the start of each file."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,7 +18,7 @@ _PUBLIC = _THREADS | {
 _NO_SERVER = "0"
 
 
-class Channel(Loose, rename="camel"):
+class DiscordChannel(Loose, rename="camel"):
     id: str | int
     type: str | int = ""
     name: str = ""
@@ -39,7 +39,7 @@ class Channel(Loose, rename="camel"):
         return (str(self.type) in _PUBLIC and not self.is_direct) or choices.names(str(self.id), self.name)
 
 
-def channel_of(file: File, head: bytes) -> Channel | None:
+def channel_of(file: File, head: bytes) -> DiscordChannel | None:
     """Gives None if DiscordChatExporter did not write the file."""
     if not head.lstrip().startswith(b"{") or not (b'"guild"' in head or b'"channel"' in head):
         return None
@@ -47,14 +47,14 @@ def channel_of(file: File, head: bytes) -> Channel | None:
     if not isinstance(found.get("guild"), dict):
         return None
     try:
-        channel = shaped(found.get("channel"), Channel)
+        channel = shaped(found.get("channel"), DiscordChannel)
     except Rejected:
         return None
     channel.server_id = str(found["guild"].get("id"))
     return channel
 
 
-class Export:
+class DiscordExport:
     def __init__(self, paths: Iterable[str], choices: Choices) -> None:
         self.public: dict[str, str] = {}
         """The name of each channel and thread that is imported, by id."""

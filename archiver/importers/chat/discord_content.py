@@ -1,13 +1,13 @@
-"""What a Discord message says: its text, with what bots embed and a note for each sticker and file."""
+"""Builds the body of a Discord message from its text, what bots embed, and a note for each sticker and file."""
 
 import re
 
-from archiver.importers.chat.discord_text import Names, from_discord
+from archiver.importers.chat.discord_text import DiscordNames, from_discord
 from archiver.importers.chat.documents import Loose
 from archiver.importers.drafts import attachment_note
 from archiver.importers.markdown import escaped, link, paragraphs, quoted
 
-# The address of an upload is signed, and so is a key to it.
+# The address of an upload is signed, so anyone who has it can fetch the file.
 _OUTSIDE_ADDRESS = re.compile(r"https?://(?![\w.-]*discordapp\.)")
 
 
@@ -36,14 +36,14 @@ class _Embed(Loose):
     footer: _Part | None = None
 
 
-class Content(Loose, rename="camel"):
+class DiscordContent(Loose, rename="camel"):
     content: str = ""
     attachments: tuple[_Attachment, ...] = ()
     embeds: tuple[_Embed, ...] = ()
     stickers: tuple[_Part, ...] = ()
 
 
-def body_of(message: Content, names: Names, by_bot: bool) -> str:
+def body_of(message: DiscordContent, names: DiscordNames, by_bot: bool) -> str:
     blocks = [from_discord(message.content, names)]
     for embed in message.embeds:
         # The preview of a link is another site's words. Its address is the link's, or where the link led.
@@ -56,7 +56,7 @@ def body_of(message: Content, names: Names, by_bot: bool) -> str:
     return paragraphs(*blocks)
 
 
-def _embedded(embed: _Embed, names: Names) -> str:
+def _embedded(embed: _Embed, names: DiscordNames) -> str:
     title = names.plain(embed.title)
     return paragraphs(
         escaped(names.plain(embed.author.name)) if embed.author else "",

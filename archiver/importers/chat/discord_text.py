@@ -23,7 +23,7 @@ _HEADING = re.compile(r"#{1,3} +(?=\S)")
 
 
 @dataclass
-class Names:
+class DiscordNames:
     """The users and public channels that one message may mention."""
 
     users: dict[str, str]
@@ -46,7 +46,7 @@ class Names:
         return re.compile(rf"(?P<name>{choices})|{_TOKENS}", re.DOTALL)
 
 
-def from_discord(text: str, names: Names) -> str:
+def from_discord(text: str, names: DiscordNames) -> str:
     dialect = Dialect(_QUOTE_LINE, _QUOTE_REST, lambda lines: _prose(lines, names), _code)
     return from_markup(names.plain(text), dialect) if text else ""
 
@@ -56,7 +56,7 @@ def _code(block: str) -> str:
     return fenced(block[language.end() :], language[1]) if language else fenced(block)
 
 
-def _prose(lines: list[str], names: Names) -> str:
+def _prose(lines: list[str], names: DiscordNames) -> str:
     # A spoiler may span lines, so the tokens are read before the lines are.
     lines = _inline("\n".join(line.removeprefix("-# ") for line in lines), names).split("\n")
     kinds, in_list = [], False
@@ -80,11 +80,11 @@ def _line(line: str) -> str:
     return without_block_markup(indented(line))
 
 
-def _inline(text: str, names: Names) -> str:
+def _inline(text: str, names: DiscordNames) -> str:
     return names.tokens.sub(lambda match: _token(match, names), text)
 
 
-def _token(match: re.Match[str], names: Names) -> str:
+def _token(match: re.Match[str], names: DiscordNames) -> str:
     if match["sign"] == "@&":
         return "@role"
     if match["sign"] or match["name"]:

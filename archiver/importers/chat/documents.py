@@ -1,4 +1,4 @@
-"""Reading the JSON of chat exports: as a stream, since one file may hold a channel's whole history."""
+"""Reads the JSON of chat exports as a stream, since one file may hold a channel's whole history."""
 
 import codecs
 from collections.abc import Callable, Iterator
@@ -24,11 +24,11 @@ _OPENING = ("start_map", "start_array")
 
 
 class Loose(msgspec.Struct, gc=False, omit_defaults=True):
-    """The fields that are used. Exports have many more, private ones among them, and those are never looked at."""
+    """Declares only the fields that we use. An export's other fields, some of them private, are never read."""
 
 
 def shaped(plain: Any, shape: type[Shape]) -> Shape:
-    """Tools that rewrite an export may spell a whole number as `7.0` or `"7"`, so those are taken too."""
+    """Converts parsed JSON to `shape`. Tools that rewrite exports may spell 7 as `7.0` or `"7"`, so those pass too."""
     try:
         return msgspec.convert(plain, shape, strict=False)
     except msgspec.ValidationError as error:
@@ -41,7 +41,7 @@ def _events(file: File) -> Iterator[tuple[str, Any]]:
 
 
 def _value(event: str, value: Any, events: Iterator[tuple[str, Any]]) -> Any:
-    """The value that starts with this event, without its null fields. Malformed, once past it, if it is too deep."""
+    """Builds the value that starts with this event, without null fields. Returns `Malformed` if it nests too deep."""
     if event not in _OPENING:
         return value
     root: Any = {} if event == "start_map" else []
@@ -76,7 +76,7 @@ def _items(events: Iterator[tuple[str, Any]]) -> Iterator[Any]:
 
 
 def _members(events: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Iterator[Any]]]:
-    """Each key of an object with its value, or with its items if that is an array."""
+    """Yields each key of an object with an iterator over its one value, or over its items if the value is an array."""
     for event, key in events:
         if event != "map_key":
             return
@@ -88,7 +88,7 @@ def _members(events: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Iterator[
 
 
 def items(file: File, key: str | None = None) -> Iterator[Any]:
-    """Those of the file's array, or of the array under a key of the file's object."""
+    """Yields the items of the file's array, or of the array under `key` in the file's object."""
     events = _events(file)
     event, _ = next(events)
     if event != ("start_map" if key else "start_array"):
@@ -115,9 +115,9 @@ def first_items(file: File, head: bytes) -> list[dict[str, Any]]:
 
 
 def members(file: File, *keys: str) -> dict[str, Any]:
-    """Those of these keys that the file's object has, as far as it can be read. Of an array, only the first item."""
+    """Reads these keys of the file's object, up to any damage. For an array it gives only the first item."""
     found = {}
-    try:
+    with suppress(*_BROKEN, *DAMAGE):
         events = _events(file)
         if next(events)[0] == "start_map":
             for name, values in _members(events):
@@ -125,13 +125,11 @@ def members(file: File, *keys: str) -> dict[str, Any]:
                     found[name] = next(values, None)
                 if len(found) == len(keys):
                     break
-    except (*_BROKEN, *DAMAGE):
-        pass
     return found
 
 
 def listing(file: File | None, shape: type[Shape], key: str | None = None) -> Iterator[Shape]:
-    """A list of channels or users. Privacy and names rest on it, so a fault in it ends the run."""
+    """Reads a list of channels or users. Privacy and names depend on it, so a fault in it ends the run."""
     try:
         for item in items(file, key) if file else ():
             yield convert(item, shape)
@@ -141,7 +139,7 @@ def listing(file: File | None, shape: type[Shape], key: str | None = None) -> It
 
 
 def records(file: File, key: str | None, make: Callable[[str, Any], SourceRecord]) -> Iterator[SourceRecord]:
-    """`make(position, item)` for each item. An item that it cannot shape, or the rest of a broken file, is rejected."""
+    """Yields `make(position, item)` for each item. A malformed item, or the rest of a broken file, is rejected."""
     number = 0
     try:
         for number, item in enumerate(items(file, key), 1):
@@ -156,6 +154,6 @@ def records(file: File, key: str | None, make: Callable[[str, Any], SourceRecord
 
 
 def _in_words(error: Exception) -> str:
-    """The parser's further lines quote the file, which may be private."""
+    """Gives only the first line of the parser's error, because the others quote the file, which may be private."""
     text = error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else str(error)
     return text.partition("\n")[0].strip(" .")

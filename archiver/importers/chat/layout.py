@@ -10,24 +10,24 @@ from archiver.importers.markdown import LINE_BREAK, paragraphs, quoted
 
 MARKS = {"strike": "~~", "bold": "**", "italic": "*"}
 _MAX_PADDED_CELLS = 100_000
-_ACCIDENT = re.compile(r"!\[|&#?\w+;")
+_ACCIDENTAL_MARKUP = re.compile(r"!\[|&#?\w+;")
 
 
-class Span(NamedTuple):
+class StyledMarkdown(NamedTuple):
     """A piece of one line, already in Markdown, with the keys of `MARKS` that apply to it."""
 
     markdown: str
     styles: frozenset[str] = frozenset()
 
 
-class Item(NamedTuple):
+class ListItem(NamedTuple):
     markdown: str
     depth: int
     number: int | None
     """None stands for a bullet."""
 
 
-def styled(spans: Sequence[Span], styles: Sequence[str] = tuple(MARKS), *, is_retry: bool = False) -> str:
+def styled(spans: Sequence[StyledMarkdown], styles: Sequence[str] = tuple(MARKS), *, is_retry: bool = False) -> str:
     """Joins spans. A style is dropped where Markdown would show its marks, as it does in `**this:**case`."""
     if not styles or not any(span.styles for span in spans):
         return _joined(span.markdown for span in spans)
@@ -46,7 +46,7 @@ def styled(spans: Sequence[Span], styles: Sequence[str] = tuple(MARKS), *, is_re
                 pieces[index] = lead + MARKS[style] + core + MARKS[style] + trail
             else:
                 fits = False
-                runs[index] = [Span(span.markdown, span.styles - {style}) for span in run]
+                runs[index] = [StyledMarkdown(span.markdown, span.styles - {style}) for span in run]
     if fits:
         return _joined(pieces)
     # A run that lost this style has new neighbours, so its other styles must be fitted again.
@@ -63,7 +63,7 @@ def _joined(pieces: Iterable[str]) -> str:
     done: list[str] = []
     for piece in filter(None, pieces):
         # Two pieces must not add up to an image or a character reference.
-        if done and _ACCIDENT.match(done[-1][-1] + piece[:40]):
+        if done and _ACCIDENTAL_MARKUP.match(done[-1][-1] + piece[:40]):
             done[-1] = done[-1][:-1] + "\\" + done[-1][-1]
         done.append(piece)
     return "".join(done)
@@ -129,7 +129,7 @@ def _prose(text: str, dialect: Dialect) -> list[str]:
     return blocks
 
 
-def nested_list(items: Iterable[Item]) -> str:
+def nested_list(items: Iterable[ListItem]) -> str:
     lines = []
     open_items: list[tuple[int, int]] = []  # The depth of each, and the column where its text starts.
     for item in items:

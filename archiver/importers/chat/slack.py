@@ -1,4 +1,4 @@
-"""Slack exports: a folder of day files for each channel, beside the lists of channels and users."""
+"""Reads Slack exports, which have a folder of day files for each channel, and lists of channels and users."""
 
 import re
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ from archiver.importers.chat import documents
 from archiver.importers.chat.days import FINAL_REVISION, checked_time, day_conversation
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.chat.folders import Folders
-from archiver.importers.chat.slack_content import Content, body_of
-from archiver.importers.chat.slack_lists import LISTS, Channel, Export, Profile, name_in, top_of_export
-from archiver.importers.chat.slack_names import Names
+from archiver.importers.chat.slack_content import SlackContent, body_of
+from archiver.importers.chat.slack_lists import LISTS, Profile, SlackChannel, SlackExport, name_in, top_of_export
+from archiver.importers.chat.slack_names import SlackNames
 from archiver.importers.drafts import DELETED, Choices, Draft, Rejected, SourceRecord, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
@@ -36,7 +36,7 @@ class _Edit(Loose):
     ts: str | float = "0"
 
 
-class _Message(Content):
+class _Message(SlackContent):
     ts: str | float = ""
     thread_ts: str | float = ""
     subtype: str = ""
@@ -52,8 +52,8 @@ class _Message(Content):
 
 class _Posting(NamedTuple):
     message: _Message
-    channel: Channel
-    names: Names
+    channel: SlackChannel
+    names: SlackNames
     withdrawn: str | None
 
 
@@ -66,7 +66,7 @@ class Slack(SourceFormat):
 
     def __init__(self, choices: Choices) -> None:
         super().__init__(choices)
-        self._export: tuple[tuple[str, PurePath, bool], Export] | None = None
+        self._export: tuple[tuple[str, PurePath, bool], SlackExport] | None = None
         self._folders = Folders()
 
     def complaint(self, file: File, head: bytes) -> str | None:
@@ -82,11 +82,11 @@ class Slack(SourceFormat):
         is_grid = top != file.path.parent.parent or bool(file.beside(top / "org_users.json"))
         if not self._export or self._export[0] != (file.tree_label, top, is_grid):
             workspaces = self._folders.within(top / "teams", file, given) if is_grid else []
-            self._export = (file.tree_label, top, is_grid), Export(file, top, workspaces)
+            self._export = (file.tree_label, top, is_grid), SlackExport(file, top, workspaces)
         export = self._export[1]
         return documents.records(file, None, partial(self._record, file, export, export.channel_of(file)))
 
-    def _record(self, file: File, export: Export, channel: Channel, position: str, item: Any) -> SourceRecord:
+    def _record(self, file: File, export: SlackExport, channel: SlackChannel, position: str, item: Any) -> SourceRecord:
         withdrawn = None
         if not self.choices.names(channel.id, channel.name, channel.full_name):
             option = f"(--include-private {channel.full_name} takes it)"
@@ -114,11 +114,11 @@ class Slack(SourceFormat):
         return SourceRecord(file.label, position, _draft, posting, len(whole))
 
 
-def _names(text: str, export: Export) -> Names:
+def _names(text: str, export: SlackExport) -> SlackNames:
     words = set(_ID_OR_LINKED_NAME.findall(text))
     # The label of a link may name the channel behind it without a #.
     linked = "".join(f" #{export.private_names[word]}" for word in words if word in export.private_names)
-    return Names(
+    return SlackNames(
         users={word: export.users[word] for word in words if word in export.users},
         public={word: export.public[word] for word in words if word in export.public},
         typed=export.names.typed_in(text + linked),

@@ -6,14 +6,14 @@ from itertools import groupby
 from typing import Any
 
 from archiver.importers.chat.documents import Loose
-from archiver.importers.chat.layout import MARKS, Item, Span, code_span, joined_lines, nested_list, table
+from archiver.importers.chat.layout import MARKS, ListItem, StyledMarkdown, code_span, joined_lines, nested_list, table
 from archiver.importers.chat.slack_emoji import SHORTCODE, from_code_points, from_shortcodes
-from archiver.importers.chat.slack_names import Names, unescaped
+from archiver.importers.chat.slack_names import SlackNames, unescaped
 from archiver.importers.chat.slack_text import finished_line, from_mrkdwn
 from archiver.importers.drafts import attachment_note
 from archiver.importers.markdown import escaped, fenced, link, paragraphs, quoted
 
-Said = str | int | float | bool
+Scalar = str | int | float | bool
 """Integrations send a number where Slack asks for text, and Slack keeps what they sent."""
 
 _MAX_INDENT = 8
@@ -25,8 +25,8 @@ class Block(Loose):
     """A block, or any element within one."""
 
     type: str = ""
-    text: "Said | Block" = ""
-    title: "Said | Block" = ""
+    text: "Scalar | Block" = ""
+    title: "Scalar | Block" = ""
     elements: "tuple[Block, ...]" = ()
     fields: "tuple[Block, ...]" = ()
     rows: "tuple[tuple[Block, ...], ...]" = ()
@@ -43,13 +43,13 @@ class Block(Loose):
     unicode: str = ""
     skin_tone: int = 0
     range: str = ""
-    timestamp: Said = ""
+    timestamp: Scalar = ""
     user_id: str = ""
     usergroup_id: str = ""
     channel_id: str = ""
 
 
-def from_blocks(blocks: Iterable[Block], names: Names) -> str:
+def from_blocks(blocks: Iterable[Block], names: SlackNames) -> str:
     pieces = []
     # A nested list comes as a run of flat lists, each with its indent.
     for (is_list, border), run in groupby(blocks, lambda block: (block.type == "rich_text_list", block.border)):
@@ -62,7 +62,7 @@ def from_blocks(blocks: Iterable[Block], names: Names) -> str:
 
 
 def is_readable(blocks: Iterable[Block]) -> bool:
-    """Whether every element of some rich text is one that has words for us. Slack adds new kinds now and then."""
+    """Tells whether we can get words from every element of some rich text. Slack adds new kinds now and then."""
     return all(
         is_readable(block.elements)
         if block.type.startswith("rich_text")
@@ -71,7 +71,7 @@ def is_readable(blocks: Iterable[Block]) -> bool:
     )
 
 
-def _block(block: Block, names: Names) -> str:
+def _block(block: Block, names: SlackNames) -> str:
     match block.type:
         case "rich_text_section":
             return _inline(block.elements, names)
@@ -103,7 +103,7 @@ def _block(block: Block, names: Names) -> str:
     return paragraphs(text, from_blocks(block.fields + block.elements, names))
 
 
-def _items(lists: Iterable[Block], names: Names) -> Iterator[Item]:
+def _items(lists: Iterable[Block], names: SlackNames) -> Iterator[ListItem]:
     counts: dict[int, int] = {}
     for block in lists:
         depth = min(max(block.indent, 0), _MAX_INDENT)
@@ -112,25 +112,25 @@ def _items(lists: Iterable[Block], names: Names) -> Iterator[Item]:
         for element in block.elements:
             count += 1
             # An empty item keeps its place, or the items under it would move up a level.
-            yield Item(_block(element, names) or "&nbsp;", depth, count if block.style == "ordered" else None)
+            yield ListItem(_block(element, names) or "&nbsp;", depth, count if block.style == "ordered" else None)
         counts[depth] = count if block.style == "ordered" else 0
 
 
-def _inline(elements: Iterable[Block], names: Names) -> str:
-    lines: list[list[Span]] = [[]]
+def _inline(elements: Iterable[Block], names: SlackNames) -> str:
+    lines: list[list[StyledMarkdown]] = [[]]
     for (styles, is_link), run in groupby(elements, lambda element: (_styles(element), bool(element.url))):
         marks = styles.intersection(MARKS)
         if is_link:
-            lines[-1] += [Span(_link(element, names), marks) for element in run]
+            lines[-1] += [StyledMarkdown(_link(element, names), marks) for element in run]
             continue
         text = names.plain("".join(_words(element, names) for element in run))
         for number, line in enumerate(text.replace("\0", "").replace("\r\n", "\n").split("\n")):
             if number:
                 lines.append([])
             if "code" in styles and lines[-1] and lines[-1][-1].markdown.endswith("`"):
-                lines[-1].append(Span(" "))  # Two code spans that touch would read as one.
+                lines[-1].append(StyledMarkdown(" "))  # Two code spans that touch would read as one.
             if line:
-                lines[-1].append(Span(code_span(line) if "code" in styles else escaped(line), marks))
+                lines[-1].append(StyledMarkdown(code_span(line) if "code" in styles else escaped(line), marks))
     return joined_lines(map(finished_line, lines))
 
 
@@ -139,14 +139,14 @@ def _styles(element: Block) -> frozenset[str]:
     return frozenset(name for name in (*MARKS, "code") if isinstance(style, dict) and style.get(name))
 
 
-def _link(element: Block, names: Names) -> str:
+def _link(element: Block, names: SlackNames) -> str:
     label = _text(element.text)
     if replacement := names.private_link(element.url, label):
         return escaped(replacement)
     return link(names.plain(label), element.url)
 
 
-def _words(element: Block, names: Names) -> str:
+def _words(element: Block, names: SlackNames) -> str:
     """Gives the plain text of an element that stands within a line."""
     text = _text(element.text)
     if element.url:
@@ -173,5 +173,5 @@ def _mentioned(element: Block) -> str | None:
     }.get(element.type)
 
 
-def _text(text: Said | Block) -> str:
+def _text(text: Scalar | Block) -> str:
     return _text(text.text) if isinstance(text, Block) else str(text)

@@ -1,8 +1,8 @@
-"""What a Slack message says: its blocks or its text, with what apps attach and a note for each file."""
+"""Builds the body of a Slack message from its blocks or its text, what apps attach, and a note for each file."""
 
 from archiver.importers.chat.documents import Loose
-from archiver.importers.chat.slack_blocks import Block, Said, from_blocks, is_readable
-from archiver.importers.chat.slack_names import Names, linked_channel
+from archiver.importers.chat.slack_blocks import Block, Scalar, from_blocks, is_readable
+from archiver.importers.chat.slack_names import SlackNames, linked_channel
 from archiver.importers.chat.slack_text import from_mrkdwn
 from archiver.importers.drafts import attachment_note
 from archiver.importers.markdown import escaped, link, paragraphs, quoted
@@ -11,16 +11,16 @@ _CONTROLS = {"actions", "divider", "image"}
 
 
 class _Field(Loose):
-    title: Said = ""
-    value: Said = ""
+    title: Scalar = ""
+    value: Scalar = ""
 
 
 class _Attachment(Loose):
     pretext: str = ""
     author_name: str = ""
-    title: Said = ""
+    title: Scalar = ""
     title_link: str = ""
-    text: Said = ""
+    text: Scalar = ""
     fallback: str = ""
     fields: tuple[_Field, ...] = ()
     blocks: tuple[Block, ...] = ()
@@ -43,7 +43,7 @@ class _File(Loose):
     size: int | None = None
 
 
-class Content(Loose):
+class SlackContent(Loose):
     text: str = ""
     blocks: tuple[Block, ...] = ()
     attachments: tuple[_Attachment, ...] = ()
@@ -51,7 +51,7 @@ class Content(Loose):
     file: _File | None = None
 
 
-def body_of(content: Content, names: Names) -> tuple[str, int]:
+def body_of(content: SlackContent, names: SlackNames) -> tuple[str, int]:
     """Gives the body, and the number of files that it only names."""
     text = _own_words(content, names)
     blocks = [text]
@@ -67,7 +67,7 @@ def body_of(content: Content, names: Names) -> tuple[str, int]:
     return paragraphs(*blocks), len(files)
 
 
-def _own_words(content: Content, names: Names) -> str:
+def _own_words(content: SlackContent, names: SlackNames) -> str:
     """Blocks are what Slack shows. `text` is a flat copy of a person's blocks, or an app's summary of its own."""
     if all(block.type == "rich_text" for block in content.blocks) and content.text and not is_readable(content.blocks):
         return from_mrkdwn(content.text, names)
@@ -77,7 +77,7 @@ def _own_words(content: Content, names: Names) -> str:
     return from_blocks(content.blocks, names) or from_mrkdwn(content.text, names)
 
 
-def _attached(attachment: _Attachment, names: Names) -> str:
+def _attached(attachment: _Attachment, names: SlackNames) -> str:
     title, url = str(attachment.title), attachment.title_link
     if replacement := names.private_link(url, title):
         title = escaped(replacement)

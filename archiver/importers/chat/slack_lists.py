@@ -1,4 +1,4 @@
-"""The lists of channels and users in a Slack export.
+"""Reads the lists of channels and users in a Slack export.
 
 An Enterprise Grid export has lists at its top for the organisation, and under `teams/NAME/` for each workspace.
 """
@@ -46,7 +46,7 @@ class _Listed(Loose):
     is_mpim: bool = False
 
 
-class Channel(NamedTuple):
+class SlackChannel(NamedTuple):
     id: str
     name: str
     private_kind: str | None
@@ -69,10 +69,10 @@ def top_of_export(file: File) -> PurePath:
     return root.parent.parent if in_grid else root
 
 
-class Export:
+class SlackExport:
     def __init__(self, file: File, top: PurePath, workspaces: Iterable[str]) -> None:
         self._top = top
-        self._channels: dict[tuple[PurePath, str], Channel] = {}
+        self._channels: dict[tuple[PurePath, str], SlackChannel] = {}
         self.users = {"USLACKBOT": "Slackbot"}
         """The name of each user, by id."""
         self._read(file, top)
@@ -86,9 +86,9 @@ class Export:
         """The name of each public channel, by its id and by its name."""
         self.names = ChannelNames(self.public.values(), self.private_names.values())
 
-    def channel_of(self, file: File) -> Channel:
+    def channel_of(self, file: File) -> SlackChannel:
         root, folder = file.path.parent.parent, unicodedata.normalize("NFC", file.path.parent.name)
-        unlisted = Channel(folder, folder, "channel missing from channels.json", self._workspace(root))
+        unlisted = SlackChannel(folder, folder, "channel missing from channels.json", self._workspace(root))
         return self._channels.get((root, folder), unlisted)
 
     def _workspace(self, root: PurePath) -> str:
@@ -102,7 +102,7 @@ class Export:
                 flagged = flagged or listed.id.startswith("D") or listed.name.startswith("mpdm-")
                 name = unicodedata.normalize("NFC", listed.name or listed.id)
                 private_kind = kind or ("private channel" if flagged else None)
-                channel = Channel(listed.id or name, name, private_kind, self._workspace(root))
+                channel = SlackChannel(listed.id or name, name, private_kind, self._workspace(root))
                 self._channels[root, channel.id] = channel
                 if private_kind or not self._channels.get((root, name), channel).private_kind:
                     self._channels[root, name] = channel

@@ -29,7 +29,7 @@ def linked_channel(url: str) -> str | None:
 
 
 @dataclass
-class Names:
+class SlackNames:
     """Holds only the part of the export's lists that the message needs, since it travels to a worker process."""
 
     users: dict[str, str]

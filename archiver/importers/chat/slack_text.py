@@ -2,9 +2,9 @@
 
 import re
 
-from archiver.importers.chat.layout import Dialect, Span, from_markup, indented, joined_lines, styled
+from archiver.importers.chat.layout import Dialect, StyledMarkdown, from_markup, indented, joined_lines, styled
 from archiver.importers.chat.slack_emoji import SHORTCODE, from_shortcodes
-from archiver.importers.chat.slack_names import REFERENCE, Names, unescaped
+from archiver.importers.chat.slack_names import REFERENCE, SlackNames, unescaped
 from archiver.importers.markdown import escaped, fenced, link, without_block_markup
 
 _TOKEN = re.compile(
@@ -19,7 +19,7 @@ _QUOTE_LINE = re.compile(r"&gt;(?![_.]&lt;|=|&gt;) ?")
 _QUOTE_REST = re.compile(r"^&gt;&gt;&gt;(?!=|&gt;)", re.MULTILINE)
 
 
-def from_mrkdwn(text: str, names: Names) -> str:
+def from_mrkdwn(text: str, names: SlackNames) -> str:
     if not text:
         return ""
     dialect = Dialect(
@@ -31,12 +31,12 @@ def from_mrkdwn(text: str, names: Names) -> str:
     return from_markup(names.public_markup(text), dialect)
 
 
-def finished_line(spans: list[Span]) -> str:
+def finished_line(spans: list[StyledMarkdown]) -> str:
     """A line of Slack may start like a heading, a rule or a list, but it never is one."""
     return without_block_markup(indented(styled(spans)))
 
 
-def _code(text: str, names: Names) -> str:
+def _code(text: str, names: SlackNames) -> str:
     def shown(match: re.Match[str]) -> str:
         target, label = match["target"], match["label"] or ""
         return names.mention(target, label) if target[0] in "@#!" else label or target.removeprefix("mailto:")
@@ -44,7 +44,7 @@ def _code(text: str, names: Names) -> str:
     return unescaped(REFERENCE.sub(shown, text))
 
 
-def _line(line: str, names: Names) -> list[Span]:
+def _line(line: str, names: SlackNames) -> list[StyledMarkdown]:
     # Links, code and emoji stand aside while the styles, which may span them, are read.
     finished: list[str] = []
 
@@ -56,11 +56,11 @@ def _line(line: str, names: Names) -> list[Span]:
     for text, styles in _styled_runs(_TOKEN.sub(set_aside, line), frozenset()):
         for index, piece in enumerate(_PLACE.split(text)):
             if piece:
-                spans.append(Span(finished[int(piece)] if index % 2 else escaped(unescaped(piece)), styles))
+                spans.append(StyledMarkdown(finished[int(piece)] if index % 2 else escaped(unescaped(piece)), styles))
     return spans
 
 
-def _token(match: re.Match[str], names: Names) -> str:
+def _token(match: re.Match[str], names: SlackNames) -> str:
     if match["code"]:
         return _code(match["code"], names)
     if match["emoji"]:

@@ -1,7 +1,7 @@
-"""The JSON of zulip-archive: `104-stream-name/topic.20name.json`, an array of messages rendered as HTML."""
+"""Reads the JSON of zulip-archive. Each `104-stream-name/topic.20name.json` is an array of messages in HTML."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from html import escape
 from pathlib import PurePath
@@ -24,7 +24,7 @@ from archiver.importers.source_format import Copies, SourceFormat
 _INDEX = "stream_index.json"
 _STREAM_FOLDER = re.compile(r"(\d+)-(.*)")
 _EMPTIED = "(deleted)"
-"""What Zulip puts in a message whose author edited all of its text away."""
+"""Zulip puts this in a message whose author edited all of its text away."""
 
 
 class _Message(Loose):
@@ -52,7 +52,7 @@ class _Topic(NamedTuple):
 class _Archive:
     """The streams of one archive, from its index or else from the names of its folders."""
 
-    def __init__(self, file: File, root: PurePath, folder_names: Callable[[], list[str]]) -> None:
+    def __init__(self, file: File, root: PurePath, folders: Folders, given: str) -> None:
         self.streams: dict[str, tuple[str, bool]] = {}
         """The name of each stream and whether it is private, by id."""
         if index := file.beside(root / _INDEX):
@@ -60,8 +60,8 @@ class _Archive:
                 self.streams |= {str(stream.id): (name, stream.invite_only) for name, stream in listed.items()}
             known = self.streams
         else:
-            folders = filter(None, map(_STREAM_FOLDER.fullmatch, folder_names()))
-            known = {folder[1]: (decoded(folder[2]), False) for folder in folders}
+            numbered = filter(None, map(_STREAM_FOLDER.fullmatch, folders.within(root, file, given)))
+            known = {folder[1]: (decoded(folder[2]), False) for folder in numbered}
         public = {stream_id: name for stream_id, (name, private) in known.items() if not private}
         self.public = frozenset({*public, *map(str.lower, public.values())})
         every = (escape(name, quote=False) for name, _ in known.values())
@@ -91,10 +91,7 @@ class Zulip(SourceFormat):
             return None
         root = _root_of_archive(file)
         if not self._archive or self._archive[0] != (file.tree_label, root):
-            self._archive = (
-                (file.tree_label, root),
-                _Archive(file, root, lambda: self._folders.within(root, file, given)),
-            )
+            self._archive = (file.tree_label, root), _Archive(file, root, self._folders, given)
         archive = self._archive[1]
         folder_name = file.path.parent.relative_to(root).as_posix()
         numbered = _STREAM_FOLDER.fullmatch(folder_name)

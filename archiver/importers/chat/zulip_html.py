@@ -58,7 +58,7 @@ class Streams(NamedTuple):
         return in_address.partition("-")[0] in self.public or decoded(in_address).lower() in self.public
 
 
-class Body(NamedTuple):
+class ZulipBody(NamedTuple):
     markdown: str
     mentions: list[str]
     attachments: int
@@ -69,13 +69,13 @@ def decoded(name: str) -> str:
     return unquote(re.sub(r"\.(?=[0-9A-F]{2})", "%", name))
 
 
-def from_zulip(html: str, streams: Streams) -> Body:
+def from_zulip(html: str, streams: Streams) -> ZulipBody:
     if "#" in html:
         html = _without_private_streams(html, streams)
     names = dict.fromkeys(unescape(user or stream) for user, stream in _MENTION.findall(html))
     linked = set(re.findall(r'href="([^"<>]*+)"', _PREVIEW.sub("", html)))
     html = _PREVIEW.sub(lambda m: "" if m["url"] in linked else f'<p><a href="{m["url"]}">{m["url"]}</a></p>', html)
-    # The path of an upload is a key to it.
+    # Anyone who has the path of an upload can fetch the file.
     html, attachments = _UPLOAD.subn(_upload_note, html)
     html = _INNER_LINK.sub("<a>", html)
     html = _EMOJI.sub(lambda match: unescape("".join(f"&#x{point};" for point in match[1].split("-"))), html)
@@ -87,7 +87,7 @@ def from_zulip(html: str, streams: Streams) -> Body:
     html = _LANGUAGE.sub(lambda match: f'<div><pre><code class="language-{match[1].lower()}">', html)
     body = markdown.from_html(html, _HIDDEN)
     spellings = dict.fromkeys(spelling for name in names for spelling in (markdown.escaped(name), name))
-    return Body(body, [spelling for spelling in spellings if spelling in body], attachments)
+    return ZulipBody(body, [spelling for spelling in spellings if spelling in body], attachments)
 
 
 def _rewritten(html: str, start: re.Pattern[str], tag: str, rewrite: Callable[[re.Match[str], str], str]) -> str:

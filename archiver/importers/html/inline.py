@@ -5,7 +5,7 @@ import unicodedata
 from itertools import groupby
 
 from archiver.importers import markdown
-from archiver.importers.html.lines import Span, Style
+from archiver.importers.html.lines import Style, StyledText
 
 _PLAIN = Style()
 _MARKS = {"bold": "**", "italic": "*", "struck": "~~"}
@@ -20,7 +20,7 @@ class InlineWriter:
     def __init__(self) -> None:
         self._long_links: set[int] = set()
 
-    def line(self, spans: list[Span]) -> str:
+    def line(self, spans: list[StyledText]) -> str:
         if all(span.style == _PLAIN for span in spans):
             text = _escaped("".join([span.text for span in spans]))
         else:
@@ -30,7 +30,7 @@ class InlineWriter:
         words = text.lstrip()
         return "\xa0" * (len(text) - len(words)) + words.replace("\xa0", " ")
 
-    def plain(self, spans: list[Span]) -> str:
+    def plain(self, spans: list[StyledText]) -> str:
         """Gives the line without Markdown, with each link's address after its words."""
         pieces = []
         for url, group in groupby(spans, _web_link):
@@ -46,7 +46,7 @@ class InlineWriter:
         self._long_links.add(id(url))
         return is_first
 
-    def _with_links(self, spans: list[Span]) -> str:
+    def _with_links(self, spans: list[StyledText]) -> str:
         pieces: list[str] = []
         for url, grouped in groupby(spans, _web_link):
             group = list(grouped)
@@ -66,11 +66,11 @@ class InlineWriter:
         return "".join(pieces)
 
 
-def _web_link(span: Span) -> str:
+def _web_link(span: StyledText) -> str:
     return span.style.link if _SCHEME.match(span.style.link) else span.style.image
 
 
-def _emphasised(spans: list[Span], kinds: tuple[str, ...]) -> str:
+def _emphasised(spans: list[StyledText], kinds: tuple[str, ...]) -> str:
     """Marks the first of `kinds` here, and the others within and between its stretches."""
     kinds = tuple(kind for kind in kinds if any(getattr(span.style, kind) for span in spans))
     if not kinds:
@@ -78,7 +78,7 @@ def _emphasised(spans: list[Span], kinds: tuple[str, ...]) -> str:
     groups = [(is_on, list(group)) for is_on, group in groupby(spans, lambda span: getattr(span.style, kinds[0]))]
     written = ["", *(_emphasised(group, kinds[1:]) if is_on else _with_code(group) for is_on, group in groups), ""]
     pieces: list[str] = []
-    unmarked: list[Span] = []
+    unmarked: list[StyledText] = []
     for index, (is_on, group) in enumerate(groups):
         # Two marks side by side would be read as a third kind, so this one gives way.
         touches = (index > 0 and _has_mark_between(groups[index - 1][1][-1], group[0], is_after=False)) or (
@@ -93,7 +93,7 @@ def _emphasised(spans: list[Span], kinds: tuple[str, ...]) -> str:
     return "".join([*pieces, _emphasised(unmarked, kinds[1:])])
 
 
-def _has_mark_between(neighbour: Span, own: Span, is_after: bool) -> bool:
+def _has_mark_between(neighbour: StyledText, own: StyledText, is_after: bool) -> bool:
     edge = own.text[-1:] + neighbour.text[:1] if is_after else neighbour.text[-1:] + own.text[:1]
     return (neighbour.style.italic or neighbour.style.struck) and not any(map(str.isspace, edge))
 
@@ -122,7 +122,7 @@ def _splits_address(left: str, right: str) -> bool:
     return bool(head and tail.rstrip(".")) and ("@" in head + tail or "/" in head + tail)
 
 
-def _with_code(spans: list[Span]) -> str:
+def _with_code(spans: list[StyledText]) -> str:
     pieces: list[str] = []
     for is_code, group in groupby(spans, lambda span: span.style.code):
         text = "".join([span.text for span in group])

@@ -29,7 +29,7 @@ class Style(NamedTuple):
     image: str = ""
 
 
-class Span(NamedTuple):
+class StyledText(NamedTuple):
     style: Style
     text: str
     """White space is as in the source, except for the line ends that a browser ignores."""
@@ -37,7 +37,7 @@ class Span(NamedTuple):
 
 class Line(msgspec.Struct, gc=False):
     containers: tuple[Container, ...]
-    spans: list[Span]
+    spans: list[StyledText]
     starts_paragraph: bool
     kind: Literal["text", "heading", "code", "rule", "table"] = "text"
     """A whole code block or table counts as one line."""
@@ -51,5 +51,5 @@ class Line(msgspec.Struct, gc=False):
 
 
 class Table(NamedTuple):
-    rows: list[list[list[Span]]]
+    rows: list[list[list[StyledText]]]
     alignments: list[str]

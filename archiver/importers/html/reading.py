@@ -10,8 +10,8 @@ from lxml import etree
 
 from archiver.format.events import MAX_EVENT_BYTES
 from archiver.importers.drafts import Rejected
-from archiver.importers.html.lines import Container, Line, Span, Style
-from archiver.importers.html.tables import Cell, SourceTable, merge_into_grid
+from archiver.importers.html.lines import Container, Line, Style, StyledText
+from archiver.importers.html.tables import SourceCell, SourceTable, merge_into_grid
 
 MAX_TAGS = 500_000
 MAX_ELEMENT_DEPTH = 1000
@@ -77,7 +77,7 @@ def _lines_without_markup(html: str) -> list[Line]:
     text = _MARKUP.sub(replacement, html)
     _check_length(len(text))
     shown = (" ".join(unescape(line).split()) for line in text.split("\0"))
-    return [Line((), [Span(Style(), line)], False) for line in shown if line]
+    return [Line((), [StyledText(Style(), line)], False) for line in shown if line]
 
 
 def _check_length(characters: int) -> None:
@@ -102,7 +102,7 @@ class _Reader:
         # Each open element has the steps that undo its start. They are taken last to first.
         self._open: list[list[Callable[[], object]]] = []
         self._characters = 0
-        self._spans: list[Span] = []
+        self._spans: list[StyledText] = []
         self._starts_paragraph = False
         self._language = ""
         # The open elements decide the rest.
@@ -147,16 +147,16 @@ class _Reader:
         self._characters += len(text)
         _check_length(self._characters)
         if self._in_code_block or not ("\n" in text or "\r" in text):
-            self._spans.append(Span(self._style, text))
+            self._spans.append(StyledText(self._style, text))
         elif self._keeps_line_ends:
             *whole, rest = text.split("\n")
             for line in whole:
-                self._spans.append(Span(self._style, line))
+                self._spans.append(StyledText(self._style, line))
                 self._break_line()
-            self._spans.append(Span(self._style, rest))
+            self._spans.append(StyledText(self._style, rest))
         else:
             # A newline stands for white space that counts between words, and not at either end of a line.
-            self._spans.append(Span(self._style, _SOURCE_LINE_END.sub("\n", text)))
+            self._spans.append(StyledText(self._style, _SOURCE_LINE_END.sub("\n", text)))
 
     def end(self, tag: str) -> None:
         for step in reversed(self._open.pop() if self._open else ()):
@@ -267,13 +267,13 @@ class _Reader:
         table.has_header |= tag == "th"
         columns, rows = (max(_number(attributes.get(name), 1), 1) for name in ("colspan", "rowspan"))
         alignment = css.partition("text-align:")[2].partition(";")[0] or attributes.get("align", "")
-        cell = Cell(len(self.lines), len(self.lines), columns, rows, alignment)
+        cell = SourceCell(len(self.lines), len(self.lines), columns, rows, alignment)
         table.rows[-1].append(cell)
         self._at_end(lambda: setattr(cell, "end", len(self.lines)))
 
     def _break_line(self) -> None:
         if self._in_code_block:
-            self._spans.append(Span(self._style, "\n"))
+            self._spans.append(StyledText(self._style, "\n"))
         else:
             self._add_line(_without_source_line_ends(self._spans))
 
@@ -289,7 +289,7 @@ class _Reader:
             self._spans = []
         self._starts_paragraph |= ends_paragraph
 
-    def _add_line(self, spans: list[Span]) -> None:
+    def _add_line(self, spans: list[StyledText]) -> None:
         if len(self.lines) >= MAX_TAGS:
             raise Rejected(f"its HTML shows more than {MAX_TAGS:,} lines")
         line = Line(self._containers, spans, self._starts_paragraph)
@@ -305,7 +305,7 @@ def _number(value: str | None, default: int) -> int:
     return int(value) if value and re.fullmatch(r"[0-9]{1,8}", value) else default
 
 
-def _without_source_line_ends(spans: list[Span]) -> list[Span]:
+def _without_source_line_ends(spans: list[StyledText]) -> list[StyledText]:
     shown = [index for index, span in enumerate(spans) if span.text.strip("\n")]
     kept = []
     for index in range(shown[0], shown[-1] + 1) if shown else ():
@@ -313,18 +313,18 @@ def _without_source_line_ends(spans: list[Span]) -> list[Span]:
         if "\n" in span.text:
             text = span.text.lstrip("\n") if index == shown[0] else span.text
             text = text.rstrip("\n") if index == shown[-1] else text
-            span = Span(span.style, text.replace("\n", " "))
+            span = StyledText(span.style, text.replace("\n", " "))
         kept.append(span)
     return kept
 
 
-def _mark_script(spans: list[Span], start: int, mark: str) -> None:
+def _mark_script(spans: list[StyledText], start: int, mark: str) -> None:
     """Writes the raised or lowered text from `start` on as `10^3` or `x_(n+1)`, so that it cannot join a number."""
     pieces = spans[start : start + 32]
     text = "".join(span.text[:200] for span in pieces).strip()
     if not text or (mark == "^" and _READS_THE_SAME_LOWERED.fullmatch(text)):
         return
     grouped = not re.fullmatch(r"[-+−]?\w+", text)
-    spans[start] = Span(spans[start].style, mark + "(" * grouped + spans[start].text)
+    spans[start] = StyledText(spans[start].style, mark + "(" * grouped + spans[start].text)
     if grouped:
-        spans.append(Span(spans[-1].style, ")"))
+        spans.append(StyledText(spans[-1].style, ")"))

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from archiver.importers.html.lines import Container, Line, Span, Style, Table
+from archiver.importers.html.lines import Container, Line, Style, StyledText, Table
 
 MAX_COLUMNS = 64
 _MAX_SLOTS_PER_CELL = 8
 
 
 @dataclass(slots=True)
-class Cell:
+class SourceCell:
     start: int
     """The cell holds the document's lines from `start` up to `end`."""
     end: int
@@ -23,7 +23,7 @@ class SourceTable:
     containers: tuple[Container, ...]
     is_layout: bool
     has_header: bool = False
-    rows: list[list[Cell]] = field(default_factory=list)
+    rows: list[list[SourceCell]] = field(default_factory=list)
 
 
 def merge_into_grid(table: SourceTable, lines: list[Line]) -> None:
@@ -32,18 +32,20 @@ def merge_into_grid(table: SourceTable, lines: list[Line]) -> None:
     cells = [cell for row in rows for cell in row]
     if not cells or not _holds_data(table, rows, lines):
         return
-    grid: list[list[list[Span]]] = []
+    grid: list[list[list[StyledText]]] = []
     # For each column, this holds the first row that no cell from above reaches into.
     free_from: dict[int, int] = {}
     for number, row in enumerate(rows):
-        slots: list[list[Span]] = []
+        slots: list[list[StyledText]] = []
         for cell in row:
             while free_from.get(len(slots), 0) > number:
                 slots.append([])
             if len(slots) + cell.columns > MAX_COLUMNS:
                 return
             free_from.update((len(slots) + offset, number + cell.rows) for offset in range(cell.columns))
-            slots.append([span for line in lines[cell.start : cell.end] for span in (*line.spans, Span(Style(), " "))])
+            slots.append(
+                [span for line in lines[cell.start : cell.end] for span in (*line.spans, StyledText(Style(), " "))]
+            )
             slots += [[]] * (cell.columns - 1)
         grid.append(slots)
         if len(free_from) * len(rows) > _MAX_SLOTS_PER_CELL * len(cells):
@@ -54,7 +56,7 @@ def merge_into_grid(table: SourceTable, lines: list[Line]) -> None:
     lines[cells[0].start : cells[-1].end] = [Line(table.containers, [], True, "table", table=merged)]
 
 
-def _holds_data(table: SourceTable, rows: list[list[Cell]], lines: list[Line]) -> bool:
+def _holds_data(table: SourceTable, rows: list[list[SourceCell]], lines: list[Line]) -> bool:
     if table.is_layout or not (table.has_header or sum(len(row) > 1 for row in rows) > 1):
         return False
     filled, done = 0, rows[0][0].start

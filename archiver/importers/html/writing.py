@@ -10,7 +10,7 @@ from archiver.importers import markdown
 from archiver.importers.diffs import trimmed
 from archiver.importers.drafts import Rejected
 from archiver.importers.html.inline import InlineWriter
-from archiver.importers.html.lines import Container, Line, Span, Style, Table
+from archiver.importers.html.lines import Container, Line, Style, StyledText, Table
 
 _FREE_MARKER_CHARACTERS = 2**16
 _MAX_MARKERS_PER_CHARACTER = 2
@@ -59,7 +59,7 @@ def _with_diffs_as_code(lines: list[Line]) -> Iterator[Line]:
         for stretch, is_diff in markdown.split_at_diffs(whole):
             count = stretch.count("\n")
             if is_diff:
-                yield Line(containers, [Span(Style(), stretch)], True, "code", "diff")
+                yield Line(containers, [StyledText(Style(), stretch)], True, "code", "diff")
             else:
                 yield from group[done : done + count]
             done += count
@@ -79,7 +79,7 @@ def _markdown(line: Line, inline: InlineWriter) -> str:
 
 
 def _markdown_table(table: Table, inline: InlineWriter) -> str:
-    def cell(spans: list[Span]) -> str:
+    def cell(spans: list[StyledText]) -> str:
         return re.sub(r"\\.|\|", lambda match: "\\|" if match[0] == "|" else match[0], inline.line(spans).strip())
 
     rows = [[cell(spans) if spans else "" for spans in row] for row in table.rows]
