@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -6,6 +7,7 @@ import sys
 
 import pytest
 
+from archiver.reader import open_archive
 from tests.support.events import history
 
 
@@ -37,6 +39,46 @@ def test_wrong_places_get_a_message(cli, export, tmp_path, monkeypatch):
     cli.fails(4, "not_found", "preview", tmp_path)
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "yesterday")
     cli.fails(3, "invalid_input", "publish", source, tmp_path / "out")
+
+
+@pytest.mark.parametrize(("before", "after"), [(["--verbose"], []), ([], ["--verbose"]), (["-v"], ["-v"])])
+def test_verbose_logs_stages_and_storage_calls(cli, export, tmp_path, before, after):
+    source, out = export(history(3)), tmp_path / "o\x1b[2J\nut"
+    done = cli(*before, "publish", source, out, "--json", *after)
+    assert json.loads(done.out)["ok"]
+    lines = [line.split(" ", 2)[2] for line in done.err.splitlines()]
+    assert all(line.startswith("archiver.") for line in lines)
+    assert any(line.startswith("archiver.stages: packing events") for line in lines)
+    assert lines.count(f"archiver.storage: write {tmp_path}/o\\x1b[2J\\nut/archive/head.json") == 1
+    assert cli("status", out).err == ""
+
+
+def test_verbose_logs_no_secret_and_no_message_text(cli, archive, serve, tmp_path, caplog):
+    fetched = cli("-v", "verify", serve(archive).replace("://", "://mira:hunter2@"))
+    assert "archiver.storage: read http://127.0.0.1" in fetched.err and "hunter2" not in fetched.err
+    corpus, body = tmp_path / "corpus.db", json.loads(cli("export", archive).out.splitlines()[1])["data"]["body"]
+    cli("-v", "restore", archive, corpus)
+    token = cli("-v", "token", corpus, "planner").out.strip()
+    assert cli("-v", "remove", corpus, "--text", body, "--reason", "leak", "--yes").status == 0
+    assert "copying events" in caplog.text and "searching" in caplog.text
+    assert token not in caplog.text and body not in caplog.text
+
+
+@pytest.mark.slow
+def test_verbose_logs_the_requests_to_a_bucket_but_not_its_credentials(cli, export, new_place):
+    done = cli("publish", export(history(3)), new_place("moto"), "--no-site", "--verbose")
+    assert "archiver.storage: write s3://" in done.err and "Credential" not in done.err
+
+
+def test_verbose_logs_the_storage_calls_of_worker_processes(cli, archive, monkeypatch):
+    monkeypatch.setattr("archiver.verify.archive._WORTH_PROCESSES", 0)
+    assert "/archive/segments/" in cli("verify", archive, "--jobs", 2, "--verbose").err
+
+
+def test_a_library_user_gets_ordinary_log_records(archive, caplog):
+    with caplog.at_level(logging.DEBUG, "archiver"):
+        open_archive(str(archive))
+    assert ("archiver.storage", logging.DEBUG, f"read {archive}/archive/head.json") in caplog.record_tuples
 
 
 def in_shell(redirection, *arguments, **options):

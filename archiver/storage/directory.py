@@ -13,6 +13,7 @@ from pathlib import Path
 from archiver.errors import Unavailable
 from archiver.runtime.files import sync
 from archiver.storage.flock import locked
+from archiver.storage.log import log_call
 from archiver.storage.store import STATE, Conflict, Denied, LocalDisk, ObjectTooLarge, StoredObject, Versioned
 
 UNFINISHED = f"{STATE}unfinished"
@@ -40,6 +41,7 @@ class DirectoryStore:
         return f"{self.address}/{key}"
 
     def get(self, key: str, limit: int) -> bytes | None:
+        log_call("read", self.location, key)
         try:
             # Without O_NONBLOCK, a pipe in a stranger's archive would hang the reader.
             with open(os.open(self.path(key), os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
@@ -85,6 +87,7 @@ class DirectoryStore:
             with self._reporting("write", ""):
                 self._sync([temporary for _, temporary in batch])
             for key, temporary in batch:
+                log_call("write", self.location, key)
                 path = self.path(key)
                 try:
                     self._make_folder(path.rpartition("/")[0], folders)
@@ -109,6 +112,7 @@ class DirectoryStore:
     def delete(self, keys: Iterable[str]) -> None:
         folders, denied = set(), {}
         for key in keys:
+            log_call("delete", self.location, key)
             with self._reporting("delete", key), suppress(FileNotFoundError, NotADirectoryError):
                 try:
                     os.unlink(self.path(key))
@@ -128,6 +132,7 @@ class DirectoryStore:
             raise Denied(denied)
 
     def list(self, prefix: str) -> Iterator[StoredObject]:
+        log_call("list", self.location, prefix)
         with (
             self._reporting("list", prefix),
             suppress(FileNotFoundError, NotADirectoryError),

@@ -11,6 +11,7 @@ from archiver.errors import InvalidInput, NotFound, Unavailable
 from archiver.format import keys
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control
+from archiver.storage.log import log_call
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
 from archiver.storage.store import Forbidden, LocalDisk, ObjectTooLarge
 
@@ -40,6 +41,7 @@ class HttpStore:
         self._pool = connection_pool(self.location, self.concurrency)
 
     def get(self, key: str, limit: int) -> bytes | None:
+        log_call("read", self.location, key)
         url = self.location + quote(key)
         return retrying(lambda: self._follow(url, key, limit), f"fetch {url}")
 

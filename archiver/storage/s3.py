@@ -17,6 +17,7 @@ from archiver.runtime.parallel import in_threads
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control, content_type
 from archiver.storage.lease import Lease, no_conditional_writes
+from archiver.storage.log import log_call
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
 from archiver.storage.store import Conflict, Denied, Forbidden, LocalDisk, ObjectTooLarge, StoredObject, Versioned
 
@@ -191,6 +192,7 @@ class S3Store:
         return self._call("write", key, request)
 
     def _call(self, verb: str, key: str, request: Callable[[], Result]) -> Result:
+        log_call(verb, self.location, key)
         what = f"{verb} {self.location}/{key}"
 
         def translated() -> Result:
