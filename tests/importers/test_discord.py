@@ -117,3 +117,17 @@ def test_a_thread_in_a_text_channel_takes_the_day_of_its_absent_root(importer, f
     (draft,) = drafts(importer.write(files))
     assert draft.conversation_id == derived_id("conversation:discord:1:2015-01-01")
     assert draft.channel_names == ["20", "1", "help"]
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        (written(1, "See #off-topic, then."), "See #random, then."),
+        (written(1, "See #off-topic, then.", timestampEdited="2020-03-04T00:00:00Z"), "See #off-topic, then."),
+        (written(1, "See #private-channel, then."), "See #private-channel, then."),
+    ],
+)
+def test_a_renamed_channel_is_no_edit(importer, cli, later, expected):
+    cli.ok("import", importer.corpus, importer.write({"a.json": discord(written(1, "See #random, then."))}))
+    cli.ok("amend", importer.corpus, importer.write({"a.json": discord(later)}), "--yes")
+    assert importer.bodies() == [expected]

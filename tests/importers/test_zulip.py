@@ -106,6 +106,25 @@ def test_an_emptied_message_never_gets_its_text_back(importer, cli):
     assert importer.bodies() == ["(deleted)"]
 
 
+def exported(importer, text, time):
+    files = zulip(posted(1, f"<p>{text}</p>"))
+    files["stream_index.json"]["time"] = time
+    return importer.write(files)
+
+
+def test_an_older_export_does_not_undo_an_edit(importer, cli):
+    older, newer = exported(importer, "A regret", NOON + 10), exported(importer, "Better", NOON + 20.5)
+    cli.ok("import", importer.corpus, older)
+    assert cli.ok("amend", importer.corpus, older, newer, "--yes")["amended"] == 1
+    assert cli.ok("amend", importer.corpus, older, "--yes")["amended"] == 0
+    assert importer.bodies() == ["Better"]
+
+
+@pytest.mark.parametrize("time", ["Mar 02 2020 at 12:00", -1, 1e305, None])
+def test_an_export_time_that_is_no_time_is_ignored(importer, time):
+    assert drafts(exported(importer, "a", time))[0].exported == 0
+
+
 @pytest.mark.parametrize("number", [1.0, "1"])
 def test_another_spelling_of_an_id_is_the_same_message(importer, number):
     assert importer.counts(zulip(posted(1, "<p>a</p>"), posted(number, "<p>a</p>"))) == (1, 1, 0, 0)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from archiver.importers.chat import documents
+from archiver.importers.chat.channels import PRIVATE_CHANNEL
 from archiver.importers.chat.days import FINAL_REVISION, day_conversation, microseconds_of
 from archiver.importers.chat.discord_channels import DiscordChannel, DiscordExport, channel_of
 from archiver.importers.chat.discord_content import DiscordContent, body_of
@@ -28,6 +29,8 @@ _AUTOMOD_ALERTS = {"AutoModerationAction", "24"}
 _SERVER_NOTICES = {str(kind) for kind in (*range(8, 18), 22, *range(25, 40), 44)}
 """These announce boosts, followed channels, subscriptions and stages. Their content is empty or a bare parameter."""
 _DELETED_CROSS_POST = "[Original Message Deleted]"
+_CHANNEL_MENTION = re.compile(rf"(?<![\w/&])(?!{PRIVATE_CHANNEL}|#channel\b)#[^\s#]++")
+"""The exporter spells out a channel's current name, even if the export has no file for that channel."""
 _SNOWFLAKE_EPOCH_MILLISECONDS = 1_420_070_400_000
 
 
@@ -189,6 +192,7 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
         body = paragraphs(body_of(message, names, author.is_bot), quoted(body_of(forwarded, names, by_bot=False)))
         if not body:
             raise Excluded("a message whose content the export lacks, such as a poll")
+    unknown_channels = [name for name in _CHANNEL_MENTION.findall(body) if not name.startswith(tuple(names.mentions))]
     edited = microseconds_of(message.timestamp_edited) if message.timestamp_edited else 0
     message_id = _id(channel.id, message.id)
     return Draft(
@@ -199,7 +203,7 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
         author=author.nickname or author.name or "unknown",
         author_id=str(author.id),
         body=body,
-        mentions=list(dict.fromkeys(names.mentions)),
+        mentions=list(dict.fromkeys(names.mentions + unknown_channels)),
         title=title,
         channel=channel_name,
         channel_names=channel_names,

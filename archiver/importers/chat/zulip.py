@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from html import escape
 from pathlib import PurePath
@@ -16,7 +17,7 @@ from archiver.importers.chat.days import checked_time
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.chat.folders import Folders
 from archiver.importers.chat.zulip_html import Streams, decoded, from_zulip
-from archiver.importers.drafts import Choices, Draft, SourceRecord, excluded
+from archiver.importers.drafts import Choices, Draft, Rejected, SourceRecord, excluded
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
 from archiver.importers.source_format import Copies, SourceFormat
@@ -47,6 +48,7 @@ class _Topic(NamedTuple):
     stream: str
     name: str
     private: bool
+    exported: int
 
 
 class _Archive:
@@ -55,7 +57,12 @@ class _Archive:
     def __init__(self, file: File, root: PurePath, folders: Folders, given: str) -> None:
         self.streams: dict[str, tuple[str, bool]] = {}
         """The name of each stream and whether it is private, by id."""
+        self.exported = 0
+        """The time of the export in microseconds, or 0 if the index does not give it as a number."""
         if index := file.beside(root / _INDEX):
+            seconds = documents.members(index, "time").get("time")
+            with suppress(Rejected, OverflowError):
+                self.exported = checked_time(int(seconds * 10**6)) if isinstance(seconds, int | float) else 0
             for listed in documents.listing(index, dict[str, _Stream], "streams"):
                 self.streams |= {str(stream.id): (name, stream.invite_only) for name, stream in listed.items()}
             known = self.streams
@@ -97,13 +104,14 @@ class Zulip(SourceFormat):
         numbered = _STREAM_FOLDER.fullmatch(folder_name)
         stream_id, name = numbered.groups() if numbered else (folder_name, folder_name)
         name, private = archive.streams.get(stream_id, (decoded(name), False))
-        topic = _Topic(stream_id, name, decoded(re.sub(r"\.json(?:\.\w+)?$", "", file.path.name)), private)
+        title = decoded(re.sub(r"\.json(?:\.\w+)?$", "", file.path.name))
+        topic = _Topic(stream_id, name, title, private, archive.exported)
         return documents.records(file, None, partial(self._record, file, archive, archive.public | {stream_id}, topic))
 
     def distinct(self, drafts: list[Draft]) -> list[Copies]:
-        """zulip-archive records no times of edits, but an emptied message is surely later than its text."""
+        """zulip-archive records no times of edits, so an emptied message wins, and after that the latest export."""
         [copies] = super().distinct(drafts)
-        return [sorted(copies, key=lambda draft: draft.body != _EMPTIED)]
+        return [sorted(copies, key=lambda draft: (draft.body != _EMPTIED, -(draft.revision or draft.exported)))]
 
     def corrected(self, stored: MessageCreated, copies: Copies) -> MessageCreated:
         if _EMPTIED in (stored.data.body, copies[0].body):
@@ -154,5 +162,6 @@ def _draft(content: tuple[_Message, _Topic, Streams], choices: Choices) -> Draft
         conversation_id=derived_id(f"conversation:zulip:{same_topic}"),
         topic=same_topic,
         revision=checked_time(int(message.last_edit_timestamp * 10**6)),
+        exported=topic.exported,
         attachments=body.attachments,
     )
