@@ -10,6 +10,7 @@ from archiver.corpus import schema, tokens
 from archiver.corpus.creation import NewCorpus, creating, new_id, new_identity
 from archiver.corpus.database import translated
 from archiver.corpus.position import CorpusPosition, position_of
+from archiver.corpus.screening.key import stored_key
 from archiver.corpus.view import View
 from archiver.corpus.write import Refused
 from archiver.errors import IntegrityFailure, InvalidInput
@@ -32,6 +33,8 @@ class Restored:
     source_lineage: str
     active_tokens: int
     removals_taken_over: int
+    lacks_digests: bool
+    """This is true if there were takedowns whose blanked texts the corpus cannot recognise in later messages."""
     published_lineage: str | None
     """The lineage of the archive whose removals were taken over."""
 
@@ -63,9 +66,12 @@ def restore(
             takeover.add_later_messages(draft)
             if isinstance(source, CorpusFile):
                 takeover.remember_removed(source.view, draft, progress)
+            lacks_digests = bool(takeover.lacking or (takeover.removals and not stored_key(draft.connection)))
             active_tokens = sum(not token.revoked_at for token in tokens.listed(draft))
     published = archive.identity.history_lineage if archive else None
-    return Restored(position_of(draft), header.history_lineage, active_tokens, len(takeover.lacking), published)
+    return Restored(
+        position_of(draft), header.history_lineage, active_tokens, len(takeover.lacking), lacks_digests, published
+    )
 
 
 def fork(

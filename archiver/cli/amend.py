@@ -1,16 +1,22 @@
-import sys
 from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import islice
-from shlex import quote
 from typing import TYPE_CHECKING
 
 import click
 
 from archiver.cli.import_report import LISTED, reading_lines, report_fields, section
-from archiver.cli.output import counted, one_line, position_fields, position_text, report, terminal_progress
+from archiver.cli.output import (
+    confirm,
+    counted,
+    one_line,
+    position_fields,
+    position_text,
+    report,
+    supersede_advice,
+    terminal_progress,
+)
 from archiver.cli.source_options import source_options
-from archiver.errors import InvalidInput
 
 if TYPE_CHECKING:
     from archiver.importers.reading import Sources
@@ -34,16 +40,14 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
 
     with terminal_progress() as progress:
 
-        def confirm(plan: "AmendPlan") -> bool:
+        def approve(plan: "AmendPlan") -> bool:
             if not dry_run and not yes:
-                progress.note("\n".join([*map(one_line, _plan_lines(plan)), "Go on? [y/N]"]))
-                if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                    raise InvalidInput("That was not confirmed, so nothing was changed. Answer y, or pass --yes.")
+                confirm(progress, "\n".join(map(one_line, _plan_lines(plan))), "That")
             return not dry_run
 
         # The report of a real run ends up in logs, so it goes without the old text.
         shown = None if dry_run and as_json else _SHOWN_MESSAGES if dry_run or not yes else 0
-        done = amend(corpus, sources, confirm, shown, progress)
+        done = amend(corpus, sources, approve, shown, progress)
     plan = done.plan
     differences = [{"message_id": one.old.data.message_id, "lines": list(_differences(one))} for one in plan.shown]
     result = {
@@ -118,8 +122,7 @@ def _outcome(corpus: str, done: "Amended") -> Iterator[str]:
     if done.previous_lineage:
         corrected = counted(len(plan.message_ids), "message")
         yield f"Corrected {corrected} in {corpus}. The old text is public until you run:"
-        yield f"  archiver publish {quote(corpus)} DEST --supersede {done.previous_lineage}"
-        yield "If that lineage was never published, give the one that `archiver status DEST` shows."
+        yield from supersede_advice(corpus, done.previous_lineage)
     else:
         yield "Nothing was changed." if plan.message_ids else f"Found nothing to correct in {corpus}."
     yield from reading_lines(plan.report)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _MAX_LISTED = 50
 _MAX_LINE_LENGTH = 200
+_BAR_ONLY = "No event has the text, so the lineage stays. The text will be blanked in later messages."
 _CONSEQUENCES = (
     "The corpus takes a new lineage. Publishing that deletes all earlier lineages at the destination, and at each "
     "mirror that accepts it.\nOut of reach: CDN caches, bucket versions, backups and other people's copies. "
@@ -26,6 +27,7 @@ _CONSEQUENCES = (
 @click.option("--text-file", metavar="FILE", help="Like --text, but keeps the secret out of the shell's history.")
 @click.option("--reason", required=True, metavar="TEXT", help="Kept in the corpus, and never published.")
 @click.option("--keep-quotes", is_flag=True, help="Leave quotations of removed messages as they are.")
+@click.option("--bar", is_flag=True, help="Blank the text in later messages, even if no message has it now.")
 @yes_option
 @click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
 @click.option(
@@ -34,7 +36,7 @@ _CONSEQUENCES = (
 @json_option
 def command(
     corpus: str, message_ids: tuple[str, ...], authors: tuple[str, ...], texts: tuple[str, ...], text_file: str | None,
-    reason: str, keep_quotes: bool, yes: bool, dry_run: bool, wait: float, as_json: bool,
+    reason: str, keep_quotes: bool, bar: bool, yes: bool, dry_run: bool, wait: float, as_json: bool,
 ) -> None:  # fmt: skip
     """Take messages down, or blank a secret, under a new lineage.
 
@@ -48,16 +50,19 @@ def command(
         texts += (read_body(text_file),)
     if not (message_ids or authors or texts):
         raise click.UsageError("Say what to take down: message ids, --author or --text.")
+    if bar and not (texts and all(map(str.strip, texts))):
+        raise click.UsageError("--bar needs a text, in --text or --text-file.")
     if not reason.strip():
         raise click.UsageError("--reason cannot be empty.")
     reason = reason.encode(errors="replace").decode()
-    request = TakedownRequest(message_ids=message_ids, authors=authors, texts=texts, keep_quotes=keep_quotes)
+    request = TakedownRequest(message_ids=message_ids, authors=authors, texts=texts, keep_quotes=keep_quotes, bar=bar)
 
     with terminal_progress() as progress:
 
         def approve(plan: "TakedownPlan") -> bool:
             if not dry_run:
-                confirm(progress, f"{_describe(plan, keep_quotes, with_text=True)}\n{_CONSEQUENCES}", "The takedown")
+                shown = f"{_describe(plan, keep_quotes, with_text=True)}\n{_CONSEQUENCES if plan.edits else _BAR_ONLY}"
+                confirm(progress, shown.lstrip(), "The takedown")
             return not dry_run
 
         done = take_down(corpus, request, reason, approve if dry_run or not yes else None, wait, progress)
@@ -72,6 +77,7 @@ def command(
         },
         "fresh_ids": plan.fresh_ids,
         **({"quoted_lines": plan.quoted_lines} if dry_run else {}),
+        "barred": not dry_run if bar else None,
         "already_removed": plan.already_removed,
         "dropped_relationships": plan.dropped_relationships,
         "blanked_relationships": plan.blanked_relationships,
@@ -79,7 +85,7 @@ def command(
         "digest_in_ancestry": plan.digest_in_ancestry,
         "notice": _CONSEQUENCES,
     }
-    report_at(as_json, done.position, result, "\n".join([*lines, _outcome(corpus, done)]))
+    report_at(as_json, done.position, result, "\n".join([*lines, _outcome(corpus, done, barred=bar and not dry_run)]))
 
 
 def _describe(plan: "TakedownPlan", keep_quotes: bool, with_text: bool) -> str:
@@ -134,10 +140,12 @@ def _shortened(lines: list[str]) -> list[str]:
     return [*map(one_line, lines[:_MAX_LISTED]), *more]
 
 
-def _outcome(corpus: str, done: "TakenDown") -> str:
+def _outcome(corpus: str, done: "TakenDown", barred: bool) -> str:
     if done.previous_lineage:
         lines = [f"Taken down in {corpus}. It is still public until you run:"]
         lines += supersede_advice(corpus, done.previous_lineage)
+    elif barred:
+        lines = [_BAR_ONLY]
     elif done.plan.edits:
         lines = ["Nothing was changed."]
     else:

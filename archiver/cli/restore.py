@@ -27,6 +27,11 @@ def command(
     lines = []
     if removals_from:
         lines.append(f"Took over {counted(done.removals_taken_over, 'takedown')} from {removals_from}.")
+    if done.lacks_digests:
+        lines.append(
+            "It cannot recognise the secrets that earlier takedowns blanked. To keep one out of later messages, run:\n"
+            f"  archiver remove {quote(corpus)} --bar --text-file FILE --reason TEXT"
+        )
     if done.active_tokens:
         lines.append(f"It accepts {counted(done.active_tokens, 'bearer token')}; revoke again any revoked since.")
     lines += [

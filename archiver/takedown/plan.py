@@ -28,6 +28,8 @@ class TakedownRequest:
     authors: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
     keep_quotes: bool = False
+    bar: bool = False
+    """If this is true, the texts are kept out of later messages even if no event has them now."""
 
 
 class AffectedMessage(NamedTuple):

@@ -21,7 +21,6 @@ from archiver.corpus.screening.key import ensure_key
 from archiver.corpus.screening.passages import remember_passage
 from archiver.corpus.screening.texts import remember_text
 from archiver.corpus.view import View
-from archiver.corpus.write import Write
 from archiver.errors import NotFound
 from archiver.format.documents import Removal
 from archiver.runtime import clock
@@ -55,14 +54,20 @@ def take_down(
             plan, position = Planner(view, request, progress).make_plan(), position_of(view)
             if not resuming:
                 _refuse_unmatched(view, request, plan)
-        previous = None
-        while plan.edits and not previous and (not confirm or confirm(plan)):
+        previous, committed = None, False
+        while not committed and (plan.edits or request.bar) and (not confirm or confirm(plan)):
             with corpus.write(position.corpus_id) as write:
                 if position_of(write) != position:
                     shown, plan, position = plan, Planner(write, request, progress).make_plan(), position_of(write)
-                    if not plan.edits or (confirm and plan != shown):
+                    if not (plan.edits or request.bar) or (confirm and plan != shown):
                         continue
-                previous, position = position.history_lineage, _carry_out(write, request, plan, reason, progress)
+                write.connection.executemany("DELETE FROM tokens WHERE name = ?", zip(plan.token_names))
+                _store_digests(write.connection, request, plan)
+                if plan.edits:
+                    removal = Removal(message_ids=plan.message_ids, removed_at=clock.now())
+                    rewritten = rewrite(write, plan.edits, removal, reason, Secrets(request.texts).blank, progress)
+                    previous, position = position.history_lineage, position_of(rewritten)
+                committed = True
         if previous:
             clear_workshop(corpus.path)
             corpus.scrub()
@@ -77,19 +82,12 @@ def _refuse_unmatched(view: View, request: TakedownRequest, plan: TakedownPlan) 
         close = [name for name in names if author.lower() in name.lower()] or get_close_matches(author, names)
         hint = f"Authors are matched exactly; there is {', '.join(map(repr, close[:5]))}." if close else again
         raise NotFound(f"{view.name} has nothing by {author!r}. Nothing was changed. {hint}")
-    for number in plan.unknown_texts:
+    for number in () if request.bar else plan.unknown_texts:
         which = f"Text {number + 1} of {len(request.texts)}" if len(request.texts) > 1 else "That text"
-        raise NotFound(f"{which} is in no event of {view.name}. Nothing was changed; check its spelling. {again}")
-
-
-def _carry_out(
-    write: Write, request: TakedownRequest, plan: TakedownPlan, reason: str, progress: Progress
-) -> CorpusPosition:
-    secrets, connection = Secrets(request.texts), write.connection
-    removal = Removal(message_ids=plan.message_ids, removed_at=clock.now())
-    connection.executemany("DELETE FROM tokens WHERE name = ?", zip(plan.token_names))
-    _store_digests(connection, request, plan)
-    return position_of(rewrite(write, plan.edits, removal, reason, secrets.blank, progress))
+        raise NotFound(
+            f"{which} is in no event of {view.name}. Nothing was changed; check its spelling. {again} "
+            "To keep it out of later messages all the same, pass --bar."
+        )
 
 
 def _store_digests(connection: Connection, request: TakedownRequest, plan: TakedownPlan) -> None:

@@ -54,6 +54,27 @@ def added(corpus, number=50, **fields):
     return data_in(corpus)[sequence]
 
 
+def test_a_secret_can_be_barred_again_after_a_restore_lost_its_digest(cli, taken_down, tmp_path):
+    cli.ok("export", taken_down, "--output", tmp_path / "events.jsonl")
+    assert "--bar" not in cli("restore", taken_down, tmp_path / "from-file.db").out
+    corpus = tmp_path / "restored.db"
+    assert "--bar" in cli("restore", tmp_path / "events.jsonl", corpus).out
+    lineage = header_of(corpus).history_lineage
+    assert "--bar" in cli.fails(4, "not_found", "remove", corpus, "--text", "4821", *YES)["message"]
+    assert not cli.ok("remove", corpus, "--bar", "--text", "4821", "--dry-run", *YES)["barred"]
+    assert added(corpus, 50, body="Code 4821.")["body"] == "Code 4821."
+    done = cli.ok("remove", corpus, "--bar", "--text", SECRET, *YES)
+    assert (done["barred"], done["history_lineage"], "previous_lineage" in done) == (True, lineage, False)
+    assert added(corpus, 51, body=f"Use {SECRET}.")["body"] == "Use [removed]."
+
+
+def test_barring_also_blanks_what_is_there_and_needs_a_text(cli, thread):
+    cli.fails(2, "usage", "remove", thread, uuid(1), "--bar", *YES)
+    cli.fails(4, "not_found", "remove", thread, "--author", "nobody", "--text", "9977", "--bar", *YES)
+    assert cli.ok("remove", thread, "--bar", "--text", "4821", "--text", "9977", *YES)["blanked"] == [uuid(3)]
+    assert added(thread, body="4821 or 9977")["body"] == "[removed] or [removed]"
+
+
 @pytest.mark.parametrize(
     ("fields", "body", "expected"),
     [
