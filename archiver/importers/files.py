@@ -22,6 +22,7 @@ from typing import IO, Any
 import zstandard
 
 from archiver.errors import InvalidInput
+from archiver.runtime.zstd import ZstdReader
 
 MAX_ENTRIES = 2_000_000
 MAX_NESTING = 4
@@ -34,33 +35,11 @@ DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarE
 """Reading a damaged or truncated file raises one of these."""
 
 
-class _Zstandard(io.RawIOBase):
-    """Decompresses zstd. The library's own reader does not notice that a file is truncated."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-        self._frame = zstandard.ZstdDecompressor().decompressobj()
-        self._output = io.BytesIO()
-
-    def readinto(self, buffer: Any) -> int:
-        while not (count := self._output.readinto(buffer)):
-            # 1 KiB of input unpacks to at most 32 MiB.
-            data = (self._frame.eof and self._frame.unused_data) or self._stream.read(1024)
-            if not data:
-                if self._frame.eof:
-                    return 0
-                raise EOFError("it ends within a zstd frame")
-            if self._frame.eof:
-                self._frame = zstandard.ZstdDecompressor().decompressobj()
-            self._output = io.BytesIO(self._frame.decompress(data))
-        return count
-
-
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": lambda stream: gzip.GzipFile(fileobj=stream),
     b"BZh": bz2.BZ2File,
     b"\xfd7zXZ\0": lzma.LZMAFile,
-    b"\x28\xb5\x2f\xfd": _Zstandard,
+    b"\x28\xb5\x2f\xfd": ZstdReader,
 }
 _NOT_CONTENT = {".git", ".hg", ".svn", ".notmuch", "__MACOSX"}
 # Here slackdump and DiscordChatExporter save uploads, even those to private channels. An upload may look like mail.

@@ -77,7 +77,7 @@ class TakedownPlan:
     """The ids that the new line in `removals` lists."""
 
 
-class Planner:
+class TakedownPlanner:
     """`make_plan` runs once, and fills in the plan step by step."""
 
     def __init__(self, view: View, request: TakedownRequest, progress: Progress) -> None:

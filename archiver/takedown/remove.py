@@ -25,7 +25,7 @@ from archiver.errors import NotFound
 from archiver.format.documents import Removal
 from archiver.runtime import clock
 from archiver.runtime.progress import SILENT, Progress
-from archiver.takedown.plan import Planner, TakedownPlan, TakedownRequest
+from archiver.takedown.plan import TakedownPlan, TakedownPlanner, TakedownRequest
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,15 @@ def take_down(
             resuming = bool(write.connection.execute("SELECT 1 FROM unscrubbed").fetchone())
         corpus.scrub()
         with corpus.read() as view:
-            plan, position = Planner(view, request, progress).make_plan(), position_of(view)
+            plan, position = TakedownPlanner(view, request, progress).make_plan(), position_of(view)
             if not resuming:
                 _refuse_unmatched(view, request, plan)
         previous, committed = None, False
         while not committed and (plan.edits or request.bar) and (not confirm or confirm(plan)):
             with corpus.write(position.corpus_id) as write:
                 if position_of(write) != position:
-                    shown, plan, position = plan, Planner(write, request, progress).make_plan(), position_of(write)
+                    shown, position = plan, position_of(write)
+                    plan = TakedownPlanner(write, request, progress).make_plan()
                     if not (plan.edits or request.bar) or (confirm and plan != shown):
                         continue
                 write.connection.executemany("DELETE FROM tokens WHERE name = ?", zip(plan.token_names))

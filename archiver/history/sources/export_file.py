@@ -7,7 +7,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from itertools import chain
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import zstandard
 
@@ -17,6 +17,7 @@ from archiver.format.documents import ImportProvenance, expect_identity
 from archiver.format.export import MAX_LINE_BYTES, Header, decode_line
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
+from archiver.runtime.zstd import ZstdReader
 
 _BUFFER = 2**20
 
@@ -116,34 +117,5 @@ def _decompressed(file: IO[bytes]) -> IO[bytes]:
     if first == b"\x1f":
         return io.BufferedReader(cast(io.RawIOBase, gzip.GzipFile(fileobj=file)), _BUFFER)
     if first in (b"\x28", b"\x50"):  # These start a zstd frame and pzstd's skippable frame.
-        return io.BufferedReader(_ZstdFrames(file), _BUFFER)
+        return io.BufferedReader(ZstdReader(file), _BUFFER)
     return file
-
-
-class _ZstdFrames(io.RawIOBase):
-    """Decompresses zstd. The library's own reader accepts a file cut inside a frame, which would lose events."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._pieces = self._decode(file)
-        self._piece = memoryview(b"")
-
-    @staticmethod
-    def _decode(file: IO[bytes]) -> Iterator[bytes]:
-        frame = None
-        while data := file.read(4096):  # Small reads limit the memory that one step can expand to.
-            while data:
-                frame = frame or zstandard.ZstdDecompressor().decompressobj()
-                if piece := frame.decompress(data):
-                    yield piece
-                data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-        if frame:
-            raise EOFError("it ends inside a zstd frame")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._piece = self._piece or memoryview(next(self._pieces, b""))
-        size = min(len(buffer), len(self._piece))
-        buffer[:size], self._piece = self._piece[:size], self._piece[size:]
-        return size
