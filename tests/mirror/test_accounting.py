@@ -71,7 +71,7 @@ def reports(cli, origin, supersede, tmp_path):
     [
         (REMOVED | {8: message(8)}, [2], {"removed": 1, "relationships": 2}),
         ({2: message(2, 2, body=BLANKED)}, [2], {"blanked": 1}),
-        ({2: message(2, 2, body="Note that the door code is 4[removed]1 until Friday")}, [2], {"blanked": 1}),
+        ({2: message(2, 2, body="Note that the door code is 4[removed]1 until Friday, thanks.")}, [2], {"blanked": 1}),
         ({2: message(2, 2, body="Ask me for it.", metadata=AMENDED)}, [2], {"corrected": 1}),
         ({2: message(2, 2, body=WITHHELD_BODY, author="unknown")}, [2], {"blanked": 1}),
         ({2: message(2, 2, body=DELETED_BODY)}, [2], {"blanked": 1}),
@@ -106,6 +106,11 @@ def test_an_honest_takedown_is_accounted_for(reports, edits, listed, accounted):
     assert report["unaccounted"] == [] and "Nothing else has changed" in text and uuid(2) not in text
 
 
+def test_a_correction_shows_its_new_text_and_never_its_old(reports):
+    _, text = reports({1: message(1, body="We never agreed.\nOn Monday.", metadata=AMENDED)}, 1)
+    assert "+ We never agreed.\n" in text and "to ship" not in text and "On Monday" not in text
+
+
 def test_a_takedown_cannot_hide_a_rewrite(reports):
     report, text = reports(REMOVED | {1: message(1, body="We never agreed\x1b[2J\u202e.\nOn Monday.")}, 2)
     body = {"old": ["We agreed to ship."], "new": ["We never agreed\x1b[2J\u202e."]}
@@ -120,6 +125,12 @@ def test_a_takedown_cannot_hide_a_rewrite(reports):
     [
         ({2: message(2, 2, body=f"{BLANKED}\nI resign.")}, [2], "rewritten", "+ I resign."),
         ({2: message(2, 2, body=BLANKED, author="critic")}, [2], "rewritten", "+ critic"),
+        ({1: message(1, body="We agreed to ship.\nMonday.")}, [1], "rewritten", "neither blanked nor corrected"),
+        ({2: message(2, 2, body=BLANKED.removeprefix("Note that "))}, [2], "rewritten", "neither blanked"),
+        ({7: message(7, body="Message number 7. [removed]")}, [7], "rewritten", "neither blanked"),
+        ({7: message(7, 2)}, [7], "rewritten", "conversation_id"),
+        ({3: message(3, 9, body="Noted.")}, [3], "rewritten", "conversation_id"),
+        (REMOVED | {9: message(2, 2, body=BLANKED) | {"sequence": 9}}, [2], "reappeared", "added again"),
         ({2: message(2, 2, body="I resign.", metadata={"archiver.amended-at": "yes"})}, [2], "rewritten", "+ I resign"),
         ({2: message(2, 2, body=BLANKED, time="2020-01-01T00:00:00Z")}, [2], "rewritten", "+ 2020"),
         (REMOVED | {7: None}, [2], "removed", "- Message number 7."),

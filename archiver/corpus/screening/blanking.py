@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from bisect import bisect
 from collections.abc import Iterable
 from urllib.parse import quote
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from archiver.errors import InvalidInput
 from archiver.format.documents import ImportProvenance
 from archiver.format.events import Message, Relationship, Retraction
-from archiver.format.marks import MARKS
+from archiver.format.marks import DELETED_BODY, MARKS, WITHHELD_BODY
 
 LOOSE_FROM = 8
 """A text with fewer characters is found only as given, because its other spellings would match too much."""
@@ -23,6 +24,7 @@ _WRAP = rf"(?:[=\\]?[ \t\r]*+{_NEXT_LINE})?"
 _SPACE = rf"(?:[^\S\n]|\\?{_NEXT_LINE}|%20|&nbsp;)++"
 # A letter, digit or accent, except in the scripts from Thai to Han, Kana and Hangul, where no space need end a word.
 _IN_WORD = r"(?:[^\W_\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\uff66-\uffdc]|[\u0300-\u036f])"
+_OWN_TEXT = re.compile("|".join(map(re.escape, (*MARKS, DELETED_BODY, WITHHELD_BODY))))
 
 # The product's own metadata holds ids and times. A short secret may occur in them by chance, and a mark in the middle
 # of a public id would give that secret away.
@@ -36,19 +38,19 @@ class Secrets:
         self._patterns = [_pattern(text.strip(), whole_words) for text in texts]
         self.unseen = set(range(len(self._patterns)))
         """These are the indexes of the texts that `blank` has not found yet."""
-        self._mark = next((mark for mark in MARKS if not self.found_in(mark)), "")
+        self._mark = next((mark for mark in MARKS if not any(one.search(mark) for one in self._patterns)), "")
 
     def __bool__(self) -> bool:
         return bool(self._patterns)
 
     def found_in(self, text: str | None) -> bool:
-        return bool(text and any(pattern.search(text) for pattern in self._patterns))
+        return bool(text and any(_spans(pattern, text) for pattern in self._patterns))
 
     def blank(self, text: str) -> str:
         spans = []
         for number, pattern in enumerate(self._patterns):
-            for match in pattern.finditer(text):
-                spans.append(match.span())
+            if found := _spans(pattern, text):
+                spans += found
                 self.unseen.discard(number)
         if not spans:
             return text
@@ -91,6 +93,15 @@ class Secrets:
         if isinstance(link, Relationship) and link.kind != "replies-to" and self.blank(link.kind) != link.kind:
             link = replace(link, kind="removed")
         return replace(link, author=self._optional(link.author))
+
+
+def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
+    """Find the matches, except those inside a mark of ours, such as "move" in "[removed]"."""
+    if not pattern.search(text):
+        return []
+    marks = [(0, 0), *(mark.span() for mark in _OWN_TEXT.finditer(text))]
+    spans = (match.span() for match in pattern.finditer(text))
+    return [(start, end) for start, end in spans if end > marks[bisect(marks, (start, len(text) + 1)) - 1][1]]
 
 
 def _pattern(text: str, whole_words: bool) -> re.Pattern[str]:

@@ -2,6 +2,7 @@
 
 A passage is what one conversation lost in one takedown. As in `remove`, a quotation is blanked in
 the same thread or under the same title, and elsewhere only if it has most of a removed message.
+A whole copy of a removed message is blanked even where it is not marked as a quotation.
 """
 
 import string
@@ -119,23 +120,28 @@ class RemovedPassages:
     def blanked_body(self, message: Message) -> str:
         key, body, metadata = self._key, message.body, message.metadata or {}
         parent = {_id_digest(key, other) for other in metadata.get("missing_parent", "").split()}
-        places = {
-            key.number("conversation", message.conversation_id),
-            *parent,
-            *(_id_digest(key, other) for other in metadata.get("missing_ancestors", "").split()),
-            *_title_digests(key, message),
-        }
+        ancestors = parent | {_id_digest(key, other) for other in metadata.get("missing_ancestors", "").split()}
+        conversation = {key.number("conversation", message.conversation_id)}
+        places = ancestors | conversation | _title_digests(key, message)
+        thread = ancestors if parent else ancestors | conversation
         numbers = self._led_to_by([*places, *_openings(body)])
         if not numbers:  # Most messages end here, before their words are read.
             return body
-        lines = lines_of(body)
-        quoted = set(map(self._digest, _runs_and_short_lines([line for line in lines if line.quoted])))
-        for number in sorted(numbers | self._led_to_by(quoted)) if quoted else ():
+        lines = _lines_with_inline_quotations(body)
+        copied = self._copied_in([line for line in lines if not line.quoted])
+        quoted_lines = [line for line in lines if line.quoted]
+        runs = set(map(self._digest, runs_of(quoted_lines)))
+        quoted = runs | set(map(self._digest, _short_lines(quoted_lines)))
+        for number in sorted(numbers | self._led_to_by(quoted) | copied if quoted else copied):
             passage = self._passage(number)
             reply = not passage.places.isdisjoint(parent)
-            if quoted.isdisjoint(passage.words) and not reply:
-                continue
-            if passage.places.isdisjoint(places) and not _has_most(quoted, passage):
+            if not passage.places.isdisjoint(thread):
+                is_quoted = reply or not quoted.isdisjoint(passage.words)
+            elif not passage.places.isdisjoint(places):  # A short line such as "Thanks for your help" may be anyone's.
+                is_quoted = not runs.isdisjoint(passage.words)
+            else:
+                is_quoted = _has_most(runs, passage)
+            if not is_quoted and number not in copied:
                 continue
             fragments = _Digests(self._digest, passage.fragments)
             blanker = Blanker(
@@ -145,9 +151,21 @@ class RemovedPassages:
                 is_fragment=fragments.__contains__,
                 rival_wins_ties=not reply,
             )
-            if (blanked := blanker.blanked_in(lines, reply)).lost:
-                body, lines = blanked.body, lines_of(blanked.body)
+            candidates = [line._replace(quoted=True) for line in lines] if number in copied else lines
+            if (blanked := blanker.blanked_in(candidates, reply)).lost:
+                body, lines = blanked.body, _lines_with_inline_quotations(blanked.body)
         return body
+
+    def _copied_in(self, lines: list[BodyLine]) -> set[int]:
+        """Find the passages with a message of at least twelve words that these lines repeat nearly whole."""
+        numbers = self._led_to_by(_openings("\n".join(line.text for line in lines)))
+        found = set(map(self._digest, runs_of(lines))) if numbers else set()
+        return {
+            number
+            for number in numbers
+            for runs in self._passage(number).messages
+            if len(found & runs) >= max(NEARLY_ALL * len(runs), _LONG_QUOTATION)
+        }
 
     def _led_to_by(self, clues: Iterable[int]) -> set[int]:
         query = "SELECT passage FROM json_each(?) CROSS JOIN passage_clues ON digest = value"
@@ -169,18 +187,31 @@ class RemovedPassages:
         for record in self._view.messages(after=said.at, conversation_id=conversation_id):
             message, said.at = message_of(record), record.event.sequence
             if not self._led_to_by([_id_digest(self._key, message.message_id)]):
-                said.words.update(_runs_and_short_lines([line for line in lines_of(message.body) if not line.quoted]))
+                own = [line for line in lines_of(message.body) if not line.quoted]
+                said.words.update(runs_of(own), _short_lines(own))
         return said.words
 
 
 def _has_most(quoted: set[int], passage: _Passage) -> bool:
     """Half of a message is enough. `remove` would ask the operator about that, but here there is nobody to ask."""
     shares = ((len(quoted & runs), len(runs)) for runs in passage.messages)
-    return any(found >= min(NEARLY_ALL * size, max(size / 2, _LONG_QUOTATION)) for found, size in shares)
+    extra = RUN - 1  # A text has this many more words than runs.
+    return any(found >= min(NEARLY_ALL * size, max((size - extra) / 2, _LONG_QUOTATION)) for found, size in shares)
 
 
-def _runs_and_short_lines(lines: list[BodyLine]) -> Iterable[Words]:
-    return chain(runs_of(lines), (line.words for line in lines if 0 < len(line.words) < RUN))
+def _short_lines(lines: list[BodyLine]) -> Iterable[Words]:
+    return (line.words for line in lines if 0 < len(line.words) < RUN)
+
+
+def _lines_with_inline_quotations(body: str) -> list[BodyLine]:
+    """Some mail programs join a quotation to its introduction: "On Monday Bob wrote: > My neighbour…"."""
+    lines = lines_of(body)
+    for number, line in enumerate(lines):
+        if not line.quoted and (found := line.text.find("wrote: >")) >= 0:
+            start = line.text.index(">", found)
+            [quotation] = lines_of(line.text[start:])
+            lines[number] = quotation._replace(text=line.text, prefix=line.text[:start] + quotation.prefix)
+    return lines
 
 
 def _openings(text: str) -> set[int]:

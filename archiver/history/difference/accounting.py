@@ -1,6 +1,6 @@
 """Sorts the changes in a new lineage into those that its takedowns account for and those that they do not.
 
-Only the lines that `removals` gained count. They account for a listed message that is gone, that only lost text, or
+Only the lines that `removals` gained count. They account for a listed message that is gone, that was blanked, or
 that `amend` corrected, and for what follows from that: its relationships, and the fresh ids that a takedown gives
 where an id was a digest of the text.
 """
@@ -10,13 +10,13 @@ from functools import cached_property
 from itertools import islice
 
 from archiver.format.documents import Removal
-from archiver.format.events import RelationshipAsserted
+from archiver.format.events import MessageCreated, RelationshipAsserted
 from archiver.format.marks import is_amended
 from archiver.format.segment import Record
-from archiver.history.difference.blanking import fields_of, only_lost_text, shows_edit
+from archiver.history.difference.blanking import fields_of, only_lost_text, shows_edit, was_only_blanked
 from archiver.history.difference.changes import ChangedEvent, changes_between, message_id_of, subject_of
 from archiver.history.difference.phrases import lost_phrases
-from archiver.history.difference.report import SHOWN, Difference, Lines, Unaccounted
+from archiver.history.difference.report import SHOWN, Difference, Lines, ShownChange
 from archiver.reader.archive import Archive
 
 _SHARED_PREFIX = 18
@@ -40,9 +40,8 @@ def compare(old: Archive, new: Archive) -> Difference:
     for change in changes_between(old, new):
         ledger.enter(change)
     difference = ledger.close()
-    if (listed := difference.listed) and (
-        shown := {phrase for example in difference.examples for phrase in example.phrases()}
-    ):
+    examples = difference.examples + difference.corrections
+    if (listed := difference.listed) and (shown := {phrase for example in examples for phrase in example.phrases()}):
         difference.taken_down = shown.intersection(lost_phrases(changes_between(old, new), listed))
     return difference
 
@@ -64,7 +63,7 @@ class _Ledger:
         """These are the old ids of listed messages that changed, and of the relationships that changed with them."""
         self._fresh_ids: dict[str, str] = {}
         """This maps the old id of a message, conversation or relationship to the one that a takedown gave it."""
-        self._moves: list[tuple[Unaccounted, str, str]] = []
+        self._moves: list[tuple[ShownChange, str, str]] = []
         """These unlisted messages changed only their conversation. A later message may account for that."""
         self._explained_by_links: set[str] = set()
         """A takedown that blanks only relationships lists their source messages, which themselves stay the same."""
@@ -90,7 +89,7 @@ class _Ledger:
                 self._unmatched.remove(message_id)
                 explained = self._blanked_a_retraction or message_id in self._explained_by_links
                 if not explained and self._count("kept"):
-                    difference.examples.append(Unaccounted("kept", record.event.sequence, subject_of(record)))
+                    difference.examples.append(ShownChange("kept", record.event.sequence, subject_of(record)))
         # A listed id that neither lineage has may be the fresh id of a message that a second takedown then removed.
         for example in difference.examples if self._unmatched else ():
             if example.kind == "removed":
@@ -117,20 +116,38 @@ class _Ledger:
             self._difference.removed_ids.add(old_id)
             if new:  # After a restore, another event may have the same sequence.
                 self._report("added", ChangedEvent(None, new))
+        elif listed and not old and new_id in self._old_versions:
+            self._report("reappeared", change, hide_old=True, hide_new=True)
         elif not old or not new:
             self._report_unless_appended(change)
         elif listed:
-            if new_id in listed and old_id and (_is_correction(change) or only_lost_text(old, new)):
-                accounted["corrected" if _is_correction(change) else "blanked"] += 1
-                before, after = fields_of(old), fields_of(new)
+            before, after, is_correction = fields_of(old), fields_of(new), _is_correction(change)
+            is_edit = new_id in listed and old_id and (is_correction or was_only_blanked(old, new))
+            if is_edit and self._is_same_conversation(before["conversation_id"], after["conversation_id"]):
+                accounted["corrected" if is_correction else "blanked"] += 1
                 self._fresh_ids.update((before[name], after[name]) for name in ("message_id", "conversation_id"))
+                if is_correction and accounted["corrected"] <= SHOWN:
+                    self._difference.corrections.append(_shown("corrected", change, hide_old=True))
             else:
                 self._report("rewritten", change, hide_old=True)
         elif _differing_fields(change) == ["conversation_id"]:
-            example = Unaccounted("changed", change.sequence, subject_of(new))
+            example = ShownChange("changed", change.sequence, subject_of(new))
             self._moves.append((example, fields_of(old)["conversation_id"], fields_of(new)["conversation_id"]))
         else:
             self._report("corrected" if _is_correction(change) else "changed", change)
+
+    def _is_same_conversation(self, old_id: str, new_id: str) -> bool:
+        """A takedown may give a whole conversation a fresh id, but it never splits or joins conversations."""
+        if old_id == new_id:
+            return True
+        in_old, in_new = self._conversation_ids
+        return new_id not in in_old and old_id not in in_new and self._fresh_ids.get(old_id, new_id) == new_id
+
+    @cached_property
+    def _conversation_ids(self) -> list[set[str]]:
+        """List the conversations of each lineage up to the old one's end. This reads both, and is seldom needed."""
+        events = ((record.event for record in one.records(0, self._old.snapshot.at)) for one in (self._old, self._new))
+        return [{event.data.conversation_id for event in side if isinstance(event, MessageCreated)} for side in events]
 
     def _fresh_id_of_removed(self, old_id: str) -> str | None:
         """Find the fresh id, absent from both lineages, that is listed in place of an id that would reveal text."""
@@ -180,7 +197,7 @@ class _Ledger:
         if old and new:
             same_ends = all(self._fresh_ids.get(before[name], before[name]) == after.get(name) for name in ends)
             same_id = follows_message or before["relationship_id"] == after["relationship_id"]
-            is_accounted = bool(self._listed) and same_ends and same_id and only_lost_text(old, new)
+            is_accounted = bool(self._listed) and same_ends and same_id and was_only_blanked(old, new)
             if is_accounted:
                 self._fresh_ids[before["relationship_id"]] = after["relationship_id"]
         else:
@@ -204,26 +221,29 @@ class _Ledger:
             self._report(change.kind, change)
 
     def _report(self, kind: str, change: ChangedEvent, hide_old: bool = False, hide_new: bool = False) -> None:
-        if not self._count(kind):
-            return
-        example = Unaccounted(kind, change.sequence, subject_of(change.record), withheld=hide_old)
-        before, after = fields_of(change.old), fields_of(change.new)
-        names = (name for name in _differing_fields(change) if change.kind == "changed" or name in _CONTENT_FIELDS)
-        for name in islice(names, _FIELDS_SHOWN):
-            old, new, sides = before.get(name, ""), after.get(name, ""), {}
-            # An old conversation id may be a digest of text that was blanked in another message.
-            if name in before and not hide_old and name != "conversation_id":
-                sides["old"] = Lines.only_in(old, new)
-            if name in after and not hide_new:
-                sides["new"] = Lines.only_in(new, old)
-            if sides:
-                example.text[name] = sides
-        self._difference.examples.append(example)
+        if self._count(kind):
+            self._difference.examples.append(_shown(kind, change, hide_old, hide_new))
 
     def _count(self, kind: str) -> bool:
         """Counts a change that is not accounted for, and tells whether there is room to show it."""
         self._difference.unaccounted[kind] += 1
         return self._difference.unaccounted[kind] <= SHOWN
+
+
+def _shown(kind: str, change: ChangedEvent, hide_old: bool, hide_new: bool = False) -> ShownChange:
+    example = ShownChange(kind, change.sequence, subject_of(change.record), withheld=hide_old)
+    before, after = fields_of(change.old), fields_of(change.new)
+    names = (name for name in _differing_fields(change) if change.kind == "changed" or name in _CONTENT_FIELDS)
+    for name in islice(names, _FIELDS_SHOWN):
+        old, new, sides = before.get(name, ""), after.get(name, ""), {}
+        # An old conversation id may be a digest of text that was blanked in another message.
+        if name in before and not hide_old and name != "conversation_id":
+            sides["old"] = Lines.only_in(old, new)
+        if name in after and not hide_new:
+            sides["new"] = Lines.only_in(new, old)
+        if sides:
+            example.text[name] = sides
+    return example
 
 
 def _is_correction(change: ChangedEvent) -> bool:

@@ -1,7 +1,7 @@
 """Recognises the work of a takedown in an event: text is gone, a mark may stand in its place, and nothing is new."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -60,17 +60,44 @@ def ids_mentioned(record: Record) -> set[str]:
 
 
 def only_lost_text(old: Record, new: Record) -> bool:
-    """Whether `new` says nothing that `old` does not. Ids do not count, since a takedown may replace any of them."""
+    """Whether `new` says nothing that `old` does not."""
+    return _fields_match(fields_of(old), fields_of(new), _is_remainder)
+
+
+def was_only_blanked(old: Record, new: Record) -> bool:
+    """Whether `new` only lost text, and has a mark wherever it did. An unmarked deletion can reverse a meaning."""
     before, after = fields_of(old), fields_of(new)
+    dropped = (before.keys() - after.keys()) & {"title", "channel"}
+    return (not dropped or after.get("body") in _WITHDRAWN) and _fields_match(before, after, _is_blanked_from)
+
+
+def _fields_match(before: dict[str, str], after: dict[str, str], matches: Callable[[str, str], bool]) -> bool:
+    """Ids are not compared, since a takedown may replace any of them."""
     harmless = {("kind", "removed")}
     if after.get("body") in _WITHDRAWN:
         harmless = {("body", after["body"]), ("author", "unknown"), ("content_type", "text/plain")}
     for name, text in after.items():
         if text == before.get(name) or name == _BLANKED or (name, text) in harmless:
             continue
-        if name in _NEVER_BLANKED or not _is_remainder(_ID.sub("id", text), _ID.sub("id", before.get(name, ""))):
+        if name in _NEVER_BLANKED or not matches(_ID.sub("id", text), _ID.sub("id", before.get(name, ""))):
             return False
     return True
+
+
+def _is_blanked_from(text: str, whole: str) -> bool:
+    """Whether `text` is `whole` with a mark in the place of each of some parts."""
+    whole = " ".join(_TOKEN.findall(whole))
+    first, *pieces = (" ".join(_TOKEN.findall(piece)) for piece in _MARK_OR_MASK.split(text))
+    if not whole.startswith(first):
+        return False
+    position = len(first)
+    for number, piece in enumerate(pieces, 1):
+        position += 2 if whole.startswith(" ", position) else 1  # A mark stands for at least one character.
+        start = (whole.rfind if number == len(pieces) else whole.find)(piece, position)
+        if start < 0:
+            return False
+        position = start + len(piece)
+    return position == len(whole)
 
 
 def _is_remainder(text: str, whole: str) -> bool:

@@ -27,7 +27,8 @@ _UNACCOUNTED = {
     "changed": "was changed",
     "corrected": "was corrected",
     "added": "was added in a gap",
-    "rewritten": "is listed, but gained text",
+    "rewritten": "is listed, but was neither blanked nor corrected",
+    "reappeared": "is listed, but was added again here",
     "kept": "is listed, but is still there unchanged",
     "returned": "was taken down before, and is back",
 }
@@ -66,7 +67,7 @@ class Lines:
 
 
 @dataclass
-class Unaccounted:
+class ShownChange:
     kind: str
     sequence: int
     subject: dict[str, str] = field(default_factory=dict)
@@ -94,7 +95,9 @@ class Difference:
     unaccounted: Counter[str] = field(default_factory=Counter)
     appended: int = 0
     """This counts the events after the old lineage's end, which change nothing that was published."""
-    examples: list[Unaccounted] = field(default_factory=list)
+    examples: list[ShownChange] = field(default_factory=list)
+    corrections: list[ShownChange] = field(default_factory=list)
+    """A correction can say anything, so its new text is shown although the removals account for it."""
     taken_down: set[Phrase] = field(default_factory=set)
     """A takedown removed these phrases, so they are hidden in the examples."""
     listed: set[str] = field(default_factory=set)
@@ -102,7 +105,7 @@ class Difference:
     removed_ids: set[str] = field(default_factory=set)
     """These listed messages are gone altogether."""
 
-    def first(self, kind: str) -> Unaccounted | None:
+    def first(self, kind: str) -> ShownChange | None:
         return next((example for example in self.examples if example.kind == kind), None)
 
     def as_json(self) -> dict[str, Any]:
@@ -110,13 +113,20 @@ class Difference:
             "difference": self.counts,
             "accounted": {kind: self.accounted[kind] for kind in _ACCOUNTED},
             "unaccounted_count": self.unaccounted.total(),
-            "unaccounted": [
-                {"kind": e.kind, "sequence": e.sequence, **e.subject, "text": self._text(e), "withheld": e.withheld}
-                for e in self.examples
-            ],
+            "unaccounted": list(map(self._as_json, self.examples)),
+            "corrections": list(map(self._as_json, self.corrections)),
         }
 
-    def _text(self, example: Unaccounted) -> dict[str, dict[str, list[str]]]:
+    def _as_json(self, example: ShownChange) -> dict[str, Any]:
+        place = {"kind": example.kind, "sequence": example.sequence, **example.subject}
+        return {**place, "text": self._text(example), "withheld": example.withheld}
+
+    def _text_lines(self, example: ShownChange) -> Iterator[str]:
+        for name, sides in self._text(example).items():
+            yield f"      {name}:"
+            yield from (f"        {'-' if side == 'old' else '+'} {line}" for side in sides for line in sides[side])
+
+    def _text(self, example: ShownChange) -> dict[str, dict[str, list[str]]]:
         return {
             name: {side: lines.without(self.taken_down) for side, lines in sides.items()}
             for name, sides in example.text.items()
@@ -130,6 +140,10 @@ class Difference:
         for kind, words in _ACCOUNTED.items():
             if count := self.accounted[kind]:
                 lines.append(f"    {_counted(count, 'relationship' if kind == 'relationships' else 'message')} {words}")
+        for example in self.corrections:
+            lines += [f"    The correction at sequence {example.sequence} now says:", *self._text_lines(example)]
+        if unshown := self.accounted["corrected"] - len(self.corrections):
+            lines.append(f"    Not shown: {_counted(unshown, 'more correction')}.")
         if self.appended:
             lines.append(f"  Appended after the old lineage's end: {_counted(self.appended, 'event')}.")
         if not (total := self.unaccounted.total()):
@@ -138,9 +152,7 @@ class Difference:
         for example in self.examples:
             withheld = " Its old text is not shown, because a takedown may have removed it." * example.withheld
             lines.append(f"    {str(example).capitalize()} {_UNACCOUNTED[example.kind]}.{withheld}")
-            for name, sides in self._text(example).items():
-                lines.append(f"      {name}:")
-                lines += [f"        {'-' if side == 'old' else '+'} {line}" for side in sides for line in sides[side]]
+            lines += self._text_lines(example)
         if total > len(self.examples):
             lines.append(f"    Not shown: {_counted(total - len(self.examples), 'more change')}.")
         return "\n".join(lines)
