@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -24,6 +25,7 @@ def command(dest: str, dry_run: bool, single_writer: bool, wait: float, jobs: in
     """
     from archiver.publish.prune import prune
     from archiver.storage import open_store
+    from archiver.verify.archive import Scope, verify
 
     with terminal_progress() as progress:
 
@@ -31,7 +33,8 @@ def command(dest: str, dry_run: bool, single_writer: bool, wait: float, jobs: in
             for entry in entries:
                 progress.note(f"{entry.key}  {size(entry.size)}")
 
-        snapshot, entries = prune(open_store(dest, single_writer), show, dry_run, wait, jobs, progress)
+        check = partial(verify, scope=Scope(jobs=jobs), progress=progress)
+        snapshot, entries = prune(open_store(dest, single_writer), check, show, dry_run, wait)
     total = sum(entry.size for entry in entries)
     result = {**position_fields(snapshot), "objects": [e.key for e in entries], "byte_count": total, "dry_run": dry_run}
     text = f"{'Would delete' if dry_run else 'Deleted'} {counted(len(entries), 'object')} ({size(total)})."

@@ -9,13 +9,12 @@ from archiver.errors import HistoryDiscontinuity, NotFound
 from archiver.format.documents import identity_of
 from archiver.format.segment import Record
 from archiver.history.sources.source import WholeSource
-from archiver.publish.destination.retention import with_superseded
 from archiver.reader.archive import Archive
 from archiver.runtime.progress import Progress
 
 
 def superseded_lineage(archive: Archive, lineage: str) -> Archive:
-    for candidate in with_superseded(archive):
+    for candidate in archive.lineages():
         if candidate.identity.history_lineage == lineage:
             return candidate
         if (earlier := candidate.snapshot.supersedes) and not earlier.snapshot:

@@ -1,55 +1,89 @@
-"""Where objects lie. A digest is checked here, at the one place where it becomes a path."""
+"""The kinds of immutable object in an archive, and the key at which each object is stored.
+
+`archiver.reader.walk` says which of these objects a snapshot refers to.
+"""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
+from archiver.format.canonical import decode, decode_lines, digest
+from archiver.format.documents import MAX_OBJECT_BYTES, Catalog, ImportProvenance, Manifest, Snapshot, span_of
 from archiver.format.fields import DIGEST_PATTERN, Malformed
+from archiver.format.segment import decode_segment
+from archiver.format.twin import decode_twin
 
 ROOT = "archive/"
 HEAD = "archive/head.json"
 SIDECAR_SUFFIX = ".manifest.json"
 SIDECAR_PROVENANCE_SUFFIX = ".provenance.jsonl"
 
-OBJECT_KEY = re.compile(
-    r"archive/(?:(?:snapshots|catalogs|manifests)/[0-9a-f]{64}\.json"
-    r"|(?:provenance|removals)/[0-9a-f]{64}\.jsonl|segments/[0-9a-f]{64}\.v4(?:\.zst)?)"
-)
-"""Matches, with `fullmatch`, the key of every immutable object."""
+_KEY = re.compile(rf"{ROOT}(?P<folder>[a-z]+)/[0-9a-f]{{64}}(?P<suffix>\.[a-z0-9.]+)")
 
 
-def _key(folder: str, sha256: str, suffix: str) -> str:
-    if not re.match(DIGEST_PATTERN, sha256):
-        raise Malformed(f"{sha256[:80]!r} is not a SHA-256")
-    return f"{ROOT}{folder}/{sha256}{suffix}"
+@dataclass(frozen=True)
+class ObjectKind:
+    """Calling a kind with a digest returns the key of that object, as in `keys.snapshot(sha256)`."""
+
+    folder: str
+    suffix: str
+    rank: int
+    """An object refers only to objects of lower rank. Uploads go up the ranks, and `prune` goes down them."""
+    last_sequence: Callable[[bytes], int]
+    """Finds the last event that an object covers. `prune` keeps an object that goes beyond the head."""
+    digest_of: Callable[[bytes], str] = digest
+    """Computes from an object's bytes the digest that its key must have."""
+    max_bytes: int = MAX_OBJECT_BYTES
+
+    @property
+    def prefix(self) -> str:
+        return f"{ROOT}{self.folder}/"
+
+    def __call__(self, sha256: str) -> str:
+        if not re.match(DIGEST_PATTERN, sha256):  # This is the one place where a digest becomes a path.
+            raise Malformed(f"{sha256[:80]!r} is not a SHA-256")
+        return f"{self.prefix}{sha256}{self.suffix}"
+
+
+def _last_in(segment: bytes) -> int:
+    return decode_segment(segment)[-1].event.sequence
+
+
+KINDS = [
+    segment := ObjectKind("segments", ".v4", 0, _last_in),
+    twin := ObjectKind("segments", ".v4.zst", 0, lambda b: _last_in(decode_twin(b)), lambda b: digest(decode_twin(b))),
+    provenance := ObjectKind("provenance", ".jsonl", 0, lambda b: decode_lines(b, ImportProvenance)[-1].sequence),
+    removals := ObjectKind("removals", ".jsonl", 0, lambda b: 0),
+    manifest := ObjectKind("manifests", ".json", 1, lambda b: decode(b, Manifest).at),
+    catalog := ObjectKind("catalogs", ".json", 2, lambda b: span_of(decode(b, Catalog)).last_sequence),
+    snapshot := ObjectKind("snapshots", ".json", 3, lambda b: decode(b, Snapshot).at),
+]
+
+
+def find_kind(key: str) -> ObjectKind | None:
+    """Returns None for the head, for a page, and for any other key that is not that of an immutable object."""
+    if found := _KEY.fullmatch(key):
+        return next((kind for kind in KINDS if (kind.folder, kind.suffix) == found.groups()), None)
+    return None
+
+
+def kind_of(key: str) -> ObjectKind:
+    if kind := find_kind(key):
+        return kind
+    raise Malformed(f"{key[:200]!r} is not the key of an archive object")
+
+
+def rank_of(key: str) -> int:
+    return kind_of(key).rank
 
 
 def digest_in(key: str) -> str:
-    """The inverse of the functions below."""
     return key.rpartition("/")[2][:64]
 
 
-def snapshot(sha256: str) -> str:
-    return _key("snapshots", sha256, ".json")
-
-
-def catalog(sha256: str) -> str:
-    return _key("catalogs", sha256, ".json")
-
-
-def manifest(sha256: str) -> str:
-    return _key("manifests", sha256, ".json")
-
-
-def provenance(sha256: str) -> str:
-    return _key("provenance", sha256, ".jsonl")
-
-
-def removals(sha256: str) -> str:
-    return _key("removals", sha256, ".jsonl")
-
-
-def segment(sha256: str) -> str:
-    return _key("segments", sha256, ".v4")
-
-
-def twin(sha256: str) -> str:
-    return _key("segments", sha256, ".v4.zst")
+def matches(key: str, data: bytes) -> bool:
+    """Says whether these are the bytes that belong at the key."""
+    try:
+        return kind_of(key).digest_of(data) == digest_in(key)
+    except Malformed:
+        return False

@@ -1,67 +1,64 @@
-"""Sweeping what dead runs left. When in doubt, an object stays."""
+"""Deletes the objects that dead runs uploaded and never committed. When in doubt, it keeps an object."""
 
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from itertools import compress
 
 from archiver.format import keys
-from archiver.format.canonical import decode, decode_lines
-from archiver.format.documents import MAX_OBJECT_BYTES, Catalog, ImportProvenance, Manifest, Snapshot
+from archiver.format.documents import Snapshot
 from archiver.format.fields import Malformed
-from archiver.format.segment import decode_segment
-from archiver.format.twin import decode_twin
 from archiver.publish.destination import retention
-from archiver.publish.destination.marker import read_marker
+from archiver.publish.destination.marker import KEPT_HEADS, read_marker
+from archiver.publish.destination.state import RunOptions
+from archiver.publish.destination.transaction import Run
 from archiver.reader.archive import Archive, BadObject, fetch, read_head
+from archiver.reader.walk import Reached
 from archiver.runtime.parallel import in_threads
-from archiver.runtime.progress import SILENT, Progress
-from archiver.storage.store import Store, StoredObject
-from archiver.verify.archive import Scope, verify
+from archiver.runtime.progress import SILENT
+from archiver.storage.store import ListableStore, Store, StoredObject
 
 MINIMUM_AGE = 86_400
 
 
 def prune(
     store: Store,
+    verify: Callable[[Archive], object],
     show: Callable[[list[StoredObject]], None],
     dry_run: bool,
     wait: float,
-    jobs: int,
-    progress: Progress = SILENT,
 ) -> tuple[Snapshot, list[StoredObject]]:
-    """Calls `show` with the objects that are to go, before any does."""
-    read_head(store)  # Taking the lock would create the destination.
-    with nullcontext() if dry_run else store.exclusive(wait):
+    """`verify` must raise if the archive is damaged. `show` gets the unneeded objects before any is deleted."""
+    read_head(store)  # This fails if there is no archive, where taking the lock would create the directory.
+    with nullcontext() if dry_run else Run(store, RunOptions(wait=wait), SILENT).transaction() as transaction:
         archive = Archive.under(store, read_head(store))
-        verify(archive, Scope(jobs=jobs), progress)
-        leftovers = _leftovers(store, archive)
-        show(leftovers)
-        if not dry_run:
-            # What refers goes before what it refers to, so that a killed sweep leaves nothing dangling.
-            for folder in ("snapshots", "catalogs", "manifests", "segments", "provenance", "removals"):
-                store.delete(entry.key for entry in leftovers if entry.key.split("/")[1] == folder)
-    return archive.snapshot, leftovers
+        verify(archive)
+        unneeded = _unneeded(store, archive)
+        show(unneeded)
+        if transaction:
+            transaction.sweep(entry.key for entry in unneeded)
+    return archive.snapshot, unneeded
 
 
-def _leftovers(store: Store, archive: Archive) -> list[StoredObject]:
-    listed = {entry.key: entry for entry in store.list(keys.ROOT) if keys.OBJECT_KEY.fullmatch(entry.key)}
+def _unneeded(store: ListableStore, archive: Archive) -> list[StoredObject]:
+    listed = {entry.key: entry for entry in store.list(keys.ROOT) if keys.find_kind(entry.key)}
     needed = _needed(store, archive, list(listed))
     old = [entry for key, entry in listed.items() if key not in needed and entry.modified < time.time() - MINIMUM_AGE]
 
-    def is_spent(entry: StoredObject) -> bool:
+    def is_behind_head(entry: StoredObject) -> bool:
         """A stalled run could still commit an object that goes beyond the head."""
+        kind = keys.kind_of(entry.key)
         with suppress(BadObject, Malformed):
-            return _last_sequence(entry.key, fetch(store, entry.key, MAX_OBJECT_BYTES)) <= archive.snapshot.at
+            return kind.last_sequence(fetch(store, entry.key, kind.max_bytes)) <= archive.snapshot.at
         return False
 
-    spent = in_threads(is_spent, old, min(store.concurrency, 8))
-    return sorted(entry for entry, goes in zip(old, spent, strict=True) if goes)
+    return sorted(compress(old, in_threads(is_behind_head, old, min(store.concurrency, 8))))
 
 
-def _needed(store: Store, archive: Archive, listed: list[str]) -> set[str]:
-    reached, marker = retention.Reached(), read_marker(store)
+def _needed(store: ListableStore, archive: Archive, listed: list[str]) -> set[str]:
+    reached, marker = Reached(), read_marker(store)
     whole_history, lineages = True, set()
-    for lineage in retention.with_superseded(archive):
+    for lineage in archive.lineages():
         lineages.add(lineage.identity.history_lineage)
         reached.add(lineage, open_data=True)
         earlier: Archive | None = lineage
@@ -69,7 +66,7 @@ def _needed(store: Store, archive: Archive, listed: list[str]) -> set[str]:
         try:
             while earlier and (earlier := earlier.previous()):
                 age += 1
-                reached.add(earlier, open_data=lineage is archive and age <= retention.KEPT_HEADS)
+                reached.add(earlier, open_data=lineage is archive and age <= KEPT_HEADS)
         except BadObject as error:
             if not error.missing:
                 raise
@@ -83,18 +80,3 @@ def _needed(store: Store, archive: Archive, listed: list[str]) -> set[str]:
             with suppress(BadObject):
                 reached.add(other, open_data=skipped)
     return reached.keys
-
-
-def _last_sequence(key: str, data: bytes) -> int:
-    match key.split("/")[1]:
-        case "segments":
-            return decode_segment(decode_twin(data) if key.endswith(".zst") else data)[-1].event.sequence
-        case "provenance":
-            return decode_lines(data, ImportProvenance)[-1].sequence
-        case "manifests":
-            return decode(data, Manifest).sequences[-1]
-        case "catalogs":
-            return decode(data, Catalog).manifests[-1].last_sequence
-        case "snapshots":
-            return decode(data, Snapshot).at
-    return 0

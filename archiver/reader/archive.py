@@ -1,8 +1,8 @@
-"""The one checked walk from a head down to its events."""
+"""Reads an archive from its head down to its events, and checks each object against the one that refers to it."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import takewhile
 from typing import Protocol, TypeVar
 
@@ -63,7 +63,7 @@ class DocumentCache(Protocol):
 
 @contextmanager
 def blaming(store: ReadStore, key: str) -> Iterator[None]:
-    """Name the object that a check inside the block finds fault with."""
+    """Turns a failed check inside the block into a `BadObject` that names this key."""
     try:
         yield
     except Malformed as error:
@@ -84,7 +84,7 @@ def fetch(store: ReadStore, key: str, limit: int) -> bytes:
 
 
 def fetch_checked(store: ReadStore, key: str, limit: int, check: Callable[[bytes], Checked]) -> Checked:
-    """Where an answer declares no length, a cut connection looks like a short file; so a network gets a second try."""
+    """A remote store gets a second try, since a cut connection looks like a short file if no length was declared."""
     with blaming(store, key):
         if store.is_remote:
             with suppress(Malformed):
@@ -103,7 +103,7 @@ def fetch_blob(store: ReadStore, key: str, blob: Blob, cache: DocumentCache | No
 
 
 def fetch_twin(store: ReadStore, manifest: Manifest, proven: bytes | None = None) -> tuple[bytes, bytes]:
-    """The twin, and the segment that it decodes to. If that is at hand, `proven`, it need not be hashed again."""
+    """Returns the twin and the segment that it decodes to. `proven` is a checked copy, which saves hashing again."""
 
     def check(twin: bytes) -> tuple[bytes, bytes]:
         segment = decode_twin(twin, manifest.byte_count)
@@ -122,7 +122,7 @@ def read_head(store: ReadStore) -> Head:
 
 
 def open_archive(location: str, corpus_id: str | None = None, lineage: str | None = None) -> "Archive":
-    """The archive in a directory, at `s3://bucket/prefix` or at a URL, if it has the expected identity."""
+    """Opens the archive in a directory, at `s3://bucket/prefix` or at a URL, if it has the expected identity."""
     store = open_read_store(location)
     head = read_head(store)
     expect_identity(store.location, head, corpus_id, lineage)
@@ -155,16 +155,16 @@ class Archive:
             return cls(store, checks.check_document(fetch_blob(store, key, blob, cache), Snapshot, identity), cache)
 
     def beside(self, blob: Blob, identity: Identified) -> "Archive":
-        """Another snapshot in the same store."""
+        """Opens another snapshot in the same store."""
         return Archive.named(self.store, blob, identity, self._cache)
 
     def previous(self) -> "Archive | None":
-        """The lineage's snapshot before this one."""
+        """Returns the lineage's snapshot before this one."""
         blob = self.snapshot.previous
         return self.beside(blob, self.identity) if blob else None
 
     def history(self) -> Iterator["Archive"]:
-        """The lineage's earlier snapshots, latest first, each proven to be contained in this one."""
+        """Yields the lineage's earlier snapshots, latest first, each proven to be contained in this one."""
         later = self
         while earlier := later.previous():
             if earlier.snapshot.at > later.snapshot.at or not self.contains(earlier.snapshot):
@@ -177,7 +177,7 @@ class Archive:
             later = earlier
 
     def superseded(self) -> "Archive | None":
-        """The last snapshot of the lineage that this one replaced, unless a takedown purged it."""
+        """Returns the last snapshot of the lineage that this one replaced, unless a takedown purged it."""
         earlier = self.snapshot.supersedes
         if not earlier or not earlier.snapshot:
             return None
@@ -187,6 +187,17 @@ class Archive:
             problem = f"supersedes a lineage at {earlier.at}, but that lineage ends at {archive.snapshot.at}"
             raise BadObject.at(self.store, keys.snapshot(self.blob.sha256), problem)
         return archive
+
+    def lineages(self, stop_at_damage: bool = False) -> Iterator["Archive"]:
+        """Yields this archive, then the last snapshot of each lineage before it, until one is missing."""
+        current: Archive | None = self
+        try:
+            while current:
+                yield current
+                current = current.superseded()
+        except BadObject as error:
+            if not error.missing and not stop_at_damage:
+                raise
 
     def removals(self) -> list[Removal]:
         if not (blob := self.snapshot.removals):
@@ -205,11 +216,12 @@ class Archive:
         self._last_catalog = span, catalog
         return catalog
 
-    def spans(self, after: int = 0) -> Iterator[Span]:
-        """The manifests of the segments that hold any event above `after`, in order."""
+    def spans(self, after: int = 0, guard: Callable[[], AbstractContextManager[None]] = nullcontext) -> Iterator[Span]:
+        """Yields the span of each manifest with an event above `after`. `guard` may pass over a bad catalog."""
         catalogs = self.snapshot.catalogs
         for catalog in catalogs[bisect_left(catalogs, after + 1, key=lambda span: span.last_sequence) :]:
-            yield from (span for span in self.catalog(catalog).manifests if span.last_sequence > after)
+            with guard():
+                yield from (span for span in self.catalog(catalog).manifests if span.last_sequence > after)
         if self.snapshot.open and self.snapshot.at > after:
             yield self.snapshot.open
 
@@ -219,7 +231,7 @@ class Archive:
             return checks.check_manifest(fetch_blob(self.store, key, span), span, self.identity)
 
     def segment(self, manifest: Manifest) -> bytes:
-        """The segment's bytes, with the digest checked. Across a network they travel as the twin."""
+        """Returns the segment's checked bytes. From a remote store it fetches the twin, which is smaller."""
 
         def read(manifest: Manifest) -> bytes:
             if self.store.is_remote:
@@ -230,7 +242,7 @@ class Archive:
         return self._or_from_successor(read, manifest, manifest.segment)
 
     def twin(self, manifest: Manifest) -> tuple[bytes, bytes]:
-        """The twin, and the segment that it decodes to, with the digest checked."""
+        """Returns the twin and the segment that it decodes to, with the digest checked."""
         twins = {}
 
         def read(manifest: Manifest) -> bytes:
@@ -241,7 +253,7 @@ class Archive:
         return twins.get(manifest.sha256) or encode_twin(segment), segment
 
     def provenance(self, manifest: Manifest) -> bytes:
-        """The segment's provenance object, with the digest checked; empty if it has none."""
+        """Returns the segment's checked provenance object, or empty bytes if it has none."""
 
         def read(manifest: Manifest) -> bytes:
             blob = manifest.provenance
@@ -250,7 +262,7 @@ class Archive:
         return self._or_from_successor(read, manifest, manifest.provenance) if manifest.provenance else b""
 
     def _or_from_successor(self, read: Callable[[Manifest], bytes], manifest: Manifest, blob: Blob) -> bytes:
-        """An open segment's objects are deleted once superseded, but their bytes begin their successors."""
+        """An old open segment may have been deleted, but it is a prefix of the one that replaces it."""
         try:
             return read(manifest)
         except (BadObject, Forbidden):
@@ -268,7 +280,7 @@ class Archive:
             raise
 
     def unpack(self, manifest: Manifest, segment: bytes, provenance: bytes) -> list[Record]:
-        """The records in bytes whose digests have been checked."""
+        """Decodes the records from a segment and a provenance object whose digests have been checked."""
         with blaming(self.store, keys.segment(manifest.sha256)):
             records = checks.check_segment(segment, manifest)
         if manifest.provenance:
@@ -281,7 +293,7 @@ class Archive:
         return manifest, self.unpack(manifest, self.segment(manifest), self.provenance(manifest))
 
     def segments(self, after: int = 0, at: int = MAX_SEQUENCE) -> Iterator[tuple[Manifest, list[Record]]]:
-        """Each whole segment that may hold an event above `after` and up to `at`, read a little ahead."""
+        """Yields each whole segment that may hold an event above `after` and up to `at`. It reads a few ahead."""
         spans = takewhile(lambda span: span.first_sequence <= at, self.spans(after))
         return in_threads(self.read, spans, min(self.store.concurrency, 4))
 
@@ -290,7 +302,7 @@ class Archive:
             yield from (record for record in records if after < record.event.sequence <= at)
 
     def contains(self, earlier: Snapshot) -> bool:
-        """Whether this snapshot's history, cut at the earlier one's `at`, is exactly the earlier one's."""
+        """Says whether this snapshot's history, cut at the earlier one's `at`, is exactly the earlier one's."""
         later = self.snapshot
         if _lineage_facts(later) != _lineage_facts(earlier) or later.at < earlier.at:
             return False

@@ -34,7 +34,7 @@ def content_type(key: str) -> str:
 
 
 def cache_control(key: str) -> str:
-    if keys.OBJECT_KEY.fullmatch(key) or DIGEST_NAMED.fullmatch(key):
+    if keys.find_kind(key) or DIGEST_NAMED.fullmatch(key):
         return "public, max-age=31536000, immutable, no-transform"
     if key == keys.HEAD or key.startswith(STATE):
         return "no-cache"

@@ -1,17 +1,17 @@
-"""Everything beneath a snapshot. A segment with its manifest, twin and provenance is one unit of parallel work."""
+"""Checks every object beneath a snapshot. A manifest with the objects beneath it is one unit of parallel work."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from archiver.errors import ArchiverError, IntegrityFailure, Unavailable
 from archiver.format import checks, keys
-from archiver.format.documents import Identity, Span
-from archiver.reader.archive import Archive, blaming, fetch_blob, fetch_twin, read_head
+from archiver.format.documents import Span
+from archiver.reader import walk
+from archiver.reader.archive import Archive, blaming, fetch_twin, read_head
 from archiver.runtime.parallel import in_processes, in_threads
 from archiver.runtime.progress import SILENT, Progress
-from archiver.storage.store import ReadStore
 from archiver.verify import rules
 from archiver.verify.findings import Findings
 
@@ -20,19 +20,19 @@ _ADVICE = (
     "`archiver publish --repair`, or at a mirror with `archiver mirror --repair`."
 )
 _WORTH_PROCESSES = 15_000
-"""Events. Fewer are checked sooner than workers start."""
+"""Checking fewer events than this takes less time than starting worker processes."""
 
 
 @dataclass(frozen=True)
 class Scope:
     subset: tuple[int, int] = (1, 1)
-    """(N, T): the Nth of every T segments. A segment keeps its place as the archive grows."""
+    """(N, T) selects the Nth of every T segments. A segment stays in the same subset as the archive grows."""
     history: bool = False
     jobs: int = 1
 
 
 def verify_current(archive: Archive, scope: Scope, progress: Progress = SILENT) -> tuple[Archive, Findings]:
-    """Gives the archive that passed: a later one, if a publisher went on and deleted objects meanwhile."""
+    """Returns the archive that passed, which is a later one if a publisher deleted objects during the check."""
     for _ in range(5):
         try:
             return archive, verify(archive, scope, progress)
@@ -49,13 +49,11 @@ def verify_current(archive: Archive, scope: Scope, progress: Progress = SILENT) 
 
 
 def _successor(archive: Archive) -> Archive | None:
-    """What the head names now, if that follows on. An older or another head excuses no damage."""
+    """Returns the present head's archive if it continues this one. An older or unrelated head excuses no damage."""
     later, earlier = Archive.under(archive.store, read_head(archive.store)), archive.snapshot
     replaced = later.snapshot.supersedes
-    if replaced and (later.identity.corpus_id, replaced.history_lineage) == (
-        earlier.corpus_id,
-        earlier.history_lineage,
-    ):
+    is_same_corpus = later.identity.corpus_id == earlier.corpus_id
+    if is_same_corpus and replaced and replaced.history_lineage == earlier.history_lineage:
         return later
     return later if later.snapshot.at > earlier.at and later.contains(earlier) else None
 
@@ -79,12 +77,11 @@ def verify(archive: Archive, scope: Scope, progress: Progress = SILENT) -> Findi
 
 def _check_snapshot(archive: Archive, scope: Scope, findings: Findings, progress: Progress) -> None:
     findings.snapshots += 1
-    with findings.noting():
-        archive.removals()
+    _check_objects(archive, walk.snapshot_objects(archive), findings)
     (turn, turns), store, count = scope.subset, archive.store, archive.snapshot.record_count
-    spans = (span for ordinal, span in enumerate(_spans(archive, findings)) if ordinal % turns == turn - 1)
+    spans = (span for ordinal, span in enumerate(archive.spans(guard=findings.noting)) if ordinal % turns == turn - 1)
     part_count = rules.parts_for(count // turns)
-    work = partial(_check_segment, store, archive.identity, part_count)
+    work = partial(_check_segment, Archive(store, archive.snapshot), part_count)
     if store.is_remote:
         results = in_threads(work, spans, min(store.concurrency, 8))
     else:
@@ -99,51 +96,38 @@ def _check_snapshot(archive: Archive, scope: Scope, findings: Findings, progress
         findings.bad = check.broken(saw_every_event=findings.events - before == count) | findings.bad
 
 
-def _spans(archive: Archive, findings: Findings) -> Iterator[Span]:
-    for span in archive.snapshot.catalogs:
-        listed: tuple[Span, ...] = ()
+def _check_objects(archive: Archive, refs: Iterable[walk.ObjectRef], findings: Findings) -> None:
+    for ref in refs:
         with findings.noting():
-            listed = archive.catalog(span).manifests
-        yield from listed
-    if archive.snapshot.open:
-        yield archive.snapshot.open
+            walk.read(archive, ref)
 
 
-def _check_segment(
-    store: ReadStore, identity: Identity, part_count: int, span: Span
-) -> tuple[Findings, rules.Claims | None]:
-    findings = Findings()
-    manifest = segment = records = None
-    with findings.noting(), blaming(store, key := keys.manifest(span.sha256)):
-        manifest = checks.check_manifest(fetch_blob(store, key, span), span, identity)
-    if not manifest:
-        return findings, None
+def _check_segment(archive: Archive, part_count: int, span: Span) -> tuple[Findings, rules.Claims | None]:
+    findings, store = Findings(), archive.store
+    sound: dict[keys.ObjectKind, bytes] = {}
     with findings.noting():
-        segment = fetch_blob(store, keys.segment(manifest.sha256), manifest.segment)
-    with findings.noting():
-        segment = fetch_twin(store, manifest, segment)[1]
-    if segment:
-        with findings.noting(), blaming(store, keys.segment(manifest.sha256)):
+        manifest = archive.manifest(span)
+        for ref in walk.segment_objects(archive, manifest):
+            with findings.noting():
+                if ref.kind is keys.twin:  # A sound twin stands in for a bad segment, so the events are still checked.
+                    sound[keys.segment] = fetch_twin(store, manifest, sound.get(keys.segment))[1]
+                else:
+                    sound[ref.kind] = walk.read(archive, ref)
+    if segment := sound.get(keys.segment):
+        with findings.noting(), blaming(store, key := keys.segment(manifest.sha256)):
             records = checks.check_segment(segment, manifest)
             findings.segments, findings.events, findings.byte_count = 1, len(records), len(segment)
-    if manifest.provenance:
-        with findings.noting(), blaming(store, key := keys.provenance(manifest.provenance.sha256)):
-            provenance = fetch_blob(store, key, manifest.provenance)
-            if records:
-                checks.attach_provenance(provenance, records)
-    return findings, rules.claims_of(keys.segment(manifest.sha256), records, part_count) if records else None
+            if manifest.provenance and keys.provenance in sound:
+                with findings.noting(), blaming(store, keys.provenance(manifest.provenance.sha256)):
+                    checks.attach_provenance(sound[keys.provenance], records)
+            return findings, rules.claims_of(key, records, part_count)
+    return findings, None
 
 
 def _check_history(archive: Archive, findings: Findings, progress: Progress) -> None:
     """Earlier open segments may be gone, but the documents that cite them stay."""
-    seen = set(archive.snapshot.catalogs)
+    seen = {ref.key for ref in walk.snapshot_objects(archive)}
     for earlier in archive.history():
         findings.snapshots += 1
         progress.step("verifying snapshots", findings.snapshots)
-        for span in set(earlier.snapshot.catalogs) - seen:
-            seen.add(span)
-            with findings.noting():
-                earlier.catalog(span)
-        if earlier.snapshot.open:
-            with findings.noting():
-                earlier.manifest(earlier.snapshot.open)
+        _check_objects(earlier, walk.lasting_objects(earlier, seen), findings)

@@ -1,4 +1,4 @@
-"""Rendering the site again from verified events, and comparing it with what is served."""
+"""Renders the site again from verified events, and compares it with what is served."""
 
 import tempfile
 from dataclasses import dataclass, field
@@ -9,10 +9,10 @@ from typing import cast
 from archiver.errors import InvalidInput
 from archiver.format.documents import Snapshot
 from archiver.publish.destination import retention, themes
-from archiver.publish.destination.leftovers import leftovers
-from archiver.publish.destination.lost_settings import read_settings_copy, settings_in_feed
+from archiver.publish.destination.lost_settings import settings_in_feed
 from archiver.publish.destination.marker import Marker, read_marker
 from archiver.publish.destination.pages import site_files, stray_files
+from archiver.publish.destination.purge import leftovers
 from archiver.reader.archive import Archive, BadObject, blaming, fetch
 from archiver.reader.index.cache import cache_in
 from archiver.reader.index.segments import LocalSegments
@@ -22,7 +22,7 @@ from archiver.render.version import site_version
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
 from archiver.storage import is_http, open_read_store
-from archiver.storage.store import Store
+from archiver.storage.store import ListableStore
 from archiver.verify import rewriting
 from archiver.verify.confinement import confined
 from archiver.verify.findings import Findings
@@ -63,7 +63,7 @@ def verify_site(location: str, archive: Archive, byte_count: int, jobs: int, pro
                 raise
     findings = compared.findings
     if store.can_list:
-        listable = cast(Store, store)
+        listable = cast(ListableStore, store)
         strays = stray_files(listable, compared.wanted, snapshot.corpus_id)
         findings.bad |= dict.fromkeys(strays, "is no part of the site")
         findings.bad |= dict.fromkeys(retention.unpurged_objects(listable, archive), "is left from before a takedown")
@@ -77,7 +77,7 @@ def _settings(archive: Archive, marker: Marker) -> tuple[SiteSettings, themes.Th
     store, settings = archive.store, marker.settings
     if marker.revision:
         return settings, themes.stored_theme(store, settings.theme) if settings.theme else {}
-    if copy := read_settings_copy(store):
+    if copy := themes.read_settings_copy(store):
         return copy.settings, copy.theme
     return settings_in_feed(store, archive.identity.corpus_id) or settings, {}
 
@@ -95,7 +95,7 @@ def _compare(
     jobs: int,
     progress: Progress,
 ) -> _Comparison:
-    """Takes only what can be sent to another process."""
+    """Every argument can be pickled, because a site with a theme is rendered in another process."""
     store, result = open_read_store(location), _Comparison()
     archive = Archive(store, snapshot)
 

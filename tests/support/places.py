@@ -1,8 +1,8 @@
 """Looking at a destination, be it a directory or a bucket."""
 
 from archiver.format import keys
-from archiver.publish.destination.retention import Reached
 from archiver.reader import open_archive
+from archiver.reader.walk import Reached
 from archiver.storage import open_store
 
 

@@ -1,4 +1,4 @@
-"""Proof that a source tells the same history as the archive, as far as both go."""
+"""Proves that a source has the same events as the archive, as far as both go."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -18,8 +18,8 @@ _ADVICE = (
 )
 
 
-class Reading:
-    """A source's records, with the next one in view."""
+class SourceCursor:
+    """Reads a source's records in order. `next` is the first record that has not been taken yet."""
 
     def __init__(self, source: Source, after: int) -> None:
         self.source = source
@@ -33,7 +33,7 @@ class Reading:
         return chain([self.next] if self.next else [], self._records)
 
     def skip_published(self, archive: Archive, progress: Progress) -> None:
-        """Take every record that the archive has too, or refuse. Stops early if the source does."""
+        """Takes every record that the archive has too, and refuses one that differs. Stops where the source ends."""
         for span in archive.spans(after=self.position):
             after = self.position
             taken = self._take(span)
@@ -51,7 +51,7 @@ class Reading:
         size, record = 0, self.next
         while record and record.event.sequence <= span.last_sequence:
             if len(taken) > span.record_count or size > MAX_OBJECT_BYTES:
-                break  # Already more than the segment holds.
+                break  # That is already more than the segment holds.
             taken.append(record)
             size += len(record.frame)
             record = next(self._records, None)
@@ -65,7 +65,7 @@ class Reading:
         if change.kind == "removed":
             later = chain(taken, self.rest())
             where = next(record for record in later if record.event.sequence > change.sequence)
-            for _ in later:  # If the event is only out of order, the source's own complaint says so better.
+            for _ in later:  # If the event is only out of order, the source raises a clearer error itself.
                 pass
             cause = f"{change} is published at {there}, but missing before this event"
         elif change.kind == "added":

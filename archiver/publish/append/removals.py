@@ -1,4 +1,4 @@
-"""Holds a source to its `removals`: a message that they list must be gone, blanked or corrected."""
+"""Checks a source against its `removals`: a message that they list must be gone, blanked or corrected."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,18 +12,18 @@ from archiver.history.difference.report import Difference
 from archiver.history.sources.source import Source, place
 from archiver.importers.ids import conversation_begun_by
 from archiver.publish.destination.removed import came_back, refuse_removed
-from archiver.storage.store import Store
+from archiver.storage.store import ReadStore
 
 
 class ListedMessages:
-    """Watches the new events go by, and judges the listed messages among them when all have passed."""
+    """Collects the listed messages among the new events as those are read, and checks them afterwards."""
 
     def __init__(self, source: Source, removals: Sequence[Removal]) -> None:
         self._source = source
         self._listed = ids_in(removals)
         self._places: dict[str, str] = {}
         self._unedited: dict[str, int] = {}
-        """The sequences of those that bear no sign of an edit."""
+        """The sequence of each listed message that shows no sign of an edit."""
 
     def watching(self, records: Iterable[Record]) -> Iterable[Record]:
         return self._watch(records) if self._listed else records
@@ -54,17 +54,17 @@ class ListedMessages:
             if not maybe_fresh.isdisjoint(mentioned):
                 self._unedited.pop(message_id, None)
 
-    def check_appended(self, store: Store) -> None:
+    def check_appended(self, store: ReadStore) -> None:
         refuse_removed(store, self._places)
         for message_id in self._unedited:
             raise came_back(self._places[message_id], message_id)
 
     def check_new_lineage(self, difference: Difference | None, compared_up_to: int) -> None:
-        """Up to that sequence the comparison with the replaced lineage is the judge, since it knows the old text."""
-        unmade = [message_id for message_id, sequence in self._unedited.items() if sequence > compared_up_to]
+        """Up to `compared_up_to`, the comparison with the replaced lineage decides, because it knows the old text."""
+        still_here = [message_id for message_id, sequence in self._unedited.items() if sequence > compared_up_to]
         if difference and (kept := difference.first("kept")):
-            unmade.append(kept.subject["message_id"])
-        for message_id in unmade:
+            still_here.append(kept.subject["message_id"])
+        for message_id in still_here:
             raise InvalidInput(
                 f"{self._places[message_id]}: `removals` lists message {message_id}, but it is still here, neither "
                 "blanked nor corrected. Leave it out with its relationships, or take it down with `archiver remove`."

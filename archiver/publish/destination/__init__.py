@@ -1,1 +1,1 @@
-"""What publishing and mirroring share: upload, commit the head, write pages, delete, and mark it all done."""
+"""A destination is a directory or bucket that holds an archive and its site. Start with `transaction` and `commit`."""

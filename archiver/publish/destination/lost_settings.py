@@ -2,49 +2,26 @@
 
 import html
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 
-import msgspec
-
 from archiver.errors import IntegrityFailure
-from archiver.format.canonical import DECODING_ERRORS, Document, encode
 from archiver.format.documents import MAX_OBJECT_BYTES
 from archiver.publish.destination.marker import KEY as MARKER
+from archiver.publish.destination.pages import site_folders
 from archiver.publish.destination.settings import SiteOptions
-from archiver.publish.destination.themes import Theme, theme_digest
+from archiver.publish.destination.themes import Theme, read_settings_copy
 from archiver.render import ownership
 from archiver.render.feeds import SITE_FEED
 from archiver.render.job import SiteSettings
 from archiver.render.labels import DEFAULT_TITLE
 from archiver.runtime.progress import Progress
-from archiver.storage.store import ObjectTooLarge, ReadStore, Store
-
-
-class SettingsCopy(Document, frozen=True):
-    """A theme cannot be read back from pages, and may hide the title, so a site with a theme holds this file."""
-
-    settings: SiteSettings
-    theme: Theme
-
-
-def settings_copy(settings: SiteSettings, theme: Mapping[str, bytes]) -> bytes:
-    return encode(SettingsCopy(settings, dict(theme)))
-
-
-def read_settings_copy(store: ReadStore) -> SettingsCopy | None:
-    with suppress(ObjectTooLarge, *DECODING_ERRORS):
-        copy = msgspec.json.decode(store.get(ownership.SETTINGS_COPY, MAX_OBJECT_BYTES) or b"", type=SettingsCopy)
-        return copy if copy.settings.theme == theme_digest(copy.theme) else None
-    return None
+from archiver.storage.store import ListableStore, ObjectTooLarge, ReadStore
 
 
 def recover_settings(
-    store: Store, corpus_id: str, given: SiteOptions, progress: Progress
+    store: ListableStore, corpus_id: str, given: SiteOptions, progress: Progress
 ) -> tuple[SiteSettings, Theme]:
-    """Refuses where the site has a setting that can be neither read back nor taken from the given options."""
-    from archiver.publish.destination.pages import site_folders
-
+    """Refuses if the site has a setting that can be neither read back nor taken from the given options."""
     lost = f"{store.location} has lost {MARKER}, which remembers the site settings."
     if copy := read_settings_copy(store):
         progress.note(f"{lost} They were read back from the site, with its theme.")
@@ -68,7 +45,7 @@ def recover_settings(
 
 
 def settings_in_feed(store: ReadStore, corpus_id: str) -> SiteSettings | None:
-    """The title and base URL that the site's feed shows. None if there is no such feed."""
+    """Returns the title and base URL that the site's feed shows, or None if there is no such feed."""
     with suppress(ObjectTooLarge):
         feed = store.get(SITE_FEED, MAX_OBJECT_BYTES) or b""
         heading = feed.partition(b"<entry>")[0].decode(errors="replace")

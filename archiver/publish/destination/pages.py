@@ -1,4 +1,4 @@
-"""Bringing the site's files up to date, while touching no file that is someone else's."""
+"""Brings the site's files up to date, without touching any file that is someone else's."""
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -6,16 +6,17 @@ from contextlib import AbstractContextManager, closing, nullcontext
 
 from archiver.errors import InvalidInput
 from archiver.format import keys
-from archiver.publish.destination.lost_settings import settings_copy
+from archiver.format.canonical import encode
+from archiver.publish.destination.themes import SettingsCopy
 from archiver.publish.destination.transfer import Listing, Tally, existing, listing_of, remove, send
 from archiver.render import ownership, site
 from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.runtime.parallel import in_threads
-from archiver.storage.store import Store
+from archiver.storage.store import ListableStore, Store
 
 
-def refuse_foreign_files(store: Store, settings: SiteSettings, corpus_id: str) -> None:
-    """Before a site is first made: it would be broken without these files."""
+def refuse_foreign_site_files(store: ListableStore, settings: SiteSettings, corpus_id: str) -> None:
+    """Refuses a first site if someone else's file stands where the site needs one of its own."""
 
     def is_foreign(path: str) -> bool:
         if path.endswith("/"):  # Only in a directory can a file stand where a folder must.
@@ -32,19 +33,19 @@ def refuse_foreign_files(store: Store, settings: SiteSettings, corpus_id: str) -
         )
 
 
-def has_site(store: Store) -> bool:
+def has_site(store: ListableStore) -> bool:
     return any(map(ownership.ours_by_name, site_folders(store)))
 
 
-def site_folders(store: Store) -> set[str]:
-    """The paths of all files in the site's folders, whoever wrote them."""
+def site_folders(store: ListableStore) -> set[str]:
+    """Returns the paths of all files in the site's folders, whoever wrote them."""
     return _own_part(listing_of(store, *site.FOLDERS))
 
 
 def site_files(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
-    """What `site.build` gives, as it is stored."""
+    """Yields the site's files exactly as they are stored."""
     if job.since is None and job.theme:
-        yield SiteFile(ownership.SETTINGS_COPY, settings_copy(job.settings, job.theme))
+        yield SiteFile(ownership.SETTINGS_COPY, encode(SettingsCopy(job.settings, dict(job.theme))))
     with closing(site.build(job)) as items:
         for item in items:
             yield item if isinstance(item, Obsolete) else SiteFile(item.path, ownership.stamped(item.path, item.data))
@@ -53,10 +54,7 @@ def site_files(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
 def write_site(
     store: Store, job: SiteJob, tally: Tally, step: Callable[[], AbstractContextManager[None]] = nullcontext
 ) -> None:
-    """A crash leaves a mix of old and new pages, each whole; the marker still asks for all of them.
-
-    Each of the three steps runs within `step()`, by which a purge goes on past files that it may not change.
-    """
+    """Each of the three writes runs within `step()`, which lets a purge go on past files that it may not change."""
     corpus_id = job.archive.identity.corpus_id
     listing = listing_of(store, *site.FOLDERS) if job.since is None else None
     stale = _own_part(listing or {})
@@ -78,7 +76,7 @@ def write_site(
     def may_replace(path: str, found: bytes, wanted: bytes) -> bool:
         return ownership.is_ours(path, found, corpus_id, wanted)
 
-    # Top-level pages lead to the rest, so they follow it; what the old ones led to goes last.
+    # Top-level pages link to the others, so they are written after them. Obsolete files are deleted last.
     with step(), closing(items):
         send(store, inner_files(), tally, listing, may_replace)
     with step():
@@ -87,20 +85,26 @@ def write_site(
         stale.update(listing_of(store, path) if path.endswith("/") else [path])
     with step():
         remove(store, sorted(_ours_among(store, stale, corpus_id)), tally)
+    for path in tally.left_alone:
+        if path != ownership.NOT_FOUND_PAGE:
+            job.progress.note(
+                f"Left {path} as it is: archiver did not write it. To get the site's own, delete it and run with "
+                "--rebuild-site."
+            )
 
 
-def stray_files(store: Store, wanted: set[str], corpus_id: str) -> list[str]:
-    """Files that archiver wrote, but that the site does not have."""
+def stray_files(store: ListableStore, wanted: set[str], corpus_id: str) -> list[str]:
+    """Returns the files that archiver wrote, but that the site does not have."""
     return sorted(_ours_among(store, site_folders(store) - wanted, corpus_id))
 
 
 def _own_part(listing: Listing) -> set[str]:
-    """Another archive may have been published to a folder beneath this one."""
+    """Leaves out the files of any other archive that was published to a folder beneath this one."""
     nested = tuple(key.removesuffix(keys.HEAD) for key in listing if key.endswith(f"/{keys.HEAD}"))
     return {key for key in listing if not key.startswith(nested)}
 
 
-def _ours_among(store: Store, paths: Iterable[str], corpus_id: str) -> Iterator[str]:
+def _ours_among(store: ListableStore, paths: Iterable[str], corpus_id: str) -> Iterator[str]:
     def ours(path: str) -> str | None:
         is_ours = ownership.ours_by_name(path) or ownership.is_ours(path, existing(store, path) or b"", corpus_id)
         return path if is_ours else None

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from archiver.errors import HistoryDiscontinuity
 from archiver.publish.destination.transfer import existing
-from archiver.storage.store import STATE, Store
+from archiver.storage.store import STATE, ReadStore, Store
 
 KEY = f"{STATE}removed.txt"
 
@@ -18,8 +18,8 @@ def note_removed(store: Store, message_ids: set[str]) -> None:
         store.put([(KEY, "".join(f"{name}\n" for name in sorted(_noted(store) | message_ids)).encode())])
 
 
-def refuse_removed(store: Store, appended: Mapping[str, str]) -> None:
-    """`appended` has the listed messages among the new events, each with where it came from."""
+def refuse_removed(store: ReadStore, appended: Mapping[str, str]) -> None:
+    """`appended` maps each new message that `removals` lists to its place in the source."""
     removed = _noted(store) if appended else set()
     for message_id, place in appended.items():
         if message_id in removed:
@@ -33,5 +33,5 @@ def came_back(place: str, message_id: str) -> HistoryDiscontinuity:
     )
 
 
-def _noted(store: Store) -> set[str]:
+def _noted(store: ReadStore) -> set[str]:
     return set((existing(store, KEY) or b"").decode(errors="replace").split())

@@ -10,18 +10,18 @@ from archiver.render.job import SiteSettings
 
 @dataclass(frozen=True, kw_only=True)
 class SiteOptions:
-    """None keeps what is remembered, and an empty string drops it."""
+    """For the title, base URL and theme, None keeps the remembered value, and an empty string drops it."""
 
     enabled: bool = True
     rebuild: bool = False
     title: str | None = None
     base_url: str | None = None
     theme: str | None = None
-    """A directory."""
+    """The path of the theme's directory."""
 
 
 class GivenSettings:
-    """Checks the options at once, before any work is done."""
+    """The options after they have been checked and the theme has been read, which happens before any other work."""
 
     def __init__(self, options: SiteOptions) -> None:
         self._options = options

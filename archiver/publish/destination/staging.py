@@ -1,71 +1,124 @@
-"""Archive objects that wait in a folder, laid out as they will be in the store."""
+"""Collects the objects and events of a new snapshot locally, where they wait until they are committed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 from archiver.format import keys
+from archiver.format.canonical import digest, encode
+from archiver.format.documents import Manifest
+from archiver.format.packing import Packed
+from archiver.format.segment import Record
+from archiver.format.twin import encode_twin
+from archiver.publish.destination.state import Destination
 from archiver.publish.destination.transfer import Tally, existing, listing_of, send
+from archiver.reader.archive import Archive
+from archiver.reader.index.cache import Cache
+from archiver.reader.index.tables import Index
 from archiver.runtime.files import sync
 from archiver.runtime.progress import Progress
 from archiver.storage.directory import write_public
-from archiver.storage.store import Store
+from archiver.storage.store import LocalDisk, Store
 
-# What is referred to goes before what refers to it.
-_ORDER = (("segments", "provenance", "removals"), ("manifests",), ("catalogs",), ("snapshots",))
 _WORTH_A_LISTING = 64
+"""For more objects than this, listing a bucket is cheaper than asking it for each."""
 _WORTH_AN_EARLY_SYNC = 2**19
 
 
+def packed_objects(packed: Packed) -> Iterator[tuple[str, bytes]]:
+    """Yields the key and bytes of a newly packed segment, its twin, its provenance and its manifest."""
+    manifest = packed.manifest
+    yield keys.segment(manifest.sha256), packed.segment
+    yield keys.twin(manifest.sha256), encode_twin(packed.segment)
+    if manifest.provenance:
+        yield keys.provenance(manifest.provenance.sha256), packed.provenance
+    document = encode(manifest)
+    yield keys.manifest(digest(document)), document
+
+
 class Staging:
-    """For a directory that is locked, objects wait on its own disk, so that they are written only once."""
+    """Keeps objects in `folder`, under their keys: on `disk` if given, so that they are written once, or in the cache.
 
-    def __init__(self, store: Store, scratch: Path, is_locked: bool) -> None:
-        self._store = store
-        self._directory = store.disk if is_locked else None
-        self.folder = Path(self._directory.staging_folder()) if self._directory else scratch
-        self._waiting: dict[str, int] = {}
-        for name in (name for names in _ORDER for name in names):
-            (self.folder / keys.ROOT / name).mkdir(parents=True, exist_ok=True)
+    `Transaction.stage` makes one that can be committed. A dry run makes its own.
+    """
 
-    def add(self, key: str, data: bytes) -> None:
-        """Safe to call from several threads."""
+    def __init__(
+        self,
+        destination: Destination,
+        cache: Cache,
+        corpus_id: str,
+        base: Archive | None,
+        progress: Progress,
+        disk: LocalDisk | None = None,
+    ) -> None:
+        if destination.options.site.enabled and not destination.marker.mentions_site:
+            from archiver.publish.destination.pages import refuse_foreign_site_files
+
+            refuse_foreign_site_files(destination.store, destination.settings, corpus_id)
+        self.destination = destination
+        self.cache = cache
+        self.at = base.snapshot.at if base else 0
+        """The sequence of the last event in the base or in an added segment."""
+        self.folder = Path(disk.staging_folder()) if disk else cache.scratch
+        self._base = base
+        self._progress = progress
+        self._disk = disk
+        self._sizes: dict[str, int] = {}
+        for kind in keys.KINDS:
+            (self.folder / kind.prefix).mkdir(parents=True, exist_ok=True)
+
+    @cached_property
+    def index(self) -> Index:
+        """The index, with the events of the base and of every segment added since."""
+        index = self.cache.index()
+        index.follow(self._base, self._progress)
+        return index
+
+    def add_segment(self, manifest: Manifest, records: list[Record], closed: bool) -> int:
+        """Indexes the next segment and counts its new events. Raises `BrokenRule` if one contradicts an earlier one."""
+        self.at = manifest.at
+        return self.index.add(manifest, records, closed)
+
+    def add_published_segment(self, origin: Archive, manifest: Manifest, records: list[Record]) -> int:
+        """Works like `add_segment` for a segment of another archive, in which a broken rule counts as damage."""
+        self.at = manifest.at
+        return self.index.add_published(origin, manifest, records)
+
+    def add_object(self, key: str, data: bytes) -> None:
+        """Several threads may call this at once."""
         path = f"{self.folder}/{key}"
         try:
             write_public(path, data)
-            if self._directory and len(data) >= _WORTH_AN_EARLY_SYNC:
+            if self._disk and len(data) >= _WORTH_AN_EARLY_SYNC:
                 sync(path)  # The disk works while the next segment is packed.
         except OSError as error:
             error.filename = path
             raise
-        self._waiting[key] = len(data)
+        self._sizes[key] = len(data)
 
-    def upload(self, tally: Tally, progress: Progress, keep: bool) -> None:
-        """A crash leaves objects that nothing refers to yet, which the next run finds and does not send again."""
-        store, waiting, self._waiting = self._store, self._waiting, {}
-        many = store.is_remote and len(waiting) > _WORTH_A_LISTING
-        listing = listing_of(store, keys.ROOT) if many else None
-        done = 0
+    def upload(self, store: Store, tally: Tally) -> None:
+        """Stores the waiting objects that the store lacks, each before any object that refers to it."""
+        sizes, self._sizes = self._sizes, {}
+        listing = listing_of(store, keys.ROOT) if store.is_remote and len(sizes) > _WORTH_A_LISTING else None
 
-        def within(folders: tuple[str, ...]) -> Iterator[str]:
-            nonlocal done
-            for key in waiting:
-                if key.split("/")[1] in folders:
-                    done += 1
-                    progress.step("storing objects", done, len(waiting))
-                    yield key
+        def in_order() -> Iterator[str]:
+            for done, key in enumerate(sorted(sizes, key=keys.rank_of), 1):
+                self._progress.step("storing objects", done, len(sizes))
+                yield key
 
-        def lacking(names: Iterator[str]) -> Iterator[tuple[str, str]]:
-            for key in names:
+        def lacking(group: Iterable[str]) -> Iterator[tuple[str, str]]:
+            for key in group:
                 found = existing(store, key)
                 if found is None or found != (self.folder / key).read_bytes():
-                    tally.files_written += 1
-                    tally.bytes_written += waiting[key]
+                    tally.count_write(sizes[key])
                     yield key, str(self.folder / key)
 
-        for folders in _ORDER:
-            if self._directory:
-                self._directory.adopt(lacking(within(folders)))
+        for _, group in groupby(in_order(), keys.rank_of):
+            if self._disk:
+                self._disk.adopt(lacking(group))
             else:
-                send(store, ((key, (self.folder / key).read_bytes()) for key in within(folders)), tally, listing)
-        for key in () if keep else waiting:
-            (self.folder / key).unlink(missing_ok=True)
+                send(store, ((key, (self.folder / key).read_bytes()) for key in group), tally, listing)
+        if not (store.is_remote and self.destination.options.site.enabled):  # Rendering would fetch them again.
+            for key in sizes:
+                (self.folder / key).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What must hold before one lineage takes another's place, for a publisher and for a mirror."""
+"""The checks that a publisher and a mirror make before one lineage replaces another."""
 
 from collections.abc import Sequence
 
@@ -7,21 +7,13 @@ from archiver.format.documents import Removal
 from archiver.history.difference.accounting import compare
 from archiver.history.difference.report import Difference
 from archiver.publish.destination.marker import Marker
-from archiver.publish.destination.retention import with_superseded
 from archiver.reader.archive import Archive, BadObject
 
 
 def check_successor(name: str, lineage: str, removals: Sequence[Removal], old: Archive, marker: Marker) -> None:
-    """`name` is where the new lineage comes from."""
-    used = {
-        *marker.retired,
-        *(
-            a.snapshot.supersedes.history_lineage
-            for a in with_superseded(old, past_damage=True)
-            if a.snapshot.supersedes
-        ),
-    }
-    if lineage in used:
+    """Refuses a lineage that was used before or that lacks a takedown. `name` is the source that offers it."""
+    replaced = (archive.snapshot.supersedes for archive in old.lineages(stop_at_damage=True))
+    if lineage in marker.retired or any(earlier and earlier.history_lineage == lineage for earlier in replaced):
         raise HistoryLineageMismatch(
             f"{name} has lineage {lineage}, which {old.store.location} has already replaced. A lineage is never used "
             "twice: `archiver restore` gives an old copy a fresh one."
@@ -36,7 +28,7 @@ def check_successor(name: str, lineage: str, removals: Sequence[Removal], old: A
 
 
 def compare_lineages(name: str, old: Archive, new: Archive) -> Difference | None:
-    """Tally the changes, and refuse one that undoes a takedown. None if the old archive is too damaged to tell."""
+    """Returns the changes, or None if the old archive is too damaged to tell. Refuses one that undoes a takedown."""
     try:
         difference = compare(old, new)
     except BadObject as error:

@@ -1,17 +1,22 @@
-"""A compare-and-swap has three outcomes: done, refused and unknown. Looking settles the last two."""
+"""Replaces the head and the marker by compare-and-swap.
+
+After a conflict or a timeout, each function reads the object again to see whether its own write landed.
+"""
 
 from contextlib import suppress
+
+from msgspec.structs import replace
 
 from archiver.errors import Unavailable
 from archiver.format import keys
 from archiver.format.canonical import encode
 from archiver.format.documents import MAX_OBJECT_BYTES, Snapshot, head_of, identity_of
+from archiver.publish.destination import marker as markers
 from archiver.reader.archive import Archive, BadObject, read_head
 from archiver.storage.store import Conflict, LockLost, Store
 
 
-def swap_own(store: Store, key: str, data: bytes, version: str | None) -> str:
-    """As `Store.swap`, but a write that was stored and reported as failed counts as done."""
+def _swap(store: Store, key: str, data: bytes, version: str | None) -> str:
     try:
         return store.swap(key, data, version)
     except LockLost:
@@ -23,18 +28,28 @@ def swap_own(store: Store, key: str, data: bytes, version: str | None) -> str:
         raise
 
 
-def swap_head(store: Store, snapshot: Snapshot, version: str | None) -> str | None:
-    """Commit. Gives the head's new version, or None if another run has already built on this commit."""
+def swap_marker(store: Store, marker: markers.Marker, version: str | None) -> tuple[markers.Marker, str]:
+    """Returns the marker as it was stored, with its next revision, and the version to pass next time."""
+    marker = replace(marker, revision=marker.revision + 1)
+    try:
+        return marker, _swap(store, markers.KEY, encode(marker), version)
+    except Conflict:
+        raise LockLost(f"Another run wrote to {store.location} during this one. Run again.") from None
+
+
+def swap_head(store: Store, snapshot: Snapshot, version: str | None) -> bool:
+    """Returns False if the snapshot became the head, but another run has already committed a later one."""
     head = head_of(snapshot)
     try:
-        return swap_own(store, keys.HEAD, encode(head), version)
+        _swap(store, keys.HEAD, encode(head), version)
+        return True
     except (Conflict, Unavailable) as error:
         with suppress(BadObject):
             found = store.get(keys.HEAD, MAX_OBJECT_BYTES) and read_head(store)
             archive = Archive.under(store, found) if found and identity_of(found) == identity_of(head) else None
             while archive and archive.snapshot.at >= snapshot.at:
                 if archive.blob == head.snapshot:
-                    return None
+                    return False
                 archive = archive.previous()
         if isinstance(error, Conflict):
             raise Unavailable(f"Another run changed {store.location} before this one could. Run again.") from None

@@ -8,8 +8,10 @@ from pathlib import Path
 import msgspec
 
 from archiver.errors import IntegrityFailure, InvalidInput
-from archiver.format.canonical import DECODING_ERRORS, digest, encode
+from archiver.format.canonical import DECODING_ERRORS, Document, digest, encode
 from archiver.format.documents import MAX_OBJECT_BYTES
+from archiver.render.job import SiteSettings
+from archiver.render.ownership import SETTINGS_COPY
 from archiver.storage.store import STATE, ObjectTooLarge, ReadStore
 
 FOLDER = f"{STATE}themes/"
@@ -19,8 +21,22 @@ MAX_THEME_FILES = 1000
 Theme = dict[str, bytes]
 
 
+class SettingsCopy(Document, frozen=True):
+    """A site with a theme also holds this file, because its pages show neither the theme nor, perhaps, the title."""
+
+    settings: SiteSettings
+    theme: Theme
+
+
+def read_settings_copy(store: ReadStore) -> SettingsCopy | None:
+    with suppress(ObjectTooLarge, *DECODING_ERRORS):
+        copy = msgspec.json.decode(store.get(SETTINGS_COPY, MAX_OBJECT_BYTES) or b"", type=SettingsCopy)
+        return copy if copy.settings.theme == theme_digest(copy.theme) else None
+    return None
+
+
 def read_theme_folder(folder: str) -> Theme:
-    """What is read becomes public, so only what a site can use is, and nothing hidden."""
+    """Reads only the files that a site can use, and no hidden ones, because everything read becomes public."""
     if not os.path.isdir(folder):
         raise InvalidInput(f"The theme {folder} is not a directory.")
     theme: Theme = {}

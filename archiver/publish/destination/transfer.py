@@ -1,4 +1,4 @@
-"""Sending a store only what it lacks."""
+"""Sends a store only the files that it lacks, and counts what was written and deleted."""
 
 import hashlib
 import os
@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 from archiver.format.documents import MAX_OBJECT_BYTES
 from archiver.runtime.parallel import in_threads
-from archiver.storage.store import ObjectTooLarge, Store
+from archiver.runtime.progress import Progress
+from archiver.storage.store import ListableStore, ObjectTooLarge, ReadStore, Store
 
 Listing = dict[str, str | None]
-"""Keys, each with what the store says of its MD5."""
+"""Maps each key to the MD5 that the store reports for it, if it reports one."""
 
 
 @dataclass
@@ -20,12 +21,20 @@ class Tally:
     bytes_written: int = 0
     files_deleted: int = 0
     left_alone: list[str] = field(default_factory=list)
-    """Files of someone else's, at paths that the site wanted."""
+    """The paths that the site needed, but at which someone else's file stands."""
     mended: list[str] = field(default_factory=list)
     """Objects that were missing or damaged, and were put back."""
 
+    def count_write(self, byte_count: int) -> None:
+        self.files_written += 1
+        self.bytes_written += byte_count
 
-def listing_of(store: Store, *prefixes: str) -> Listing:
+    def note_mended(self, key: str, progress: Progress) -> None:
+        self.mended.append(key)
+        progress.note(f"Mended {key}, which was missing or damaged.")
+
+
+def listing_of(store: ListableStore, *prefixes: str) -> Listing:
     return {entry.key: entry.md5 for prefix in prefixes for entry in store.list(prefix)}
 
 
@@ -36,9 +45,10 @@ def send(
     listing: Listing | None = None,
     may_replace: Callable[[str, bytes, bytes], bool] = lambda key, found, wanted: True,
 ) -> None:
-    """Write each file unless it is there already. A listing that covers all the keys saves reading most of them."""
+    """Writes each file unless it is there already. A listing that covers all the keys saves reading most of them."""
 
-    def verdict(file: tuple[str, bytes]) -> tuple[str, bytes, bool | None]:
+    def is_needed(file: tuple[str, bytes]) -> tuple[str, bytes, bool | None]:
+        """The answer is None for a file that differs but may not be replaced."""
         key, data = file
         if listing is not None:
             if key not in listing:
@@ -50,20 +60,19 @@ def send(
             return key, data, found is None
         return key, data, may_replace(key, found, data) or None
 
-    def needed() -> Iterator[tuple[str, bytes]]:
-        for key, data, write in in_threads(verdict, files, store.concurrency if listing != {} else 1):
-            if write:
-                tally.files_written += 1
-                tally.bytes_written += len(data)
+    def needed_files() -> Iterator[tuple[str, bytes]]:
+        for key, data, needed in in_threads(is_needed, files, store.concurrency if listing != {} else 1):
+            if needed:
+                tally.count_write(len(data))
                 yield key, data
-            elif write is None:
+            elif needed is None:
                 tally.left_alone.append(key)
 
-    store.put(needed())
+    store.put(needed_files())
 
 
-def existing(store: Store, key: str, expected_size: int = 0) -> bytes | None:
-    """The bytes there now. Empty, which no file of ours is, for a huge file, a folder or a broken link."""
+def existing(store: ReadStore, key: str, expected_size: int = 0) -> bytes | None:
+    """Returns the stored bytes. A huge file, a folder or a broken link gives empty bytes, which no file of ours has."""
     try:
         found = store.get(key, max(16 * MAX_OBJECT_BYTES, expected_size))
     except ObjectTooLarge:

@@ -1,28 +1,28 @@
-"""Getting an origin's objects: only those that the mirror lacks, and each checked before it is staged."""
+"""Fetches the objects that a mirror lacks from its origin, and checks each one before it is staged."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from archiver.errors import ArchiverError, IntegrityFailure
 from archiver.format import keys
-from archiver.format.canonical import encode, encode_lines
-from archiver.format.documents import MAX_OBJECT_BYTES, Blob, Manifest, Removal, Span
+from archiver.format.canonical import encode
+from archiver.format.documents import Blob, Manifest, Removal, Span
 from archiver.format.segment import Record
-from archiver.publish.destination.run import Destination
-from archiver.publish.destination.salvage import has_its_name
+from archiver.publish.destination.staging import Staging
+from archiver.publish.destination.transaction import Transaction
+from archiver.reader import walk
 from archiver.reader.archive import Archive
-from archiver.reader.index.tables import Index
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
 from archiver.storage.store import Forbidden, LocalDisk, ObjectTooLarge, ReadStore
 
-_STORE_EVERY = 16
-"""Segments. What a killed run has stored is not fetched again."""
+_SEGMENTS_PER_UPLOAD = 16
+"""A run uploads as it goes, because the next run does not fetch again what a killed one has stored."""
 
 
-class Nearest:
-    """The origin, except that an object is read from the mirror where that has a good copy."""
+class MirrorFirstStore:
+    """Reads an object from the mirror if that has a good copy, and otherwise from the origin."""
 
     concurrency = 6
     is_remote = True
@@ -36,30 +36,29 @@ class Nearest:
         self._first: dict[str, bytes] = {}
 
     def get(self, key: str, limit: int) -> bytes | None:
-        if not keys.OBJECT_KEY.fullmatch(key):
+        if not keys.find_kind(key):
             return self._origin.get(key, limit)
         if key in self._first:
             return self._first[key]
         with suppress(ObjectTooLarge):
-            if (data := self._mirror.get(key, limit)) and has_its_name(key, data):
+            if (data := self._mirror.get(key, limit)) and keys.matches(key, data):
                 return data
         data = self._origin.get(key, limit)
-        # Proving continuity reads the first few before they are copied.
-        if data and len(self._first) < 8 and has_its_name(key, data):
+        # The proof of continuity reads the first few objects, and the copy then needs them again.
+        if data and len(self._first) < 8 and keys.matches(key, data):
             self._first[key] = data
         return data
 
 
 class OriginAsSpares:
-    """What the origin lacks or has spoiled counts as not found, since the mirror may be able to rebuild it."""
+    """An object that the origin cannot supply counts as not found, because the mirror may be able to rebuild it."""
 
-    def __init__(self, origin: Nearest, archive: Archive) -> None:
-        self._origin = origin
+    def __init__(self, archive: Archive) -> None:
         self._archive = archive
 
     def copy_of(self, key: str) -> bytes | None:
         with suppress(ObjectTooLarge, Forbidden):
-            return self._origin.get(key, MAX_OBJECT_BYTES)
+            return self._archive.store.get(key, keys.kind_of(key).max_bytes)
         return None
 
     def removals(self) -> list[Removal]:
@@ -69,70 +68,53 @@ class OriginAsSpares:
         return self._archive.records(after)
 
 
-class _Unit(NamedTuple):
-    span: Span
+class _Fetched(NamedTuple):
     manifest: Manifest
     records: list[Record]
     objects: list[tuple[str, bytes]]
 
 
-class Copier:
-    def __init__(self, destination: Destination, progress: Progress) -> None:
-        self._destination = destination
-        self._progress = progress
+def copy_snapshot(transaction: Transaction, staging: Staging, archive: Archive, after: int, is_head: bool) -> None:
+    """Stages the snapshot and all beneath it above `after`. The events of the new head are also indexed."""
 
-    def copy(self, archive: Archive, after: int = 0, index: Index | None = None) -> None:
-        """The snapshot and all beneath it above `after`. The index, if given, takes and checks the events."""
-        destination, snapshot = self._destination, archive.snapshot
+    def fetch(span: Span) -> _Fetched:
+        manifest = archive.manifest(span)
+        (twin, segment), provenance = archive.twin(manifest), archive.provenance(manifest)
+        at_hand = {keys.twin: twin, keys.segment: segment, keys.provenance: provenance}
+        refs = walk.segment_objects(archive, manifest)
+        objects = [(ref.key, at_hand.get(ref.kind) or walk.read(archive, ref)) for ref in refs]
+        objects.append((keys.manifest(span.sha256), encode(manifest)))
+        return _Fetched(manifest, archive.unpack(manifest, segment, provenance), objects)
 
-        def fetch(span: Span) -> _Unit:
-            manifest = archive.manifest(span)
-            (twin, segment), provenance = archive.twin(manifest), archive.provenance(manifest)
-            objects = [(keys.segment(manifest.sha256), segment), (keys.twin(manifest.sha256), twin)]
-            if manifest.provenance:
-                objects.append((keys.provenance(manifest.provenance.sha256), provenance))
-            objects.append((keys.manifest(span.sha256), encode(manifest)))
-            return _Unit(span, manifest, archive.unpack(manifest, segment, provenance), objects)
-
-        for number, unit in enumerate(
-            self._saving(in_threads(fetch, archive.spans(after), archive.store.concurrency)), 1
-        ):
-            if index:
-                index.add_published(archive, unit.manifest, unit.records)
-            for key, data in unit.objects:
-                destination.staging.add(key, data)
-            if number % _STORE_EVERY == 0:
-                destination.upload()
-            self._progress.step("copying, at sequence", unit.span.last_sequence, snapshot.at)
-        if snapshot.removals:
-            destination.staging.add(keys.removals(snapshot.removals.sha256), encode_lines(archive.removals()))
-        self._stage_documents(archive, (span for span in snapshot.catalogs if span.last_sequence > after))
-
-    def copy_history(self, archive: Archive, held: Blob | None) -> None:
-        """The earlier snapshots' documents, back to one that the mirror holds with all before it."""
-        if archive.blob == held:
-            return
-        staged = set(archive.snapshot.catalogs)
-        for number, earlier in enumerate(archive.history(), 1):
-            if earlier.blob == held:
-                break
-            if span := earlier.snapshot.open:
-                self._destination.staging.add(keys.manifest(span.sha256), encode(earlier.manifest(span)))
-            self._stage_documents(earlier, set(earlier.snapshot.catalogs) - staged)
-            staged.update(earlier.snapshot.catalogs)
-            self._progress.step("copying snapshots", number)
-
-    def _stage_documents(self, archive: Archive, catalogs: Iterable[Span]) -> None:
-        for span in catalogs:
-            self._destination.staging.add(keys.catalog(span.sha256), encode(archive.catalog(span)))
-        self._destination.staging.add(keys.snapshot(archive.blob.sha256), encode(archive.snapshot))
-
-    def _saving(self, units: Iterator[_Unit]) -> Iterator[_Unit]:
-        """When the origin goes away, keep what has passed for the next run. When it lies, keep no more."""
+    def fetch_all() -> Iterator[_Fetched]:
+        """If the origin becomes unavailable, this stores what has passed so far. If it is damaged, it does not."""
         try:
-            yield from units
+            yield from in_threads(fetch, archive.spans(after), archive.store.concurrency)
         except ArchiverError as error:
             if not isinstance(error, IntegrityFailure):
                 with suppress(ArchiverError):
-                    self._destination.upload()
+                    transaction.upload(staging)
             raise
+
+    for number, (manifest, records, objects) in enumerate(fetch_all(), 1):
+        if is_head:
+            staging.add_published_segment(archive, manifest, records)
+        for key, data in objects:
+            staging.add_object(key, data)
+        if number % _SEGMENTS_PER_UPLOAD == 0:
+            transaction.upload(staging)
+        transaction.run.progress.step("copying, at sequence", manifest.at, archive.snapshot.at)
+    for ref in walk.snapshot_objects(archive):
+        if not isinstance(ref.declared, Span) or ref.declared.last_sequence > after:
+            staging.add_object(ref.key, walk.read(archive, ref))
+
+
+def copy_history(staging: Staging, archive: Archive, held: Blob | None, progress: Progress) -> None:
+    """Stages the documents of the earlier snapshots, back to `held`, which the mirror has with all before it."""
+    seen = {ref.key for ref in walk.snapshot_objects(archive)}
+    for number, earlier in enumerate(archive.history() if archive.blob != held else (), 1):
+        if earlier.blob == held:
+            break
+        for ref in walk.lasting_objects(earlier, seen):
+            staging.add_object(ref.key, walk.read(earlier, ref))
+        progress.step("copying snapshots", number)

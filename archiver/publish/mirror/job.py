@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from itertools import islice
 
 from archiver.errors import ArchiverError, HistoryDiscontinuity, HistoryLineageMismatch, NotFound
-from archiver.format.documents import Blob, Head, Snapshot, expect_identity, head_of
+from archiver.format.documents import Blob, expect_identity, head_of
 from archiver.history.difference.accounting import compare, ids_in
 from archiver.history.difference.changes import changes_between
 from archiver.history.difference.report import Difference
 from archiver.publish.destination import succession
 from archiver.publish.destination.removed import refuse_removed
-from archiver.publish.destination.repair import Extent, beyond_repair, repair, with_repairs
-from archiver.publish.destination.retention import with_superseded
-from archiver.publish.destination.run import Destination, RunOptions
-from archiver.publish.destination.transfer import Tally
-from archiver.publish.mirror.fetching import Copier, Nearest, OriginAsSpares
+from archiver.publish.destination.retention import forget_removed_text
+from archiver.publish.destination.staging import Staging
+from archiver.publish.destination.state import Destination, RunOptions
+from archiver.publish.destination.transaction import Run, RunResult, Transaction
+from archiver.publish.mirror.fetching import MirrorFirstStore, OriginAsSpares, copy_history, copy_snapshot
+from archiver.publish.repair.job import Extent, beyond_repair, repair, with_repairs
 from archiver.reader.archive import Archive, BadObject, read_head
+from archiver.reader.index.cache import Cache
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import Forbidden, ReadStore, Store
 
@@ -29,88 +31,83 @@ class MirrorOptions(RunOptions):
     history: bool = False
 
 
-@dataclass(frozen=True)
-class Mirrored:
-    snapshot: Snapshot
-    tally: Tally
-    stale_at: int | None = None
-    """Where the origin's head was, if it was an older one of the same history."""
-    difference: Difference | None = None
+def mirror(origin: ReadStore, store: Store, options: MirrorOptions, progress: Progress = SILENT) -> RunResult:
+    run, nearest = Run(store, options, progress), MirrorFirstStore(origin, store)
 
-
-def mirror(origin: ReadStore, store: Store, options: MirrorOptions, progress: Progress = SILENT) -> Mirrored:
-    nearest, tally = Nearest(origin, store), Tally()
-
-    def attempt(extent: Extent) -> Mirrored:
-        destination = Destination(store, options, progress, tally)
-        head = read_head(origin)
+    def attempt(extent: Extent) -> RunResult:
+        destination, head = run.read_destination(), read_head(origin)
         lineage = None if options.accept_lineage == head.history_lineage else options.lineage
         expect_identity(origin.location, head, options.corpus_id, lineage)
         expect_identity(origin.location, head, destination.head.corpus_id if destination.head else None)
         if not destination.head:
             expect_identity(origin.location, head, None, options.accept_lineage)
-        with destination.working_on(head):
-            return _Job(nearest, destination, options, progress).run(head, extent)
+        with run.open_cache(head) as cache:
+            is_done = head == destination.head and not extent and _is_complete(destination, options)
+            if is_done and (ours := destination.archive(cache)):
+                forget_removed_text(ours.snapshot)
+                return RunResult(ours.snapshot, run.tally)
+            theirs = Archive.under(nearest, head, cache)
+            with run.transaction() as transaction:
+                return _Update(transaction, cache, nearest, options).follow(theirs, extent)
 
     return with_repairs(attempt, store, options.repair)
 
 
-class _Job:
-    def __init__(self, origin: Nearest, destination: Destination, options: MirrorOptions, progress: Progress) -> None:
-        self._origin = origin
-        self._destination = destination
-        self._options = options
-        self._progress = progress
-        self._copier = Copier(destination, progress)
+def _is_complete(destination: Destination, options: MirrorOptions) -> bool:
+    has_history = destination.head is not None and destination.head.snapshot == destination.marker.history
+    return destination.is_complete() and (has_history or not options.history)
 
-    def run(self, head: Head, extent: Extent) -> Mirrored:
-        destination, options = self._destination, self._options
-        if head == destination.head and not extent and self._is_complete():
-            ours = destination.archive()
-            assert ours
-            destination.forget_removed(ours.snapshot)
-            return Mirrored(ours.snapshot, destination.tally)
-        theirs = Archive.under(self._origin, head, destination.cache)
-        destination.lock()
-        expect_identity(self._origin.location, head, destination.head.corpus_id if destination.head else None)
+
+class _Update:
+    """Brings a locked mirror up to date. `ours` is the mirror's archive, and `theirs` is the origin's."""
+
+    def __init__(self, transaction: Transaction, cache: Cache, origin: ReadStore, options: MirrorOptions) -> None:
+        self._transaction = transaction
+        self._destination = transaction.destination
+        self._progress = transaction.run.progress
+        self._cache = cache
+        self._origin = origin
+        self._options = options
+
+    def follow(self, theirs: Archive, extent: Extent) -> RunResult:
+        transaction, destination, options = self._transaction, self._destination, self._options
+        if destination.head:
+            expect_identity(self._origin.location, theirs.identity, destination.head.corpus_id)
         if extent:
             self._repair(theirs, extent)
-        ours, difference = destination.archive(), None
+        ours, difference = destination.archive(self._cache), None
         if ours and ours.identity != theirs.identity:
             difference, ours = self._accept(ours, theirs), None
         elif ours:
             self._prove_same_history(ours, theirs)
-        destination.check_room()
 
-        held = ours.snapshot.record_count if ours else 0
+        staging = transaction.stage(self._cache, theirs.identity.corpus_id, ours)
         if ours and theirs.snapshot.at <= ours.snapshot.at:
             kept = Archive(self._origin, ours.snapshot)
         else:
-            kept, index = theirs, destination.cache.index()
-            index.follow(ours, self._progress)
-            self._copier.copy(theirs, ours.snapshot.closed_at if ours else 0, index)
-            if not ours:
-                self._copy_superseded(theirs)
-            elif listed := ids_in(theirs.removals()):
-                appended = index.messages_after(ours.snapshot.at)
-                places = {name: f"{self._origin.location}, sequence {at}" for at, name in appended if name in listed}
-                refuse_removed(destination.store, places)
-            destination.tally.new_events = theirs.snapshot.record_count - held
+            kept = theirs
+            self._copy_new_events(staging, ours, theirs)
         history = destination.marker.history if ours else None
         if options.history and (history != kept.blob or options.repair):
-            self._copy_history(kept, None if options.repair else history)
+            self._copy_history(staging, kept, None if options.repair else history)
             history = kept.blob
-        destination.upload()
-        if head_of(kept.snapshot) != destination.head or not self._is_complete():
-            destination.commit(kept.snapshot, history=history, difference=difference)
+        if head_of(kept.snapshot) != destination.head or not _is_complete(destination, options):
+            transaction.commit(staging, kept.snapshot, history=history, difference=difference)
+        else:
+            transaction.upload(staging)
         stale_at = theirs.snapshot.at if theirs.snapshot.at < kept.snapshot.at else None
-        return Mirrored(kept.snapshot, destination.tally, stale_at, difference)
+        return RunResult(kept.snapshot, transaction.run.tally, difference, stale_at)
 
-    def _is_complete(self) -> bool:
-        head, history = self._destination.head, self._destination.marker.history
-        return self._destination.is_complete() and bool(
-            not self._options.history or (head and head.snapshot == history)
-        )
+    def _copy_new_events(self, staging: Staging, ours: Archive | None, theirs: Archive) -> None:
+        copy_snapshot(self._transaction, staging, theirs, ours.snapshot.closed_at if ours else 0, is_head=True)
+        if not ours:
+            self._copy_superseded(staging, theirs)
+        elif listed := ids_in(theirs.removals()):
+            appended = staging.index.messages_after(ours.snapshot.at)
+            places = {name: f"{self._origin.location}, sequence {at}" for at, name in appended if name in listed}
+            refuse_removed(self._destination.store, places)
+        held = ours.snapshot.record_count if ours else 0
+        self._transaction.run.tally.new_events = theirs.snapshot.record_count - held
 
     def _prove_same_history(self, ours: Archive, theirs: Archive) -> None:
         later, earlier = (theirs, ours) if theirs.snapshot.at > ours.snapshot.at else (ours, theirs)
@@ -120,10 +117,8 @@ class _Job:
         details = {}
         cause = "its removals, ancestry, superseded lineage or cut into segments differ"
         if change and change.sequence <= (ours if change.kind == "added" else later).snapshot.at:
-            cause, details = (
-                f"the first difference is at {change}, which was {change.kind}",
-                {"sequence": change.sequence},
-            )
+            cause = f"the first difference is at {change}, which was {change.kind}"
+            details = {"sequence": change.sequence}
         raise HistoryDiscontinuity(
             f"{self._origin.location} has rewritten the history that {ours.store.location} holds, within lineage "
             f"{ours.identity.history_lineage}: {cause}. The mirror is unchanged; keep it as evidence, and tell the "
@@ -150,10 +145,10 @@ class _Job:
         self._progress.note(succession.describe(ours, lineage, compared))
         return compared
 
-    def _copy_history(self, archive: Archive, held: Blob | None) -> None:
+    def _copy_history(self, staging: Staging, archive: Archive, held: Blob | None) -> None:
         try:
-            for lineage in with_superseded(archive):
-                self._copier.copy_history(lineage, held)
+            for lineage in archive.lineages():
+                copy_history(staging, lineage, held, self._progress)
         except BadObject as error:
             if not error.missing:
                 raise
@@ -162,17 +157,17 @@ class _Job:
                 "--history does. Mirror from the publisher, or leave --history out."
             ) from None
 
-    def _copy_superseded(self, archive: Archive) -> None:
+    def _copy_superseded(self, staging: Staging, archive: Archive) -> None:
         """After a restore, the replaced lineage may be the only copy of its last events."""
         try:
-            for lineage in islice(with_superseded(archive), 1, None):
-                self._copier.copy(lineage)
+            for lineage in islice(archive.lineages(), 1, None):
+                copy_snapshot(self._transaction, staging, lineage, 0, is_head=False)
         except (BadObject, Forbidden) as error:
             self._progress.note(f"A superseded lineage was not copied whole. {error.message}")
 
     def _repair(self, theirs: Archive, extent: Extent) -> None:
         destination = self._destination
-        lost = repair(destination, OriginAsSpares(self._origin, theirs), extent, self._progress)
+        lost = repair(self._transaction, self._cache, OriginAsSpares(theirs), extent)
         # If a new lineage is accepted, all of it is copied and checked anyway.
         is_followed = destination.head and destination.head.history_lineage == theirs.identity.history_lineage
         if lost and self._options.repair and is_followed:

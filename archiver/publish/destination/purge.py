@@ -1,7 +1,8 @@
-"""What a takedown's purge cannot remove: files that the store protects, and files that archiver does not own.
+"""Purges a destination after a takedown, and reports the files that may still hold the removed text.
 
-Only the old lineage can tell whether a file holds the removed text, and the purge deletes that lineage. So such files
-are found before the commit and noted in `archiver-state/`. Each counts until it is deleted or changed.
+Those are files that the store protects, and leftovers: files that archiver does not own. Only the old lineage can tell
+whether a file holds the removed text, and the purge deletes that lineage. So leftovers are found before the commit and
+noted in `archiver-state/`. Each one counts until it is deleted or changed.
 """
 
 import gzip
@@ -21,8 +22,11 @@ from archiver.history.difference.blanking import fields_of
 from archiver.history.difference.changes import changes_between
 from archiver.history.difference.phrases import Phrase, lost_phrases, phrases_in
 from archiver.history.difference.report import Difference
-from archiver.publish.destination.pages import site_folders
-from archiver.publish.destination.transfer import existing
+from archiver.publish.destination import retention
+from archiver.publish.destination.pages import has_site, site_folders
+from archiver.publish.destination.removed import note_removed
+from archiver.publish.destination.state import Destination
+from archiver.publish.destination.transfer import Tally, existing, remove
 from archiver.reader.archive import Archive, BadObject
 from archiver.render import ownership
 from archiver.runtime.parallel import in_threads
@@ -35,7 +39,7 @@ _COMPRESSED = (".gz", ".zst", ".br")
 _TOP_LEVEL = ("index.html", "about.html", "feed.atom", "sitemap.xml")
 
 
-def note_leftovers(store: Store, old: Archive, new: Archive, difference: Difference | None) -> None:
+def _note_leftovers(store: Store, old: Archive, new: Archive, difference: Difference | None) -> None:
     """Notes the files at the site's paths that may hold what `new` takes down, and that the purge will not touch."""
     suspects = dict(_foreign_files(store, new.identity.corpus_id))
     if not suspects:
@@ -59,7 +63,7 @@ def note_leftovers(store: Store, old: Archive, new: Archive, difference: Differe
 
 
 def leftovers(store: ReadStore) -> list[str]:
-    """The noted files that are still as they were."""
+    """Returns the noted files that have not changed since."""
 
     def unchanged(entry: tuple[str, str]) -> str | None:
         with suppress(ObjectTooLarge, ValueError):  # A stranger's note may name something that is not a key.
@@ -70,14 +74,26 @@ def leftovers(store: ReadStore) -> list[str]:
 
 
 class Purge:
-    """Lets a purge do all that it can, and then fails it if anything is left."""
+    """The steps that a takedown adds to a commit. They do all that they can, and then fail if anything is left."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, before: Destination, tally: Tally) -> None:
+        self.has_site = before.marker.mentions_site or has_site(store)
         self._store = store
+        self._tally = tally
         self._denied: list[Denied] = []
 
+    def prepare(self, old: Archive | None, new: Archive, difference: Difference | None) -> None:
+        if difference:
+            note_removed(self._store, difference.removed_ids)
+        if old and old.snapshot.removals != new.snapshot.removals and self.has_site:
+            _note_leftovers(self._store, old, new, difference)
+
+    def delete_old_objects(self, archive: Archive) -> None:
+        with self.tolerating_denials():
+            remove(self._store, retention.objects_from_before_takedown(self._store, archive), self._tally)
+
     @contextmanager
-    def step(self) -> Iterator[None]:
+    def tolerating_denials(self) -> Iterator[None]:
         try:
             yield
         except Denied as error:
@@ -104,7 +120,7 @@ def _noted(store: ReadStore) -> dict[str, str]:
 
 
 def _foreign_files(store: Store, corpus_id: str) -> Iterator[tuple[str, bool]]:
-    """Others' files in the place of a list or feed, and compressed copies; each with whether it can be searched."""
+    """Yields others' files in the place of a list or feed, and compressed copies, with whether each is searchable."""
 
     def examine(path: str) -> tuple[str, bool] | None:
         found = existing(store, path)
@@ -123,7 +139,7 @@ def _foreign_files(store: Store, corpus_id: str) -> Iterator[tuple[str, bool]]:
 
 
 def _text(path: str, data: bytes) -> str | None:
-    """None for what cannot be searched: Brotli, damaged data, and the packed words of the search index."""
+    """Returns None for what cannot be searched: Brotli, damaged data, and the packed words of the search index."""
     if path.endswith(".br") or ".bin." in path:
         return None
     with suppress(OSError, EOFError, zlib.error, zstandard.ZstdError):

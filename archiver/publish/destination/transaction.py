@@ -1,0 +1,150 @@
+"""The one way to write to a destination.
+
+Each step returns the object that the next step needs, so the steps cannot be taken in a wrong order:
+
+    run = Run(store, options, progress)
+    destination = run.read_destination()        # It cannot write. A run with nothing to do stops here.
+    with run.open_cache(identity) as cache, run.transaction() as transaction:
+        destination = transaction.destination   # This one was read under the lock.
+        staging = transaction.stage(cache, corpus_id, destination.archive(cache))
+        staging.add_object(key, data)
+        staging.add_segment(manifest, records, closed)
+        transaction.commit(staging, snapshot)
+
+Repair and prune leave the head as it is, and call `restore` and `sweep` in place of `stage` and `commit`.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+from archiver.errors import ArchiverError
+from archiver.format import keys
+from archiver.format.documents import Blob, Identified, Snapshot
+from archiver.history.difference.report import Difference
+from archiver.publish.destination import marker as markers
+from archiver.publish.destination.commit import commit
+from archiver.publish.destination.settings import GivenSettings
+from archiver.publish.destination.staging import Staging
+from archiver.publish.destination.state import Destination, RunOptions
+from archiver.publish.destination.swap import swap_marker
+from archiver.publish.destination.transfer import Tally, remove
+from archiver.reader.archive import Archive
+from archiver.reader.index.cache import Cache, open_cache
+from archiver.runtime.progress import SILENT, Progress
+from archiver.storage.store import ListableStore, LockLost, Store
+
+
+class RunResult(NamedTuple):
+    snapshot: Snapshot
+    tally: Tally
+    difference: Difference | None = None
+    """The changes since the lineage that the run replaced, if it replaced one."""
+    stale_at: int | None = None
+    """The sequence of a mirror's origin, if that is behind the mirror."""
+
+
+class Run:
+    """One command's work on one destination. It can only read, until it begins a transaction."""
+
+    def __init__(self, store: Store, options: RunOptions, progress: Progress) -> None:
+        self.store: ListableStore = store
+        self.progress = progress
+        self.tally = Tally()
+        self._writable_store = store
+        self._options = options
+        self._given = GivenSettings(options.site)
+
+    def read_destination(self, progress: Progress = SILENT) -> Destination:
+        return Destination(self.store, self._options, self._given, progress)
+
+    def open_cache(self, identity: Identified) -> AbstractContextManager[Cache]:
+        return open_cache(identity, self.store.address, self._options.wait, self.store.location)
+
+    @contextmanager
+    def transaction(self) -> Iterator["Transaction"]:
+        """Locks other runs out of the destination until the block ends."""
+        try:
+            with self._writable_store.exclusive(self._options.wait):
+                transaction = Transaction(self, self._writable_store)
+                try:
+                    yield transaction
+                finally:
+                    transaction.end()
+        except LockLost:
+            self._disown_site()
+            raise
+
+    def _disown_site(self) -> None:
+        """A late write of this stalled run may have replaced a newer page, so the next run must check every page."""
+        for _ in range(3 if self.tally.files_written else 0):
+            with suppress(ArchiverError):
+                found = self.read_destination()
+                marker = markers.disown_site(found.marker, found.head.at if found.head else 0)
+                swap_marker(self._writable_store, marker, found.marker_version)
+                return
+
+
+class Transaction:
+    """The right to write, which `Run.transaction` gives. It ends with that block, or with its commit."""
+
+    def __init__(self, run: Run, locked_store: Store) -> None:
+        self.run = run
+        self._locked_store: Store | None = locked_store
+
+    def end(self) -> None:
+        self._locked_store = None
+
+    @property
+    def _store(self) -> Store:
+        if not self._locked_store:
+            raise RuntimeError("The transaction has ended.")
+        return self._locked_store
+
+    @cached_property
+    def destination(self) -> Destination:
+        """The destination as read under the lock. It shows what other runs did while this one waited."""
+        return self.run.read_destination(self.run.progress)
+
+    def stage(self, cache: Cache, corpus_id: str, base: Archive | None) -> Staging:
+        """Begins to collect a snapshot whose events continue `base`, or start a lineage if that is None."""
+        return Staging(self.destination, cache, corpus_id, base, self.run.progress, self._store.disk)
+
+    def upload(self, staging: Staging) -> None:
+        """Stores the objects staged so far, so that a long run that is killed keeps its work. `commit` does so too."""
+        staging.upload(self._store, self.run.tally)
+
+    def commit(
+        self,
+        staging: Staging,
+        snapshot: Snapshot,
+        *,
+        fingerprint: str | None = None,
+        history: Blob | None = None,
+        difference: Difference | None = None,
+    ) -> None:
+        """Makes `snapshot` the head, unless it is already, and finishes all the work that follows from that.
+
+        `fingerprint` and `history` go into the marker. `difference` is the one from the lineage that is replaced.
+        """
+        store = self._store
+        if staging.destination is not self.destination or staging.at != snapshot.at:
+            raise RuntimeError("The snapshot's events were not staged in this transaction.")
+        self.end()
+        commit(store, self.run.tally, self.run.progress, staging, snapshot, fingerprint, history, difference)
+
+    def restore(self, key: str, data: bytes) -> bool:
+        """Puts back a lost or damaged object. Bytes that do not match the key are refused, so history cannot change."""
+        if not keys.matches(key, data):
+            return False
+        self._store.put([(key, data)])
+        self.run.tally.count_write(len(data))
+        self.run.tally.note_mended(key, self.run.progress)
+        return True
+
+    def sweep(self, unneeded: Iterable[str]) -> None:
+        """Deletes objects from the top rank down, so that a crash leaves none that refers to a deleted one."""
+        for _, group in groupby(sorted(unneeded, key=keys.rank_of, reverse=True), keys.rank_of):
+            remove(self._store, list(group), self.run.tally)
