@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -20,8 +21,10 @@ YES = ("--reason", "asked for", "--yes")
 
 
 def schema_of(path):
+    """SQLite stores each definition with its comments, which are no part of the schema."""
     with closing(sqlite3.connect(path)) as connection:
-        return schema.version(connection), set(connection.execute("SELECT name, sql FROM sqlite_master"))
+        rows = connection.execute("SELECT name, sql FROM sqlite_master")
+        return schema.version(connection), {(name, sql and re.sub(" *--.*", "", sql)) for name, sql in rows}
 
 
 @pytest.mark.parametrize("name", ["corpus.db", "backup.db", "archive", "mirror"])
