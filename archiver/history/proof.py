@@ -16,7 +16,7 @@ def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, 
     The site's lookup files say where to look. They are only a hint: without them, or to prove that the message is
     absent, every segment is searched.
     """
-    from archiver.render.lookup import locate
+    from archiver.search.lookup import locate
 
     needle = f'"message_id":"{message_id}"'.encode()
 

@@ -5,34 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import jinja2
-from jinja2.compiler import CodeGenerator, Frame
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from markupsafe import Markup, escape
 
 from archiver.render import labels
 from archiver.render.body.text import visible
 
 TEMPLATES = "templates/"
 """The folder of a theme's templates."""
-
-
-def escaped(value: object) -> str:
-    """The text that `markupsafe.escape` gives, without wrapping it in a `Markup`, which took a third of a build."""
-    if type(value) is str:
-        if "&" in value or "<" in value or ">" in value or '"' in value or "'" in value:
-            return escape(value)
-        return value
-    if type(value) is Markup:
-        return value
-    return str(value) if type(value) is int else escape(value)
-
-
-class _Compiler(CodeGenerator):
-    def visit_Template(self, node: jinja2.nodes.Template, frame: Frame | None = None) -> None:
-        """A compiled template calls `escape` on each value that it puts out, and only joins the results."""
-        super().visit_Template(node, frame)
-        self.writeline(f"from {__name__} import escaped as escape")
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
@@ -59,7 +39,6 @@ def environment_for(overrides: Mapping[str, str]) -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.code_generator_class = _Compiler
     # The same archive must always give the same site.
     del environment.globals["lipsum"], environment.filters["random"]
     environment.filters.update(

@@ -1,13 +1,10 @@
-"""How names, times and counts are put into words."""
+"""Formats names, titles, times and counts for display."""
 
 import re
-import sqlite3
 from functools import lru_cache
 from zlib import crc32
 
-from archiver.reader.index.segments import LocalSegments
 from archiver.render.body.text import visible
-from archiver.render.frames import Frames
 
 DEFAULT_TITLE = "Conversation archive"
 TITLE_LENGTH = 240
@@ -22,26 +19,16 @@ _MARKDOWN_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
 _MARKDOWN_MARKS = re.compile(r"\\([!-/:-@\[-`{-~])|^#{1,6} |\*\*|`+", re.MULTILINE)
 
 
-def start_of(text: str, length: int = 4 * NAME_LENGTH) -> str:
-    """SQL for the first characters of a stranger's text. SQLite's own `substr` and `length` end it at a NUL."""
-    return f"CASE WHEN instr({text}, char(0)) THEN start_of({text}, {length}) ELSE substr({text}, 1, {length}) END"
-
-
-def define_start_of(database: sqlite3.Connection) -> None:
-    """Once for a connection, before it runs SQL from `start_of`."""
-    database.create_function("start_of", 2, lambda text, length: text[:length], deterministic=True)
-
-
-TITLE = start_of("CASE c.opening WHEN '' THEN c.title ELSE c.opening END", 4 * TITLE_LENGTH)
-"""SQL for what to call the conversation `c`."""
-
-
 def clip(text: str, length: int) -> str:
-    """One line of at most that length."""
+    """Return the text as one line of at most that length."""
     line = " ".join(text[: 4 * length].split())
     if not line.isprintable():
         line = visible(line)
     return line if len(line) <= length else f"{line[: length - 1].rstrip()}…"
+
+
+def site_title(text: str | None) -> str:
+    return clip(text or "", 2000) or DEFAULT_TITLE
 
 
 def title(text: str) -> str:
@@ -57,8 +44,8 @@ def author(name: str) -> str:
 
 
 def byline(author: str) -> tuple[str, str, str, int]:
-    """An author in full, as one line, as initials, and as one of eight colours."""
-    return _remembered_byline(author) if len(author) < 256 else _byline(author)
+    """Return an author's name in full, as one line and as initials, and one of eight colours for it."""
+    return _cached_byline(author) if len(author) < 256 else _byline(author)
 
 
 def _byline(author: str) -> tuple[str, str, str, int]:
@@ -68,11 +55,11 @@ def _byline(author: str) -> tuple[str, str, str, int]:
     return visible(author), name, initials.upper(), crc32(name.encode()) % 8
 
 
-_remembered_byline = lru_cache(4096)(_byline)
+_cached_byline = lru_cache(4096)(_byline)
 
 
 def same_subject(one: str, other: str) -> bool:
-    """Whether two titles differ only as a reply's does from what it answers."""
+    """Tell whether two titles are the same apart from case, spaces and prefixes such as "Re:"."""
 
     def subject(text: str) -> str:
         return _REPLY_MARKS.sub("", "".join(text.lower().split()), count=1)
@@ -113,25 +100,9 @@ def size(byte_count: int) -> str:
 
 
 def opening(body: str, content_type: str) -> str:
-    """The first words that are the author's own."""
+    """Return the first words of a message, leaving out quotations."""
     text = body[:2000]
     if content_type == "text/markdown":
         text = _MARKDOWN_MARKS.sub(lambda mark: mark[1] or "", _MARKDOWN_LINK.sub(r"\1", text))
     own = " ".join(line for line in text.splitlines() if not line.startswith(">"))
     return clip(own, 90) or clip(text, 90) or "Untitled"
-
-
-def name_untitled(database: sqlite3.Connection, segments: LocalSegments) -> None:
-    """Let each conversation that has no title go by its opening words, and commit."""
-    while rows := database.execute(
-        "SELECT sequence, segment, offset, length FROM site_conversations JOIN messages ON sequence = first_sequence"
-        " WHERE opening IS NULL ORDER BY first_sequence LIMIT 2000"
-    ).fetchall():
-        with Frames(segments.paths(row[1] for row in rows)) as frames:
-            for sequence, *place in rows:
-                message = frames.read(*place).data
-                words = opening(message.body, message.content_type)
-                database.execute(
-                    "UPDATE site_conversations SET opening = ? WHERE first_sequence = ?", (words, sequence)
-                )
-    database.commit()

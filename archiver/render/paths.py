@@ -1,4 +1,4 @@
-"""Where pages lie. Strangers' text becomes a path here and nowhere else."""
+"""The paths of pages. Untrusted text becomes a path here and nowhere else."""
 
 import re
 import unicodedata
@@ -6,8 +6,11 @@ from functools import lru_cache
 from hashlib import sha256
 from urllib.parse import quote
 
+ABOUT = "about.html"
+SITE_FEED = "feed.atom"
+
 _PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])\Z)[a-z0-9][a-z0-9-]{0,39}")
-"""Safe as it is, on Windows too."""
+"""A channel name that is safe as a folder name, on Windows too."""
 
 
 def conversation_file(conversation_id: str, page: int = 1) -> str:
@@ -26,7 +29,7 @@ def channel_folder(name: str) -> str:
     """`r-devel` keeps its name. `R Devel` becomes `r-devel_` and a digest, and no plain name has an underscore."""
     if not name:
         return "channels/no_channel/"
-    return _remembered_folder(name) if len(name) < 256 else _folder(name)
+    return _cached_folder(name) if len(name) < 256 else _folder(name)
 
 
 def _folder(name: str) -> str:
@@ -37,7 +40,7 @@ def _folder(name: str) -> str:
     return f"channels/{slug}_{sha256(name.encode()).hexdigest()[:16]}/"
 
 
-_remembered_folder = lru_cache(1024)(_folder)
+_cached_folder = lru_cache(1024)(_folder)
 
 
 def channel(name: str) -> str:
@@ -61,5 +64,5 @@ def channel_directory(page: int = 1) -> str:
 
 
 def root_of(path: str) -> str:
-    """What leads from a page to the top of the site."""
+    """Return the relative path from a page to the top of the site."""
     return "../" * path.count("/")

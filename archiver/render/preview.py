@@ -51,12 +51,19 @@ class PreviewHandler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        """Answer a missing path with the site's own 404.html, if it has one."""
+        if code == HTTPStatus.NOT_FOUND and (page := self._file("404.html")):
+            self._send(page, HTTPStatus.NOT_FOUND)
+        else:
+            super().send_error(code, message, explain)
+
     def is_meant_for_us(self) -> bool:
-        """A page elsewhere could point its own name at loopback, and read an archive that is not yet public."""
+        """Check the Host header, or another site could point its name at loopback and read an unpublished archive."""
         return self.headers.get("Host", "localhost").split(":")[0] in ("127.0.0.1", "localhost")
 
     def _file(self, name: str) -> Path | None:
-        """Neither hidden files, such as .git, nor a run's unfinished ones, nor anything outside the root."""
+        """Find a file. Hidden files such as .git, unfinished files and files outside the root stay private."""
         if any(part.startswith(".") for part in name.split("/")) or f"{UNFINISHED}/" in re.sub("/+", "/", name):
             return None
         try:
@@ -65,12 +72,12 @@ class PreviewHandler(BaseHTTPRequestHandler):
         except (OSError, ValueError):
             return None
 
-    def _send(self, path: Path) -> None:
+    def _send(self, path: Path, status: HTTPStatus = HTTPStatus.OK) -> None:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             start, end = 0, size
             wanted = _RANGE.fullmatch(self.headers.get("Range", ""))
-            if wanted and (wanted[1] or wanted[2]):
+            if status == HTTPStatus.OK and wanted and (wanted[1] or wanted[2]):
                 start = int(wanted[1]) if wanted[1] else max(0, size - int(wanted[2]))
                 end = min(size, int(wanted[2]) + 1) if wanted[1] and wanted[2] else size
                 if start >= end:
@@ -79,7 +86,7 @@ class PreviewHandler(BaseHTTPRequestHandler):
                 self.send_response(HTTPStatus.PARTIAL_CONTENT)
                 self.send_header("Content-Range", f"bytes {start}-{end - 1}/{size}")
             else:
-                self.send_response(HTTPStatus.OK)
+                self.send_response(status)
             self.send_header("Content-Type", content_type(path.name))
             self.send_header("Content-Length", str(end - start))
             self.send_header("Accept-Ranges", "bytes")

@@ -1,56 +1,66 @@
-"""The whole site, or the part of it that new events change."""
+"""Builds a site in three stages: update the index, plan which files the new events affect, and render each file."""
 
+import pkgutil
 from collections.abc import Generator, Mapping
+from contextlib import closing
+from importlib import import_module
 
-from archiver import search
-from archiver.render import about, catalogue, changes, feeds, labels, lists, not_found, paths, sitemaps
+from archiver.render import pages, placement, samples, search_files, tables
 from archiver.render.assets import Assets
-from archiver.render.conversation_files import conversation_files, forwarding_files
 from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
+from archiver.render.plan import PageKind, SiteUpdate
+from archiver.render.tasks import render_tasks
 from archiver.render.templating import Renderer, site_of, templates_of
+from archiver.render.theme import check_theme_files
+from archiver.search import listing
 
-FOLDERS = ("c/", "channels/", "lookup/", "search/", "static/", "theme/")
-"""Every folder that the site writes to. After a full build, files of ours in them that it did not give are deleted."""
-
-
-def fixed_paths(settings: SiteSettings) -> list[str]:
-    """The files that every site needs, whatever its events. 404.html is not one, since the operator may have theirs."""
-    pages = ["index.html", about.PATH, "verify.html", "search.html", "lookup.html", paths.channel_directory()]
-    maps = [sitemaps.INDEX, sitemaps.TOP] if settings.base_url else []
-    return [*pages, feeds.SITE_FEED, "search-index.txt", *maps, *Assets({}).files()]
-
-
-def check_theme(theme: Mapping[str, bytes]) -> None:
-    """Raise `InvalidInput` for a theme that cannot be rendered."""
-    from archiver.render.theme import try_theme
-
-    try_theme(theme)
+KINDS: list[PageKind] = [
+    import_module(f"{pages.__name__}.{module.name}").KIND for module in pkgutil.iter_modules(pages.__path__)
+]
+FOLDERS = tuple(sorted({"lookup/", "search/", "static/", "theme/"}.union(*(kind.folders for kind in KINDS))))
+"""Every folder that the site writes to. After a full build, our files in them that it did not yield are deleted."""
 
 
 def build(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
-    """Every file whose bytes may differ between `job.since` and now, each once; all files if `since` is None."""
-    database, assets = job.index.connection, Assets(job.theme)
-    labels.define_start_of(database)
-    catalogue.catch_up(job.index)
-    labels.name_untitled(database, job.segments)
-    changes.find(database, job.since)
-    renderer = Renderer(site_of(job.settings, job.archive.identity.corpus_id, assets), templates_of(job.theme))
-    if job.since is None:
-        yield from map(SiteFile._make, assets.files().items())
-        yield renderer.file("verify.html", "verify.html")
-        yield not_found.not_found(renderer)
-    yield from conversation_files(job, renderer)
-    yield from forwarding_files(job, renderer)
-    yield from lists.month_files(database, renderer)
-    yield from lists.channel_files(database, renderer)
-    yield from lists.directory_files(database, renderer)
-    yield from feeds.feed_files(job, renderer)
-    yield from sitemaps.sitemap_files(job, renderer)
-    yield from search.build(job)
-    context = search.page_context(job)
-    yield renderer.file("search.html", "search.html", **context)
-    yield renderer.file("lookup.html", "lookup.html", **context)
-    first = about.replacement(job.archive)
-    yield about.about(job, renderer, first)
-    replaced_at = first.snapshot.published_at if first else None
-    yield lists.home(database, renderer, replaced_at, is_replaced=bool(job.archive.snapshot.supersedes))
+    """Yield each file whose bytes may differ between `job.since` and now, or every file if `since` is None.
+
+    No append takes a page away, so these files include any that an interrupted run may have written.
+    """
+    placement.update_tables(job.index.connection, job.segments)
+
+    # From here on the index is read-only, so the order of the kinds and of their tasks does not matter.
+    with closing(tables.open_read_only(job.index.path)) as database:
+        update = SiteUpdate(database, job.archive, job.settings, job.since or 0, job.since is None, job.progress)
+        kinds, assets = _kinds_for(job.settings), Assets(job.theme)
+        tasks = (task for kind in kinds for task in kind.plan(update))
+
+        renderer = Renderer(site_of(job.settings, job.archive.identity.corpus_id, assets), templates_of(job.theme))
+        if update.is_full_build:
+            yield from map(SiteFile._make, assets.files().items())
+            yield from (Obsolete(path) for kind in KINDS if kind not in kinds for path in kind.fixed_paths)
+        yield from render_tasks(tasks, job, database, renderer)
+        yield from search_files.build(job, database)
+
+
+def fixed_paths(settings: SiteSettings) -> list[str]:
+    """Return the files that every site needs, whatever its events. The home page comes first."""
+    paths = [path for kind in _kinds_for(settings) for path in kind.fixed_paths]
+    return [*sorted(paths, key=lambda path: path != "index.html"), listing.PATH, *Assets({}).files()]
+
+
+def check_theme(theme: Mapping[str, bytes]) -> None:
+    """Compile a theme's templates and render each kind of page from samples. Raise `InvalidInput` if that fails."""
+    check_theme_files(theme)
+    if not (overrides := templates_of(theme)):
+        return
+    for settings in SiteSettings(title="Sample", base_url="https://example.org/"), SiteSettings():
+        renderer = Renderer(site_of(settings, samples.ID, Assets(theme)), overrides)
+        for name in overrides:
+            renderer.compile(name)
+        for kind in _kinds_for(settings):
+            for template, variables in kind.samples(settings.base_url is not None):
+                renderer.render(template, template, variables)
+
+
+def _kinds_for(settings: SiteSettings) -> list[PageKind]:
+    return [kind for kind in KINDS if settings.base_url or not kind.needs_base_url]

@@ -1,4 +1,4 @@
-"""Turning a template and its variables into a file."""
+"""Turns a template and its variables into the bytes of a file."""
 
 import re
 import traceback
@@ -14,25 +14,24 @@ from archiver.errors import InvalidInput
 from archiver.render import labels, paths
 from archiver.render.assets import Assets
 from archiver.render.environment import TEMPLATES, environment_for
-from archiver.render.job import SiteFile, SiteSettings
+from archiver.render.job import SiteSettings
 
 
 def policy(scripts: str = "'self'", connections: str = "'self'") -> Markup:
-    """A page's Content-Security-Policy, given where its scripts may come from and where they may connect."""
+    """Return a Content-Security-Policy, given where a page's scripts may come from and where they may connect."""
     return Markup(
         f"default-src 'none'; script-src {scripts}; style-src 'self'; img-src 'self' data:; font-src 'self'; "
         f"connect-src {connections}; form-action 'self'; base-uri 'none'"
     )
 
 
-_OWN_ORIGIN = policy()
-_ANY_MIRROR = policy(connections="'self' http: https:")
+_DEFAULT_POLICY = policy()
 _TEMPLATE_SUFFIXES = (".html", ".xml", ".atom", ".svg", ".txt", ".jinja", ".j2")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class Site(Struct, frozen=True):
-    """What every template has as `site`. Paths are relative to `root`."""
+    """Every template gets this as `site`. Its paths are relative to `root`."""
 
     title: str
     corpus_id: str
@@ -44,7 +43,7 @@ class Site(Struct, frozen=True):
 
 
 def site_of(settings: SiteSettings, corpus_id: str, assets: Assets) -> Site:
-    title = labels.clip(settings.title or "", 2000) or labels.DEFAULT_TITLE
+    title = labels.site_title(settings.title)
     return Site(title, corpus_id, settings.base_url, assets.stylesheets, assets.icon, assets.folder)
 
 
@@ -68,30 +67,23 @@ class Renderer:
         self.site = site
         self.overrides = overrides
         self._environment = environment_for(overrides)
-        self._templates: dict[str, jinja2.Template] = {}
 
     def compile(self, template: str) -> None:
         with self._blaming_theme(template):
-            self._template(template)
+            self._environment.get_template(template)
 
-    def _template(self, name: str) -> jinja2.Template:
-        if name not in self._templates:
-            self._templates[name] = template = self._environment.get_template(name)
-            template.globals = dict(template.globals)  # A ChainMap, which every render would flatten twice.
-        return self._templates[name]
-
-    def file(self, path: str, template: str, /, **variables: Any) -> SiteFile:
+    def render(self, path: str, template: str, variables: Mapping[str, Any]) -> bytes:
         base_url = self.site.base_url
         defaults = {
             "site": self.site,
             "path": path,
             "root": Markup(paths.root_of(path)),
             "canonical": base_url and base_url + path,
-            "policy": _ANY_MIRROR if path == "verify.html" else _OWN_ORIGIN,
+            "policy": _DEFAULT_POLICY,
         }
         with self._blaming_theme(template):
-            text = self._template(template).render(defaults | variables)
-            return SiteFile(path, (text if path.endswith(".html") else _NOT_XML.sub("\ufffd", text)).encode())
+            text = self._environment.get_template(template).render({**defaults, **variables})
+            return (text if path.endswith(".html") else _NOT_XML.sub("\ufffd", text)).encode()
 
     @contextmanager
     def _blaming_theme(self, template: str) -> Iterator[None]:

@@ -9,12 +9,12 @@ from msgspec import Struct
 from archiver.format.documents import ImportProvenance
 
 
-class Place(Struct, gc=False):
+class PageLink(Struct, gc=False):
     name: str
     path: str
 
 
-class Link(Struct, gc=False):
+class RelationshipLink(Struct, gc=False):
     """A relationship, seen from one of its two messages."""
 
     kind: str
@@ -43,9 +43,9 @@ class Post(Struct, gc=False):
     title: str | None
     """Only where the conversation's title does not already say it."""
     body: Markup
-    links: list[Link]
+    links: list[RelationshipLink]
     more_links: bool = False
-    parent: Link | None = None
+    parent: RelationshipLink | None = None
     provenance: ImportProvenance | None = None
     depth: int = 0
     """In the outline."""
@@ -55,15 +55,15 @@ class Post(Struct, gc=False):
     corrected_at: str | None = None
 
 
-class Conversation(Struct, gc=False):
+class ConversationPage(Struct, gc=False):
     """One page of a conversation. Only page 1 has totals, so that an append leaves the middle pages alone."""
 
     conversation_id: str
     title: str
     title_of: str | None
     """The message whose title that is, to the letter."""
-    channel: Place
-    month: Place
+    channel: PageLink
+    month: PageLink
     started_at: str
     is_chat: bool
     posts: list[Post]
@@ -79,11 +79,11 @@ class Conversation(Struct, gc=False):
     """Only where there is just one page."""
     pages: list[tuple[str, str]]
     """On the first of several pages: each page's href, and the time of its first message."""
-    further_channels: list[Place] = []
+    further_channels: list[PageLink] = []
     """On the first page: the channels beside `channel` that have a message of the conversation."""
 
 
-class Entry(Struct, gc=False):
+class ConversationEntry(Struct, gc=False):
     """A conversation in a list."""
 
     title: str
@@ -91,7 +91,7 @@ class Entry(Struct, gc=False):
     starter: str
     initials: str
     colour: int
-    channel: Place
+    channel: PageLink
     started_at: str
     replies: int
     last_at: str
@@ -99,7 +99,7 @@ class Entry(Struct, gc=False):
     """The path of the message that `last_at` is from."""
 
 
-class Channel(Struct, gc=False):
+class ChannelSummary(Struct, gc=False):
     name: str
     path: str
     feed: str
@@ -129,7 +129,7 @@ class Chart(Struct, gc=False):
     """Where long silences are cut out."""
 
 
-class Cell(Struct, gc=False):
+class CalendarMonth(Struct, gc=False):
     """A month in a channel's calendar."""
 
     month: str

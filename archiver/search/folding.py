@@ -1,6 +1,6 @@
-"""Text without case and accents, as site/search/words.js makes it. In folded text, all that is not ASCII is letters."""
+"""Removes case and accents, as site/search/words.js does. In folded text, every non-ASCII character is a letter."""
 
-import codecs
+import re
 import unicodedata
 from bisect import bisect_right
 from functools import cache, lru_cache
@@ -8,12 +8,13 @@ from pathlib import Path
 
 import msgspec
 
-_TABLE = Path(__file__).parents[1] / "site/search/letters.js"
-_HANDLER = "archiver-fold"
-_STEP = 2**15
-"""Characters at a time: this bounds the stretches that are remembered."""
+_TABLE = Path(__file__).with_name("letters.json")
+"""The same table as site/search/letters.js, which explains it. tests/search/make_letters.py writes both."""
+_NOT_ASCII = re.compile(r"([^\0-\x7f][^\0-\x7f]*)")  # Python scans for this twice as fast as for the form with `+`.
+_PIECE = 2**15
+"""Text is folded this many characters at a time, which bounds the size of what is cached."""
 _ATTACH = "\uffff"
-"""Takes away the space before it. Where the text itself has this character, it is a separator."""
+"""This mark removes the space before it. Where the text itself has the character, it is a separator."""
 
 
 class _Letters(msgspec.Struct):
@@ -24,7 +25,7 @@ class _Letters(msgspec.Struct):
 
 @cache
 def _letters() -> _Letters:
-    letters = msgspec.json.decode(_TABLE.read_bytes().partition(b"export default")[2].rstrip(b";\r\n"), type=_Letters)
+    letters = msgspec.json.decode(_TABLE.read_bytes(), type=_Letters)
     letters.forms = {
         point: form for first, stretch in letters.forms.items() for point, form in enumerate(stretch.split("|"), first)
     }
@@ -44,23 +45,20 @@ def _fold_character(character: str) -> str:
 
 
 @lru_cache(2**12)
-def _fold_stretch(stretch: str) -> bytes:
-    return "".join(map(_fold_character, stretch)).encode()
+def _fold_characters(text: str) -> str:
+    return "".join(map(_fold_character, text))
 
 
-def _beyond_ascii(error: UnicodeError) -> tuple[bytes, int]:
-    """The ASCII codec finds such stretches several times faster than a regular expression does."""
-    assert isinstance(error, UnicodeEncodeError)
-    return _fold_stretch(error.object[error.start : error.end]), error.end
-
-
-codecs.register_error(_HANDLER, _beyond_ascii)
+def _fold_piece(text: str) -> bytes:
+    parts = _NOT_ASCII.split(text)
+    parts[1::2] = map(_fold_characters, parts[1::2])
+    return "".join(parts).encode()
 
 
 def fold(text: str) -> bytes:
-    """UTF-8. ASCII is left as it is, capitals too: the indexer lowers a whole batch in one pass."""
+    """Return folded UTF-8. ASCII capitals stay, because the indexer lowers a whole batch in one pass."""
     if text.isascii():
         return text.encode()
-    data = b"".join(text[start : start + _STEP].encode("ascii", _HANDLER) for start in range(0, len(text), _STEP))
+    data = b"".join(_fold_piece(text[start : start + _PIECE]) for start in range(0, len(text), _PIECE))
     attach = _ATTACH.encode()
     return data.replace(b" " + attach, b"").replace(attach, b"") if attach in data else data

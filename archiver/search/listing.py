@@ -30,7 +30,7 @@ class LookupRun(Document, frozen=True, kw_only=True):
     shards: Annotated[int, Meta(ge=1)]
 
 
-class Listing(Document, frozen=True, kw_only=True):
+class RunListing(Document, frozen=True, kw_only=True):
     listing_version: Literal[1]
     history_lineage: Uuid
     at: Position

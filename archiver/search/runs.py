@@ -1,30 +1,32 @@
-"""Which segments each run covers, now or at an earlier position.
+"""Decides which segments each run covers, now or at an earlier position.
 
-The last segment is a run by itself, since it may still grow. Those before it fall into aligned groups, as the digits
-of their number say. So the runs depend on the archive alone, and an append leaves all but the smallest as they are.
+A run is one immutable part of the index. The last segment is a run by itself, since it may still grow. Earlier
+segments fall into aligned groups, largest first. So the runs depend on the archive alone, and an append leaves all
+but the smallest as they are.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from archiver.format.canonical import digest
+from archiver.format.documents import Snapshot
 from archiver.format.segment import FRAME_OVERHEAD, MAGIC
-from archiver.render.job import SiteJob
 from archiver.search import SEARCH_VERSION
+from archiver.search.listing import LookupRun, RunListing, SearchRun, day_number
 
 SEARCH_TIERS = (256, 64, 16, 4, 1)
 LOOKUP_TIERS = (4096, 256, 16, 1)
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS site_search_segments (
-    ordinal INTEGER PRIMARY KEY, messages INTEGER, first_at TEXT, last_at TEXT
-)
-"""
+_BYTES_PER_SHARD = 2**19
+"""A shard indexes this many bytes of segments, and is about a third as large. Hosts without Range send it whole."""
+_SPARE_KEY_BITS = 12
+"""A key has this many more bits than a run's size has. It is then mistaken for another about once in 50,000 times."""
+_IDS_PER_SHARD = 1024
 
 
-class Segment(NamedTuple):
+class SegmentSummary(NamedTuple):
     ordinal: int
     first_sequence: int
     last_sequence: int
@@ -35,58 +37,90 @@ class Segment(NamedTuple):
     last_at: str | None
 
 
+class SegmentText(NamedTuple):
+    """Where the indexer finds the messages of one segment."""
+
+    path: str
+    first: int
+    """The number, within the run, of the segment's first message."""
+    frames: bytes
+    """Each message's offset, length and channels. JSON saves memory, since a whole run's are held at once."""
+
+
 class Run(NamedTuple):
+    folder: str
     name: str
-    segments: list[Segment]
+    segments: list[SegmentSummary]
+
+    @property
+    def sequences(self) -> tuple[int, int]:
+        return self.segments[0].first_sequence, self.segments[-1].last_sequence
+
+    @property
+    def messages(self) -> int:
+        return sum(segment.messages for segment in self.segments)
+
+    @property
+    def byte_count(self) -> int:
+        return sum(segment.byte_count for segment in self.segments)
+
+    def search_entry(self) -> SearchRun:
+        return SearchRun(
+            name=self.name,
+            messages=self.messages,
+            first_day=day_number(min(segment.first_at for segment in self.segments if segment.first_at)),
+            last_day=day_number(max(segment.last_at for segment in self.segments if segment.last_at)),
+            key_bits=min(40, max(28, self.byte_count.bit_length() - 1 + _SPARE_KEY_BITS)),
+            message_bits=(self.messages - 1).bit_length(),
+            shard_bits=max(0, (self.byte_count // _BYTES_PER_SHARD).bit_length() - 1),
+        )
+
+    def lookup_entry(self) -> LookupRun:
+        return LookupRun(name=self.name, shards=-(-self.messages // _IDS_PER_SHARD))
 
 
-class Plan(NamedTuple):
+class RunSet(NamedTuple):
     search: list[Run]
     lookup: list[Run]
 
+    def folders(self) -> set[str]:
+        return {run.folder for run in self.search + self.lookup}
 
-class Planner:
-    def __init__(self, job: SiteJob) -> None:
-        self._job = job
-        database = job.index.connection
-        database.execute(_SCHEMA)
-        database.execute(
-            "INSERT OR REPLACE INTO site_search_segments"
-            " SELECT segment, count(*), min(occurred_at), max(occurred_at) FROM messages WHERE sequence >= coalesce("
-            "  (SELECT first_sequence FROM segments WHERE ordinal = (SELECT max(ordinal) FROM site_search_segments)), 0"
-            " ) GROUP BY segment"
-        )
-        database.commit()
-        rows = database.execute(
-            "SELECT ordinal, first_sequence, last_sequence, sha256, byte_count, coalesce(messages, 0),"
-            " first_at, last_at FROM segments LEFT JOIN site_search_segments USING (ordinal) ORDER BY ordinal"
-        )
-        self._segments = list(map(Segment._make, rows))
-        # A run holds titles and page numbers, which earlier events decide: so its name covers every segment up to it.
-        self._chain = [digest(f"search {SEARCH_VERSION}".encode())]
-        for segment in self._segments:
-            self._chain.append(_link(self._chain[-1], segment.sha256))
+    def listing(self, snapshot: Snapshot) -> RunListing:
+        search, lookup = tuple(map(Run.search_entry, self.search)), tuple(map(Run.lookup_entry, self.lookup))
+        lineage = snapshot.history_lineage
+        return RunListing(listing_version=1, history_lineage=lineage, at=snapshot.at, search=search, lookup=lookup)
 
-    def plan(self, at: int) -> Plan:
-        """For an earlier `at`, only the names are as they were then."""
+
+class RunPlanner:
+    def __init__(self, segments: list[SegmentSummary], read_segment: Callable[[int], bytes]) -> None:
+        self._segments = segments
+        self._read_segment = read_segment
+        # A run holds titles and page numbers, which earlier events decide, so its name covers every segment up to it.
+        seed = digest(f"search {SEARCH_VERSION}".encode())
+        self._chain = list(accumulate((segment.sha256 for segment in segments), _link, initial=seed))
+
+    def runs_at(self, at: int) -> RunSet:
+        """Return the runs of the site at that position. For an earlier position, only their names are reliable."""
         if not at:
-            return Plan([], [])
+            return RunSet([], [])
         count = bisect_left(self._segments, at, key=lambda segment: segment.last_sequence)
-        last = self._segments[count]
-        tail = self._run(count, count + 1, _link(self._chain[count], self._digest_at(last, at)))
-        search = [self._run(start, end, self._chain[end]) for start, end in _groups(count, SEARCH_TIERS, False)]
-        lookup = [self._run(start, end, self._chain[end]) for start, end in _groups(count, LOOKUP_TIERS, True)]
-        return Plan(_with_messages([*search, tail]), _with_messages([*lookup, tail]))
+        chain = [*self._chain[: count + 1], _link(self._chain[count], self._digest_at(self._segments[count], at))]
 
-    def _run(self, start: int, end: int, chain: str) -> Run:
-        return Run(_link(chain, str(start))[:32], self._segments[start:end])
+        def runs(folder: str, groups: Iterator[tuple[int, int]]) -> Iterator[Run]:
+            for start, end in *groups, (count, count + 1):
+                name = _link(chain[end], str(start))[:32]
+                if (run := Run(f"{folder}/{name}/", name, self._segments[start:end])).messages:
+                    yield run
 
-    def _digest_at(self, segment: Segment, at: int) -> str:
-        """An open segment's bytes begin its successor's."""
+        search, lookup = _groups(count, SEARCH_TIERS, joined=False), _groups(count, LOOKUP_TIERS, joined=True)
+        return RunSet(list(runs("search", search)), list(runs("lookup", lookup)))
+
+    def _digest_at(self, segment: SegmentSummary, at: int) -> str:
+        """Return the digest that the segment had then. An old open segment is a prefix of the one that replaces it."""
         if segment.last_sequence == at:
             return segment.sha256
-        data = Path(self._job.segments.paths([segment.ordinal])[segment.ordinal]).read_bytes()
-        end = len(MAGIC)
+        data, end = self._read_segment(segment.ordinal), len(MAGIC)
         while int.from_bytes(data[end + 5 : end + 13]) <= at:
             end += int.from_bytes(data[end : end + 4]) + FRAME_OVERHEAD
         return digest(data[:end])
@@ -97,14 +131,10 @@ def _link(chain: str, addition: str) -> str:
 
 
 def _groups(count: int, tiers: tuple[int, ...], joined: bool) -> Iterator[tuple[int, int]]:
-    """`joined` makes one run of all the groups in a tier: fewer for a reader to ask, and rewritten more often."""
+    """`joined` makes one run of all the groups in a tier. A reader then asks fewer runs, but they change more often."""
     start = 0
     for size in tiers:
         end = count - count % size
         step = end - start if joined else size
         yield from ((first, first + step) for first in range(start, end, step or 1))
         start = end
-
-
-def _with_messages(runs: list[Run]) -> list[Run]:
-    return [run for run in runs if any(segment.messages for segment in run.segments)]

@@ -4,15 +4,15 @@ import pytest
 
 from archiver.cli.app import run
 from archiver.format import packing
-from archiver.search import postings, update
+from archiver.search import postings, runs
 from tests.search.scan import generated
 from tests.support.events import write_export
 
 
 def shrink(monkeypatch):
     monkeypatch.setattr(packing, "CLOSING_RECORDS", 8)
-    monkeypatch.setattr(update, "_BYTES_PER_SHARD", 2**13)
-    monkeypatch.setattr(update, "_IDS_PER_SHARD", 16)
+    monkeypatch.setattr(runs, "_BYTES_PER_SHARD", 2**13)
+    monkeypatch.setattr(runs, "_IDS_PER_SHARD", 16)
     monkeypatch.setattr(postings, "_BATCH_BYTES", 600)
 
 

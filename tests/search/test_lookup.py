@@ -8,7 +8,7 @@ from uuid import UUID
 
 import pytest
 
-from archiver.render.lookup import locate
+from archiver.search.lookup import locate
 from archiver.storage.directory import DirectoryStore
 from archiver.storage.http import HttpStore
 from tests.search.test_search_page import Forbidding, HomeForMissing, notes
@@ -169,5 +169,5 @@ def test_locate_over_http(publish, serve, host):
 
 
 def test_importing_locate_is_light():
-    code = "import sys, archiver.render.lookup; print({'numpy', 'jinja2', 'sqlite3'} & set(sys.modules))"
+    code = "import sys, archiver.search.lookup; print({'numpy', 'jinja2', 'sqlite3'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

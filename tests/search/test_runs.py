@@ -44,7 +44,7 @@ def test_grown_equals_built_at_once_and_no_published_file_changes(publish):
 
 def test_worker_processes_build_the_same_runs(publish, monkeypatch):
     monkeypatch.setattr(postings, "_BATCH_BYTES", _USUAL_BATCH)  # Workers see no patch.
-    monkeypatch.setattr("archiver.search.run_files._WORTH_A_PROCESS", 0)
+    monkeypatch.setattr("archiver.search.terms._WORTH_A_PROCESS", 0)
     events = generated(170)
     assert index_files(publish(events, "--jobs", 2)) == index_files(publish(events, "--jobs", 1, name="alone"))
 
@@ -115,4 +115,9 @@ def test_the_table_of_letters_is_what_its_generator_writes():
     table = make_letters.TARGET.read_text(encoding="utf-8")
     if f"Unicode {unicodedata.unidata_version}." not in table:
         pytest.skip("this Python has another version of Unicode")
-    assert table == make_letters.source()
+    assert table == make_letters.source(make_letters.as_json())
+
+
+def test_the_indexer_and_the_browser_have_the_same_table_of_letters():
+    data = make_letters.JSON_TARGET.read_text(encoding="utf-8")
+    assert make_letters.TARGET.read_text(encoding="utf-8").endswith(f"export default {data};\n")

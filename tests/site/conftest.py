@@ -1,6 +1,7 @@
 import pytest
 
-from archiver.render import catalogue, lists, sitemaps
+from archiver.render import placement
+from archiver.render.pages import channel_directory, sitemap
 from tests.site.support import Publisher
 
 
@@ -13,9 +14,9 @@ def publish(cli, tmp_path):
 @pytest.fixture
 def small_pages(monkeypatch):
     """Everything that is paged is paged early."""
-    monkeypatch.setattr(catalogue, "PAGE_MESSAGES", 5)
-    monkeypatch.setattr(catalogue, "PAGE_BYTES", 5000)
-    monkeypatch.setattr(catalogue, "LIST_ENTRIES", 2)
-    monkeypatch.setattr(catalogue, "_BATCH", 17)
-    monkeypatch.setattr(lists, "DIRECTORY_ENTRIES", 2)
-    monkeypatch.setattr(sitemaps, "ENTRIES", 7)
+    monkeypatch.setattr(placement, "PAGE_MESSAGES", 5)
+    monkeypatch.setattr(placement, "PAGE_BYTES", 5000)
+    monkeypatch.setattr(placement, "LIST_ENTRIES", 2)
+    monkeypatch.setattr(placement, "_BATCH", 17)
+    monkeypatch.setattr(channel_directory, "ENTRIES", 2)
+    monkeypatch.setattr(sitemap, "ENTRIES", 7)

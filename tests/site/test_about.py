@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from archiver.render import about
+from archiver.render import lineage
 from tests.site.support import parse
 from tests.support.events import CORPUS, LINEAGE, OTHER, message, uuid
 
@@ -48,7 +48,7 @@ def replaced(publish, monkeypatch, tmp_path):
 
 
 def test_the_date_of_a_replacement_outlasts_a_chain_too_long_to_walk(replaced, cli, monkeypatch):
-    monkeypatch.setattr(about, "MAX_WALK", 2)
+    monkeypatch.setattr(lineage, "MAX_WALK", 2)
     site = replaced(4)
     for name in ("index.html", "about.html"):
         assert f"was replaced on {REPLACED}" in parse(site / name).one(".notice").text

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archiver.render import conversation, conversation_files
+from archiver.render import tasks
 from archiver.render.outline import outline
+from archiver.render.pages import conversation
 from tests.site.support import anchor, conversation_path, parse
 from tests.support.events import OTHER, message, provenance, relationship, retraction, uuid
 
@@ -124,7 +125,7 @@ def test_a_long_conversation_is_paged(publish):
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_a_nul_does_not_end_a_name(publish, monkeypatch, jobs):
-    monkeypatch.setattr(conversation_files, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(tasks, "_WORTH_WORKERS", 0)
     named = {"author": "plan\0ner", "title": "a\0b", "channel": "c\0d"}
     link, undone = relationship(3, 2, 1, "cites", author="link\0er"), retraction(5, 4, author="undo\0er")
     site = publish([message(1, **named), message(2, 2), link, relationship(4, 2, 1), undone], "--jobs", jobs)
@@ -132,3 +133,10 @@ def test_a_nul_does_not_end_a_name(publish, monkeypatch, jobs):
     links = parse(site / conversation_path(2)).texts(".relationships bdi")
     assert links == ["plan␀ner", "a␀b", "link␀er", "plan␀ner", "a␀b", "undo␀er"]
     assert parse(site / "index.html").texts(".entries bdi")[-3:] == ["a␀b", "plan␀ner", "c␀d"]
+
+
+def test_names_are_escaped_in_the_lines_that_turn_autoescape_off(publish):
+    name = "<i>&amp;'\"</i>"
+    page = parse(publish([message(1, author=name), message(2, author=name)]) / conversation_path(1))
+    assert page.texts(".message-author") == page.texts(".outline bdi") == [name, name]
+    assert not page.all("i")

@@ -5,10 +5,10 @@ import tracemalloc
 
 import pytest
 
-from archiver import search
 from archiver.errors import Unavailable
-from archiver.render import catalogue, conversation_files, feeds, sitemaps
+from archiver.render import placement, search_files, tables, tasks
 from archiver.render import site as pages
+from archiver.render.pages import sitemap
 from archiver.storage.store import STATE
 from tests.site.support import (
     EXAMPLE,
@@ -40,7 +40,7 @@ def assert_same_site(one, other):
 
 @pytest.fixture
 def no_search(monkeypatch):
-    monkeypatch.setattr(search, "build", lambda job: iter(()))
+    monkeypatch.setattr(search_files, "build", lambda job, database: iter(()))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -69,7 +69,7 @@ def test_a_run_that_died_among_the_pages_is_made_good(publish, cli, small_pages,
     events = random_history(5, 120)
     site = publish(lines_of(events[:40]))
     with monkeypatch.context() as patch:
-        patch.setattr(feeds, "feed_files", die)
+        patch.setattr(search_files, "build", die)
         cli.fails(5, "unavailable", "publish", write_export(tmp_path / "more.jsonl", lines_of(events[:80])), site)
     assert_same_site(publish(lines_of(events)), publish(lines_of(events), to=tmp_path / "once"))
 
@@ -77,9 +77,9 @@ def test_a_run_that_died_among_the_pages_is_made_good(publish, cli, small_pages,
 def test_workers_give_the_same_pages(cli, tmp_path, monkeypatch):
     (tmp_path / "theme/templates").mkdir(parents=True)
     (tmp_path / "theme/templates/provenance.html").write_text("<p>{{ post.provenance.importer }}</p>")
-    monkeypatch.setattr(conversation_files, "_WORTH_WORKERS", 0)
-    monkeypatch.setattr(conversation_files, "_BATCH_BYTES", 9000)
-    monkeypatch.setattr(conversation_files, "_LARGE_BYTES", 3000)
+    monkeypatch.setattr(tasks, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(tasks, "_BATCH_BYTES", 9000)
+    monkeypatch.setattr(tasks, "_LARGE_BYTES", 3000)
     for jobs in (1, 2):
         cli.ok("publish", EXAMPLE, tmp_path / str(jobs), "--jobs", jobs, "--theme", tmp_path / "theme")
     assert_same_site(tmp_path / "1", tmp_path / "2")
@@ -104,7 +104,7 @@ def test_a_chain_10_000_deep_and_replies_to_its_old_pages(publish, no_search):
 
 
 def test_an_append_to_a_long_list_leaves_its_middle_alone(publish, no_search, monkeypatch):
-    monkeypatch.setattr(catalogue, "LIST_ENTRIES", 10)
+    monkeypatch.setattr(placement, "LIST_ENTRIES", 10)
     site = publish([message(n, n, channel="list") for n in range(1, 101)])
     before = stamps(site)
     publish([message(101, 101, channel="list")], after=100)
@@ -114,11 +114,15 @@ def test_an_append_to_a_long_list_leaves_its_middle_alone(publish, no_search, mo
 
 def test_the_work_of_an_append_does_not_follow_the_size_of_the_archive(publish, no_search, tmp_path, monkeypatch):
     """Counted in instructions of SQLite's virtual machine, which any scan of a table would multiply."""
-    build, steps = pages.build, []
+    build, open_read_only, steps = pages.build, tables.open_read_only, []
+
+    def counted(database):
+        database.set_progress_handler(lambda: steps.append(steps.pop() + 1), 100)
+        return database
 
     def counting(job):
         steps.append(0)
-        job.index.connection.set_progress_handler(lambda: steps.append(steps.pop() + 1), 100)
+        counted(job.index.connection)
         yield from build(job)
 
     def talk(start, stop):
@@ -128,8 +132,9 @@ def test_the_work_of_an_append_does_not_follow_the_size_of_the_archive(publish, 
                 yield relationship(n + 1, n, n - 3)
 
     monkeypatch.setattr(pages, "build", counting)
-    monkeypatch.setattr(catalogue, "LIST_ENTRIES", 50)
-    monkeypatch.setattr(sitemaps, "ENTRIES", 50)
+    monkeypatch.setattr(tables, "open_read_only", lambda path: counted(open_read_only(path)))
+    monkeypatch.setattr(placement, "LIST_ENTRIES", 50)
+    monkeypatch.setattr(sitemap, "ENTRIES", 50)
     removals = [{"message_ids": [uuid(1)], "removed_at": "2026-01-01T00:00:00Z"}]
     for end in (3003, 18_003):
         publish(talk(3, end), *BASE, to=tmp_path / str(end), removals=removals)

@@ -1,6 +1,7 @@
 """404.html leads back into the site from any address."""
 
 import pytest
+import urllib3
 from playwright.sync_api import expect
 
 from tests.site.hosts import host_that_sends
@@ -50,3 +51,15 @@ def test_a_permalink_to_a_page_that_is_gone_lands_on_the_message(hosted, page):
     root = hosted("lists/")
     page.goto(root + conversation_path(1, 9) + anchor(1), wait_until="commit")
     expect(page).to_have_url(root + conversation_path(1) + anchor(1))
+
+
+@pytest.mark.parametrize("headers", [{}, {"Range": "bytes=0-9"}])
+def test_the_preview_answers_a_missing_path_with_it(publish, serve, headers):
+    site = publish([message(1)])
+    url, page = serve(site), (site / "404.html").read_bytes()
+    for method, path, body in ("GET", "c/00/gone.html", page), ("GET", ".git/config", page), ("HEAD", "gone/", b""):
+        response = urllib3.request(method, url + path, headers=headers)
+        assert (response.status, response.data) == (404, body)
+        assert response.headers["Content-Type"] == "text/html; charset=utf-8"
+    (site / "404.html").unlink()
+    assert urllib3.request("GET", f"{url}gone.html").status == 404

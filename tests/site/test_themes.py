@@ -3,13 +3,9 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from markupsafe import Markup, escape
 
 from archiver.errors import InvalidInput
 from archiver.render import site
-from archiver.render.environment import escaped
 from archiver.storage.store import STATE
 from tests.site.support import conversation_path, parse
 from tests.support.events import message, write_export
@@ -103,8 +99,3 @@ def test_a_bad_theme_is_refused_with_its_cause(cli, theme, tmp_path, path, text,
 def test_a_stored_theme_cannot_name_other_places(path):
     with pytest.raises(InvalidInput, match="cannot be a path"):
         site.check_theme({path: b""})
-
-
-@given(st.text() | st.text("<>&'\"a") | st.text("<a>").map(Markup) | st.integers() | st.booleans() | st.none())
-def test_the_quick_escape_is_markupsafes(value):
-    assert escaped(value) == escape(value)

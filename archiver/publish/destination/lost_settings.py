@@ -11,9 +11,9 @@ from archiver.publish.destination.pages import site_folders
 from archiver.publish.destination.settings import SiteOptions
 from archiver.publish.destination.themes import Theme, read_settings_copy
 from archiver.render import ownership
-from archiver.render.feeds import SITE_FEED
 from archiver.render.job import SiteSettings
 from archiver.render.labels import DEFAULT_TITLE
+from archiver.render.paths import SITE_FEED
 from archiver.runtime.progress import Progress
 from archiver.storage.store import ListableStore, ObjectTooLarge, ReadStore
 

@@ -11,7 +11,7 @@ from archiver.errors import Unavailable
 from archiver.format.canonical import decode
 from archiver.format.fields import MAX_SEQUENCE
 from archiver.search import listing
-from archiver.search.listing import Listing, LookupRun
+from archiver.search.listing import LookupRun, RunListing
 from archiver.storage.store import ObjectTooLarge, ReadStore
 
 MAGIC = b"ARLK"
@@ -51,7 +51,7 @@ def locate(store: ReadStore, message_id: str) -> int | None:
     try:
         wanted = _packed(message_id)
         first_line = (store.get(listing.PATH, listing.LIMIT) or b"").partition(b"\n")[0]
-        for run in decode(first_line, Listing).lookup[:_MOST_RUNS] if len(wanted) == 16 else ():
+        for run in decode(first_line, RunListing).lookup[:_MOST_RUNS] if len(wanted) == 16 else ():
             data = store.get(shard_path(run, shard_of(message_id, run.shards)), _SHARD_LIMIT) or b""
             if not data.startswith(MAGIC):
                 return None

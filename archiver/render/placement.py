@@ -1,6 +1,6 @@
-"""Where each message stands in the site: its conversation, page and lists, kept in tables beside the index.
+"""Assigns each message to its conversation page, channels and month lists, and records that in the site's tables.
 
-Everything is decided by the events before it, so a later event never moves an earlier one.
+A message's place is decided by the events before it, so a later event never moves an earlier one.
 
 A message is in the channel in which its conversation began, in its own channel, and in those that it was cross-posted
 to. A channel lists a conversation with the messages of it that the channel has, so a new message changes only the
@@ -9,87 +9,22 @@ pages of its own channels.
 
 import sqlite3
 from collections import Counter
+from contextlib import closing
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from archiver.reader.index.tables import Index
-from archiver.render import metadata
+from archiver.reader.index.segments import LocalSegments
+from archiver.render import labels, metadata
+from archiver.render.frames import MessageReader
+from archiver.render.tables import ALL_CHANNELS, REPLY, SCHEMA
 
 PAGE_MESSAGES = 200
 PAGE_BYTES = 2**20
 """A conversation's page is full at that many messages, or that many bytes of events."""
 LIST_ENTRIES = 250
-ALL_CHANNELS = 0
-REPLY = "replies-to"
 _BATCH = 8192
-
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS site_position (at INTEGER NOT NULL);
-CREATE TABLE IF NOT EXISTS site_channels (
-    number INTEGER PRIMARY KEY,         -- from 1, in order of arrival, as in the tables below
-    name TEXT NOT NULL UNIQUE,          -- empty for the conversations that have no channel
-    conversations INTEGER, messages INTEGER, first_at TEXT, last_at TEXT
-);
-CREATE TABLE IF NOT EXISTS site_conversations (
-    first_sequence INTEGER PRIMARY KEY,
-    conversation_id TEXT NOT NULL UNIQUE,
-    title TEXT, channel TEXT, channel_number INTEGER, author TEXT, started_at TEXT, last_at TEXT,
-    messages INTEGER, bytes INTEGER, pages INTEGER,
-    page_messages INTEGER, page_bytes INTEGER,      -- of the last page
-    opening TEXT                                    -- stands in for a missing title; see labels.py
-);
-CREATE INDEX IF NOT EXISTS site_recent ON site_conversations (last_at);
-CREATE INDEX IF NOT EXISTS site_unlabelled ON site_conversations (first_sequence) WHERE opening IS NULL;
-CREATE TABLE IF NOT EXISTS site_placement (
-    sequence INTEGER PRIMARY KEY,
-    page INTEGER,
-    conversation INTEGER                -- site_conversations.first_sequence
-);
-CREATE INDEX IF NOT EXISTS site_on_page ON site_placement (conversation, page);
-CREATE TABLE IF NOT EXISTS site_message_channels (
-    sequence INTEGER,
-    channel INTEGER,                    -- site_channels.number
-    PRIMARY KEY (sequence, channel)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_in_channel ON site_message_channels (channel);
--- The part of a conversation that one channel has.
-CREATE TABLE IF NOT EXISTS site_memberships (
-    conversation INTEGER, channel INTEGER, first_sequence INTEGER, messages INTEGER, last_at TEXT,
-    latest INTEGER,                     -- the sequence of the message that last_at is from
-    PRIMARY KEY (conversation, channel)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_recent_in_channel ON site_memberships (channel, last_at);
-CREATE TABLE IF NOT EXISTS site_pages (
-    number INTEGER PRIMARY KEY, conversation INTEGER, page INTEGER, first_sequence INTEGER, started_at TEXT,
-    UNIQUE (conversation, page)
-);
--- One page of one channel's month.
-CREATE TABLE IF NOT EXISTS site_lists (
-    number INTEGER PRIMARY KEY, channel INTEGER, month TEXT, page INTEGER, first_sequence INTEGER, entries INTEGER,
-    UNIQUE (channel, month, page)
-);
--- A channel lists a conversation under every month in which the channel has a message of it.
-CREATE TABLE IF NOT EXISTS site_listings (
-    conversation INTEGER, channel INTEGER, month TEXT,
-    list INTEGER, first_sequence INTEGER, messages INTEGER, last_at TEXT,
-    PRIMARY KEY (conversation, channel, month)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_in_list ON site_listings (list);
-CREATE TABLE IF NOT EXISTS site_activity (
-    channel INTEGER, period TEXT,       -- a month (2026-10) or a day (2026-10-21)
-    is_day INTEGER, messages INTEGER,
-    PRIMARY KEY (channel, is_day, period)
-) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS site_authors (author TEXT PRIMARY KEY) WITHOUT ROWID;
--- The relationships that their target shows too. A reply within a conversation is left to the outline, so that
--- answers to old messages do not rewrite old pages.
-CREATE TABLE IF NOT EXISTS site_backlinks (
-    target INTEGER, relationship INTEGER, PRIMARY KEY (target, relationship)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_by_source ON relationships (source);
-"""
 
 
 class _Channel(Struct, gc=False):
@@ -146,10 +81,9 @@ class _Listing(Struct, gc=False):
     last_at: str = ""
 
 
-def catch_up(index: Index) -> None:
-    """Place the events that the index has gained, and commit."""
-    database = index.connection
-    database.executescript(_SCHEMA)
+def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None:
+    """Bring the site's tables up to date with the events in the index, and commit."""
+    database.executescript(SCHEMA)
     (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
     new = database.execute(
         "SELECT sequence, conversation_id, occurred_at, author, title, channel, further_channels, length"
@@ -170,13 +104,33 @@ def catch_up(index: Index) -> None:
         " WHERE r.sequence > ? AND r.source != r.target AND (r.kind != ? OR s.conversation != t.conversation)",
         (done, REPLY),
     )
+    database.execute(
+        "INSERT OR REPLACE INTO site_segments SELECT segment, count(*), min(occurred_at), max(occurred_at)"
+        " FROM messages WHERE sequence >= (SELECT min(first_sequence) FROM segments WHERE last_sequence > ?)"
+        " GROUP BY segment",
+        (done,),
+    )
+    _name_untitled(database, segments)
     database.execute("DELETE FROM site_position")
     database.execute("INSERT INTO site_position SELECT coalesce(max(last_sequence), 0) FROM segments")
     database.commit()
 
 
+def _name_untitled(database: sqlite3.Connection, segments: LocalSegments) -> None:
+    """Record the opening words of each new conversation that has no title."""
+    while rows := database.execute(
+        "SELECT sequence, segment, offset, length FROM site_conversations JOIN messages ON sequence = first_sequence"
+        " WHERE opening IS NULL ORDER BY first_sequence LIMIT 2000"
+    ).fetchall():
+        with closing(MessageReader(segments.paths(row[1] for row in rows))) as messages:
+            for first, *frame in rows:
+                message = messages.read(*frame).data
+                words = labels.opening(message.body, message.content_type)
+                database.execute("UPDATE site_conversations SET opening = ? WHERE first_sequence = ?", (words, first))
+
+
 class _Batch:
-    """The rows that some thousands of messages touch, read when first needed and written together."""
+    """Caches the rows that some thousands of messages touch. It reads each on first use, and saves all at once."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database

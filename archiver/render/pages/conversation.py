@@ -1,29 +1,53 @@
-"""What one page of a conversation shows."""
+"""The pages of a conversation."""
 
 import sqlite3
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
+
+from markupsafe import Markup
+from msgspec.structs import replace
 
 from archiver.format.canonical import decode
-from archiver.format.documents import ImportProvenance
+from archiver.format.documents import ImportProvenance, Reference
 from archiver.format.events import Message
 from archiver.format.fields import parse_time
-from archiver.render import labels, metadata, paths
+from archiver.render import labels, lists, metadata, paths
 from archiver.render.body import render_body
 from archiver.render.body.text import visible
-from archiver.render.catalogue import REPLY
-from archiver.render.frames import Frames
 from archiver.render.outline import outline
-from archiver.render.views import Conversation, Link, Place, Post
+from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.samples import ID, LINK, OTHER_ID, PATH, TIME
+from archiver.render.tables import REPLY, TITLE, start_of
+from archiver.render.views import ConversationPage, PageLink, Post, RelationshipLink
 
 MAX_LINKS = 100
-"""Relationships shown from one message, and as many to it."""
+"""A page shows this many relationships from one message, and as many to it."""
 _CHAT_SOURCES = ("slack", "zulip", "discord")
 _CHAT_LINE = 240
-_SAME_BREATH = timedelta(minutes=5)
+_GROUPING_GAP = timedelta(minutes=5)
+_EMPTY_PAGE_BYTES = 2000
 
+_AFFECTED = """
+WITH grown AS (SELECT DISTINCT conversation, page FROM site_placement NOT INDEXED WHERE sequence > :since),
+changed_links AS (
+    SELECT sequence, source, target FROM relationships WHERE sequence > :since UNION ALL
+    SELECT r.sequence, source, target FROM retractions x CROSS JOIN relationships r ON r.sequence = x.relationship
+    WHERE x.sequence > :since
+)
+SELECT conversation, page FROM grown
+-- The first page shows the totals, and the page before a new one gains a link to it.
+UNION SELECT conversation, 1 FROM grown
+UNION SELECT conversation, page - 1 FROM grown CROSS JOIN site_pages USING (conversation, page)
+    WHERE page > 1 AND first_sequence > :since
+-- A new or retracted relationship shows at its source, and also at its target if it is a backlink.
+UNION SELECT conversation, page FROM changed_links r CROSS JOIN site_placement p ON p.sequence = r.source
+UNION SELECT conversation, page FROM changed_links r
+    CROSS JOIN site_backlinks b ON b.target = r.target AND b.relationship = r.sequence
+    CROSS JOIN site_placement p ON p.sequence = r.target
+"""
 _CONVERSATION = f"""
-SELECT c.conversation_id, {labels.TITLE}, h.name, c.started_at, c.last_at, c.messages, c.pages, l.page
+SELECT c.conversation_id, {TITLE}, h.name, c.started_at, c.last_at, c.messages, c.pages, l.page
 FROM site_conversations c JOIN site_channels h ON h.number = c.channel_number
 JOIN site_listings e ON e.conversation = c.first_sequence AND e.channel = h.number
     AND e.month = substr(c.started_at, 1, 7)
@@ -34,7 +58,7 @@ _FURTHER_CHANNELS = """
 SELECT h.name FROM site_memberships b CROSS JOIN site_channels h ON h.number = b.channel
 WHERE b.conversation = ? AND h.name != ? ORDER BY b.first_sequence, h.name
 """
-# Most messages have one relationship at most, a standing reply. Its target is given here, or else 0 if there is more.
+# Most messages have no relationship but one unretracted reply. The query gives its target, or 0 in any other case.
 _MESSAGES = f"""
 SELECT m.segment, m.offset, m.length, v.line,
     (SELECT CASE WHEN count(*) = 1 AND r.kind = '{REPLY}' AND x.sequence IS NULL AND r.author IS NULL
@@ -46,10 +70,10 @@ FROM site_placement p JOIN messages m USING (sequence) LEFT JOIN provenance v US
 WHERE p.conversation = ? AND p.page = ? ORDER BY p.sequence
 """
 _LINK = f"""
-SELECT r.kind, {labels.start_of("r.author")}, x.occurred_at, {labels.start_of("x.author")},
-    m.sequence, m.message_id, {labels.start_of("m.author")}, m.conversation_id, p.page,
+SELECT r.kind, {start_of("r.author")}, x.occurred_at, {start_of("x.author")},
+    m.sequence, m.message_id, {start_of("m.author")}, m.conversation_id, p.page,
     CASE WHEN p.conversation != ?2
-        THEN (SELECT {labels.TITLE} FROM site_conversations c WHERE first_sequence = p.conversation) END
+        THEN (SELECT {TITLE} FROM site_conversations c WHERE first_sequence = p.conversation) END
 FROM {{rows}} JOIN messages m ON m.sequence = r.{{other}} JOIN site_placement p ON p.sequence = m.sequence
 LEFT JOIN retractions x ON x.relationship = r.sequence
 WHERE {{which}} LIMIT {MAX_LINKS + 1}
@@ -62,8 +86,24 @@ _INCOMING = _LINK.format(
 )
 
 
-def read_page(database: sqlite3.Connection, frames: Frames, first: int, page: int) -> Conversation:
-    """That page of the conversation that begins at sequence `first`."""
+def plan(update: SiteUpdate) -> Iterator[PageTask]:
+    affected = "SELECT conversation, page FROM site_pages" if update.is_full_build else _AFFECTED
+    (total,) = update.database.execute(f"SELECT count(*) FROM ({affected})", {"since": update.since}).fetchone()
+    rows = update.database.execute(
+        "SELECT a.conversation, a.page, conversation_id, sum(length), group_concat(DISTINCT segment)"
+        f" FROM ({affected}) a CROSS JOIN site_placement USING (conversation, page)"
+        " CROSS JOIN messages USING (sequence) GROUP BY a.conversation, a.page",
+        {"since": update.since},
+    )
+    for done, (first, page, identifier, size, ordinals) in enumerate(rows, 1):
+        path, segments = paths.conversation(identifier, page), list(map(int, ordinals.split(",")))
+        yield PageTask(path, "conversation.html", partial(_read, first, page), segments, size + _EMPTY_PAGE_BYTES)
+        update.progress.step("writing conversation pages", done, total)
+
+
+def _read(first: int, page: int, context: PageContext) -> Variables:
+    """Read one page of the conversation that begins at the sequence `first`."""
+    database = context.database
     identifier, name, channel, started_at, last_at, count, pages, list_page = database.execute(
         _CONVERSATION, (first,)
     ).fetchone()
@@ -72,7 +112,7 @@ def read_page(database: sqlite3.Connection, frames: Frames, first: int, page: in
     parents: dict[int, int] = {}
     messages = []
     for segment, offset, length, line, replied_to, is_cited in database.execute(_MESSAGES, (first, page)).fetchall():
-        event = frames.read(segment, offset, length)
+        event = context.messages.read(segment, offset, length)
         message, sequence = event.data, event.sequence
         messages.append(message)
         posts[sequence] = post = _post(message, sequence, event.occurred_at)
@@ -84,7 +124,7 @@ def read_page(database: sqlite3.Connection, frames: Frames, first: int, page: in
             post.provenance = decode(line, ImportProvenance)
         if replied_to in posts:
             parents[sequence], other = replied_to, posts[replied_to]
-            post.parent = Link(REPLY, True, f"#m-{other.message_id}", other.name, None, None, None, None)
+            post.parent = RelationshipLink(REPLY, True, f"#m-{other.message_id}", other.name, None, None, None, None)
         elif replied_to is not None:
             for target, link in _links(database, _OUTGOING, post, first, page):
                 if link.kind == REPLY and not (post.parent or link.retracted_at or target == sequence):
@@ -108,12 +148,12 @@ def read_page(database: sqlite3.Connection, frames: Frames, first: int, page: in
         query = "SELECT page, started_at FROM site_pages WHERE conversation = ? ORDER BY page"
         directory = [(href(number), time) for number, time in database.execute(query, (first,))]
     further = database.execute(_FURTHER_CHANNELS, (first, channel)).fetchall() if page == 1 else []
-    return Conversation(
+    conversation = ConversationPage(
         conversation_id=identifier,
         title=title,
         title_of=title_of,
-        channel=Place(labels.channel(channel), paths.channel(channel)),
-        month=Place(labels.month(started_at), paths.month(channel, started_at[:7], list_page)),
+        channel=lists.channel_link(channel),
+        month=PageLink(labels.month(started_at), paths.month(channel, started_at[:7], list_page)),
         started_at=started_at,
         is_chat=is_chat,
         posts=in_order,
@@ -127,8 +167,9 @@ def read_page(database: sqlite3.Connection, frames: Frames, first: int, page: in
         last_at=last_at if page == 1 else None,
         author_count=len({message.author for message in messages}) if pages == 1 else None,
         pages=directory,
-        further_channels=[Place(labels.channel(other), paths.channel(other)) for (other,) in further],
+        further_channels=[lists.channel_link(other) for (other,) in further],
     )
+    return {"conversation": conversation}
 
 
 def _post(message: Message, sequence: int, time: str) -> Post:
@@ -139,14 +180,16 @@ def _post(message: Message, sequence: int, time: str) -> Post:
     return post
 
 
-def _links(database: sqlite3.Connection, query: str, post: Post, first: int, page: int) -> Iterator[tuple[int, Link]]:
-    """Each with the sequence of its other message."""
+def _links(
+    database: sqlite3.Connection, query: str, post: Post, first: int, page: int
+) -> Iterator[tuple[int, RelationshipLink]]:
+    """Yield each relationship with the sequence of the message at its other end."""
     rows = database.execute(query, (post.sequence, first)).fetchall()
     post.more_links |= len(rows) > MAX_LINKS
     for row in rows[:MAX_LINKS]:
         kind, asserter, retracted_at, retracter, other, message_id, author, identifier, other_page, elsewhere = row
         is_here = elsewhere is None and other_page == page
-        yield other, Link(
+        yield other, RelationshipLink(
             kind=kind,
             outgoing=query is _OUTGOING,
             href=f"#m-{message_id}" if is_here else f"../../{paths.message(identifier, other_page, message_id)}",
@@ -159,7 +202,7 @@ def _links(database: sqlite3.Connection, query: str, post: Post, first: int, pag
 
 
 def _is_chat(messages: list[Message], is_nested: bool) -> bool:
-    """Importers say where a message came from. Otherwise chat is a run of short lines: a long run, if replies nest."""
+    """Go by the importer's metadata. Without it, chat is a series of short messages, and a long one if replies nest."""
     source = (messages[0].metadata or {}).get("source")
     if source == "mail" or source in _CHAT_SOURCES:
         return source != "mail"
@@ -170,6 +213,7 @@ def _is_chat(messages: list[Message], is_nested: bool) -> bool:
 
 
 def _group(posts: list[Post]) -> None:
+    """Mark where each day starts, and which messages continue the same author's previous one."""
     before = None
     for post in posts:
         post.starts_day = not before or before.occurred_at[:10] != post.occurred_at[:10]
@@ -177,5 +221,33 @@ def _group(posts: list[Post]) -> None:
         if before and before.author == post.author and not needs_header:
             gap = parse_time(post.occurred_at) - parse_time(before.occurred_at)
             answers_another = post.parent and not (before.parent and before.parent.href == post.parent.href)
-            post.continues = timedelta() <= gap <= _SAME_BREATH and not answers_another
+            post.continues = timedelta() <= gap <= _GROUPING_GAP and not answers_another
         before = post
+
+
+def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
+    posts = [Post(ID, 1, "planner", "planner", "P", 0, TIME, None, Markup("Sample"), [], starts_day=True)]
+    if full:
+        parent = RelationshipLink(REPLY, True, "#", "planner", None, None, None, None)
+        links = [parent, RelationshipLink("cites", False, "#", "planner", "Sample", "planner", TIME, "planner")]
+        provenance = ImportProvenance(
+            message_id=ID,
+            sequence=1,
+            importer="planner",
+            imported_at=TIME,
+            source=Reference(corpus_id=OTHER_ID, message_id=OTHER_ID),
+            content_mode="copied",
+            verification_status="unverified",
+        )
+        posts.append(replace(posts[0], title="Sample", links=links, more_links=True, provenance=provenance))
+        posts.append(replace(posts[0], parent=parent, depth=1, starts_day=False, continues=True, corrected_at=TIME))
+    only = ConversationPage(
+        ID, "Sample", ID, LINK, LINK, TIME, False, posts, posts, 1, PATH, PATH, None, None, len(posts), TIME, 1, []
+    )
+    only.further_channels = [LINK] * full
+    first = replace(only, is_chat=full, author_count=None, title_of=None, next=PATH, pages=[(PATH, TIME)] * 2)
+    second = replace(first, page=2, previous=PATH, message_count=None, last_at=None, pages=[])
+    yield from (("conversation.html", {"conversation": page}) for page in (only, first, second))
+
+
+KIND = PageKind(plan, _samples, folders=("c/",))

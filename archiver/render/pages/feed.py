@@ -1,0 +1,68 @@
+"""Atom feeds of the messages that arrived last: one for the site, and one for each channel."""
+
+import uuid
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from archiver.render import labels, paths, samples, tables
+from archiver.render.body import render_body
+from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.views import FeedEntry
+
+SITE_ENTRIES = 50
+CHANNEL_ENTRIES = 20
+BODY_LENGTH = 8000
+_NEVER = "1970-01-01T00:00:00Z"
+
+
+def plan(update: SiteUpdate) -> Iterator[PageTask]:
+    def task(path: str, title: str, page: str, table: str, limit: int) -> PageTask:
+        latest = update.database.execute(
+            f"SELECT m.segment, m.offset, m.length, p.page, p.conversation, {tables.TITLE}"
+            f" FROM (SELECT sequence FROM {table} ORDER BY sequence DESC LIMIT {limit})"
+            " CROSS JOIN site_placement p USING (sequence) CROSS JOIN messages m USING (sequence)"
+            " CROSS JOIN site_conversations c ON c.first_sequence = p.conversation ORDER BY p.sequence DESC"
+        ).fetchall()
+        known = {
+            "feed_id": uuid.uuid5(uuid.UUID(update.archive.identity.corpus_id), path),
+            "title": title,
+            "page": page,
+        }
+        return PageTask(path, "feed.atom", partial(_read, known, latest), segments={row[0] for row in latest})
+
+    site_title = labels.site_title(update.settings.title)
+    yield task(paths.SITE_FEED, site_title, "index.html", "messages", SITE_ENTRIES)
+    for number, name in update.changed_channels():
+        title, table = f"{labels.channel(name)} · {site_title}", f"site_message_channels WHERE channel = {number}"
+        yield task(paths.channel_feed(name), title, paths.channel(name), table, CHANNEL_ENTRIES)
+
+
+def _read(known: Variables, latest: list[Any], context: PageContext) -> Variables:
+    entries = []
+    for segment, offset, length, page, first, conversation_title in latest:
+        event = context.messages.read(segment, offset, length)
+        message = event.data
+        title = labels.clip(message.title or "", labels.TITLE_LENGTH)
+        title = title or ("" if event.sequence == first else "Re: ") + labels.title(conversation_title)
+        body = message.body if len(message.body) <= BODY_LENGTH else f"{message.body[:BODY_LENGTH]}…"
+        path, html = paths.message(message.conversation_id, page, message.message_id), _html(body, message.content_type)
+        entries.append(
+            FeedEntry(message.message_id, title, labels.author(message.author), event.occurred_at, path, html)
+        )
+    return {**known, "entries": entries, "updated": max((entry.occurred_at for entry in entries), default=_NEVER)}
+
+
+def _html(body: str, content_type: str) -> str:
+    """A feed reader lacks the site's styles, so plain text needs `pre` to keep its lines."""
+    html = str(render_body(body, content_type))
+    return f"<pre>{html}</pre>" if html.startswith('<div class="plain') else html
+
+
+def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
+    entries = [FeedEntry(samples.ID, "Sample", "planner", samples.TIME, samples.PATH, "Sample")] * full
+    known = {"feed_id": samples.ID, "title": "Sample", "page": "index.html"}
+    yield "feed.atom", {**known, "entries": entries, "updated": samples.TIME}
+
+
+KIND = PageKind(plan, _samples, fixed_paths=(paths.SITE_FEED,), folders=("channels/",))

@@ -1,0 +1,35 @@
+"""Spare pages beyond a conversation's last one, which forward links made before a takedown shortened it.
+
+The archive does not say where removed messages stood. Each can have cost one page, so a conversation gets a spare
+page for each, but no more than would make it about ten times as long as it is.
+"""
+
+from collections.abc import Iterator
+
+from archiver.render import paths, samples
+from archiver.render.plan import PageKind, PageTask, SiteUpdate, constant
+
+_GROWN = """
+SELECT c.conversation_id, c.pages, c.messages, c.bytes, min(p.page) - 1, count(*), sum(m.length)
+FROM site_placement p NOT INDEXED CROSS JOIN messages m USING (sequence)
+CROSS JOIN site_conversations c ON c.first_sequence = p.conversation WHERE p.sequence > ? GROUP BY p.conversation
+"""
+
+
+def plan(update: SiteUpdate) -> Iterator[PageTask]:
+    removed = sum(len(removal.message_ids) for removal in update.archive.removals())
+    if not removed:
+        return
+
+    def last_spare(pages: int, messages: int, size: int) -> int:
+        return pages + min(removed, messages // 20 + size // 2**16)
+
+    grown = update.database.execute(_GROWN, (update.since,))
+    for identifier, pages, messages, size, pages_before, new_messages, new_size in grown:
+        written = max(pages, last_spare(pages_before, messages - new_messages, size - new_size))
+        for page in range(written + 1, last_spare(pages, messages, size) + 1):
+            variables = constant(first=paths.conversation_file(identifier))
+            yield PageTask(paths.conversation(identifier, page), "moved.html", variables, size=2000)
+
+
+KIND = PageKind(plan, lambda full: [("moved.html", {"first": samples.PATH})], folders=("c/",))

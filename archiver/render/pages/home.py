@@ -1,0 +1,51 @@
+"""The home page. It shows the totals of the whole site, so every run renders it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from archiver.render import lists, samples
+from archiver.render.chart import activity, chart_of
+from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.tables import ALL_CHANNELS
+
+BUSIEST_CHANNELS = 12
+
+
+def plan(update: SiteUpdate) -> Iterator[PageTask]:
+    replaced_at = update.first_snapshot.snapshot.published_at if update.first_snapshot else None
+    yield PageTask("index.html", "home.html", partial(_read, bool(update.archive.snapshot.supersedes), replaced_at))
+
+
+def _read(is_replaced: bool, replaced_at: str | None, context: PageContext) -> Variables:
+    database = context.database
+    channel_count, first_at, last_at, conversation_count, author_count = database.execute(
+        "SELECT count(*), min(first_at), max(last_at),"
+        " (SELECT count(*) FROM site_conversations), (SELECT count(*) FROM site_authors) FROM site_channels"
+    ).fetchone()
+    months = activity(database, ALL_CHANNELS)
+    busiest = database.execute(f"{lists.CHANNELS} ORDER BY messages DESC, number LIMIT {BUSIEST_CHANNELS}").fetchall()
+    return {
+        "channels": [lists.channel_summary(*row) for row in busiest],
+        "channel_count": channel_count,
+        "conversation_count": conversation_count,
+        "message_count": sum(count for _, count in months),
+        "author_count": author_count,
+        "first_at": first_at,
+        "last_at": last_at,
+        "chart": chart_of(database, ALL_CHANNELS),
+        "entries": lists.recent_conversations(database, ALL_CHANNELS),
+        "years": lists.calendar(busiest[0][0], months) if channel_count == 1 else {},
+        "is_replaced": is_replaced,
+        "replaced_at": replaced_at,
+    }
+
+
+def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
+    counts = dict.fromkeys(("channel_count", "conversation_count", "message_count", "author_count"), int(full))
+    times = dict.fromkeys(("first_at", "last_at", "replaced_at"), samples.TIME if full else None)
+    rows = {"channels": [samples.channel(full)] * full, "entries": [samples.entry(full)] * full}
+    chart, years = (samples.chart(full), samples.YEARS) if full else (None, {})
+    yield "home.html", {**counts, **times, **rows, "chart": chart, "years": years, "is_replaced": full}
+
+
+KIND = PageKind(plan, _samples, fixed_paths=("index.html",))

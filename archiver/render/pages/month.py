@@ -1,0 +1,84 @@
+"""The conversations that a channel had in one month. Each page is a row of `site_lists`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from archiver.render import labels, lists, paths, samples
+from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.views import ConversationEntry, PageLink
+
+_FIRST_PAGES = "SELECT number FROM site_lists WHERE channel = new.channel AND page = 1"
+_AFFECTED = f"""
+WITH changed AS (
+    -- A conversation is listed under the month of each message, and with its totals under the month of its first.
+    SELECT DISTINCT list AS number FROM (SELECT * FROM site_message_channels WHERE sequence > :since) n
+    CROSS JOIN site_placement p ON p.sequence = n.sequence
+    CROSS JOIN site_memberships b ON b.conversation = p.conversation AND b.channel = n.channel
+    CROSS JOIN messages m ON m.sequence IN (n.sequence, b.first_sequence)
+    CROSS JOIN site_listings e
+        ON e.conversation = p.conversation AND e.channel = n.channel AND e.month = substr(m.occurred_at, 1, 7)
+), new AS (SELECT l.* FROM changed CROSS JOIN site_lists l USING (number) WHERE first_sequence > :since)
+SELECT number FROM changed
+-- The month's first page and the page before a new one gain links to it.
+UNION SELECT l.number FROM new CROSS JOIN site_lists l
+    ON l.channel = new.channel AND l.month = new.month AND l.page IN (1, new.page - 1)
+-- The months on either side of a new month gain links to it.
+UNION SELECT ({_FIRST_PAGES} AND month < new.month ORDER BY month DESC LIMIT 1) FROM new WHERE page = 1
+UNION SELECT ({_FIRST_PAGES} AND month > new.month ORDER BY month LIMIT 1) FROM new WHERE page = 1
+"""
+_ENTRIES = f"""
+SELECT e.first_sequence = b.first_sequence, e.messages, e.last_at, m.message_id, p.page, {lists.ENTRY_COLUMNS}
+FROM site_listings e JOIN site_conversations c ON c.first_sequence = e.conversation
+JOIN site_memberships b ON b.conversation = e.conversation AND b.channel = e.channel
+JOIN messages f ON f.sequence = b.first_sequence
+JOIN messages m ON m.sequence = e.first_sequence JOIN site_placement p ON p.sequence = e.first_sequence
+WHERE e.list = ? ORDER BY m.occurred_at, e.first_sequence
+"""
+
+
+def plan(update: SiteUpdate) -> Iterator[PageTask]:
+    affected = "SELECT number FROM site_lists" if update.is_full_build else _AFFECTED
+    for number, name, month, page in update.database.execute(
+        f"SELECT l.number, h.name, l.month, l.page FROM ({affected}) CROSS JOIN site_lists l USING (number)"
+        " CROSS JOIN site_channels h ON h.number = l.channel",
+        {"since": update.since},
+    ):
+        yield PageTask(paths.month(name, month, page), "month.html", partial(_read, number))
+
+
+def _read(number: int, context: PageContext) -> Variables:
+    months = "FROM site_lists WHERE channel = l.channel AND month"
+    name, month, page, pages, earlier, later = context.database.execute(
+        f"SELECT h.name, l.month, l.page, (SELECT max(page) {months} = l.month),"
+        f" (SELECT max(month) {months} < l.month), (SELECT min(month) {months} > l.month)"
+        " FROM site_lists l JOIN site_channels h ON h.number = l.channel WHERE l.number = ?",
+        (number,),
+    ).fetchone()
+    channel = lists.channel_link(name)
+    started: list[ConversationEntry] = []
+    continued: list[ConversationEntry] = []
+    for is_start, messages, last_at, message_id, message_page, *row in context.database.execute(_ENTRIES, (number,)):
+        entry = lists.conversation_entry(channel, row)
+        if is_start:
+            started.append(entry)
+        else:  # A conversation from another month is shown with only the part of it that lies in this one.
+            path = paths.message(row[0], message_page, message_id)
+            continued.append(replace(entry, path=path, replies=messages, last_at=last_at, latest=None))
+
+    def link_to(other: str | None) -> PageLink | None:
+        return PageLink(labels.month(other), paths.month(name, other)) if other and page == 1 else None
+
+    links = {"channel": channel, "earlier": link_to(earlier), "later": link_to(later)}
+    pager = lists.pager(page, pages, partial(paths.month, name, month))
+    return {**links, "month": month, "entries": started, "continued": continued, "pager": pager}
+
+
+def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
+    links = {"channel": samples.LINK, **dict.fromkeys(("earlier", "later"), samples.LINK if full else None)}
+    rows = {"entries": [samples.entry(full)] * full, "continued": [samples.entry(full)]}
+    yield "month.html", {**links, **rows, "month": samples.TIME[:7], "pager": samples.pager(full)}
+
+
+KIND = PageKind(plan, _samples, folders=("channels/",))

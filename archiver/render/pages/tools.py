@@ -1,0 +1,31 @@
+"""The pages whose work is done by scripts in the browser: search, lookup and the verifier."""
+
+from collections.abc import Iterator
+
+from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables, constant
+from archiver.render.templating import policy
+
+SUGGESTED_CHANNELS = 500
+_PATHS = ("verify.html", "search.html", "lookup.html")
+
+
+def plan(update: SiteUpdate) -> Iterator[PageTask]:
+    yield from (PageTask(path, path, _read_channel_names) for path in ("search.html", "lookup.html"))
+    if update.is_full_build:  # The verifier can check a mirror, so its page may connect to any host.
+        yield PageTask("verify.html", "verify.html", constant(policy=policy(connections="'self' http: https:")))
+
+
+def _read_channel_names(context: PageContext) -> Variables:
+    # A name with a NUL can be neither typed nor held in an attribute.
+    rows = context.database.execute(
+        "SELECT name FROM site_channels WHERE length(name) BETWEEN 1 AND 100 AND NOT instr(name, char(0))"
+        f" ORDER BY number LIMIT {SUGGESTED_CHANNELS}"
+    )
+    return {"channel_names": sorted(name for (name,) in rows)}
+
+
+def _samples(full: bool) -> list[tuple[str, Variables]]:
+    return [(path, {} if path == "verify.html" else {"channel_names": ["general"]}) for path in _PATHS]
+
+
+KIND = PageKind(plan, _samples, fixed_paths=_PATHS)

@@ -1,0 +1,86 @@
+"""What a kind of page declares, and the tasks that it plans. The kinds themselves are in pages/."""
+
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from archiver.reader.archive import Archive
+from archiver.render.frames import MessageReader
+from archiver.render.job import SiteSettings
+from archiver.render.lineage import first_snapshot
+from archiver.runtime.progress import Progress
+
+Variables = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class SiteUpdate:
+    """What planning may look at."""
+
+    database: sqlite3.Connection
+    """The index, up to date and read-only."""
+    archive: Archive
+    settings: SiteSettings
+    since: int
+    """The published pages show the events up to this sequence."""
+    is_full_build: bool
+    """Whether every file is to be written. `since` is then 0."""
+    progress: Progress
+
+    @cached_property
+    def first_snapshot(self) -> Archive | None:
+        """The snapshot with which this lineage replaced another, if it did and that snapshot can be found."""
+        return first_snapshot(self.archive)
+
+    def changed_channels(self) -> sqlite3.Cursor:
+        """Return the number and name of each channel that has a new message."""
+        changed = "SELECT channel FROM site_message_channels WHERE sequence > ?"
+        return self.database.execute(
+            f"SELECT number, name FROM site_channels WHERE number IN ({changed})", [self.since]
+        )
+
+
+class PageContext(NamedTuple):
+    """What rendering may look at. It does not say which events are new, so a page cannot depend on that."""
+
+    database: sqlite3.Connection
+    messages: MessageReader
+
+
+class PageTask(NamedTuple):
+    """One file to render. A task may be sent to another process, so everything in it must be picklable."""
+
+    path: str
+    template: str
+    read: Callable[[PageContext], Variables]
+    """Returns the template's variables."""
+    segments: Collection[int] = ()
+    """The ordinals of the segments from which `read` takes messages."""
+    size: int = 2**16
+    """An estimate of the file's size in bytes, by which tasks are batched."""
+    trailer: str = ""
+    """Text that follows the template's output, whatever the theme."""
+
+
+@dataclass(frozen=True)
+class PageKind:
+    plan: Callable[[SiteUpdate], Iterable[PageTask]]
+    """Yields one task for each file whose bytes the new events may change."""
+    samples: Callable[[bool], Iterable[tuple[str, Variables]]]
+    """Yields templates with variables to test a theme on. The argument says whether optional values are present."""
+    fixed_paths: tuple[str, ...] = ()
+    """The files that every site needs. A first publish refuses to start if someone else's file is at one of them."""
+    folders: tuple[str, ...] = ()
+    """The top-level folders that it writes to. A full build deletes our obsolete files in them."""
+    needs_base_url: bool = False
+
+
+def constant(**variables: Any) -> Callable[[PageContext], Variables]:
+    """Return a `PageTask.read` for variables that planning already knows."""
+    return partial(_constant, variables)
+
+
+def _constant(variables: Variables, context: PageContext) -> Variables:
+    return variables
