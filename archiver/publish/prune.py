@@ -11,7 +11,7 @@ from archiver.format.fields import Malformed
 from archiver.publish.destination import retention
 from archiver.publish.destination.marker import KEPT_HEADS, read_marker
 from archiver.publish.destination.state import RunOptions
-from archiver.publish.destination.transaction import Run
+from archiver.publish.destination.transaction import DestinationRun
 from archiver.reader.archive import Archive, BadObject, fetch, read_head
 from archiver.reader.walk import Reached
 from archiver.runtime.parallel import in_threads
@@ -30,7 +30,9 @@ def prune(
 ) -> tuple[Snapshot, list[StoredObject]]:
     """`verify` must raise if the archive is damaged. `show` gets the unneeded objects before any is deleted."""
     read_head(store)  # This fails if there is no archive, where taking the lock would create the directory.
-    with nullcontext() if dry_run else Run(store, RunOptions(wait=wait), SILENT).transaction() as transaction:
+    with (
+        nullcontext() if dry_run else DestinationRun(store, RunOptions(wait=wait), SILENT).transaction() as transaction
+    ):
         archive = Archive.under(store, read_head(store))
         verify(archive)
         unneeded = _unneeded(store, archive)

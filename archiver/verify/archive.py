@@ -8,6 +8,9 @@ from functools import partial
 from archiver.errors import ArchiverError, IntegrityFailure, Unavailable
 from archiver.format import checks, keys
 from archiver.format.documents import Span
+from archiver.format.segment import Record
+from archiver.history.difference.accounting import ids_in
+from archiver.publish.listed import UneditedMessages, concerns
 from archiver.reader import walk
 from archiver.reader.archive import Archive, blaming, fetch_twin, read_head
 from archiver.runtime.parallel import in_processes, in_threads
@@ -78,22 +81,29 @@ def verify(archive: Archive, scope: Scope, progress: Progress = SILENT) -> Findi
 def _check_snapshot(archive: Archive, scope: Scope, findings: Findings, progress: Progress) -> None:
     findings.snapshots += 1
     _check_objects(archive, walk.snapshot_objects(archive), findings)
+    unedited = UneditedMessages(set())
+    with findings.noting():
+        unedited = UneditedMessages(ids_in(archive.removals()))
     (turn, turns), store, count = scope.subset, archive.store, archive.snapshot.record_count
     spans = (span for ordinal, span in enumerate(archive.spans(guard=findings.noting)) if ordinal % turns == turn - 1)
     part_count = rules.parts_for(count // turns)
-    work = partial(_check_segment, Archive(store, archive.snapshot), part_count)
+    work = partial(_check_segment, Archive(store, archive.snapshot), part_count, unedited.listed)
     if store.is_remote:
         results = in_threads(work, spans, min(store.concurrency, 8))
     else:
         results = in_processes(work, spans, scope.jobs if count // turns > _WORTH_PROCESSES else 1)
     before = findings.events
     with rules.RuleCheck(part_count) as check:
-        for result, claims in results:
+        for result, claims, concerned in results:
+            unedited.see(concerned)
             findings.include(result)
             if claims:
                 check.add(claims)
             progress.step("verifying events", findings.events, count if turns == 1 and not scope.history else None)
-        findings.bad = check.broken(saw_every_event=findings.events - before == count) | findings.bad
+        saw_every_event = findings.events - before == count
+        findings.bad = check.broken(saw_every_event) | findings.bad
+    if saw_every_event:
+        unedited.warn(store.location, progress)
 
 
 def _check_objects(archive: Archive, refs: Iterable[walk.ObjectRef], findings: Findings) -> None:
@@ -102,7 +112,10 @@ def _check_objects(archive: Archive, refs: Iterable[walk.ObjectRef], findings: F
             walk.read(archive, ref)
 
 
-def _check_segment(archive: Archive, part_count: int, span: Span) -> tuple[Findings, rules.Claims | None]:
+def _check_segment(
+    archive: Archive, part_count: int, listed: set[str], span: Span
+) -> tuple[Findings, rules.Claims | None, list[Record]]:
+    """Also returns what the checks across segments need: the uses of ids, and the records of listed messages."""
     findings, store = Findings(), archive.store
     sound: dict[keys.ObjectKind, bytes] = {}
     with findings.noting():
@@ -120,8 +133,9 @@ def _check_segment(archive: Archive, part_count: int, span: Span) -> tuple[Findi
             if manifest.provenance and keys.provenance in sound:
                 with findings.noting(), blaming(store, keys.provenance(manifest.provenance.sha256)):
                     checks.attach_provenance(sound[keys.provenance], records)
-            return findings, rules.claims_of(key, records, part_count)
-    return findings, None
+            concerned = [record for record in records if concerns(record, listed)] if listed else []
+            return findings, rules.claims_of(key, records, part_count), concerned
+    return findings, None, []
 
 
 def _check_history(archive: Archive, findings: Findings, progress: Progress) -> None:

@@ -16,7 +16,7 @@ class Findings:
     byte_count: int = 0
     snapshots: int = 0
     bad: dict[str, str] = field(default_factory=dict)
-    """Keys, each with its problem."""
+    """Maps the key of each bad object to its problem."""
     forbidden: list[str] = field(default_factory=list)
 
     @contextmanager

@@ -1,13 +1,14 @@
 """Renders the site again from verified events, and compares it with what is served."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import cast
 
 from archiver.errors import InvalidInput
-from archiver.format.documents import Snapshot
+from archiver.format.documents import MAX_OBJECT_BYTES, Snapshot
 from archiver.publish.destination import retention, themes
 from archiver.publish.destination.lost_settings import settings_in_feed
 from archiver.publish.destination.marker import Marker, read_marker
@@ -22,7 +23,7 @@ from archiver.render.version import site_version
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
 from archiver.storage import is_http, open_read_store
-from archiver.storage.store import ListableStore
+from archiver.storage.store import Forbidden, ListableStore, ObjectTooLarge
 from archiver.verify import rewriting
 from archiver.verify.confinement import confined
 from archiver.verify.findings import Findings
@@ -59,7 +60,8 @@ def verify_site(location: str, archive: Archive, byte_count: int, jobs: int, pro
                 confined(partial(_try_theme, theme), THEME_SECONDS, progress)
                 compared = confined(partial(compare, 1), seconds, progress)
             except InvalidInput as error:
-                error.message = f"The events at {store.location} are sound, but its pages cannot be checked. {error}"
+                cause = error.message.removesuffix(" Mend it, or drop it with --theme ''.")  # An auditor cannot.
+                error.message = f"The events at {store.location} are sound, but its pages cannot be checked. {cause}"
                 raise
     findings = compared.findings
     if store.can_list:
@@ -67,9 +69,13 @@ def verify_site(location: str, archive: Archive, byte_count: int, jobs: int, pro
         strays = stray_files(listable, compared.wanted, snapshot.corpus_id)
         findings.bad |= dict.fromkeys(strays, "is no part of the site")
         findings.bad |= dict.fromkeys(retention.unpurged_objects(listable, archive), "is left from before a takedown")
-    if snapshot.removals:
-        findings.bad |= dict.fromkeys(leftovers(store), "may hold text that was taken down")
-    findings.raise_if_any(store.location, _advice(archive, marker, compared))
+    advice = _advice(archive, marker, compared)
+    if snapshot.removals and (left := leftovers(store)):
+        findings.bad |= dict.fromkeys(left, "may hold text that was taken down")
+        advice = (
+            "Its operator deletes each file that may hold the text, and runs the takedown's publish or mirror again."
+        )
+    findings.raise_if_any(store.location, advice)
     return CheckedSite(len(compared.wanted), bool(theme))
 
 
@@ -99,6 +105,12 @@ def _compare(
     store, result = open_read_store(location), _Comparison()
     archive = Archive(store, snapshot)
 
+    @cache
+    def home_page() -> bytes | None:
+        with suppress(ObjectTooLarge, Forbidden):
+            return store.get("index.html", MAX_OBJECT_BYTES)
+        return None
+
     def compare(file: SiteFile) -> tuple[str, Findings] | None:
         path, found = file.path, Findings()
         with found.noting(), blaming(store, path):
@@ -106,15 +118,17 @@ def _compare(
             if path == ownership.NOT_FOUND_PAGE and not ownership.is_ours(path, served, snapshot.corpus_id):
                 return None
             if served != file.data:
+                if path != "index.html" and served == home_page():  # Some hosts send it for every unknown path.
+                    raise BadObject.at(store, path, "is missing", missing=True)
                 if path.endswith(".html"):
                     result.rewriters[path] = rewriting.rewriter_of(served, file.data)
                 raise BadObject.at(store, path, "differs from what the verified events give")
         return path, found
 
-    with cache_in(folder) as cache:
-        index = cache.index()
+    with cache_in(folder) as local:
+        index = local.index()
         index.follow(archive, progress)
-        segments = LocalSegments(archive, index, cache.scratch)
+        segments = LocalSegments(archive, index, local.scratch)
         job = SiteJob(archive, index, segments, settings, theme, jobs=jobs, progress=progress)
         files = (item for item in site_files(job) if isinstance(item, SiteFile))
         for path, found in filter(None, in_threads(compare, files, store.concurrency)):

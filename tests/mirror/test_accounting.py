@@ -216,3 +216,34 @@ def test_a_removed_id_is_not_appended_again(cli, export, origin, supersede, tmp_
         (origin / "archiver-state/removed.txt").unlink()
         cli.ok(*append)
         cli.fails(7, "history_discontinuity", "mirror", origin, tmp_path / "copy")
+
+
+@pytest.mark.parametrize("body", [f"Note that {SECRET}, thanks. [removed]", f"[removed] Note that {SECRET}, thanks."])
+def test_a_mark_does_not_let_the_whole_text_back_in_at_another_sequence(cli, supersede, body):
+    again = message(2, 2, body=body) | {"sequence": 9}
+    assert uuid(2) in cli.fails(7, "history_discontinuity", *supersede(REMOVED | {9: again}, [line(2)]))["message"]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "status"), [({}, 3), ({"code": "4821", "x": "y"}, 3), ({"code": "1"}, 3), ({"code": "[removed]"}, 0)]
+)
+def test_a_change_to_metadata_alone_is_a_takedown_only_with_a_mark(cli, export, tmp_path, metadata, status):
+    cli.ok("publish", export([message(1, metadata={"code": "4821"})]), out := tmp_path / "out", "--no-site")
+    edited = message(1, metadata=metadata) if metadata else message(1)
+    source = export([edited], history_lineage=OTHER, removals=[line(1)])
+    assert cli("publish", source, out, "--no-site", "--supersede", LINEAGE).status == status
+
+
+@pytest.mark.parametrize(
+    ("edits", "warns"),
+    [({}, True), ({3: message(3, 2, body="[removed]")}, False), ({6: relationship(6, 3, 1, "cites")}, False)],
+)
+def test_verify_and_a_first_mirror_warn_of_a_listed_message_without_an_edit(
+    cli, export, tmp_path, monkeypatch, small_segments, edits, warns
+):
+    events = (OLD | {5: message(5)} | edits).values()
+    with monkeypatch.context() as patch:  # The release made no such check.
+        patch.setattr("archiver.publish.append.removals.ListedMessages.check_new_lineage", lambda *_: None)
+        cli.ok("publish", export(events, removals=[line(3)]), out := tmp_path / "out", "--no-site")
+    for outcome in (cli("verify", out), cli("mirror", out, tmp_path / "first", "--no-site")):
+        assert (outcome.status, f"lists message {uuid(3)}" in outcome.err) == (0, warns)

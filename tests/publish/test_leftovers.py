@@ -132,3 +132,43 @@ def test_the_operators_own_404_page_stays(cli, export, out, take_down):
     outcome = cli(*take_down(out))
     assert (outcome.status, "404.html" in outcome.err, tree(out)["404.html"]) == (0, False, own)
     cli.ok("verify", out, "--site")
+
+
+@pytest.mark.parametrize("content", [b"", bytes(900)], ids=["empty", "zeroed"])
+def test_a_wiped_file_of_ours_is_mended(cli, export, out, content):
+    whole = published(out)
+    for key in ("index.html", "404.html", "feed.atom", "channels/index.html"):
+        overwrite(out, key, content)
+    assert cli.ok("publish", export(EVENTS), out, "--repair")["left_alone"] == []
+    assert published(out) == whole
+
+
+def test_a_folder_or_broken_link_is_not_a_wiped_file(cli, export, out):
+    for name in ("index.html", "about.html"):
+        (out / name).unlink()
+    (out / "index.html").mkdir()
+    (out / "about.html").symlink_to("nowhere")
+    assert set(cli.ok("publish", export(EVENTS), out, "--repair")["left_alone"]) == {"index.html", "about.html"}
+
+
+def test_compressed_copies_of_purged_objects_are_named(cli, out, take_down):
+    copies = {f"{key}.gz": gzip.compress(data) for key, data in tree(out, "archive/segments/").items()}
+    for key, data in copies.items():
+        overwrite(out, key, data)
+    for _ in range(2):
+        assert set(cli.fails(3, "invalid_input", *take_down(out))["files"]) == copies.keys()
+    advice = cli.fails(8, "integrity_failure", "verify", out, "--site")["message"]
+    assert "deletes each file" in advice and "--rebuild-site" not in advice
+    for key in copies:
+        (out / key).unlink()
+    cli.ok(*take_down(out))
+    cli.ok("verify", out, "--site")
+
+
+def test_deleting_the_archive_does_not_undo_a_takedown(cli, export, out, take_down):
+    cli.ok(*take_down(out))
+    shutil.rmtree(out / "archive")
+    cli.fails(6, "history_lineage_mismatch", "publish", export(EVENTS), out)
+    assert traces("marmalade", out) == []
+    cli.ok(*take_down(out))
+    cli.ok("verify", out, "--site")

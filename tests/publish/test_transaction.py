@@ -7,7 +7,7 @@ from archiver.format import keys
 from archiver.publish.destination.settings import SiteOptions
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import RunOptions
-from archiver.publish.destination.transaction import Run
+from archiver.publish.destination.transaction import DestinationRun
 from archiver.reader import open_archive
 from archiver.runtime.progress import SILENT
 from archiver.storage import open_store
@@ -20,7 +20,7 @@ def opened(cli, export, tmp_path):
     """A run on a published archive, its cache and that archive. The test must leave the destination as it was."""
     cli.ok("publish", export(history(2)), out := tmp_path / "out", "--no-site")
     before, archive = tree(out, "archive/"), open_archive(str(out))
-    run = Run(open_store(str(out)), RunOptions(site=SiteOptions(enabled=False)), SILENT)
+    run = DestinationRun(open_store(str(out)), RunOptions(site=SiteOptions(enabled=False)), SILENT)
     with run.open_cache(archive.identity) as cache:
         yield run, cache, archive
     assert tree(out, "archive/") == before

@@ -56,3 +56,18 @@ def test_a_host_that_rewrites_pages_is_named(cli, out, serve, pattern, replaceme
 def test_pages_are_sent_with_no_transform(out, serve):
     with urllib.request.urlopen(serve(out)) as page:
         assert "no-transform" in page.headers["Cache-Control"] and "no-transform" in cache_control("index.html")
+
+
+def test_the_home_page_in_place_of_another_counts_as_missing(cli, out, serve):
+    overwrite(out, "about.html", (out / "index.html").read_bytes())
+    error = cli.fails(8, "integrity_failure", "verify", serve(out), "--site")
+    assert error["objects"] == [{"object": "about.html", "problem": "is missing"}]
+
+
+def test_an_auditor_is_not_told_to_drop_a_failing_theme(cli, out):
+    theme, known = {"templates/home.html": b"{{ 1 / 0 }}"}, marker.read_marker(open_store(str(out)))
+    settings = replace(known.settings, theme=themes.theme_digest(theme))
+    overwrite(out, themes.theme_key(settings.theme), encode(theme))
+    overwrite(out, marker.KEY, encode(replace(known, settings=settings)))
+    message = cli.fails(3, "invalid_input", "verify", out, "--site")["message"]
+    assert "The theme fails" in message and "--theme" not in message

@@ -19,7 +19,7 @@ from archiver.publish.destination import succession
 from archiver.publish.destination.retention import forget_removed_text
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
-from archiver.publish.destination.transaction import Run, RunResult, Transaction
+from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
 from archiver.publish.repair.job import Extent, beyond_repair, end_is_sound, repair, with_repairs
 from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache
@@ -39,7 +39,7 @@ class PublishOptions(RunOptions):
 def publish(
     open_source: Callable[[], Source], store: Store, options: PublishOptions, progress: Progress = SILENT
 ) -> RunResult:
-    run = Run(store, options, progress)
+    run = DestinationRun(store, options, progress)
 
     def attempt(extent: Extent) -> RunResult:
         # The head is read before the source, or a live source could seem to be behind a run that overtook this one.
@@ -117,7 +117,9 @@ def _heading(source: Source) -> str:
 class _Append:
     """Creating one proves that the source has the published events, and reads the source up to the new ones."""
 
-    def __init__(self, run: Run, cache: Cache, source: Source, seen: Destination, options: PublishOptions) -> None:
+    def __init__(
+        self, run: DestinationRun, cache: Cache, source: Source, seen: Destination, options: PublishOptions
+    ) -> None:
         self._run = run
         self._cache = cache
         self._source = source
@@ -194,14 +196,12 @@ class _Append:
             return RunResult(base.snapshot, tally)
         listed = ListedMessages(self._source, base.removals() if base else self._header.removals or ())
         snapshot = self._stage_snapshot(staging, listed.watching(self._cursor.rest()))
-        difference = None
-        if replaced:
-            staged = Archive(DirectoryStore(staging.folder), snapshot)
-            difference = succession.compare_lineages(self._source.name, replaced, staged)
+        staged = Archive(DirectoryStore(staging.folder), snapshot)
+        difference = succession.compare_lineages(self._source.name, replaced, staged) if replaced else None
         if base:
             listed.check_appended(self._run.store)
         else:
-            listed.check_new_lineage(difference, replaced.snapshot.at if replaced and difference else 0)
+            listed.check_new_lineage(replaced, staged, difference)
         if replaced:
             self._run.progress.note(succession.describe(replaced, snapshot.history_lineage, difference))
         tally.new_events = snapshot.record_count - (base.snapshot.record_count if base else 0)

@@ -1,17 +1,22 @@
-"""Checks a source against its `removals`: a message that they list must be gone, blanked or corrected."""
+"""Checks a source against its `removals`: a message that they list must be gone, blanked or corrected.
+
+Anyone can write an export's list, so exports get every check. In a corpus, only the edit itself adds to the list.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from archiver.errors import InvalidInput
 from archiver.format.documents import Removal
-from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.format.marks import is_amended
 from archiver.format.segment import Record
 from archiver.history.difference.accounting import ids_in
-from archiver.history.difference.blanking import ids_mentioned, shows_edit
+from archiver.history.difference.blanking import fields_of, was_only_blanked
+from archiver.history.difference.changes import message_id_of
 from archiver.history.difference.report import Difference
 from archiver.history.sources.source import Source, place
-from archiver.importers.ids import conversation_begun_by
 from archiver.publish.destination.removed import came_back, refuse_removed
+from archiver.publish.listed import UneditedMessages
+from archiver.reader.archive import Archive
 from archiver.storage.store import ReadStore
 
 
@@ -20,52 +25,53 @@ class ListedMessages:
 
     def __init__(self, source: Source, removals: Sequence[Removal]) -> None:
         self._source = source
-        self._listed = ids_in(removals)
+        self._unedited = UneditedMessages(ids_in(removals))
         self._places: dict[str, str] = {}
-        self._unedited: dict[str, int] = {}
-        """The sequence of each listed message that shows no sign of an edit."""
+        self._is_export = False
 
     def watching(self, records: Iterable[Record]) -> Iterable[Record]:
-        return self._watch(records) if self._listed else records
+        return map(self._see, records) if self._unedited.listed else records
 
-    def _watch(self, records: Iterable[Record]) -> Iterator[Record]:
-        # A takedown that blanks only a relationship, or its retraction, lists the relationship's source message.
-        sources: dict[str, str] = {}
-        # A takedown also lists each message that only had an id replaced: its conversation's, or one that it cites.
-        mentions: dict[str, set[str]] = {}
-        maybe_fresh = self._listed | set(map(conversation_begun_by, self._listed))
-        for record in records:
-            event = record.event
-            if not isinstance(event, MessageCreated):
-                if isinstance(event, RelationshipAsserted) and event.data.source_message_id in self._unedited:
-                    sources[event.data.relationship_id] = event.data.source_message_id
-                if event.data.relationship_id in sources and shows_edit(record):
-                    self._unedited.pop(sources[event.data.relationship_id], None)
-            elif event.data.message_id in self._listed:
-                message_id = event.data.message_id
-                self._places[message_id] = place(self._source, record)
-                if shows_edit(record):
-                    maybe_fresh.add(event.data.conversation_id)
-                elif record.line:  # Anyone can write an export's list. In a corpus, only the edit itself adds to it.
-                    self._unedited[message_id] = event.sequence
-                    mentions[message_id] = ids_mentioned(record) - {message_id, conversation_begun_by(message_id)}
-            yield record
-        for message_id, mentioned in mentions.items():
-            if not maybe_fresh.isdisjoint(mentioned):
-                self._unedited.pop(message_id, None)
+    def _see(self, record: Record) -> Record:
+        if (message_id := message_id_of(record)) and message_id in self._unedited.listed:
+            self._places[message_id] = place(self._source, record)
+        if record.line:
+            self._is_export = True
+            self._unedited.see([record])
+        return record
 
     def check_appended(self, store: ReadStore) -> None:
         refuse_removed(store, self._places)
-        for message_id in self._unedited:
+        for message_id in self._unedited.found():
             raise came_back(self._places[message_id], message_id)
 
-    def check_new_lineage(self, difference: Difference | None, compared_up_to: int) -> None:
-        """Up to `compared_up_to`, the comparison with the replaced lineage decides, because it knows the old text."""
-        still_here = [message_id for message_id, sequence in self._unedited.items() if sequence > compared_up_to]
+    def check_new_lineage(self, old: Archive | None, new: Archive, difference: Difference | None) -> None:
+        """As far as the replaced lineage goes, the comparison with it decides, because that knows the old text."""
+        unedited, compared_up_to = self._unedited.found(), old.snapshot.at if old and difference else 0
+        still_here = [message_id for message_id, sequence in unedited.items() if sequence > compared_up_to]
         if difference and (kept := difference.first("kept")):
             still_here.append(kept.subject["message_id"])
+        if old and difference and (unedited.keys() & difference.listed or difference.first("reappeared")):
+            for message_id, before, after in _both_versions(old, new, difference.listed & self._places.keys()):
+                has_moved = self._is_export and before.event.sequence != after.event.sequence
+                if has_moved and not is_amended(after) and not was_only_blanked(before, after):
+                    raise came_back(self._places[message_id], message_id)
+                if message_id in unedited and _only_metadata_differs(before, after):
+                    still_here.append(message_id)
         for message_id in still_here:
             raise InvalidInput(
                 f"{self._places[message_id]}: `removals` lists message {message_id}, but it is still here, neither "
                 "blanked nor corrected. Leave it out with its relationships, or take it down with `archiver remove`."
             )
+
+
+def _both_versions(old: Archive, new: Archive, wanted: set[str]) -> Iterator[tuple[str, Record, Record]]:
+    earlier = {name: record for record in old.records() if (name := message_id_of(record)) in wanted}
+    for record in new.records():
+        if (name := message_id_of(record)) and name in earlier:
+            yield name, earlier[name], record
+
+
+def _only_metadata_differs(before: Record, after: Record) -> bool:
+    differing = fields_of(before).items() ^ fields_of(after).items()
+    return bool(differing) and all(name.startswith("metadata.") for name, _ in differing)

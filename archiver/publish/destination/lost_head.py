@@ -15,7 +15,8 @@ def true_head(
 ) -> tuple[Head | None, Snapshot | None]:
     """Returns the real head, given the stored bytes, and also its snapshot if that head has to be put back.
 
-    Unless the run is repairing, a destination whose whole archive was deleted counts as empty.
+    Unless the run is repairing, a destination whose whole archive was deleted counts as empty. One that has seen a
+    takedown never does, because an older backup could then bring the removed text back.
     """
     if data is None:
         snapshot = _last_commit(store, marker)
@@ -61,7 +62,7 @@ def _last_commit(store: ListableStore, marker: Marker) -> Snapshot | None:
 def _was_published(store: ListableStore, marker: Marker) -> bool:
     """A first run that died before its commit leaves a snapshot too, but neither pages nor a finished marker."""
     if marker.snapshot:
-        return any(keys.find_kind(entry.key) for entry in store.list(keys.ROOT))
+        return bool(marker.snapshot.removals) or any(keys.find_kind(entry.key) for entry in store.list(keys.ROOT))
     from archiver.publish.destination.pages import has_site
 
     return has_site(store)

@@ -8,7 +8,7 @@ from archiver.errors import InvalidInput
 from archiver.format import keys
 from archiver.format.canonical import encode
 from archiver.publish.destination.themes import SettingsCopy
-from archiver.publish.destination.transfer import Listing, Tally, existing, listing_of, remove, send
+from archiver.publish.destination.transfer import KeyListing, Tally, existing, listing_of, remove, send
 from archiver.render import ownership, site
 from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.runtime.parallel import in_threads
@@ -74,7 +74,8 @@ def write_site(
                 entry_pages.append(item)
 
     def may_replace(path: str, found: bytes, wanted: bytes) -> bool:
-        return ownership.is_ours(path, found, corpus_id, wanted)
+        is_wiped = not found.strip(b"\0")  # A crash or a bad copy can leave a file empty, or full of zeros.
+        return is_wiped or ownership.is_ours(path, found, corpus_id, wanted)
 
     # Top-level pages link to the others, so they are written after them. Obsolete files are deleted last.
     with step(), closing(items):
@@ -98,7 +99,7 @@ def stray_files(store: ListableStore, wanted: set[str], corpus_id: str) -> list[
     return sorted(_ours_among(store, site_folders(store) - wanted, corpus_id))
 
 
-def _own_part(listing: Listing) -> set[str]:
+def _own_part(listing: KeyListing) -> set[str]:
     """Leaves out the files of any other archive that was published to a folder beneath this one."""
     nested = tuple(key.removesuffix(keys.HEAD) for key in listing if key.endswith(f"/{keys.HEAD}"))
     return {key for key in listing if not key.startswith(nested)}

@@ -9,13 +9,14 @@ import gzip
 import html
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import msgspec
 import zstandard
 
 from archiver.errors import InvalidInput, Unavailable
+from archiver.format import keys
 from archiver.format.canonical import DECODING_ERRORS, digest, encode
 from archiver.history.difference.accounting import newly_listed
 from archiver.history.difference.blanking import fields_of
@@ -26,7 +27,7 @@ from archiver.publish.destination import retention
 from archiver.publish.destination.pages import has_site, site_folders
 from archiver.publish.destination.removed import note_removed
 from archiver.publish.destination.state import Destination
-from archiver.publish.destination.transfer import Tally, existing, remove
+from archiver.publish.destination.transfer import Tally, existing, listing_of, remove
 from archiver.reader.archive import Archive, BadObject
 from archiver.render import ownership
 from archiver.runtime.parallel import in_threads
@@ -57,9 +58,12 @@ def _note_leftovers(store: Store, old: Archive, new: Archive, difference: Differ
         for path in readable:
             if not held[path] & gone:
                 del suspects[path]
-    if suspects:
-        found = {path: digest(existing(store, path) or b"") for path in suspects}
-        store.put([(KEY, encode(_noted(store) | found))])
+    _note(store, suspects)
+
+
+def _note(store: Store, paths: Collection[str]) -> None:
+    if paths:
+        store.put([(KEY, encode(_noted(store) | {path: digest(existing(store, path) or b"") for path in paths}))])
 
 
 def leftovers(store: ReadStore) -> list[str]:
@@ -89,8 +93,15 @@ class Purge:
             _note_leftovers(self._store, old, new, difference)
 
     def delete_old_objects(self, archive: Archive) -> None:
+        """Also notes each compressed copy of an object that is gone, such as `gzip -k` makes for a web server."""
+        store, obsolete = self._store, retention.objects_from_before_takedown(self._store, archive)
+        kept = listing_of(store, keys.ROOT).keys() - obsolete
+        originals = {
+            key: key.rpartition(".")[0] for key in kept if key.endswith(_COMPRESSED) and not keys.find_kind(key)
+        }
         with self.tolerating_denials():
-            remove(self._store, retention.objects_from_before_takedown(self._store, archive), self._tally)
+            remove(store, obsolete, self._tally)
+        _note(store, [copy for copy, key in originals.items() if keys.find_kind(key) and key not in kept])
 
     @contextmanager
     def tolerating_denials(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 Each step returns the object that the next step needs, so the steps cannot be taken in a wrong order:
 
-    run = Run(store, options, progress)
+    run = DestinationRun(store, options, progress)
     destination = run.read_destination()        # It cannot write. A run with nothing to do stops here.
     with run.open_cache(identity) as cache, run.transaction() as transaction:
         destination = transaction.destination   # This one was read under the lock.
@@ -46,7 +46,7 @@ class RunResult(NamedTuple):
     """The sequence of a mirror's origin, if that is behind the mirror."""
 
 
-class Run:
+class DestinationRun:
     """One command's work on one destination. It can only read, until it begins a transaction."""
 
     def __init__(self, store: Store, options: RunOptions, progress: Progress) -> None:
@@ -88,9 +88,9 @@ class Run:
 
 
 class Transaction:
-    """The right to write, which `Run.transaction` gives. It ends with that block, or with its commit."""
+    """The right to write, which `DestinationRun.transaction` gives. It ends with that block, or with its commit."""
 
-    def __init__(self, run: Run, locked_store: Store) -> None:
+    def __init__(self, run: DestinationRun, locked_store: Store) -> None:
         self.run = run
         self._locked_store: Store | None = locked_store
 

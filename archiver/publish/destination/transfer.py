@@ -10,8 +10,11 @@ from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
 from archiver.storage.store import ListableStore, ObjectTooLarge, ReadStore, Store
 
-Listing = dict[str, str | None]
+KeyListing = dict[str, str | None]
 """Maps each key to the MD5 that the store reports for it, if it reports one."""
+
+_UNREADABLE = b"?"
+"""This stands for the content of a huge file, a folder or a broken link. No file of ours has it."""
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Tally:
         progress.note(f"Mended {key}, which was missing or damaged.")
 
 
-def listing_of(store: ListableStore, *prefixes: str) -> Listing:
+def listing_of(store: ListableStore, *prefixes: str) -> KeyListing:
     return {entry.key: entry.md5 for prefix in prefixes for entry in store.list(prefix)}
 
 
@@ -42,7 +45,7 @@ def send(
     store: Store,
     files: Iterable[tuple[str, bytes]],
     tally: Tally,
-    listing: Listing | None = None,
+    listing: KeyListing | None = None,
     may_replace: Callable[[str, bytes, bytes], bool] = lambda key, found, wanted: True,
 ) -> None:
     """Writes each file unless it is there already. A listing that covers all the keys saves reading most of them."""
@@ -72,12 +75,12 @@ def send(
 
 
 def existing(store: ReadStore, key: str, expected_size: int = 0) -> bytes | None:
-    """Returns the stored bytes. A huge file, a folder or a broken link gives empty bytes, which no file of ours has."""
+    """Returns the stored bytes, or None if nothing at all is in the way of a new file."""
     try:
         found = store.get(key, max(16 * MAX_OBJECT_BYTES, expected_size))
     except ObjectTooLarge:
-        return b""
-    return b"" if found is None and store.disk and os.path.lexists(store.disk.path(key)) else found
+        return _UNREADABLE
+    return _UNREADABLE if found is None and store.disk and os.path.lexists(store.disk.path(key)) else found
 
 
 def remove(store: Store, keys: list[str], tally: Tally) -> None:

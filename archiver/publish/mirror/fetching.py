@@ -9,8 +9,10 @@ from archiver.format import keys
 from archiver.format.canonical import encode
 from archiver.format.documents import Blob, Manifest, Removal, Span
 from archiver.format.segment import Record
+from archiver.history.difference.accounting import ids_in
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.transaction import Transaction
+from archiver.publish.listed import UneditedMessages
 from archiver.reader import walk
 from archiver.reader.archive import Archive
 from archiver.runtime.parallel import in_threads
@@ -96,14 +98,17 @@ def copy_snapshot(transaction: Transaction, staging: Staging, archive: Archive, 
                     transaction.upload(staging)
             raise
 
+    unedited = UneditedMessages(ids_in(archive.removals()) if is_head and not staging.at else set())
     for number, (manifest, records, objects) in enumerate(fetch_all(), 1):
         if is_head:
             staging.add_published_segment(archive, manifest, records)
+            unedited.see(records)
         for key, data in objects:
             staging.add_object(key, data)
         if number % _SEGMENTS_PER_UPLOAD == 0:
             transaction.upload(staging)
         transaction.run.progress.step("copying, at sequence", manifest.at, archive.snapshot.at)
+    unedited.warn(archive.store.location, transaction.run.progress)
     for ref in walk.snapshot_objects(archive):
         if not isinstance(ref.declared, Span) or ref.declared.last_sequence > after:
             staging.add_object(ref.key, walk.read(archive, ref))

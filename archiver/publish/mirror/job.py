@@ -14,7 +14,7 @@ from archiver.publish.destination.removed import refuse_removed
 from archiver.publish.destination.retention import forget_removed_text
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
-from archiver.publish.destination.transaction import Run, RunResult, Transaction
+from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
 from archiver.publish.mirror.fetching import MirrorFirstStore, OriginAsSpares, copy_history, copy_snapshot
 from archiver.publish.repair.job import Extent, beyond_repair, repair, with_repairs
 from archiver.reader.archive import Archive, BadObject, read_head
@@ -32,7 +32,7 @@ class MirrorOptions(RunOptions):
 
 
 def mirror(origin: ReadStore, store: Store, options: MirrorOptions, progress: Progress = SILENT) -> RunResult:
-    run, nearest = Run(store, options, progress), MirrorFirstStore(origin, store)
+    run, nearest = DestinationRun(store, options, progress), MirrorFirstStore(origin, store)
 
     def attempt(extent: Extent) -> RunResult:
         destination, head = run.read_destination(), read_head(origin)
