@@ -100,6 +100,22 @@ def test_a_file_within_the_text_is_an_attachment(block):
     assert "a.csv" in found.unused
 
 
+@pytest.mark.parametrize("form", ["<br>\n", "<div>", "<pre>", "appended"])
+def test_a_file_within_html_is_an_attachment(form):
+    block = f"begin 644 a.csv\n{UUENCODED.decode()}`\nend\n"
+    html = {
+        "<br>\n": escape(block).replace("\n", form),
+        "<div>": "".join(f"<div>{escape(line)}</div>" for line in block.splitlines()),
+        "<pre>": f"<pre>{escape(block)}</pre>",
+        "appended": f"</html>\n{block}",
+    }
+    found = body(mail(body=f"<html><p>Before</p>{html[form]}", Content_Type="text/html"))
+    assert (found.text.replace("\\", ""), found.files) == (
+        f"Before\n\n{note('a.csv', len(SECRET))}",
+        [("a.csv", SECRET)],
+    )
+
+
 def test_prose_and_diffs_that_mention_uuencode_stay():
     text = "begin 644 file\nMany programs write such a line, and then they end with the word\nend\n\n@@ -0,0 +1,4 @@\n"
     text += "".join(f"+{line}\n" for line in ["begin 644 a", UUENCODED.decode().split("\n")[0], "`", "end"])

@@ -146,6 +146,7 @@ RUSSIAN = "Привет, это письмо написано по-русски 
         (GERMAN, "latin-1", "utf-8", True),
         (GERMAN, "latin-1", "x-no-such", True),
         (GERMAN, "latin-1", "zlib", True),
+        ("Va à example.org pour voir. bruno à example.org a écrit", "latin-1", None, True),
         (RUSSIAN, "koi8-r", None, True),
         ("こんにちは、これは日本語のメールです", "iso-2022-jp", None, True),
     ],

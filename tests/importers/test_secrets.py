@@ -3,6 +3,7 @@
 import random
 import re
 import string
+from base64 import b64encode
 
 import pytest
 
@@ -63,6 +64,28 @@ def test_markdown_escapes_hide_no_key(key):
         ("aws_secret_access_key = {}", AWS_SECRET),
         ("AWS\\_SECRET\\_ACCESS\\_KEY={}", AWS_SECRET),
         ('"SecretAccessKey": "{}",', AWS_SECRET),
+        ("aws configure set aws_secret_access_key {}", AWS_SECRET),
+        ("AWS Secret Access Key [None]: {}", AWS_SECRET),
+        ("<SecretAccessKey>{}</SecretAccessKey>", AWS_SECRET),
+        ("plan --token {} --verbose", made_up(32)),
+        ('add_headers(Authorization = paste("Bearer", "{}"))', made_up(40)),
+        ("SECRET_KEY = '{}'", "django-insecure-k#3$9v!x@p2q(8z^w7&m5n+b1c=d4e6f0g_h-j*l)r%s"),
+        ("SECRET_KEY={}\nDEBUG=1", "(k#3$9v!x@p2q(8z^w7&m5n+b1c=d4e6f0g_h-j*l)r%s"),
+        ('"auth": "{}"', "bWlyYTpodW50ZXIyaHVudGVyMg=="),
+        ("machine a.test login planner password {}", "plum"),
+        ("> machine a.test\n>   login planner\n>   password {}\n", "Plum9"),
+        ("İ: mysql -u root -p{} plans", "Plum"),
+        ("mysqldump -h db -P3306 --password={} plans", "plum9"),
+        ("sshpass -p '{}' ssh db", "plum9"),
+        ("Cookie: lang=en; sessionid={}; theme=dark", made_up(32)),
+        ("Set-Cookie: connect.sid={}; Path=/", "s%3A" + made_up(12) + "." + made_up(14)),
+        ("> https://a.test/mailman/confirm/plans/\n> {}\n> Thanks", HEX),
+        ("https://a.test/sympa/ticket/{}", "83749201837465"),
+        ("https://a.test/token.cgi?t={}&a=cfmpw", made_up(10)),
+        ("https://a.test/abmelden/{}", HEX),
+        ("Unsubscribe: https://u1.ct.sendgrid.net/ls/click?upn={}", made_up(80)),
+        ("[Reset your password](https://a.test/t/{})", made_up(26)),
+        ("To confirm your account, open the\nfollowing link:\n\nhttps://a.test/c/{}", made_up(18)),
         ("Authorization: Bearer {}", made_up(32)),
         ("curl -H 'Authorization: token {}'", HEX),
         ("Authorization: Bearer {}", "abc123def456"),
@@ -129,6 +152,29 @@ def test_a_private_key_goes_when_it_is_cut_off_or_encrypted():
     assert public(head + "\n".join([*KEY_LINES, END])) == f"{head}[removed]\n{END}"
 
 
+@pytest.mark.parametrize("line", ["Mar  3 10:00:0{} desk app[1]: {}\n", '[{}] "{}"\n', "MV{}> {}\n"])
+def test_a_private_key_goes_whatever_stands_before_its_lines(line):
+    def printed(*lines):
+        return "".join(line.format(*numbered) for numbered in enumerate([BEGIN, "Proc-Type: 4,ENCRYPTED", *lines]))
+
+    assert public(printed(*KEY_LINES, END, HEX)) == printed(*["[removed]"] * 4, END, HEX)
+    assert public(printed(*KEY_LINES[:2], "Thanks")) == printed("[removed]", "[removed]", "Thanks")
+
+
+def test_an_openvpn_key_goes():
+    block = "-----BEGIN OpenVPN Static key V1-----\n{}\n-----END OpenVPN Static key V1-----"
+    assert public(block.format(f"{HEX[:32]}\n{HEX[8:]}")) == block.format("[removed]")
+
+
+def test_a_private_key_in_base64_goes_and_a_certificate_stays():
+    key, certificate = (
+        b64encode("\n".join([marker, *KEY_LINES]).encode()).decode()
+        for marker in (BEGIN, "-----BEGIN CERTIFICATE-----")
+    )
+    config = "client-key-data: {}\nclient-certificate-data: {}\n"
+    assert public(config.format(key, certificate)) == config.format("[removed]", certificate)
+
+
 def test_a_diff_loses_its_private_key_and_keeps_its_number_of_lines():
     assert public(hunk(BEGIN, *KEY_LINES, END)) == hunk(BEGIN, *["[removed]"] * 4, END)
 
@@ -150,6 +196,18 @@ def test_a_diff_loses_its_private_key_and_keeps_its_number_of_lines():
         "postgres://${USER}:${PASS}@db.example.org/x",
         "https://a.test/?token=<token>&api_key=YOUR_KEY&secret=%s",
         "http://localhost:8080/pkg@1.2",
+        "AK" + "IAIOSFODNN7EXAMPLE, aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
+        f"https://docs.google.com/spreadsheet/ccc?key={made_up(44)}",
+        "https://userid:***@host.example.org:4443/simple",
+        "https://userid:****@\nhost.example.org:4443/simple",
+        "mysql -u root -p plans",
+        "mysql -h db -P3306 -p$PASS",
+        "Use mysql and find . -print",
+        "The login and password are wrong",
+        "secret = hashlib.sha256(data2).hexdigest()",
+        "https://trac.example.org/ticket/12345",
+        f"I cannot unsubscribe. See https://a.test/paste/{made_up(20)}",
+        hunk("#define KEY_SECRET 0x0123456789abcdef0123456789"),
         f"commit {HEX}",
         f"https://github.com/plans/login/commit/{HEX}",
         "https://stackoverflow.com/questions/1234567/unsubscribe",

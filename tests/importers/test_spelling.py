@@ -47,6 +47,30 @@ def test_the_word_is_found_in_any_charset_even_if_the_body_was_decoded_wrongly(w
         assert redact(BODY.format(decoded), spelling).text == MASKED
 
 
+@pytest.mark.parametrize("word", ["à", "en", "на", "a bildua"])
+@pytest.mark.parametrize("charset", ["utf-8", "gb18030"])
+@pytest.mark.parametrize("wrapped", [" {}\n", " {} \n> > ", "\n> {} "])
+def test_a_wrapped_address_is_masked_in_any_language(word, charset, wrapped):
+    spelling = pipermail(f"marisol {word} example.org", charset)
+    assert redact(BODY.format(wrapped.format(word)), spelling).text == MASKED
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "public"),
+    [
+        ("à", "Il est disponible à cran.r-project.org. Je travaille à inria.fr. Va à example.org pour voir.", None),
+        ("à", "Je bosse à inria.fr depuis mars", None),
+        ("en", "Lo vi en github.com hoy. Lo he subido en gitlab.com. Busca en google.com", None),
+        ("op", "Het staat op example.nl sinds maart", None),
+        ("à", "Demande à bruno à inria.fr demain", "Demande à br…@… demain"),
+        ("en", "Pregunta a delgado en example.org hoy", "Pregunta a del…@… hoy"),
+        ("en", "Mi correo: busca en example.org o vi en gmail.com", "Mi correo: bu…@… o v…@…"),
+    ],
+)
+def test_the_prose_of_a_translated_archive_is_told_from_its_addresses(word, text, public):
+    assert redact(text, pipermail(f"marisol {word} example.org")).text == (public or text)
+
+
 @pytest.mark.parametrize("sender", ["m@r|@o| @end|ng |rom ex@mp|e@org", "m@risoi m@iii@g oii ex@mpie@org", "m at desk"])
 def test_a_mangled_or_local_sender_shows_a_rewritten_source(sender):
     assert pipermail(sender) == Spelling((" at ",))

@@ -40,6 +40,7 @@ _SAMPLE_BYTES = 4096
 _COMMONEST = "windows-1252"
 _SOME_EVIDENCE = 0.125
 _GOOD_CHARACTERS_PER_BAD = 4
+_OTHER_ALPHABET = re.compile(r"[\u0370-\u0e7f]++")
 
 
 @lru_cache(256)
@@ -89,6 +90,10 @@ def _detected(data: bytes, guesses: list[str]) -> str:
     charset = detected["encoding"] or _COMMONEST
     # An accent or two are no evidence, and the detector then picks at random among the one-byte charsets.
     if detected["confidence"] < _SOME_EVIDENCE and len(sample) - len(sample.decode("ascii", "ignore")) in (1, 2):
+        charset = _COMMONEST
+    # Cyrillic, Greek and the like come in whole words. Letters that mostly stand alone are Latin ones with accents.
+    runs = _OTHER_ALPHABET.findall(sample.decode(charset, "replace"))
+    if sum(map(len, runs)) < 1.5 * len(runs):
         charset = _COMMONEST
     guesses.append(f"charset: {charset.lower()}, detected")
     return data.decode(charset, "replace")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from archiver.importers.diffs import diff_spans
 
-_HINTS = (b"begin ", b"begin-base64 ", b"=ybegin ", b"BinHex")
+_HINTS = (re.compile(rb"begin(?:(?:-base64)? [0-7]{3}|(?<==ybegin) )"), re.compile(b"BinHex"))
 # A reply may quote a whole file, so each form allows the same quotation marks before all of its lines.
 _QUOTE = r"^(?P<quote>(?:> ?){0,20}+)"
 _END = r"[ \r]*+(?:\n|\Z)"
@@ -37,10 +37,14 @@ class EmbeddedFile(NamedTuple):
     """The block as it stands in the text."""
 
 
+def may_hold_files(data: bytes) -> bool:
+    return any(hint.search(data) for hint in _HINTS)
+
+
 def split_at_files(data: bytes) -> Iterator[bytes | EmbeddedFile]:
     """Gives the stretches of text and the files between them. It takes bytes, since yEnc is in no charset."""
     done = 0
-    if any(hint in data for hint in _HINTS):
+    if may_hold_files(data):
         text = data.decode("latin-1")
         blocks = [(form, block) for form, pattern in _PATTERNS.items() for block in pattern.finditer(text)]
         diffs = diff_spans(text) if blocks else []

@@ -2,7 +2,7 @@
 
 import re
 from email.message import Message
-from email.parser import Parser
+from email.parser import HeaderParser, Parser
 from email.policy import Compat32
 from itertools import count
 from typing import Any
@@ -16,8 +16,6 @@ MAX_HEADER_LINES = 100_000
 MAX_FIELD_CHARACTERS = 4096
 MAX_REFERENCES_CHARACTERS = 65536
 
-_FIELD = re.compile(r"([!-9;-~]++):[ \t]*+([^\n]*+(?:\n[ \t][^\n]*+)*+)\n")
-_FIELDS = re.compile(r"(?:[!-9;-~]++:[^\n]*+(?:\n[ \t][^\n]*+)*+\n)++\n")
 _KNOWN_FIELD = re.compile(
     r"^(?:from|to|b?cc|date|subject|message-id|in-reply-to|references|received|(?:x|mime|content|list)-[\w-]++) ?:",
     re.IGNORECASE | re.MULTILINE,
@@ -33,25 +31,6 @@ class _Raw(Compat32):
         if len(value) <= MAX_FIELD_CHARACTERS:
             return value
         return value[-MAX_REFERENCES_CHARACTERS:] if name.lower() == "references" else value[:MAX_FIELD_CHARACTERS]
-
-
-class _Leaf(Message):
-    """A mail of one part, with its fields indexed. The library's own would search them on each of twenty look-ups."""
-
-    def __init__(self, fields: list[tuple[str, str]], body: str) -> None:
-        super().__init__(_POLICY)
-        self._values: dict[str, list[str]] = {}
-        for name, value in fields:
-            self.set_raw(name, value)
-            self._values.setdefault(name.lower(), []).append(_POLICY.header_fetch_parse(name, value))
-        self.set_payload(body)
-
-    def get(self, name: str, failobj: Any = None) -> Any:
-        values = self._values.get(name.lower())
-        return values[0] if values else failobj
-
-    def get_all(self, name: str, failobj: Any = None) -> Any:
-        return self._values.get(name.lower(), failobj)
 
 
 class _Part(Message):
@@ -72,34 +51,34 @@ class _Part(Message):
 
 _POLICY = _Raw()
 _PARSER = Parser(_Part, policy=_POLICY)
+_HEADER_PARSER = HeaderParser(policy=_POLICY)
 
 
 def parse(data: bytes) -> Message:
     """The header lines of `data` end in LF."""
-    if data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") > MAX_LINES:
+    if len(data) > MAX_LINES and data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") > MAX_LINES:
         raise Rejected(f"it has more than {MAX_LINES:,} lines")
-    if data.count(b"\n", 0, data.find(b"\n\n") % (len(data) + 1)) > MAX_HEADER_LINES:
+    head, blank, body = data.decode("ascii", "surrogateescape").partition("\n\n")
+    if head.count("\n") > MAX_HEADER_LINES:
         raise Rejected(f"it has more than {MAX_HEADER_LINES:,} header lines")
-    text = data.decode("ascii", "surrogateescape")
-    # The parser walks a mail line by line, which is most of the cost of a plain one with sound headers.
-    if head := _FIELDS.match(text):
-        mail = _Leaf(_FIELD.findall(text, 0, head.end()), text[head.end() :])
-        if mail.get_content_maintype() not in ("multipart", "message"):
-            return mail
-    else:
-        text = _with_sound_headers(text)
-    return _PARSER.parsestr(text)
+    head = _with_sound_headers(head) + blank
+    # The parser walks a mail line by line, so it is spared a body that has no parts.
+    mail = _HEADER_PARSER.parsestr(head)
+    if mail.get_payload() or mail.get_content_maintype() in ("multipart", "message"):
+        return _PARSER.parsestr(head + body)
+    mail.set_payload(body)
+    return mail
 
 
-def _with_sound_headers(text: str) -> str:
+def _with_sound_headers(head: str) -> str:
     """To the parser one badly folded line ends the headers, and it would publish the rest of them as the text.
 
     So a stray line continues the field above it, where known fields follow. Otherwise it does begin the text.
     """
-    head, blank, body = text.partition("\n\n")
+    if "\r" not in head and not _STRAY_LINE.search("\n" + head):
+        return head
     end = max((field.end() for field in _KNOWN_FIELD.finditer(head)), default=0)
-    sound = _STRAY_LINE.sub("\n ", _SPACED_COLON.sub(r"\1:", head[:end]))
-    return sound + head[end:] + blank + body
+    return _STRAY_LINE.sub("\n ", _SPACED_COLON.sub(r"\1:", head[:end])).replace("\r", " ") + head[end:]
 
 
 def check_depth(depth: int) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from email.generator import BytesGenerator
 from email.message import Message
 from io import BytesIO
+from typing import Literal
 
 from archiver.format.events import ContentType
 from archiver.importers.diffs import diff_spans
@@ -151,7 +152,7 @@ class Body:
             # MIME sends text with CRLF line ends. The line ends of any other type are the file's own.
             return [Piece("patch", _with_plain_newlines(text) if kind == "text" else text, is_extra=True)]
         if is_shown:
-            pieces = [self._html(data, charset)] if subtype == "html" else self._plain(part, data, charset)
+            pieces = self._html(data, charset) if subtype == "html" else self._plain(part, data, charset)
             return [replace(piece, is_extra=True) for piece in pieces] if name and depth else pieces
         if content_type in _CALENDAR_TYPES and not is_attached and (invitation := self._invitation(data, charset)):
             return invitation
@@ -164,25 +165,38 @@ class Body:
         return [self._note(name or content_type, data)]
 
     def _plain(self, part: Message, data: bytes, charset: str | None) -> list[Piece]:
-        is_flowed = "flowed" in part.get("content-type", "").lower()
+        pieces = self._split("plain", data, charset)
+        if "flowed" in part.get("content-type", "").lower():
+            deletes_spaces = str(part.get_param("delsp", "")).lower() == "yes"
+            return [one if one.is_extra else Piece("plain", unflowed(one.source, deletes_spaces)) for one in pieces]
+        return pieces
+
+    def _html(self, data: bytes, charset: str | None) -> list[Piece]:
+        if charset is None and (declared := _META_CHARSET.search(data, 0, 4096)):
+            charset = declared[1].decode()
+        whole = self._text("html", data, charset)
+        self._unused.append(whole.source)
+        # An encoded file stands in the text that the HTML shows, or a script has appended it to the markup.
+        if embedded.may_hold_files(data):
+            with suppress(Rejected):
+                if len(pieces := self._split("plain", whole.plain.encode(errors="replace"), "utf-8")) > 1:
+                    return pieces
+            return self._split("html", data, charset)
+        return [whole]
+
+    def _split(self, kind: Literal["plain", "html"], data: bytes, charset: str | None) -> list[Piece]:
+        """Gives the stretches of a text, and a note for each encoded file between them."""
         pieces = []
         for found in embedded.split_at_files(data):
             if isinstance(found, embedded.EmbeddedFile):
                 self._unused.append(decode(found.source, charset, []))
                 pieces.append(self._note(_without_folders(decode(found.name, charset, self._guesses)), found.data))
-                continue
-            text = _with_plain_newlines(self._decoded(found, charset))
-            if is_flowed:
-                text = unflowed(text, str(part.get_param("delsp", "")).lower() == "yes")
-            pieces.append(Piece("plain", text))
+            else:
+                pieces.append(self._text(kind, found, charset))
         return pieces
 
-    def _html(self, data: bytes, charset: str | None) -> Piece:
-        if charset is None and (declared := _META_CHARSET.search(data, 0, 4096)):
-            charset = declared[1].decode()
-        source = _with_plain_newlines(self._decoded(data, charset))
-        self._unused.append(source)
-        return Piece("html", source, allowance=self._allowance)
+    def _text(self, kind: Literal["plain", "html"], data: bytes, charset: str | None) -> Piece:
+        return Piece(kind, _with_plain_newlines(self._decoded(data, charset)), allowance=self._allowance)
 
     def _invitation(self, data: bytes, charset: str | None) -> list[Piece]:
         description = invitations.describe(self._decoded(data, charset))
@@ -191,7 +205,7 @@ class Body:
     def _winmail(self, contents: tnef.Contents) -> list[Piece]:
         pieces = [self._note(_without_folders(name), data) for name, data in contents.files]
         if contents.html:
-            return [replace(self._html(contents.html.encode(), "utf-8"), may_repeat=True), *pieces]
+            return [replace(one, may_repeat=True) for one in self._html(contents.html.encode(), "utf-8")] + pieces
         text = self._decoded(contents.plain.encode(), "utf-8")
         if not pieces and not text.strip():
             raise tnef.Unreadable
@@ -202,7 +216,7 @@ class Body:
         for index, piece in enumerate(pieces):
             name, data = piece.attachment or ("", b"")
             if name in ("attachment.html", "attachment.htm"):
-                return [*pieces[:index], self._html(data, None), *pieces[index + 1 :]]
+                return [*pieces[:index], *self._html(data, None), *pieces[index + 1 :]]
             if data.startswith(b"BEGIN:VCALENDAR") and (invitation := self._invitation(data, None)):
                 return [*invitation, *pieces]
         return pieces

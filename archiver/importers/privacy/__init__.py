@@ -9,7 +9,12 @@ from archiver.importers.diffs import diff_spans
 from archiver.importers.privacy.addresses import MASK, mail_links, masked_addresses
 from archiver.importers.privacy.findings import Edit, Finding, Redacted, edited
 from archiver.importers.privacy.links import link_secrets, safe_links, unusual_links
-from archiver.importers.privacy.passwords import confirmation_codes, connection_passwords, list_passwords
+from archiver.importers.privacy.passwords import (
+    confirmation_codes,
+    connection_passwords,
+    list_passwords,
+    named_passwords,
+)
 from archiver.importers.privacy.private_keys import key_blocks
 from archiver.importers.privacy.quoted_headers import private_fields
 from archiver.importers.privacy.spelling import Spelling
@@ -48,7 +53,7 @@ def _redact_prose(text: str, spelling: Spelling, keep_addresses: bool) -> Redact
     for _ in range(_MAX_ROUNDS):
         before = result.text
         links = unusual_links(before)
-        if any(".safelinks." in link[0] for link in links):
+        if links and any(".safelinks." in link[0] for link in links):
             result = edited(result, list(safe_links(before)))
             links = unusual_links(result.text)
         fields = private_fields(result.text)
@@ -66,8 +71,8 @@ def _redact_prose(text: str, spelling: Spelling, keep_addresses: bool) -> Redact
 
 def _secrets(text: str, links: list[re.Match[str]], spelling: Spelling, in_diff: bool) -> list[Edit]:
     words = random_words(text)
-    edits = [*key_blocks(text, in_diff), *confirmation_codes(text)] if words else []
-    edits += keys_and_tokens(text, words)
+    edits = [*key_blocks(text, in_diff), *confirmation_codes(text), *keys_and_tokens(text, words)] if words else []
     edits += link_secrets(text, links, in_diff)
     edits += connection_passwords(text, links, spelling, in_diff)
+    edits += named_passwords(text, in_diff)
     return edits

@@ -102,6 +102,7 @@ MANGLED = re.compile(
     rf"@(?:(?<=\s@)end[i|]ng{_GAP}[f|]rom|(?<=\sm@)[il|]{{3}}[@n]g{_GAP}o[fi|]{{2}}){_GAP}[\w@|.-]{{1,200}}+"
 )
 
+_BACKWARDS_PLAIN_NAME = re.compile(r"( ?)[A-Za-z0-9]++(?:[._-][A-Za-z0-9]++)*+(?=[\n<:]| (?![\])}>]?(?i:tod)))")
 _BACKWARDS_NAME = re.compile(rf"@?\\?(?:[{_LETTER}._%+'=*~-]++\\?)++|\w++")
 _BACKWARDS_SPELLED_NAME = re.compile(rf"(?:[{_LETTER}._%+'=-]++\\?|(?i: ?[\])}}>]tod[\[({{<] ?| tod ))++")
 # Papers list their authors as {planner,builder}@example.org.
@@ -120,7 +121,7 @@ _LEAD_IN = re.compile(
 
 def sign_pattern(sign: str) -> str:
     """Gives the pattern for one of a `Spelling`'s signs. Unknown bytes may have been decoded as any characters."""
-    pattern = re.escape(sign).replace(r"\)", r"\\?\)")
+    pattern = re.escape(sign).replace(r"\)", r"\\?\)").replace("\\ ", _GAP)
     return re.sub("\ufffd+", lambda run: rf"[^\x00-\x3e\x40-\x7f]{{1,{len(run[0])}}}", pattern)
 
 
@@ -160,6 +161,11 @@ def _back(text: str, end: int, backwards: re.Pattern[str]) -> int:
 
 def _with_name(text: str, match: re.Match[str], form: _Form) -> Candidate | None:
     sign, name_end = form.sign, match.start()
+    # Most names are plain, and stand right before the sign or one space before it.
+    plain = _BACKWARDS_PLAIN_NAME.match(text[max(0, name_end - 64) : name_end][::-1])
+    if plain and form.spaced == bool(plain[1]):
+        start, name_end = name_end - plain.end(), name_end - len(plain[1])
+        return Candidate(start, name_end, match.end(), sign, match["host"])
     if form.spaced:
         if form.pattern.groups > 1 and match["bracket"]:
             sign, name_end = Sign.DISGUISED, _back(text, name_end, _BACKWARDS_BRACKET)

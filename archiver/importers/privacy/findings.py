@@ -1,6 +1,7 @@
 """The changes that masking makes to a text, and what it reports about them."""
 
 from bisect import bisect_right
+from operator import attrgetter
 from typing import NamedTuple
 
 # A secret within a line or a link becomes the bare word, and a whole field or block becomes the word in brackets.
@@ -54,8 +55,9 @@ def edited(before: Redacted, edits: list[Edit]) -> Redacted:
         shifts.append(new_start + len(replacement) - end)
     pieces.append(text[old_ends[-1] :])
     for kind, original, start, end in before.findings:
-        start, end = (place + shifts[bisect_right(old_ends, place) - 1] for place in (start, end))
+        start += shifts[bisect_right(old_ends, start) - 1]
+        end += shifts[bisect_right(old_ends, end) - 1]
         findings.append(Finding(kind, original, start, end))
     if before.findings:
-        findings.sort(key=lambda finding: finding.start)
+        findings.sort(key=attrgetter("start"))
     return Redacted("".join(pieces), findings)

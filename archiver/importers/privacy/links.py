@@ -26,14 +26,26 @@ _LONG_VALUE = re.compile(r"xox[a-z]-|(?=\D{0,100}+\d)[\w%+/=.~\\-]{16}")
 _SECRET_PATH = re.compile(
     r"(?:hooks\.slack\.com/(?:services|workflows|triggers)/|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/"
     r"|webhook\.office\.com/webhookb2/|api\.telegram\.org/bot|slack-files\.com/|/shared\\?_invite/"
+    r"|/ticket/(?=\d{12})|/token\.cgi\?(?:\w{1,9}=\w{1,20}&){0,3}t="
     r"|/mailman/confirm/[\w.-]{1,80}/|github\.com/notifications/(?:unsubscribe[\w-]{0,20}|beacon)/)"
     r"((?:[\w/:~@-]|\\[_~-])++)"
 )
 
 
-# A link is personal when one part of its path names an action on an account and another part is a code.
+# A link is personal when it holds a code, and its path or the words that lead to it name an action on an account.
+_LEAVING = (
+    r"unsub(?:scribe|scription)?|opt\\?[-_ ]?out|abmeld(?:en|ung)|abbestellen|austragen|afmelden|uitschrijven"
+    r"|d[eé]s(?:abonne|inscri)[a-z]{1,6}|darse[-_ ]de[-_ ]baja|disiscri[a-z]{2,6}|descadastr[a-z]{1,2}"
+)
+_WORDS_BEFORE = re.compile(
+    rf"\b(?:(?P<leaving>{_LEAVING}|(?:manage|update|modify) (?:your )?(?:\w++ )?(?:preferences|subscription))"
+    r"|(?:reset|change|set|choose|confirm|verify|activate) (?:(?:your|my|a new|the) )?"
+    r"(?:password|e-?mail|account|subscription)|password reset"
+    r"|(?:magic|login|sign-in) link|accept (?:the |this )?invit\w++|passwort zurücksetzen)\b",
+    re.IGNORECASE,
+)
 _ACTION = re.compile(
-    r"[/.?&=](?:[a-z]{1,12}\\?[-_])?(?:(?P<leaving>unsub(?:scribe|scription)?|opt\\?[-_]?out|signoff|editsub|list-manage"
+    rf"[/.?&=](?:[a-z]{{1,12}}\\?[-_])?(?:(?P<leaving>{_LEAVING}|signoff|editsub|list-manage"
     r"|(?<=/)(?:leave|mt)(?=/\d++/\d)|(?:email|subscription)\\?[-_]?preferences)"
     r"|(?:reset|forgot|set|change|new)\\?[-_]?password|password\\?[-_]?reset|reset|recover|confirm(?:ation)?|verify"
     r"|verification|activate|activation|magic|log-?in|sign\\?[-_]?in|invit(?:e|ation)s?)"
@@ -43,11 +55,14 @@ _ACTION = re.compile(
 _SOURCE_CODE = re.compile(r"/(?:commits?|blob|tree|raw|compare|issues|pull|questions|actions/runs)/")
 _PART = re.compile(r"(?<=[/=?])(?:[\w%+~:.-]|\\[_~+-])++(?:={1,2}(?![\w%]))?")
 _PATH = re.compile(r"(?:[\w%+~:.=/-]|\\[_~+-])*+")
+_WRAPPED_REST = re.compile(r"[ \r\\]{0,3}\n[ \t>]{0,40}+((?:[\w%+=&/-]|\\[_+-]){12,}+)(?=[\s>)]|\Z)")
+# The key of a Google document is its name, as in the path of a newer link.
+_DOCUMENT_KEY = re.compile(r"(?:docs|spreadsheets\d?)\.google\.com/\S*[?&;]key=\Z")
 _CODE = re.compile(r"(?=[^\d]*+\d)(?!.*(?:%40|--at--|\.html?\Z)).{6,}")
 
 # Mailman's page for one subscriber's options.
 OPTIONS_LINK = re.compile(r"/options/[\w.\\-]{1,80}+/")
-_UNUSUAL = re.compile(r"[=@%:]|[\w-]{20}")
+_UNUSUAL = re.compile(r"[=@%:]|[^\w-](?:[\w-]{20}|[\w-]{0,3}[^\W_]{16})")
 _LONGEST_REMEMBERED = 200
 
 _SAFE_LINK = re.compile(
@@ -63,7 +78,7 @@ def unusual_links(text: str) -> list[re.Match[str]]:
 
 @lru_cache(maxsize=1024)
 def _is_unusual(url: str) -> bool:
-    return bool(_UNUSUAL.search(url, 3) or OPTIONS_LINK.search(url) or _SECRET_PATH.search(url) or _ACTION.search(url))
+    return bool(_UNUSUAL.search(url, 2) or OPTIONS_LINK.search(url) or _SECRET_PATH.search(url) or _ACTION.search(url))
 
 
 def safe_links(text: str) -> Iterator[Edit]:
@@ -85,7 +100,7 @@ def link_secrets(text: str, links: list[re.Match[str]], in_diff: bool) -> Iterat
             if not is_placeholder(path[1]) and (not in_diff or looks_random(path[1])):
                 yield Edit(*path.span(1), "personal link")
         yield from _personal_codes(text, *url.span(), in_diff)
-    for query in _QUERY.finditer(text):
+    for query in _QUERY.finditer(text) if "=" in text and "?" in text else ():
         yield from _secret_parameters(text, *query.span(), in_diff)
 
 
@@ -94,33 +109,44 @@ def _secret_parameters(text: str, start: int, end: int, in_diff: bool) -> Iterat
         name, start = parameter[1].replace("\\", ""), parameter.end()
         if _SECRET_NAME.fullmatch(name) or (_DOUBTFUL_NAME.fullmatch(name) and _LONG_VALUE.match(text, start, end)):
             value = match[0].rstrip(".,") if (match := _VALUE.match(text, start, end)) else ""
-            if not is_placeholder(value) and (not in_diff or looks_random(value)):
+            is_public = is_placeholder(value) or (
+                name == "key" and _DOCUMENT_KEY.search(text, max(0, start - 200), start)
+            )
+            if not is_public and (not in_diff or looks_random(value)):
                 yield Edit(start, start + len(value), "token in a link")
             start += len(value)
 
 
+def _words_before(before: str) -> re.Match[str] | None:
+    """Finds the action in the sentence that leads to a link, or in the link's label."""
+    return _WORDS_BEFORE.search(before, max(map(before.rfind, ".!?/@")) + 1)
+
+
 def _personal_codes(text: str, start: int, end: int, in_diff: bool) -> Iterator[Edit]:
-    action = _ACTION.search(text, start + 2, end)
+    named = _ACTION.search(text, start + 2, end)
+    action = named or _words_before(text[max(0, start - 120) : start])
     path_start = text.find("/", start + 3, end)
     if not action or path_start < 0 or _SOURCE_CODE.search(text, start, end):
         return
     kind = "unsubscribe link" if action["leaving"] else "personal link"
     # Unsubscribe links often hold short numbers. The other actions' words are too common to go by anything so weak.
-    takes_short_codes = bool(action["leaving"]) and not in_diff
+    takes_short_codes = bool(named and named["leaving"]) and not in_diff
     # All that follows the action in the path identifies the subscriber, so it goes as one piece.
-    path = (
-        _PATH.match(text, action.end() + 1, end)
-        if path_start < action.end() < end and text[action.end()] == "/"
-        else None
-    )
+    follows = named.end() if named else start
+    path = _PATH.match(text, follows + 1, end) if path_start < follows < end and text[follows] == "/" else None
     path_end = path.start() + len(path[0].rstrip(".:")) if path else 0
+    is_cut = text[end - 1] in "/="
     for part in _PART.finditer(text, path_start, end):
         value = part[0].rstrip(".:")
         is_code = looks_random(value) and len(value) >= 16 and "%2F" not in value[:16].upper()
         is_code = is_code or (takes_short_codes and part.start() > action.start() and bool(_CODE.fullmatch(value)))
         if not is_code or is_placeholder(value) or text.startswith(("@", "…"), part.end()):
             continue
+        is_cut = is_cut or part.end() == end
         if path and path.start() <= part.start() < path.end():
             yield Edit(path.start(), path_end, kind)
         else:
             yield Edit(part.start(), part.start() + len(value), kind)
+    while is_cut and (rest := _WRAPPED_REST.match(text, end)) and looks_random(rest[1]):
+        yield Edit(*rest.span(1), kind)
+        end = rest.end()

@@ -1,4 +1,4 @@
-"""Finds the passwords in connection strings, and those that a list server mailed to a subscriber."""
+"""Finds the passwords in connection strings, commands, headers and a list server's notices."""
 
 import re
 from collections.abc import Iterator
@@ -10,14 +10,36 @@ from archiver.importers.privacy.links import OPTIONS_LINK
 from archiver.importers.privacy.spelling import Spelling
 from archiver.importers.privacy.values import is_placeholder, looks_random
 
-_HOST_FOLLOWS = r"(?=(?:[\w.-]{1,253}+|\[[0-9a-f:]++\])(?!@))"
+_HOST_FOLLOWS = r"(?=(?:\n[ >]{0,20}+)?(?:[\w.-]{1,253}+|\[[0-9a-f:]++\])(?!@))"
 _PORT = re.compile(r"\d{1,5}[/?#]")
 # ODBC, JDBC and libpq list their settings as name=value.
 _SETTING = re.compile(r"=(?<=[Dd]=)(?:(?<=assword=)|(?<=ASSWORD=)|(?<=[; ][Pp][Ww][Dd]=))([^\s;&\"'`]{1,200}+)")
 _OTHER_SETTING = re.compile(
     r"(?i:server|host|data source|dsn|database|dbname|uid|user(?: ?id|name)?)=[^\s;,\"']{1,100}+[; ]|PG(?=PASSWORD=)"
 )
-_CURL_USER = re.compile(r"-u(?:ser[ =]|(?<= -u) ?)[\"']?[^\s:\"']{1,100}+:([^\s\"'`]{1,200}+)")
+_WORD = r"[\"']?([^\s\"'`]{1,200}+)"
+# The patterns start with a literal, which `re` finds quickly. Each group of an option has its commands.
+_OPTION = re.compile(
+    rf"-(?<=\s-)(?:(?:u ?|-user[ =])[\"']?[^\s:\"']{{1,100}}+:{_WORD}|(?:p(?:(?<=sshpass -p) )?|-password=){_WORD})"
+)
+_COMMAND_BEFORE = (
+    re.compile(r"\bcurl "),
+    re.compile(r"\b(?:mysql|mariadb|mongo|sshpass)[\w.-]*+(?= -| \w++ -)(?:[^\n|;]|(?<=\\)\n)*+\Z"),
+)
+_NETRC = re.compile(rf"password\s{{1,8}}+{_WORD}")
+_NETRC_BEFORE = re.compile(r"machine\s++\S++[\s>]++login\s++\S++[\s>]++\Z")
+_AUTHORIZATION = re.compile(
+    r"zation[\"']?[:=, ]{1,3}[\"']?(?:[Bb]asic|[Bb]earer) ((?:[A-Za-z0-9+/_-]|\.(?=\w)){8,}+={0,2}+)(?![\\(\[])"
+)
+_COOKIES = re.compile(r"kie(?<=[Cc]ookie)[\"']?: [^\n]++")
+_COOKIE = re.compile(r"=([^\s;,\"']{12,}+)")
+# A secret with punctuation in it, such as Django's, ends at a quotation mark or with its line.
+_PUNCTUATED_SECRET = re.compile(
+    r"=(?<=[TtYy ]=)(?:(?<=(?i:secret)=)|(?<=(?i:secret) =)|(?<=(?i:secret_key)=)|(?<=(?i:secret_key) =)"
+    r"|(?<=SECRET\\_KEY =))"
+    r"(?: ?[\"'])?([^\s\"'{<]{16,200}+)(?:(?=[\"'])|(?<![),;])$)",
+    re.MULTILINE,
+)
 
 _MARGIN = r"[ \t\xa0>|]{0,80}+"
 _BREAK = rf"[ \t\r\\]{{0,80}}+\n{_MARGIN}"
@@ -58,13 +80,29 @@ def connection_passwords(text: str, links: list[re.Match[str]], spelling: Spelli
         if is_real:
             # The user's name may be an address, so it goes too, except from a diff.
             yield Edit(*match.span(secret), kind) if in_diff else Edit(*match.span(1), kind, "")
-    for match in _SETTING.finditer(text):
+    for match in _SETTING.finditer(text) if "=" in text else ():
         settings = _OTHER_SETTING.search(text, max(0, match.start() - 200), match.end() + 100)
         if settings and _is_real(match[1], in_diff) and not match[1].endswith((",", ")")):
             yield Edit(*match.span(1), "password")
-    for match in _CURL_USER.finditer(text):
-        if _is_real(match[1], in_diff) and "curl " in text[max(0, match.start() - 300) : match.start()]:
-            yield Edit(*match.span(1), "password")
+
+
+def named_passwords(text: str, in_diff: bool) -> Iterator[Edit]:
+    """Finds what a command, a header or a name shows to be a secret, however short it is or whatever it consists of."""
+    for match in _OPTION.finditer(text):
+        group = match.lastindex or 0
+        command = _COMMAND_BEFORE[group - 1].search(text, max(0, match.start() - 300), match.start() + 1)
+        if command and _is_real(match[group], in_diff):
+            yield Edit(*match.span(group), "password")
+    for match in _AUTHORIZATION.finditer(text):
+        value = match[1]
+        is_word = not any(map(str.isdigit, value)) and (value.islower() or value.istitle() or value.isupper())
+        if not (is_word or is_placeholder(value)):
+            yield Edit(*match.span(1), "access token")
+    if "=" in text:
+        cookies = [found for line in _COOKIES.finditer(text) for found in _COOKIE.finditer(text, *line.span())]
+        for match in (*cookies, *_PUNCTUATED_SECRET.finditer(text)):
+            if looks_random(match[1]) and not is_placeholder(match[1].lstrip("($")):
+                yield Edit(*match.span(1), "access token")
 
 
 @lru_cache(maxsize=64)
@@ -94,6 +132,9 @@ def list_passwords(text: str, links: list[re.Match[str]]) -> Iterator[Edit]:
     """`links` are the text's `unusual_links`."""
     if "password" in text:
         yield from _passwords(_STATED_PASSWORD.finditer(text))
+        for match in _NETRC.finditer(text):
+            if _NETRC_BEFORE.search(text, max(0, match.start() - 300), match.start()) and not is_placeholder(match[1]):
+                yield Edit(*match.span(1), "password")
     if not links:
         return
     rows, sentences = _NOTICE_PASSWORDS

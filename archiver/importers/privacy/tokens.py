@@ -42,7 +42,7 @@ def _escapable(prefix: str) -> str:
 
 # The pattern skips a word at a time, which is much faster than trying every shape at every character.
 _KNOWN = re.compile(
-    r"(?>%3[DdAa]|\\n|[A-Za-z0-9]++|[^A-Za-z0-9])*?(?=[\w.~\\:+/=-]{20})(?P<start>)(?:"
+    r"(?>%3[DdAa]|\\n|[A-Za-z0-9]++|[^A-Za-z0-9])*?(?=[A-Za-z0-9_~.][\w.~\\:+/=-]{19})(?P<start>)(?:"
     + "|".join(
         rf"(?:{_escapable(prefix)})((?:(?:\\(?=[_~+=-]))?{rest}){{{least},}}+)" for _, prefix, rest, least in _SHAPES
     )
@@ -50,17 +50,15 @@ _KNOWN = re.compile(
 )
 # A name in code, such as SG.default_options_table, may start like a key.
 _NAME_IN_CODE = re.compile(r"[a-z]++(?:\\?[_.-][a-z]++)++")
+# The name may be that of a variable, an option, an XML element or a prompt. A common word needs an assignment.
 _SECRET_NAME = re.compile(
-    r"(?:(?:token|secret|passw(?:or)?d|(?:api|access|auth|account|private|secret|signing|license)\\?[ _.-]?key"
-    r"|authorization)\\?[\"'*]{0,3}\]?[ \t]{0,20}(?:[:=]|=>|:=|<-| is:?)[ \t*]{0,20}(?:\n[ \t>]{0,20})?\\?[\"'`]?"
-    r"|(?:bearer|authorization[\"']?[:=, ]{1,3}[\"']?(?:token|bot|apikey))(?: |\s{0,3}\n[ \t>]{0,20}))\Z"
+    r"(?:(?:token|secret|passw(?:or)?d|bearer|(?:api|access|auth|account|private|secret|signing|license)\\?[ _.-]?key)"
+    r"(?: \\?\[[^\]\n]{0,24}\]| is|[\"'],)?|(?:auth|authorization|sess(?:ion)?\\?[_-]?id)\\?[\"'*]{0,3} ?[:=]"
+    r"|authorization[\"']?[:=, ]{1,3}[\"']?(?:bot|apikey))(?:[ \t\\\"'`*\]:=>]|<-){0,40}+(?:\n[ \t>]{0,20}+[\"']?)?\Z"
 )
-_NAME_HINT = re.compile("token|secret|passw|key|bearer|authorization")
+_NAME_HINT = re.compile("token|secret|passw|key|bearer|auth|sess")
 _VALUE = re.compile(r"(?:[A-Za-z0-9+/_~-]|\\[_~+=-]|\.(?=[\w-])){16,}+(?:\\?=){0,2}+(?![(\[@])")
-# This header shows a token to be one, however short it is.
-_AUTHORIZATION = re.compile(
-    r"zation[\"']?[:=, ]{1,3}[\"']?(?:[Bb]asic|[Bb]earer) ((?:[A-Za-z0-9+/_-]|\.(?=\w)){8,}+={0,2}+)(?![\\(\[])"
-)
+_PATH = re.compile(r"/[a-z]{3,}/")
 # The secret half of an AWS key has no prefix, so it is known by standing near the half that has one.
 _SECRET_HALF = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40}(?![A-Za-z0-9+/])")
 _NEARBY = 200
@@ -71,6 +69,8 @@ _RUNS = bytes(ord("x") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in ra
 _LONG_RUN = b"x" * 20
 _RANDOM_ENOUGH = re.compile(r"[0-9][A-Za-z]|[a-z][A-Z]{2}|[A-Z]{2}[a-z0-9]|[0-9]{6}|[A-Za-z0-9]{20}")
 _REST_OF_WORD = re.compile(r"[^\s\"'<>),;&]++")
+# No token starts within an encoded file, so only its first line is read.
+_BASE64_LINES = re.compile(r"(?:\n[> ]*+[A-Za-z0-9+/]{60,76}+(?=\n)){3,}+")
 _LONGEST_PREFIX = 12
 _LONGEST_SAMPLE = 100
 
@@ -85,6 +85,8 @@ def random_words(text: str) -> list[tuple[int, int]]:
         if end - start > _LONGEST_SAMPLE or _may_be_random(text[start:end]):
             end = rest.end() if (rest := _REST_OF_WORD.match(text, end)) else end
             words.append((max(previous_end, start - _LONGEST_PREFIX), end))
+            if end - start >= 60 and (block := _BASE64_LINES.match(text, end)):
+                end = block.end()
     return words
 
 
@@ -97,15 +99,8 @@ def keys_and_tokens(text: str, words: list[tuple[int, int]]) -> Iterator[Edit]:
     """`words` are the text's `random_words`."""
     for start, end in words:
         yield from _known(text, start, end)
-        yield from _named(text, start, end)
-    for match in _AUTHORIZATION.finditer(text):
-        if _is_encoded(match[1]):
-            yield Edit(*match.span(1), "access token")
-
-
-def _is_encoded(value: str) -> bool:
-    is_word = not any(map(str.isdigit, value)) and (value.islower() or value.istitle() or value.isupper())
-    return not (is_word or is_placeholder(value))
+        if _NAME_HINT.search(text[max(0, start - 50) : end].lower()):
+            yield from _named(text, start, end)
 
 
 def _known(text: str, start: int, end: int) -> Iterator[Edit]:
@@ -119,13 +114,17 @@ def _known(text: str, start: int, end: int) -> Iterator[Edit]:
         yield Edit(first, match.end(), shape[0])
         if is_aws_id:
             halves = _SECRET_HALF.finditer(text, max(0, first - _NEARBY), match.end() + _NEARBY)
-            yield from (Edit(*half.span(), "cloud key") for half in halves if not half[0].islower())
+            yield from (
+                Edit(*half.span(), "cloud key")
+                for half in halves
+                if looks_random(half[0]) and not is_placeholder(half[0])
+            )
 
 
 def _named(text: str, start: int, end: int) -> Iterator[Edit]:
-    if not _NAME_HINT.search(text[max(0, start - 50) : end].lower()):
-        return
     for value in _VALUE.finditer(text, start, end):
         before = text[max(0, value.start() - 80) : value.start()].lower()
+        if _PATH.match(value[0]) or ("#define" in before and value[0].startswith("0x")):
+            continue
         if _SECRET_NAME.search(before) and looks_random(value[0]) and not is_placeholder(value[0]):
             yield Edit(*value.span(), "access token")

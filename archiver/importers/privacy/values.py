@@ -5,8 +5,8 @@ import re
 _PLACEHOLDER = re.compile(
     # A variable or a template, such as ${PASS}, {token}, <password>, %s, %PASS% or `cat file`.
     r"\$[{(]|\$[A-Za-z_]++\Z|\$[A-Z_\d]++\Z|[{<\[(`]|#\{|%(?:[sdv]\Z|\(|7[Bb]|3[Cc]|24|\w++%\Z)|&lt;"
-    # A value that was left out or blanked.
-    r"|[-_.*…?#xX0]*+\Z|.*?(?:xxxxx|XXXXX|\*\*\*|\.\.\.|…)"
+    # A value that was left out or blanked, or one from Amazon's manuals.
+    r"|[-_.*…?#xX0]*+\Z|.*?(?:xxxxx|XXXXX|EXAMPLE|\*\*\*|\.\.\.|…)"
     # A description of the value, such as YOUR_API_KEY, mypassword or token-here.
     r"|[A-Z]++(?:_[A-Z]++)++\Z|(?i:(?:(?:your|my|the|some|an?|insert|user|db|api|access|auth|secret)[-_]?){0,3}"
     r"(?:pass(?:word|wd)?|pwd?|token|key|secret|value|removed|redacted|hidden|changeme|true|false|null|none)"
