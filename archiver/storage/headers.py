@@ -1,4 +1,4 @@
-"""The Content-Type and Cache-Control that each key is served with."""
+"""Chooses the Content-Type and Cache-Control that each key is served with."""
 
 import mimetypes
 import posixpath
@@ -11,7 +11,7 @@ DIGEST_NAMED = re.compile(
     r"search/[0-9a-f]{32}/(?:(?:terms|places)-[0-9]+|days)\.bin|lookup/[0-9a-f]{32}/[0-9]+\.bin"
     r"|theme/archiver-[0-9a-f]{16}/.+"
 )
-"""Site files in folders named after all that decides their content, so that they never change."""
+"""Matches the site files that never change, because their folder is named by a digest of all their inputs."""
 
 _TYPES = {
     ".css": "text/css; charset=utf-8",

@@ -1,4 +1,4 @@
-"""A saved checkpoint: its holder can prove, at any mirror, that nothing seen before has changed."""
+"""Loads and saves a checkpoint. Its holder can prove, at any mirror, that nothing seen before has changed."""
 
 import codecs
 from pathlib import Path

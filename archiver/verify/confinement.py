@@ -57,7 +57,7 @@ class _Relay(Progress):
 
 
 def _run(work: Callable[[Progress], Any], seconds: int, memory: int, parent: Connection) -> None:
-    """Ends without an answer when it meets a limit."""
+    """Runs in the child process, which ends without sending an answer if it reaches a limit."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Otherwise numpy takes memory for each core.
     for kind, limit in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_CPU, seconds), (resource.RLIMIT_DATA, memory)):

@@ -1,4 +1,4 @@
-"""What a check has found so far. It goes on past a bad object, so that it can name them all."""
+"""Collects what a check finds. A check goes on past a bad object, so that it can name them all."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""A segment that travels alone: NAME.v4, its sidecar NAME.v4.manifest.json, and perhaps NAME.v4.provenance.jsonl."""
+"""Checks a segment outside an archive: NAME.v4, its sidecar NAME.v4.manifest.json, and any NAME.v4.provenance.jsonl."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ class PortableSegment:
             raise NotFound(f"There is no segment at {path}.")
 
     def verify(self, corpus_id: str | None, lineage: str | None) -> tuple[Manifest, bool]:
-        """Gives the sidecar, and whether the provenance that it may cite was there to check too."""
+        """Returns the sidecar, and whether the provenance that it may cite was there to check too."""
         store = self._store
         try:
             manifest = self._sidecar()
@@ -44,7 +44,7 @@ class PortableSegment:
         return manifest, True
 
     def attest(self, identity: Identity) -> Manifest:
-        """Write the sidecar that binds these bytes to the identity. One that says something else is never replaced."""
+        """Writes a sidecar that binds these bytes to the identity. It never replaces one that says something else."""
         store = self._store
         try:
             existing = self._sidecar()

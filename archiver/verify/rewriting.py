@@ -17,7 +17,7 @@ ADVICE = {
 
 
 def rewriter_of(served: bytes, expected: bytes) -> str | None:
-    """The key in `ADVICE` of the host whose traces the served page has. Messages may mention the same words."""
+    """Returns the host's key in `ADVICE`. Traces are counted, because messages may mention the same words."""
     for host, traces in (("Cloudflare", _CLOUDFLARE), ("Netlify", _NETLIFY)):
         if len(traces.findall(served)) > len(traces.findall(expected)):
             return host

@@ -43,7 +43,7 @@ class _Comparison:
     wanted: set[str] = field(default_factory=set)
     findings: Findings = field(default_factory=Findings)
     rewriters: dict[str, str | None] = field(default_factory=dict)
-    """Each page that is there but differs, with the host that seems to have rewritten it."""
+    """Maps each page that exists but differs to the host that seems to have rewritten it."""
 
 
 def verify_site(location: str, archive: Archive, byte_count: int, jobs: int, progress: Progress) -> CheckedSite:

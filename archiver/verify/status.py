@@ -1,4 +1,4 @@
-"""An archive or corpus at a glance. Nothing beneath the documents is checked: that is `verify`'s part."""
+"""Summarises an archive or corpus for `status`. Unlike `verify`, it checks nothing beneath the documents."""
 
 import os
 import time
@@ -21,17 +21,17 @@ class Status:
     record_count: int
     kind: str
     changed_at: str
-    """When the archive was last published to, or the corpus file last written."""
+    """The time of the archive's last commit, or of the last write to the corpus file."""
     age_seconds: int
     byte_count: int | None
-    """Of the archive's segments, or the corpus file."""
+    """The size of the archive's segments, or of the corpus file."""
     takedowns: int
     supersedes: Supersedes | None
     fork_ancestry: ForkAncestry | None
 
 
 def status_of(source: WholeSource, measure: bool) -> Status:
-    """To measure an archive takes a request for each segment."""
+    """`measure` adds an archive's size, which takes one request for each segment."""
     byte_count = supersedes = None
     if isinstance(source, ArchiveSource):
         archive = source.archive

@@ -11,7 +11,7 @@ AGAINST = "Give a mirror or a copy from before it with --against, to see what ch
 
 
 def compare_with_copy(archive: Archive, copy: Archive) -> Difference | None:
-    """None if the copy is of the same lineage, in which case one of the two must contain the other."""
+    """Returns None if the copy is of the same lineage, in which case one of the two must contain the other."""
     expect_identity(copy.store.location, copy.snapshot, archive.identity.corpus_id)
     if copy.identity != archive.identity:
         return compare(copy, archive)

@@ -45,7 +45,7 @@ def test_a_transaction_commits_once(opened):
 
 def test_what_was_staged_without_the_lock_cannot_be_committed(opened):
     run, cache, archive = opened
-    staging = Staging(run.read_destination(), cache, CORPUS, archive, SILENT)
+    staging = Staging(run.read_destination(), cache, CORPUS, archive, run.tally, SILENT)
     with run.transaction() as transaction, pytest.raises(RuntimeError, match="not staged"):
         transaction.commit(staging, archive.snapshot)
 

@@ -1,4 +1,4 @@
-"""One run of `publish`."""
+"""Runs `publish`: it proves that the source continues the archive, stages the new events, and commits them."""
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -142,7 +142,8 @@ class _Append:
 
     def rehearse(self) -> RunResult:
         """Makes every check of a real run, and stages the objects in the cache only."""
-        return self._stage(Staging(self._seen, self._cache, self._header.corpus_id, self._base, self._run.progress))
+        run, corpus_id = self._run, self._header.corpus_id
+        return self._stage(Staging(self._seen, self._cache, corpus_id, self._base, run.tally, run.progress))
 
     def commit(self, transaction: Transaction) -> RunResult:
         if transaction.destination.head != self._seen.head:
@@ -210,7 +211,7 @@ class _Append:
     def _stage_snapshot(self, staging: Staging, records: Iterable[Record]) -> Snapshot:
         base, replaced, header = self._base, self._replaced, self._header
         published_at = clock.now()
-        catalogs, open_span = stage_events(self._source, records, base, staging, self._run.progress)
+        catalogs, open_span = stage_events(self._source, records, base, staging)
         supersedes, removals = (base.snapshot.supersedes, base.snapshot.removals) if base else (None, None)
         if not base:
             lines, removals = self._removals()

@@ -13,11 +13,10 @@ from archiver.publish.destination.staging import Staging, packed_objects
 from archiver.reader.archive import Archive
 from archiver.reader.index.tables import BrokenRule
 from archiver.runtime.parallel import in_threads
-from archiver.runtime.progress import Progress
 
 
 def stage_events(
-    source: Source, records: Iterable[Record], base: Archive | None, staging: Staging, progress: Progress
+    source: Source, records: Iterable[Record], base: Archive | None, staging: Staging
 ) -> tuple[tuple[Span, ...], Span | None]:
     """Stages `records` as a continuation of `base`, and returns the new snapshot's catalogs and open manifest."""
     catalogs: list[Span] = []
@@ -40,7 +39,7 @@ def stage_events(
             done += staging.add_segment(manifest, piece.records, piece.closed)
         except BrokenRule as error:
             raise InvalidInput(f"{place(source, error.record)}: {error}. Mend the source and run again.") from None
-        progress.step("packing events", done)
+        staging.progress.step("packing events", done)
         if piece.closed:
             closed.append(span_of(manifest))
         else:

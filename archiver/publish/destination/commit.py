@@ -16,13 +16,12 @@ from archiver.history.difference.report import Difference
 from archiver.publish.destination import marker as markers
 from archiver.publish.destination import retention, themes
 from archiver.publish.destination.staging import Staging
-from archiver.publish.destination.state import Destination
 from archiver.publish.destination.swap import swap_head, swap_marker
-from archiver.publish.destination.transfer import Tally, listing_of, remove, send
+from archiver.publish.destination.themes import Theme
+from archiver.publish.destination.transfer import listing_of, remove, send
 from archiver.reader.archive import Archive
 from archiver.reader.index.segments import LocalSegments
 from archiver.render.job import SiteJob
-from archiver.runtime.progress import Progress
 from archiver.storage.store import Store
 
 if TYPE_CHECKING:
@@ -33,14 +32,13 @@ _log = logging.getLogger(__name__)
 
 def commit(
     store: Store,
-    tally: Tally,
-    progress: Progress,
     staging: Staging,
     snapshot: Snapshot,
     fingerprint: str | None,
     history: Blob | None,
     difference: Difference | None,
 ) -> None:
+    tally, progress = staging.tally, staging.progress
     before, archive = staging.destination, Archive(store, snapshot, staging.cache)
     is_new = head_of(snapshot) != before.head
     purge = None
@@ -49,17 +47,17 @@ def commit(
 
         purge = Purge(store, before, tally)
     renders = before.options.site.enabled or bool(purge and purge.has_site)
-    theme, unstored_theme = _find_theme(before, renders, tally, progress)
+    theme, unstored_theme = _find_theme(staging, renders)
     index = staging.index if is_new else None
 
     # 1. Store the objects. A crash leaves objects that nothing refers to, which the next run does not send again.
     _log.debug("Storing the objects of sequence %d at %s", snapshot.at, store.location)
-    staging.upload(store, tally)
+    staging.upload(store)
     theme_key = before.settings.theme and themes.theme_key(before.settings.theme)
     if unstored_theme and theme_key:
         send(store, [(theme_key, encode(unstored_theme))], tally)
 
-    # 2. Note what a takedown removes, while the old lineage is here to tell. A crash leaves only these private notes.
+    # 2. Note what a takedown removes, while the old lineage is here to tell. A crash leaves only these notes.
     if purge and is_new:
         purge.prepare(before.archive(staging.cache), archive, difference)
 
@@ -93,7 +91,7 @@ def commit(
     # 6. Write the pages. A crash leaves a mix of old and new pages, each whole, and the marker still asks for them all.
     if renders:
         _log.debug("Writing the site")
-        _write_site(store, tally, progress, staging, archive, marker, theme, purge)
+        _write_site(store, staging, archive, marker, theme, purge)
         marker = markers.finish_site(marker, before.finished_site(snapshot))
     if purge:
         purge.finish()
@@ -107,11 +105,9 @@ def commit(
     swap_marker(store, markers.complete(marker, snapshot, fingerprint, history), version)
 
 
-def _find_theme(
-    before: Destination, renders: bool, tally: Tally, progress: Progress
-) -> tuple[themes.Theme, themes.Theme]:
+def _find_theme(staging: Staging, renders: bool) -> tuple[Theme, Theme]:
     """Returns the theme to render with, and the theme that the destination may lack. Either may be empty."""
-    sha256 = before.settings.theme
+    before, sha256 = staging.destination, staging.destination.settings.theme
     if before.given_theme or not sha256 or not renders:
         return before.given_theme, before.given_theme or before.recovered_theme
     try:
@@ -120,25 +116,18 @@ def _find_theme(
         copy = themes.read_settings_copy(before.store)
         if not copy or copy.settings.theme != sha256:
             raise
-        tally.note_mended(themes.theme_key(sha256), progress)
+        staging.tally.note_mended(themes.theme_key(sha256), staging.progress)
         return copy.theme, copy.theme
 
 
 def _write_site(
-    store: Store,
-    tally: Tally,
-    progress: Progress,
-    staging: Staging,
-    archive: Archive,
-    marker: markers.Marker,
-    theme: themes.Theme,
-    purge: "Purge | None",
+    store: Store, staging: Staging, archive: Archive, marker: markers.Marker, theme: Theme, purge: "Purge | None"
 ) -> None:
     from archiver.publish.destination.pages import write_site  # A run without a site does not load the renderer.
 
     before, index, site = staging.destination, staging.cache.index(), marker.site
     try:
-        index.follow(archive, progress)
+        index.follow(archive, staging.progress)
         job = SiteJob(
             archive=archive,
             index=index,
@@ -148,9 +137,9 @@ def _write_site(
             since=site.snapshot.at if site else None,
             unfinished=tuple(at for at in marker.unfinished if site and at != archive.snapshot.at),
             jobs=before.options.jobs,
-            progress=progress,
+            progress=staging.progress,
         )
-        write_site(store, job, tally, purge.tolerating_denials if purge else nullcontext)
+        write_site(store, job, staging.tally, purge.tolerating_denials if purge else nullcontext)
     except ArchiverError as error:
         if purge:
             error.message += " The takedown is not finished: pages may hold the text until a run succeeds."

@@ -49,6 +49,7 @@ class Staging:
         cache: Cache,
         corpus_id: str,
         base: Archive | None,
+        tally: Tally,
         progress: Progress,
         disk: LocalDisk | None = None,
     ) -> None:
@@ -61,8 +62,9 @@ class Staging:
         self.at = base.snapshot.at if base else 0
         """The sequence of the last event in the base or in an added segment."""
         self.folder = Path(disk.staging_folder()) if disk else cache.scratch
+        self.tally = tally
+        self.progress = progress
         self._base = base
-        self._progress = progress
         self._disk = disk
         self._sizes: dict[str, int] = {}
         for kind in keys.KINDS:
@@ -72,7 +74,7 @@ class Staging:
     def index(self) -> Index:
         """The index, with the events of the base and of every segment added since."""
         index = self.cache.index()
-        index.follow(self._base, self._progress)
+        index.follow(self._base, self.progress)
         return index
 
     def add_segment(self, manifest: Manifest, records: list[Record], closed: bool) -> int:
@@ -97,28 +99,28 @@ class Staging:
             raise
         self._sizes[key] = len(data)
 
-    def upload(self, store: Store, tally: Tally) -> None:
+    def upload(self, store: Store) -> None:
         """Stores the waiting objects that the store lacks, each before any object that refers to it."""
         sizes, self._sizes = self._sizes, {}
         listing = listing_of(store, keys.ROOT) if store.is_remote and len(sizes) > _WORTH_A_LISTING else None
 
         def in_order() -> Iterator[str]:
             for done, key in enumerate(sorted(sizes, key=keys.rank_of), 1):
-                self._progress.step("storing objects", done, len(sizes))
+                self.progress.step("storing objects", done, len(sizes))
                 yield key
 
         def lacking(group: Iterable[str]) -> Iterator[tuple[str, str]]:
             for key in group:
                 found = existing(store, key)
                 if found is None or found != (self.folder / key).read_bytes():
-                    tally.count_write(sizes[key])
+                    self.tally.count_write(sizes[key])
                     yield key, str(self.folder / key)
 
         for _, group in groupby(in_order(), keys.rank_of):
             if self._disk:
                 self._disk.adopt(lacking(group))
             else:
-                send(store, ((key, (self.folder / key).read_bytes()) for key in group), tally, listing)
+                send(store, ((key, (self.folder / key).read_bytes()) for key in group), self.tally, listing)
         if not (store.is_remote and self.destination.options.site.enabled):  # Rendering would fetch them again.
             for key in sizes:
                 (self.folder / key).unlink(missing_ok=True)

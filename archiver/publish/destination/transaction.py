@@ -110,11 +110,11 @@ class Transaction:
 
     def stage(self, cache: Cache, corpus_id: str, base: Archive | None) -> Staging:
         """Begins to collect a snapshot whose events continue `base`, or start a lineage if that is None."""
-        return Staging(self.destination, cache, corpus_id, base, self.run.progress, self._store.disk)
+        return Staging(self.destination, cache, corpus_id, base, self.run.tally, self.run.progress, self._store.disk)
 
     def upload(self, staging: Staging) -> None:
         """Stores the objects staged so far, so that a long run that is killed keeps its work. `commit` does so too."""
-        staging.upload(self._store, self.run.tally)
+        staging.upload(self._store)
 
     def commit(
         self,
@@ -133,7 +133,7 @@ class Transaction:
         if staging.destination is not self.destination or staging.at != snapshot.at:
             raise RuntimeError("The snapshot's events were not staged in this transaction.")
         self.end()
-        commit(store, self.run.tally, self.run.progress, staging, snapshot, fingerprint, history, difference)
+        commit(store, staging, snapshot, fingerprint, history, difference)
 
     def restore(self, key: str, data: bytes) -> bool:
         """Puts back a lost or damaged object. Bytes that do not match the key are refused, so history cannot change."""

@@ -16,7 +16,6 @@ from archiver.publish.listed import UneditedMessages
 from archiver.reader import walk
 from archiver.reader.archive import Archive
 from archiver.runtime.parallel import in_threads
-from archiver.runtime.progress import Progress
 from archiver.storage.store import Forbidden, LocalDisk, ObjectTooLarge, ReadStore
 
 _SEGMENTS_PER_UPLOAD = 16
@@ -107,14 +106,14 @@ def copy_snapshot(transaction: Transaction, staging: Staging, archive: Archive, 
             staging.add_object(key, data)
         if number % _SEGMENTS_PER_UPLOAD == 0:
             transaction.upload(staging)
-        transaction.run.progress.step("copying, at sequence", manifest.at, archive.snapshot.at)
-    unedited.warn(archive.store.location, transaction.run.progress)
+        staging.progress.step("copying, at sequence", manifest.at, archive.snapshot.at)
+    unedited.warn(archive.store.location, staging.progress)
     for ref in walk.snapshot_objects(archive):
         if not isinstance(ref.declared, Span) or ref.declared.last_sequence > after:
             staging.add_object(ref.key, walk.read(archive, ref))
 
 
-def copy_history(staging: Staging, archive: Archive, held: Blob | None, progress: Progress) -> None:
+def copy_history(staging: Staging, archive: Archive, held: Blob | None) -> None:
     """Stages the documents of the earlier snapshots, back to `held`, which the mirror has with all before it."""
     seen = {ref.key for ref in walk.snapshot_objects(archive)}
     for number, earlier in enumerate(archive.history() if archive.blob != held else (), 1):
@@ -122,4 +121,4 @@ def copy_history(staging: Staging, archive: Archive, held: Blob | None, progress
             break
         for ref in walk.lasting_objects(earlier, seen):
             staging.add_object(ref.key, walk.read(earlier, ref))
-        progress.step("copying snapshots", number)
+        staging.progress.step("copying snapshots", number)

@@ -1,4 +1,4 @@
-"""One run of `mirror`."""
+"""Runs `mirror`: it proves that the origin continues the mirror, copies what is new, and commits it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -148,7 +148,7 @@ class _Update:
     def _copy_history(self, staging: Staging, archive: Archive, held: Blob | None) -> None:
         try:
             for lineage in archive.lineages():
-                copy_history(staging, lineage, held, self._progress)
+                copy_history(staging, lineage, held)
         except BadObject as error:
             if not error.missing:
                 raise
