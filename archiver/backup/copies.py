@@ -9,9 +9,8 @@ from archiver.backup.takeover import Takeover
 from archiver.corpus import schema, tokens
 from archiver.corpus.creation import NewCorpus, creating, new_id, new_identity
 from archiver.corpus.database import translated
-from archiver.corpus.position import CorpusPosition, position_of
 from archiver.corpus.screening.key import stored_key
-from archiver.corpus.view import View
+from archiver.corpus.view import CorpusPosition, View, position_of
 from archiver.corpus.write import Refused
 from archiver.errors import IntegrityFailure, InvalidInput
 from archiver.format.canonical import convert, encode

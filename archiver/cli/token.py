@@ -27,7 +27,7 @@ def command(corpus: str, name: str | None, read_only: bool, revoke: bool, listin
     from archiver.corpus import tokens
     from archiver.corpus.creation import writing
     from archiver.corpus.database import Corpus
-    from archiver.corpus.position import position_of
+    from archiver.corpus.view import position_of
 
     result: dict[str, object]
     if name is None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
 from ipaddress import ip_address
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
 from urllib.parse import urlencode
 
 import msgspec
@@ -22,6 +22,7 @@ from archiver.storage.http import connection_pool, read_body
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
 
 Answer = TypeVar("Answer")
+_Query = Mapping[str, Any] | None
 
 _TIMEOUT = urllib3.Timeout(connect=30, read=60)
 """urllib3 also applies the connect timeout to each block of a body that it sends."""
@@ -33,6 +34,12 @@ class Expectation(NamedTuple):
 
     corpus_id: str | None
     history_lineage: str | None
+
+
+class _Options(TypedDict, total=False):
+    method: str
+    body: bytes | None
+    headers: Mapping[str, str]
 
 
 def base_of(url: str) -> str:
@@ -79,20 +86,12 @@ class Endpoint:
         self._pool.clear()
 
     def ask(
-        self,
-        kind: type[Answer],
-        path: str,
-        expected: Expectation,
-        query: Mapping[str, Any] | None = None,
-        *,
-        method: str = "GET",
-        body: bytes | None = None,
-        headers: Mapping[str, str] | None = None,
+        self, kind: type[Answer], path: str, expected: Expectation, query: _Query = None, **options: Unpack[_Options]
     ) -> Answer:
         """The request is retried after a transient failure, so a write must carry an Operation-Token."""
 
         def attempt() -> Answer:
-            with self.open(path, expected, query, method=method, body=body, headers=headers) as (identity, response):
+            with self.open(path, expected, query, **options) as (identity, response):
                 answer = self.decode(self._read(response), kind)
             if isinstance(answer, Identity | wire.AncestryAnswer) and identity_of(answer) != identity:
                 raise self.fault("the headers name one identity, and the body another")
@@ -102,19 +101,13 @@ class Endpoint:
 
     @contextmanager
     def open(
-        self,
-        path: str,
-        expected: Expectation,
-        query: Mapping[str, Any] | None = None,
-        *,
-        method: str = "GET",
-        body: bytes | None = None,
-        headers: Mapping[str, str] | None = None,
+        self, path: str, expected: Expectation, query: _Query = None, **options: Unpack[_Options]
     ) -> Iterator[tuple[Identity, urllib3.BaseHTTPResponse]]:
         """Yield a successful response with its body unread. A transient failure is raised for the caller to retry."""
+        body = options.get("body")
         sent = {
             **self._headers,
-            **(headers or {}),
+            **options.get("headers", {}),
             wire.EXPECTED_CORPUS_ID: expected.corpus_id,
             wire.EXPECTED_LINEAGE: expected.history_lineage,
             "Content-Type": "application/json" if body else None,
@@ -126,7 +119,7 @@ class Endpoint:
             raise InvalidInput("Nothing was sent: the query or a filter is not valid UTF-8.") from None
         try:
             response = self._pool.request(
-                method,
+                options.get("method", "GET"),
                 f"{self.url}corpus/{path}" + (f"?{parameters}" if parameters else ""),
                 body=BytesIO(body) if body else None,  # A file is sent in blocks, so the deadline sees progress.
                 headers={name: value for name, value in sent.items() if value},

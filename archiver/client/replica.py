@@ -13,7 +13,6 @@ from archiver.client.consumer import Consumer
 from archiver.format.canonical import encode
 from archiver.format.events import MessageCreated
 from archiver.protocol import state, wire
-from archiver.protocol.items import message_item
 from archiver.protocol.wire import CATEGORIES, Change, ConversationItem, MessageItem, RelationshipItem
 
 Item = TypeVar("Item")
@@ -85,7 +84,7 @@ class Replica(Consumer):
             for change in page.items:
                 state.apply_event(self._db, change.event)
                 if isinstance(change.event, MessageCreated):
-                    self._keep(message_item(page.checkpoint, change.event, change.import_provenance))
+                    self._keep(state.message_item(page.checkpoint, change.event, change.import_provenance))
 
     def _keep(self, item: ConversationItem | MessageItem | RelationshipItem) -> None:
         if isinstance(item, MessageItem):

@@ -4,9 +4,9 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from archiver.corpus import schema
 from archiver.corpus.view import View, damaged
@@ -52,7 +52,7 @@ def _not_a_corpus(name: str) -> InvalidInput:
     return InvalidInput(f"{name} is not a corpus file. Give one that `archiver import`, `restore` or `fork` made.")
 
 
-class Corpus:
+class Corpus(AbstractContextManager["Corpus"]):
     """One connection to a corpus file. Any thread may use it, but only for one transaction at a time."""
 
     def __init__(self, path: str | os.PathLike[str], wait: float = DEFAULT_WAIT) -> None:
@@ -91,9 +91,6 @@ class Corpus:
         for setting in ("synchronous = FULL", "fullfsync = ON", "trusted_schema = OFF", f"cache_size = -{CACHE_KIB}"):
             execute(f"PRAGMA {setting}")
         execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -38,6 +38,13 @@ class StoredRelationship(NamedTuple):
     retracted: int | None
 
 
+class CorpusPosition(NamedTuple):
+    corpus_id: str
+    history_lineage: str
+    at: int
+    record_count: int
+
+
 class AncestryInconsistent(IntegrityFailure):
     """The fork ancestry contradicts the corpus's identity, or a fork was never completed."""
 
@@ -243,6 +250,10 @@ class View:
             return [decode(line, Removal) for (line,) in lines]
         except Malformed as error:
             raise self.damaged(f"its removals: {error}") from None
+
+
+def position_of(view: View) -> CorpusPosition:
+    return CorpusPosition(view.identity.corpus_id, view.identity.history_lineage, view.at, view.record_count)
 
 
 def message_of(record: Record | None) -> Message:

@@ -38,6 +38,9 @@ _INTRODUCED_AT = {
     "relationship": "SELECT sequence FROM relationships WHERE relationship_id = ?",
     "retraction": "SELECT retracted FROM relationships WHERE relationship_id = ?",
 }
+_ADD_RELATIONSHIP = "INSERT OR IGNORE INTO relationships VALUES (?, ?, ?, ({message}), ({message}), NULL)".format_map(
+    _INTRODUCED_AT
+)
 
 
 class Refused(InvalidInput):
@@ -121,10 +124,9 @@ class Write(View):
             case MessageCreated():
                 return self._add_message(event.sequence, event.data)
             case RelationshipAsserted():
-                link, message = event.data, _INTRODUCED_AT["message"]
-                insert = f"INSERT OR IGNORE INTO relationships VALUES (?, ?, ?, ({message}), ({message}), NULL)"
+                link = event.data
                 row = (event.sequence, link.relationship_id, link.kind, link.source_message_id, link.target_message_id)
-                return self._execute(insert, row).rowcount == 1
+                return self._execute(_ADD_RELATIONSHIP, row).rowcount == 1
             case RelationshipRetracted():
                 update = "UPDATE relationships SET retracted = ? WHERE relationship_id = ? AND retracted IS NULL"
                 return self._execute(update, (event.sequence, event.data.relationship_id)).rowcount == 1
@@ -132,10 +134,11 @@ class Write(View):
                 assert_never(event)
 
     def _add_message(self, sequence: int, message: Message) -> bool:
-        begun_at = self._value("SELECT sequence FROM conversations WHERE conversation_id = ?", message.conversation_id)
-        row = (sequence, message.message_id, begun_at or sequence, message.author)
+        query = "SELECT sequence FROM conversations WHERE conversation_id = ?"
+        begun = self._execute(query, (message.conversation_id,)).fetchone()
+        row = (sequence, message.message_id, begun[0] if begun else sequence, message.author)
         added = self._execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", row).rowcount == 1
-        if added and not begun_at:
+        if added and not begun:
             conversation = (sequence, message.conversation_id, message.title, message.channel)
             self._execute("INSERT INTO conversations VALUES (?, ?, ?, ?)", conversation)
         return added

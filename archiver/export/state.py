@@ -19,8 +19,7 @@ from archiver.runtime.files import whole_folder
 DESCRIPTOR = "state.json"
 
 _TABLES = (*state.TABLES, "counts (id TEXT PRIMARY KEY, message_count INTEGER, last_sequence INTEGER) WITHOUT ROWID")
-_COUNT_MESSAGE = """INSERT INTO counts VALUES (?, 1, ?)
-ON CONFLICT (id) DO UPDATE SET message_count = message_count + 1, last_sequence = excluded.last_sequence"""
+_COUNT_MESSAGE = "UPDATE counts SET message_count = message_count + 1, last_sequence = ? WHERE id = ?"
 
 
 def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
@@ -48,15 +47,18 @@ def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
 
 
 def _messages(selection: ExportRange, scratch: sqlite3.Connection) -> Iterator[bytes]:
-    """Yield each message's line, and apply every event to the scratch tables on the way."""
+    """Yield each message's line, and fill the scratch tables on the way."""
     for record in selection:
         event = record.event
-        with suppress(sqlite3.IntegrityError):  # An archive that repeats a relationship's id can still be exported.
+        if not isinstance(event, MessageCreated):
+            with suppress(sqlite3.IntegrityError):  # An archive that repeats a relationship's id can still be exported.
+                state.apply_event(scratch, event)
+            continue
+        if not scratch.execute(_COUNT_MESSAGE, (event.sequence, event.data.conversation_id)).rowcount:
+            scratch.execute("INSERT INTO counts VALUES (?, 1, ?)", (event.data.conversation_id, event.sequence))
             state.apply_event(scratch, event)
-        if isinstance(event, MessageCreated):
-            scratch.execute(_COUNT_MESSAGE, (event.data.conversation_id, event.sequence))
-            item = {**to_builtins(event.data), "sequence": event.sequence, "occurred_at": event.occurred_at}
-            yield encode(item | {"import_provenance": record.provenance} if record.provenance else item)
+        item = {**to_builtins(event.data), "sequence": event.sequence, "occurred_at": event.occurred_at}
+        yield encode(item | {"import_provenance": record.provenance} if record.provenance else item)
 
 
 def _conversations(scratch: sqlite3.Connection) -> Iterator[bytes]:

@@ -10,22 +10,24 @@ from typing import Literal, NamedTuple, assert_never
 from archiver.format.events import Event, MessageCreated, RelationshipAsserted, RelationshipRetracted
 
 IdKind = Literal["message", "relationship", "retraction"]
-IdUse = tuple[IdKind, str, bool]
-"""The kind of an id, the id, and whether the event introduces it or only names it."""
+IdUse = tuple[int, IdKind, str, bool]
+"""An event's sequence, the kind of an id, the id, and whether the event introduces that id or only names it."""
 
 
 def id_uses(event: Event) -> tuple[IdUse, ...]:
+    sequence = event.sequence
     match event:
         case MessageCreated():
-            return (("message", event.data.message_id, True),)
+            return ((sequence, "message", event.data.message_id, True),)
         case RelationshipAsserted():
             return (
-                ("relationship", event.data.relationship_id, True),
-                ("message", event.data.source_message_id, False),
-                ("message", event.data.target_message_id, False),
+                (sequence, "relationship", event.data.relationship_id, True),
+                (sequence, "message", event.data.source_message_id, False),
+                (sequence, "message", event.data.target_message_id, False),
             )
         case RelationshipRetracted():
-            return ("relationship", event.data.relationship_id, False), ("retraction", event.data.relationship_id, True)
+            retracted = event.data.relationship_id
+            return (sequence, "relationship", retracted, False), (sequence, "retraction", retracted, True)
         case _:
             assert_never(event)
 
@@ -55,7 +57,7 @@ def check_use(sequence: int, kind: IdKind, identifier: str, introduces: bool, fi
 
 def violation_in(event: Event, introduced_at: Callable[[IdKind, str], int | None]) -> Violation:
     """Return the first rule broken by an event that a database's constraints have refused."""
-    for kind, identifier, introduces in id_uses(event):
-        if violation := check_use(event.sequence, kind, identifier, introduces, introduced_at(kind, identifier)):
+    for sequence, kind, identifier, introduces in id_uses(event):
+        if violation := check_use(sequence, kind, identifier, introduces, introduced_at(kind, identifier)):
             return violation
     raise AssertionError(f"the constraints refused sequence {event.sequence}, which breaks no rule")

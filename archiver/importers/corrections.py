@@ -4,12 +4,10 @@ from msgspec.structs import replace
 
 from archiver.corpus.write import Write
 from archiver.format.events import BLANKED, Message, MessageCreated
+from archiver.format.marks import DELETED_BODY, WITHHELD_BODY
 from archiver.importers.drafts import DELETED, Draft
 from archiver.importers.privacy import redact
 from archiver.importers.source_format import Copies, SourceFormat
-
-DELETED_BODY = "[This message was deleted at its source.]"
-WITHHELD_BODY = "[This message was not public, and has been withheld.]"
 
 
 def correction_of(stored: MessageCreated, copies: Copies, rules: SourceFormat, write: Write) -> MessageCreated | None:

@@ -7,8 +7,7 @@ from typing import Any
 
 from archiver.corpus.creation import new_id
 from archiver.corpus.database import Corpus
-from archiver.corpus.position import CorpusPosition, position_of
-from archiver.corpus.view import View
+from archiver.corpus.view import CorpusPosition, View, position_of
 from archiver.corpus.write import Refused
 from archiver.errors import IdempotencyConflict, InvalidInput, NotFound, Unavailable
 from archiver.format.canonical import encode

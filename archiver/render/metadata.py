@@ -1,8 +1,9 @@
 """The reserved metadata that the site shows: corrections and cross-posts. A value in the wrong form has no effect."""
 
-from archiver.format.canonical import convert, decode
+from archiver.format.canonical import decode
 from archiver.format.events import AMENDED_AT, Message
-from archiver.format.fields import Malformed, Time, parse_time
+from archiver.format.fields import Malformed
+from archiver.format.marks import valid_time
 
 MAX_FURTHER_CHANNELS = 100
 """Later names are ignored, so that one message cannot add thousands of pages."""
@@ -11,16 +12,6 @@ MAX_FURTHER_CHANNELS = 100
 def amended_at(message: Message) -> str | None:
     """The time at which the message was last corrected, if it was."""
     return valid_time((message.metadata or {}).get(AMENDED_AT))
-
-
-def valid_time(value: str | None) -> str | None:
-    if value is None:
-        return None
-    try:
-        parse_time(convert(value, Time))
-    except Malformed:
-        return None
-    return value
 
 
 def further_channels(value: str | None) -> tuple[str, ...]:

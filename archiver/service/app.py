@@ -21,7 +21,7 @@ from archiver.service.admission import admit_reader, admit_writer
 from archiver.service.answers import RequestTooLarge, WrongMethod, json_answer, refusal
 from archiver.service.live import LiveCorpus
 from archiver.service.parameters import Query, parse_query, parse_value
-from archiver.service.writes import Operation, Written, parse_body
+from archiver.service.writes import Operation, parse_body
 
 _Handler = Callable[[Request], Awaitable[Response]]
 
@@ -97,9 +97,8 @@ class _Service:
             wire.operation_token_in(token)
         body = parse_body(await _body(request), route.body) if route.body else None
 
-        def job(write: Write) -> Written:
-            written: Written = route.job(Operation(write, admit_writer(write, headers), token), body, *ids)
-            return written
+        def job(write: Write) -> object:
+            return route.job(Operation(write, admit_writer(write, headers), token), body, *ids)
 
         return self._json(encode(await self._live.write(job)), route.status)
 

@@ -2,13 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
-from archiver.corpus.database import Corpus
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
 from archiver.errors import ArchiverError, CorpusIdentityMismatch, HistoryLineageMismatch, LineageUnavailable
@@ -53,7 +52,12 @@ class LiveCorpus:
         return await asyncio.wrap_future(self._write_threads.submit(self.read_now, job))
 
     def read_now(self, job: Callable[[View], Result]) -> Result:
-        with self._checked_view() as (corpus, view):
+        with ExitStack() as stack:
+            try:
+                corpus = stack.enter_context(self._pool.corpus())
+                view = stack.enter_context(corpus.read(self.identity.corpus_id, self.identity.history_lineage))
+            except ArchiverError as error:
+                raise self._unavailable(error) from None
             result = job(view)
             corpus.check_undisturbed()
             return result
@@ -131,16 +135,6 @@ class LiveCorpus:
                 except ArchiverError as error:
                     results.append(error)
         return results
-
-    @contextmanager
-    def _checked_view(self) -> Iterator[tuple[Corpus, View]]:
-        with ExitStack() as stack:
-            try:
-                corpus = stack.enter_context(self._pool.corpus())
-                view = stack.enter_context(corpus.read(self.identity.corpus_id, self.identity.history_lineage))
-            except ArchiverError as error:
-                raise self._unavailable(error) from None
-            yield corpus, view
 
     def _unavailable(self, cause: ArchiverError) -> LineageUnavailable:
         """Log the cause. The caller is told no identity, because the service cannot confirm any."""

@@ -8,7 +8,7 @@ from archiver.corpus.view import AncestryInconsistent, View
 from archiver.errors import HistoryDiscontinuity, InvalidInput, NotFound
 from archiver.format.events import MessageCreated, RelationshipAsserted
 from archiver.protocol import wire
-from archiver.protocol.items import conversation_item, message_item, relationship_item
+from archiver.protocol.state import conversation_item, message_item, relationship_item
 from archiver.service.parameters import Query
 from archiver.service.selection import page_of
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from archiver.corpus.database import Corpus
-from archiver.corpus.position import CorpusPosition, position_of
 from archiver.corpus.rewrite import rewrite
+from archiver.corpus.view import CorpusPosition, position_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Removal
 from archiver.format.events import AMENDED_AT, MessageCreated, parse_event

@@ -14,13 +14,12 @@ from msgspec.structs import replace
 
 from archiver.corpus.creation import clear_workshop, orphaned_logs
 from archiver.corpus.database import DEFAULT_WAIT, Corpus
-from archiver.corpus.position import CorpusPosition, position_of
 from archiver.corpus.rewrite import rewrite
 from archiver.corpus.screening.blanking import Secrets
 from archiver.corpus.screening.key import ensure_key
 from archiver.corpus.screening.passages import remember_passage
 from archiver.corpus.screening.texts import remember_text
-from archiver.corpus.view import View
+from archiver.corpus.view import CorpusPosition, View, position_of
 from archiver.errors import NotFound
 from archiver.format.documents import Removal
 from archiver.runtime import clock

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from typing import IO
 from zlib import crc32
 
-from archiver.format.rules import IdKind, Violation, check_use, id_uses
+from archiver.format.rules import IdKind, IdUse, Violation, check_use, id_uses
 from archiver.format.segment import Record
 
 _EVENTS_IN_A_PART = 50_000
@@ -26,10 +26,10 @@ def parts_for(event_count: int) -> int:
 
 
 def claims_of(key: str, records: Iterable[Record], part_count: int) -> Claims:
-    parts: list[list[tuple[int, IdKind, str, bool]]] = [[] for _ in range(part_count)]
+    parts: list[list[IdUse]] = [[] for _ in range(part_count)]
     for record in records:
-        for kind, identifier, introduces in id_uses(record.event):
-            parts[crc32(identifier.encode()) % part_count].append((record.event.sequence, kind, identifier, introduces))
+        for use in id_uses(record.event):
+            parts[crc32(use[2].encode()) % part_count].append(use)
     return [pickle.dumps((key, part)) for part in parts]
 
 
@@ -59,7 +59,7 @@ class RuleCheck(ExitStack):
                 key, claims = pickle.load(file)
                 for sequence, kind, identifier, introduces in claims:
                     first = known[kind].setdefault(identifier, sequence) if introduces else known[kind].get(identifier)
-                    violation = check_use(sequence, kind, identifier, introduces, first)
+                    violation = first != sequence and check_use(sequence, kind, identifier, introduces, first)
                     if violation and (introduces or saw_every_event):
                         found[key] = min(violation, found.get(key, violation), key=lambda one: one[:3])
         return {key: _describe(*violation) for key, violation in found.items()}

@@ -39,11 +39,11 @@ def test_the_corpus_and_the_index_agree_with_the_rules(tmp_path_factory):
                 )[choice]
                 record = record_of(convert(line, Event))
                 uses = id_uses(record.event)
-                violations = [str(one) for use in uses if (one := check_use(sequence, *use, known.get(use[:2])))]
+                violations = [str(one) for use in uses if (one := check_use(*use, known.get(use[1:3])))]
                 expected = violations[0] if violations else None
                 assert refusal_by(corpus.copy, record) == expected
                 assert refusal_by(index.add, pack(corpus.identity, [record]).manifest, [record], True) == expected
                 if not expected:
-                    known |= {use[:2]: sequence for use in uses if use[2]}
+                    known |= {use[1:3]: sequence for use in uses if use[3]}
 
     check()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from archiver.importers.corrections import DELETED_BODY, WITHHELD_BODY
+from archiver.format.marks import DELETED_BODY, WITHHELD_BODY
 from tests.support.events import LINEAGE, OTHER, message, relationship, retraction, uuid
 from tests.support.places import tree
 

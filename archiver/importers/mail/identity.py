@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from archiver.format.canonical import encode
 from archiver.format.events import BLANKED, FURTHER_CHANNELS, MessageCreated
-from archiver.importers.corrections import WITHHELD_BODY
+from archiver.format.marks import WITHHELD_BODY
 from archiver.importers.drafts import Draft, channels_of, microseconds_of, time_of
 from archiver.importers.mail.comparable import is_scrubbed
 from archiver.importers.mail.evidence import evidence_of

@@ -95,15 +95,9 @@ def open_cache(identity: Identified, address: str, wait: float, name: str) -> It
             folder.mkdir(parents=True, exist_ok=True)
         if os.path.isdir(folder) and os.access(folder, os.W_OK):
             stack.enter_context(locked(folder, wait, name))
-            yield stack.enter_context(cache_in(folder))
         else:
-            yield stack.enter_context(temporary_cache())
-
-
-@contextmanager
-def temporary_cache() -> Iterator[Cache]:
-    with tempfile.TemporaryDirectory(prefix="archiver-") as folder, cache_in(Path(folder)) as cache:
-        yield cache
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="archiver-")))
+        yield stack.enter_context(cache_in(folder))
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from archiver.format import documents
+from archiver.format.marks import valid_time
 from archiver.render import lineage, paths
-from archiver.render.metadata import valid_time
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import ID, OTHER_ID, TIME
 
