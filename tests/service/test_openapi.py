@@ -17,6 +17,7 @@ def conform(document, schema, value):
     Draft202012Validator({**schema, "components": document["components"]}).validate(value)
 
 
+@pytest.mark.slow
 def test_every_operation_answers_as_the_document_says(start, service, client, cli, tmp_path):
     document = service.request("GET", "openapi.json").json()
     validate(document)

@@ -198,6 +198,7 @@ def test_a_long_import_delays_writes_but_not_reads(start, tmp_path, monkeypatch)
     assert service.send("conversations", {"body": "x"}).status == 201
 
 
+@pytest.mark.slow
 def test_slow_reads_do_not_delay_a_write(service, monkeypatch):
     held, release, start_of = [], threading.Event(), reads.start_of
 
