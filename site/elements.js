@@ -1,4 +1,4 @@
-// Strangers' text reaches a page from a script through `fill` alone, and so stays text.
+// Scripts put untrusted text on a page only through `fill`, which never treats it as markup.
 
 import { visible } from "./text.js";
 
@@ -13,7 +13,7 @@ export function fill(node, ...children) {
 export const element = (tag, properties, ...children) =>
   fill(Object.assign(document.createElement(tag), properties), ...children);
 
-/** Copies `text`, which must be selected: plain-HTTP hosts get no navigator.clipboard. Gives a word for the outcome. */
+/** Copies `text` and returns a word for the outcome. It must be selected, as plain HTTP has no navigator.clipboard. */
 export async function copySelected(text) {
   const copied = await navigator.clipboard?.writeText(text).then(
     () => true,

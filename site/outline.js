@@ -1,10 +1,10 @@
-// Keeping one's place in a conversation: the outline marks the messages in view, and starts folded on a narrow screen.
+// Marks the messages that are in view in a conversation's outline, and folds the outline on a narrow screen.
 
 const rail = document.querySelector(".rail");
 
 if (rail && getComputedStyle(rail).position !== "sticky" && location.hash !== "#pages") {
   for (const details of rail.querySelectorAll("details")) details.open = false;
-  // What was above the linked message has just shrunk.
+  // Folding moved the linked message up, so scroll to it again.
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
 }
 

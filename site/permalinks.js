@@ -1,4 +1,4 @@
-// Links to messages: finding one that is no longer on its page, and offering the permalink and reference to copy.
+// Finds a linked message that is no longer on its page, and offers each message's permalink and reference to copy.
 
 import { copySelected, element } from "./elements.js";
 
@@ -44,7 +44,7 @@ function toggleCitation(link) {
   panel.querySelector("button").focus();
 }
 
-// A takedown can do away with a later page, but never with the lookup.
+// A takedown can remove a later page of a conversation, but a link through lookup.html keeps working.
 if (LATER_PAGE.test(location.pathname)) {
   for (const link of document.querySelectorAll(".message-link")) {
     link.setAttribute("href", lookupOf(link.closest(".message").getAttribute("data-message-id")));

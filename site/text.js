@@ -1,4 +1,4 @@
-// How names and times are put on a page. The twin of archiver/render/labels.py.
+// Formats names and times for display, as archiver/render/labels.py does.
 
 export function visible(text) {
   return text
@@ -8,10 +8,10 @@ export function visible(text) {
 
 export const startOf = (text, length) => [...text.slice(0, 2 * length)].slice(0, length).join("");
 
-// What Python's str.split() takes for white space.
+// These are the characters that Python's str.split() treats as white space.
 const SPACE = /[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+/;
 
-/** One line of at most that many characters. */
+/** Returns the text as one line of at most that many characters. */
 export function clipped(text, length) {
   const line = visible(startOf(text, 4 * length).split(SPACE).filter(Boolean).join(" "));
   return [...line].length > length ? `${startOf(line, length - 1).replace(/ $/, "")}…` : line;

@@ -1,4 +1,4 @@
-"""Messages over time, as bars: by day, week, month or year, whichever fits."""
+"""Lays out the bar chart of messages over time, by day, week, month or year, whichever fits."""
 
 import sqlite3
 from collections import Counter
@@ -20,7 +20,7 @@ _BREAK_SLOTS = 3
 
 class _Unit(NamedTuple):
     name: str
-    silence: int
+    longest_gap: int
     """A longer gap is cut out, so that one wrong date does not squeeze the rest into a corner."""
     label: Callable[[int], str]
 
@@ -64,7 +64,7 @@ def _summed(counts: dict[int, int], longer: Callable[[int], int]) -> dict[int, i
 def _slots(periods: list[int], unit: _Unit) -> list[int | None]:
     slots: list[int | None] = [periods[0]]
     for before, after in pairwise(periods):
-        slots += [None] * _BREAK_SLOTS if after - before > unit.silence else range(before + 1, after)
+        slots += [None] * _BREAK_SLOTS if after - before > unit.longest_gap else range(before + 1, after)
         slots.append(after)
     return slots
 
@@ -88,7 +88,7 @@ def _chart(counts: dict[int, int], unit: _Unit) -> Chart:
 
 
 def _ticks(slots: list[int | None], step: float, unit: _Unit) -> list[tuple[float, str]]:
-    """Labels at the finest round interval that leaves them room."""
+    """Return the axis labels, at the finest round interval that leaves them room."""
     periods = [(place * step, period) for place, period in enumerate(slots) if period is not None]
     marks: list[list[tuple[float, str]]]
     if unit is _DAY:

@@ -1,4 +1,4 @@
-"""What a site is made from, and what rendering gives back."""
+"""The inputs and outputs of building a site."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from archiver.runtime.progress import SILENT, Progress
 
 
 class SiteSettings(Document, frozen=True, kw_only=True):
-    """Remembered at the destination."""
+    """The operator's choices, which the destination remembers between runs."""
 
     title: str | None = None
     base_url: str | None = None
@@ -26,15 +26,15 @@ class SiteSettings(Document, frozen=True, kw_only=True):
 class SiteJob:
     archive: Archive
     index: Index
-    """Bound to the archive's snapshot. It may have been rebuilt since the site was last written."""
+    """The index of the archive's snapshot. It may have been rebuilt since the site was last written."""
     segments: LocalSegments
     settings: SiteSettings
     theme: Mapping[str, bytes] = field(default_factory=dict)
     """The files of `--theme DIR`, by their paths within it."""
     since: int | None = None
-    """The `at` for which the destination has a whole site, of this lineage, settings and version; else None."""
+    """The position of the destination's complete site, or None unless it has this lineage, settings and version."""
     unfinished: tuple[int, ...] = ()
-    """Each later `at` for which a run that died may have written a part of the site."""
+    """Each later position for which an interrupted run may have written a part of the site."""
     jobs: int = 1
     progress: Progress = SILENT
 

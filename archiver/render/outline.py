@@ -1,10 +1,10 @@
-"""The reply tree of one page, as a flat list with depths. Replies may precede their parents, and may form cycles."""
+"""Flattens the reply tree of one page. Replies may precede their parents, and may form cycles."""
 
 from collections.abc import Mapping, Sequence
 
 
 def outline(sequences: Sequence[int], parents: Mapping[int, int]) -> list[tuple[int, int]]:
-    """Each message once, with its depth, after its parent if that is among them."""
+    """Return each message once, with its depth. A message follows its parent, if that is among them."""
     if not parents:
         return [(sequence, 0) for sequence in sequences]
     children: dict[int, list[int]] = {sequence: [] for sequence in sequences}
@@ -12,7 +12,7 @@ def outline(sequences: Sequence[int], parents: Mapping[int, int]) -> list[tuple[
     for sequence in sequences:
         children.get(parents.get(sequence, 0), roots).append(sequence)
     depths: dict[int, int] = {}
-    for root in (*roots, *sequences):  # What no root leads to hangs from a cycle.
+    for root in (*roots, *sequences):  # A message that no root leads to is in a cycle, or below one.
         stack = [(root, 0)]
         while stack:
             sequence, depth = stack.pop()

@@ -1,8 +1,8 @@
-"""Which files at a destination are the site's own, and so may be replaced or deleted.
+"""Decides which files at a destination are the site's own, and so may be replaced or deleted.
 
-Ownership is read off a file's name and content, so it holds after a crash, a lost cache, a lost `archiver-state/` or a
-copy to another host. Each file ends in a comment that says whose it is. A minifier strips comments, so each kind of
-file is also known by something that a minifier has to keep.
+Ownership follows from a file's name and content, so it is known after a crash, a lost cache, a lost `archiver-state/`
+or a copy to another host. Each file ends in a comment that says whose it is. A minifier strips comments, so each kind
+of file is also recognised by something that a minifier has to keep.
 """
 
 import posixpath
@@ -38,7 +38,7 @@ _COMMENT = re.compile(rb"<!--.*?-->|/\*.*?\*/|(?<!\S)// [^\n]*", re.DOTALL)
 
 
 def stamped(path: str, data: bytes) -> bytes:
-    """The bytes to store. Unless its name shows whose it is, a file must have a type that can carry a comment."""
+    """Return the data with our comment added. A file needs none if its name shows that it is ours."""
     if DIGEST_NAMED.fullmatch(path) or path == SETTINGS_COPY:
         return data
     if path == NOT_FOUND_PAGE or (path.endswith(".html") and not _CORPUS_ATTRIBUTE.search(data)):

@@ -15,8 +15,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from archiver.format.canonical import decode
+from archiver.format.fields import Malformed
 from archiver.reader.index.segments import LocalSegments
-from archiver.render import labels, metadata
+from archiver.render import labels
 from archiver.render.frames import MessageReader
 from archiver.render.tables import ALL_CHANNELS, REPLY, SCHEMA
 
@@ -24,6 +26,8 @@ PAGE_MESSAGES = 200
 PAGE_BYTES = 2**20
 """A conversation's page is full at that many messages, or that many bytes of events."""
 LIST_ENTRIES = 250
+MAX_FURTHER_CHANNELS = 100
+"""Later names are ignored, so that one message cannot add thousands of pages."""
 _BATCH = 8192
 
 
@@ -92,7 +96,7 @@ def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None
     )
     batch = _Batch(database)
     for row in new:
-        batch.place(*row)
+        batch.place(row)
         if batch.is_full():
             batch.save()
             batch = _Batch(database)
@@ -129,6 +133,14 @@ def _name_untitled(database: sqlite3.Connection, segments: LocalSegments) -> Non
                 database.execute("UPDATE site_conversations SET opening = ? WHERE first_sequence = ?", (words, first))
 
 
+def _further_channels(value: str | None) -> tuple[str, ...]:
+    """Return the channel names in a value of `archiver.channels`. A value in the wrong form has no effect."""
+    try:
+        return decode(value.encode(), tuple[str, ...])[:MAX_FURTHER_CHANNELS] if value else ()
+    except Malformed:
+        return ()
+
+
 class _Batch:
     """Caches the rows that some thousands of messages touch. It reads each on first use, and saves all at once."""
 
@@ -151,18 +163,9 @@ class _Batch:
     def is_full(self) -> bool:
         return len(self._message_channels) >= _BATCH or self._name_bytes >= 2**24
 
-    def place(
-        self,
-        sequence: int,
-        conversation_id: str,
-        time: str,
-        author: str,
-        title: str | None,
-        own_channel: str | None,
-        further_channels: str | None,
-        size: int,
-    ) -> None:
-        names = [name for name in (own_channel, *metadata.further_channels(further_channels)) if name and name.strip()]
+    def place(self, message: tuple[int, str, str, str, str | None, str | None, str | None, int]) -> None:
+        sequence, conversation_id, time, author, title, own_channel, further_channels, size = message
+        names = [name for name in (own_channel, *_further_channels(further_channels)) if name and name.strip()]
         conversation = self._conversations.get(conversation_id)
         if conversation is None:
             if row := self._one("SELECT * FROM site_conversations WHERE conversation_id = ?", conversation_id):
@@ -174,8 +177,7 @@ class _Batch:
                 )
                 conversation.opening = "" if title and not title.isspace() else None
             self._conversations[conversation_id] = conversation
-            self._name_bytes += len(conversation.title or "") + len(conversation.channel)
-            self._name_bytes += len(conversation.author)
+            self._name_bytes += len(conversation.title or "") + len(conversation.channel) + len(conversation.author)
         first = conversation.first_sequence
         if first == sequence or conversation.page_messages >= PAGE_MESSAGES or conversation.page_bytes >= PAGE_BYTES:
             conversation.pages += 1

@@ -11,7 +11,7 @@ from archiver.format.canonical import encode
 from archiver.render import labels, tables
 from archiver.render.job import Obsolete, SiteFile, SiteJob
 from archiver.search import listing, lookup, slots
-from archiver.search.runs import Run, RunPlanner, SegmentSummary, SegmentText
+from archiver.search.runs import IndexRun, RunPlanner, SegmentSummary, SegmentText
 
 _CHANNEL_LENGTH = 200
 _CHANNEL = tables.start_of("c.channel", _CHANNEL_LENGTH)
@@ -47,7 +47,7 @@ def build(job: SiteJob, database: sqlite3.Connection) -> Iterator[SiteFile | Obs
     yield from map(Obsolete, sorted((published | interrupted) - runs.folders()))
 
 
-def _search_files(job: SiteJob, database: sqlite3.Connection, runs: list[Run]) -> Iterator[SiteFile]:
+def _search_files(job: SiteJob, database: sqlite3.Connection, runs: list[IndexRun]) -> Iterator[SiteFile]:
     from archiver.search.terms import term_files  # This imports numpy, which is slow to load.
 
     with closing(term_files(runs, lambda run: _texts(job, database, run), job.jobs, job.segments.scratch)) as built:
@@ -61,7 +61,7 @@ def _search_files(job: SiteJob, database: sqlite3.Connection, runs: list[Run]) -
             yield SiteFile(f"{run.folder}days.bin", slots.encode_days(days))
 
 
-def _texts(job: SiteJob, database: sqlite3.Connection, run: Run) -> Iterator[SegmentText]:
+def _texts(job: SiteJob, database: sqlite3.Connection, run: IndexRun) -> Iterator[SegmentText]:
     segments = [segment for segment in run.segments if segment.messages]
     paths, first = job.segments.paths(segment.ordinal for segment in segments), 0
     for segment in segments:
@@ -79,7 +79,7 @@ def _further_channels(database: sqlite3.Connection, first: int, last: int) -> di
     return {sequence: [name for _, name in group] for sequence, group in groupby(rows, key=itemgetter(0))}
 
 
-def _place_files(database: sqlite3.Connection, run: Run) -> Iterator[bytes]:
+def _place_files(database: sqlite3.Connection, run: IndexRun) -> Iterator[bytes]:
     digests = {segment.ordinal: segment.sha256 for segment in run.segments}
     query = f"SELECT m.segment, m.offset, m.length, m.sequence, p.page, {_CHANNEL}, {tables.TITLE} {_PLACED}"
     rows = database.execute(query, run.sequences)
@@ -90,7 +90,7 @@ def _place_files(database: sqlite3.Connection, run: Run) -> Iterator[bytes]:
         yield slots.encode_places(places)
 
 
-def _lookup_files(database: sqlite3.Connection, run: Run) -> Iterator[SiteFile]:
+def _lookup_files(database: sqlite3.Connection, run: IndexRun) -> Iterator[SiteFile]:
     """SQLite sorts the ids by shard, and spills to a file when there are many."""
     table = run.lookup_entry()
     rows = database.execute(

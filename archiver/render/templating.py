@@ -1,19 +1,22 @@
 """Turns a template and its variables into the bytes of a file."""
 
 import re
+import shlex
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import jinja2
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 from msgspec import Struct
 
 from archiver.errors import InvalidInput
 from archiver.render import labels, paths
 from archiver.render.assets import Assets
-from archiver.render.environment import TEMPLATES, environment_for
+from archiver.render.body.text import visible
 from archiver.render.job import SiteSettings
 
 
@@ -25,6 +28,7 @@ def policy(scripts: str = "'self'", connections: str = "'self'") -> Markup:
     )
 
 
+TEMPLATES = "templates/"
 _DEFAULT_POLICY = policy()
 _TEMPLATE_SUFFIXES = (".html", ".xml", ".atom", ".svg", ".txt", ".jinja", ".j2")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -62,11 +66,52 @@ def text_of(path: str, data: bytes) -> str:
         raise InvalidInput(f"The theme's {path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """Also refuses a product or power that would fill the memory."""
+
+    intercepted_binops = frozenset(("*", "**"))
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        sizes = [abs(value) if isinstance(value, int | float) else len(value) for value in (left, right)]
+        repeats = not all(isinstance(value, int | float) for value in (left, right))
+        if (operator == "**" and (sizes[1] > 64 or sizes[0] > 2**64)) or (repeats and sizes[0] * sizes[1] > 10**6):
+            raise OverflowError(f"the result of {operator} is too large")
+        return super().call_binop(context, operator, left, right)
+
+
+def _environment_for(overrides: Mapping[str, str]) -> jinja2.Environment:
+    """`overrides` are a theme's templates by name. A theme is untrusted code, so it runs in the sandbox."""
+    built_in = jinja2.PackageLoader("archiver")
+    theme = jinja2.FunctionLoader(lambda name: (overrides[name], TEMPLATES + name, None) if name in overrides else None)
+    environment = (_Sandbox if overrides else jinja2.Environment)(
+        loader=jinja2.ChoiceLoader([theme, built_in, jinja2.PrefixLoader({"default": built_in})]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    # The same archive must always give the same site.
+    del environment.globals["lipsum"], environment.filters["random"]
+    environment.filters.update(
+        minute=labels.minute,
+        day=labels.day,
+        month=labels.month,
+        number=labels.number,
+        counted=labels.count,
+        size=labels.size,
+        visible=visible,
+        shell_word=shlex.quote,
+    )
+    return environment
+
+
 class Renderer:
     def __init__(self, site: Site, overrides: Mapping[str, str]) -> None:
         self.site = site
         self.overrides = overrides
-        self._environment = environment_for(overrides)
+        self._environment = _environment_for(overrides)
 
     def compile(self, template: str) -> None:
         with self._blaming_theme(template):
@@ -89,7 +134,7 @@ class Renderer:
     def _blaming_theme(self, template: str) -> Iterator[None]:
         try:
             yield
-        except Exception as error:  # A template can raise anything.
+        except Exception as error:  # A theme's template can raise anything.
             if not self.overrides:
                 raise
             frames = [

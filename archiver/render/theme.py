@@ -8,8 +8,7 @@ import jinja2
 
 from archiver.errors import InvalidInput
 from archiver.render.assets import JOINED_SHEET, STATIC, THEME_SHEET, built_in_sheets
-from archiver.render.environment import TEMPLATES
-from archiver.render.templating import templates_of, text_of
+from archiver.render.templating import TEMPLATES, templates_of, text_of
 
 _UNSAFE_PATH = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]|(?:^|/)(?:\.|/|$)")
 

@@ -1,4 +1,4 @@
-"""What templates are given. Themes are written against these names; docs/site.md lists them.
+"""The values that templates are given. Themes depend on these attribute names, and docs/site.md lists the types.
 
 Every `path` is relative to the top of the site, and every `href` to the page that it is on.
 """
@@ -20,10 +20,10 @@ class RelationshipLink(Struct, gc=False):
     kind: str
     outgoing: bool
     href: str
-    """Of the other message, as are `author` and `conversation`."""
+    """This, `author` and `conversation` describe the other message."""
     author: str
     conversation: str | None
-    """Its title, unless it is this one."""
+    """The title of its conversation, or None if that is the conversation being shown."""
     asserted_by: str | None
     retracted_at: str | None
     retracted_by: str | None
@@ -41,27 +41,27 @@ class Post(Struct, gc=False):
     colour: int
     occurred_at: str
     title: str | None
-    """Only where the conversation's title does not already say it."""
+    """The message's title, if it differs from the conversation's."""
     body: Markup
     links: list[RelationshipLink]
     more_links: bool = False
     parent: RelationshipLink | None = None
     provenance: ImportProvenance | None = None
     depth: int = 0
-    """In the outline."""
+    """How deep the message is in the outline of replies."""
     starts_day: bool = False
     continues: bool = False
     """Whether the same author wrote the message just before, a moment earlier."""
     corrected_at: str | None = None
 
 
-class ConversationPage(Struct, gc=False):
+class ConversationView(Struct, gc=False):
     """One page of a conversation. Only page 1 has totals, so that an append leaves the middle pages alone."""
 
     conversation_id: str
     title: str
     title_of: str | None
-    """The message whose title that is, to the letter."""
+    """The id of the message that has exactly that title."""
     channel: PageLink
     month: PageLink
     started_at: str
@@ -76,11 +76,11 @@ class ConversationPage(Struct, gc=False):
     message_count: int | None
     last_at: str | None
     author_count: int | None
-    """Only where there is just one page."""
+    """This is set only if the conversation has one page."""
     pages: list[tuple[str, str]]
-    """On the first of several pages: each page's href, and the time of its first message."""
+    """The first of several pages has each page's href here, with the time of its first message."""
     further_channels: list[PageLink] = []
-    """On the first page: the channels beside `channel` that have a message of the conversation."""
+    """The first page has the conversation's other channels here."""
 
 
 class ConversationEntry(Struct, gc=False):
@@ -111,7 +111,7 @@ class ChannelSummary(Struct, gc=False):
 
 
 class Bar(Struct, gc=False):
-    """Lengths are percentages of the chart."""
+    """A bar of a chart. `x` and `height` are percentages of the chart's size."""
 
     x: float
     height: float
@@ -126,7 +126,7 @@ class Chart(Struct, gc=False):
     peak: Bar
     ticks: list[tuple[float, str]]
     breaks: list[float]
-    """Where long silences are cut out."""
+    """The positions at which long periods without messages are cut out."""
 
 
 class CalendarMonth(Struct, gc=False):
@@ -136,7 +136,7 @@ class CalendarMonth(Struct, gc=False):
     path: str
     messages: int
     level: int
-    """1 to 4, by how busy it was."""
+    """How busy the month was, from 1 to 4."""
 
 
 class Pager(Struct, gc=False):
@@ -145,7 +145,7 @@ class Pager(Struct, gc=False):
     previous: str | None
     next: str | None
     pages: list[str]
-    """On the first of several pages: the path of each."""
+    """The first of several pages has the path of each page here."""
 
 
 class FeedEntry(Struct, gc=False):

@@ -1,4 +1,4 @@
-"""search-index.txt: the one file of search and lookup that changes. Its first line names the present runs."""
+"""The schema of search-index.txt, the only search file that ever changes. Its first line names the present runs."""
 
 from datetime import date
 from typing import Annotated, Literal
@@ -19,7 +19,7 @@ class SearchRun(Document, frozen=True, kw_only=True):
     messages: int
     first_day: int
     last_day: int
-    """Days since 1970-01-01."""
+    """Both are counted in days since 1970-01-01."""
     key_bits: int
     message_bits: int
     shard_bits: int
@@ -36,7 +36,7 @@ class RunListing(Document, frozen=True, kw_only=True):
     at: Position
     search: tuple[SearchRun, ...]
     lookup: tuple[LookupRun, ...]
-    """Both oldest first."""
+    """Both lists begin with the oldest run."""
 
 
 def day_number(time: str) -> int:

@@ -1,4 +1,4 @@
-"""The site's tables from message id to sequence and page. site/search/ids.js reads them too.
+"""Encodes and reads the tables from message id to sequence and page. site/search/ids.js reads them too.
 
 shard = "ARLK"  entry*
 entry = message_id[16]  conversation_id[16]  sequence:u64  page:u32          (big-endian)
@@ -17,8 +17,8 @@ from archiver.storage.store import ObjectTooLarge, ReadStore
 MAGIC = b"ARLK"
 _ENTRY = struct.Struct(">16s16sQI")
 _PRIME = 2**32 - 5
-_MOST_RUNS = 5
-"""One for each tier and one for the last segment. A listing with more is not ours."""
+_MAX_RUNS = 5
+"""There is one run for each tier and one for the last segment, so a listing with more is not ours."""
 _SHARD_LIMIT = 2**22
 
 
@@ -44,14 +44,14 @@ def _packed(uuid: str) -> bytes:
 
 
 def locate(store: ReadStore, message_id: str) -> int | None:
-    """The sequence that the site gives for a message, if it gives one: a hint, for the caller to prove.
+    """Return the sequence that the site gives for a message, if any. It is only a hint, which the caller must prove.
 
-    Takes one request for the listing and one for each run asked. The oldest run, asked first, has most messages.
+    This takes one request for the listing and one for each run asked, starting with the oldest and largest.
     """
     try:
         wanted = _packed(message_id)
         first_line = (store.get(listing.PATH, listing.LIMIT) or b"").partition(b"\n")[0]
-        for run in decode(first_line, RunListing).lookup[:_MOST_RUNS] if len(wanted) == 16 else ():
+        for run in decode(first_line, RunListing).lookup[:_MAX_RUNS] if len(wanted) == 16 else ():
             data = store.get(shard_path(run, shard_of(message_id, run.shards)), _SHARD_LIMIT) or b""
             if not data.startswith(MAGIC):
                 return None

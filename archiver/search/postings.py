@@ -1,4 +1,4 @@
-"""From messages to sorted postings, without a Python object for each word.
+"""Turns messages into sorted postings, without making a Python object for each word.
 
     posting = key:40  message:20  impact:4          (one unsigned 64-bit integer)
 
@@ -30,7 +30,7 @@ _KEY = np.uint64(2**64 - 2**LOW_BITS)
 _AUTHOR_SALT = np.uint64(256)
 _FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 
-# Separators become bytes below "0". Those that matter stay apart: the two joiners, a line's end and a quote's mark.
+# Separators become bytes below "0". Four kinds keep a value of their own, because the indexer needs them.
 _DOT, _UNDERSCORE, _NEWLINE, _QUOTE = 1, 2, 4, 8
 _SIGNS = {ord("."): _DOT, ord("_"): _UNDERSCORE, ord("\n"): _NEWLINE, ord(">"): _QUOTE}
 _CLASSES = bytes(
@@ -41,17 +41,17 @@ _NEXT_WORD = re.compile(rb"[\0-/]([0-\xff]+)")
 _LONG_GAP = re.compile(rb"(?<![^0-9A-Za-z\x80-\xff])[^0-9A-Za-z\x80-\xff]{1000,}")
 
 _QUOTED, _OWN, _TITLE = 1, 4, 12
-"""What one occurrence weighs."""
+"""The weight of one occurrence of a word in a quotation, in the author's own text, and in a title."""
 _LENGTH_CLASSES = 25
-_MOST_WEIGHT = 255
+_MAX_WEIGHT = 255
 
 
 def _impacts() -> NDArray[np.uint64]:
-    """BM25's term factor in eight steps, by a text's length in bits and a key's weight in it.
+    """Tabulate BM25's term factor in eight steps, by the bit length of a text's size and a key's weight in it.
 
     k1 is 1.25 occurrences and b is one half. The usual length is taken to be 1 KiB, since a run never changes.
     """
-    size, weight = 2 ** np.arange(_LENGTH_CLASSES, dtype=np.int64)[:, None], np.arange(_MOST_WEIGHT + 1)
+    size, weight = 2 ** np.arange(_LENGTH_CLASSES, dtype=np.int64)[:, None], np.arange(_MAX_WEIGHT + 1)
     return (8 * weight * 2048 // (weight * 2048 + 5 * (1024 + size * 3 // 4))).astype(np.uint64).ravel()
 
 
@@ -72,11 +72,11 @@ class _Text(NamedTuple):
 
 
 def postings_of(messages: list[Searchable], first: int) -> Iterator[Postings]:
-    """Sorted pieces, for messages numbered from `first`. Only a text cut into parts repeats a key for its message."""
+    """Yield sorted arrays for messages numbered from `first`. Only a text that was cut into parts repeats a key."""
     texts: list[_Text] = []
     authors: list[_Text] = []
     sizes = np.array([min(len(message.body).bit_length(), _LENGTH_CLASSES - 1) for message in messages], np.intp)
-    rows = sizes * (_MOST_WEIGHT + 1)
+    rows = sizes * (_MAX_WEIGHT + 1)
     for number, message in enumerate(messages):
         texts += _Text(number, _TITLE, fold(message.title)), _Text(number, _OWN, fold(message.body))
         authors.append(_Text(number, _OWN, fold(message.author)))
@@ -125,7 +125,7 @@ def _parts(folded: bytes) -> Iterator[bytes]:
 
 
 def _occurrences(batch: list[_Text], salt: np.uint64) -> Postings:
-    """For each word and each pair, in no order: its key, its message, and its weight in place of an impact."""
+    """Return an unsorted posting for each word and each pair of words, with a weight in place of the impact."""
     data = b"\n".join([b"", *[text.folded for text in batch], bytes(8)]).translate(_CLASSES)
     classes = np.frombuffer(data, np.uint8)
     is_letter = classes >= _FIRST_LETTER
@@ -153,14 +153,14 @@ def _occurrences(batch: list[_Text], salt: np.uint64) -> Postings:
     found &= _KEY
     words |= low
     pairs |= low[:-1]
-    # The last word of a text has no neighbour: the first few words take the places of such pairs.
+    # Pairs that span two texts must go. The first few words overwrite them, and the array's start is dropped.
     across = bounds[1:][(np.diff(bounds) > 0) & (bounds[1:] < count)] - 1
     pairs[across] = found[: len(across)]
     return found[len(across) :]
 
 
 def _hashes(data: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Postings:
-    """Of a word's first 16 bytes, last 8 bytes and length."""
+    """Hash each word's first 16 bytes, last 8 bytes and length."""
     eight_at: Postings = np.ndarray((len(data) - 7,), "<u8", data, strides=(1,))
     lengths = ends - starts
     hashes = _mixed(eight_at[starts] & _FIRST_BYTES.take(lengths, mode="clip"))
@@ -178,7 +178,7 @@ def _mixed(values: Postings) -> Postings:
 
 
 def _weighed(occurrences: Postings, rows: NDArray[np.intp]) -> Postings:
-    """One posting for all the occurrences of a key in a message. `rows` says where each message's impacts begin."""
+    """Merge a key's occurrences in a message into one posting. `rows` gives each message's offset in `_IMPACTS`."""
     occurrences.sort()
     running = np.cumsum(occurrences & np.uint64(15)).view(np.int64)
     occurrences >>= np.uint64(4)
@@ -187,7 +187,7 @@ def _weighed(occurrences: Postings, rows: NDArray[np.intp]) -> Postings:
     lasts = np.flatnonzero(is_last)
     postings, weights = occurrences.take(lasts), running.take(lasts)
     weights[1:] = np.diff(weights)
-    np.minimum(weights, _MOST_WEIGHT, out=weights)
+    np.minimum(weights, _MAX_WEIGHT, out=weights)
     weights += rows.take(postings.view(np.int64) & 2**MESSAGE_BITS - 1)
     postings <<= np.uint64(4)
     postings |= _IMPACTS.take(weights)

@@ -47,7 +47,7 @@ class SegmentText(NamedTuple):
     """Each message's offset, length and channels. JSON saves memory, since a whole run's are held at once."""
 
 
-class Run(NamedTuple):
+class IndexRun(NamedTuple):
     folder: str
     name: str
     segments: list[SegmentSummary]
@@ -80,14 +80,14 @@ class Run(NamedTuple):
 
 
 class RunSet(NamedTuple):
-    search: list[Run]
-    lookup: list[Run]
+    search: list[IndexRun]
+    lookup: list[IndexRun]
 
     def folders(self) -> set[str]:
         return {run.folder for run in self.search + self.lookup}
 
     def listing(self, snapshot: Snapshot) -> RunListing:
-        search, lookup = tuple(map(Run.search_entry, self.search)), tuple(map(Run.lookup_entry, self.lookup))
+        search, lookup = tuple(map(IndexRun.search_entry, self.search)), tuple(map(IndexRun.lookup_entry, self.lookup))
         lineage = snapshot.history_lineage
         return RunListing(listing_version=1, history_lineage=lineage, at=snapshot.at, search=search, lookup=lookup)
 
@@ -107,10 +107,10 @@ class RunPlanner:
         count = bisect_left(self._segments, at, key=lambda segment: segment.last_sequence)
         chain = [*self._chain[: count + 1], _link(self._chain[count], self._digest_at(self._segments[count], at))]
 
-        def runs(folder: str, groups: Iterator[tuple[int, int]]) -> Iterator[Run]:
+        def runs(folder: str, groups: Iterator[tuple[int, int]]) -> Iterator[IndexRun]:
             for start, end in *groups, (count, count + 1):
                 name = _link(chain[end], str(start))[:32]
-                if (run := Run(f"{folder}/{name}/", name, self._segments[start:end])).messages:
+                if (run := IndexRun(f"{folder}/{name}/", name, self._segments[start:end])).messages:
                     yield run
 
         search, lookup = _groups(count, SEARCH_TIERS, joined=False), _groups(count, LOOKUP_TIERS, joined=True)

@@ -1,4 +1,4 @@
-"""A run's postings, gathered in a scratch file and given back as shards, a few at a time."""
+"""Gathers a run's postings in a scratch file, and encodes them as shards, a few at a time."""
 
 from collections.abc import Iterator
 from io import BufferedRandom
@@ -14,11 +14,11 @@ from archiver.search.slots import slotted
 SLOT_BITS = 8
 IMPACT_BITS = 3
 _GROUP_BITS = 2
-"""Four shards are sorted together: about half a million postings."""
+"""Four shards are sorted together, which is about half a million postings."""
 
 
 class Sorter:
-    """Takes sorted pieces. Memory holds only where each group of shards begins in each piece."""
+    """Merges sorted arrays of postings. It keeps in memory only where each group of shards begins in each array."""
 
     def __init__(self, run: SearchRun, file: BufferedRandom) -> None:
         self._run = run
@@ -30,7 +30,7 @@ class Sorter:
         self._pieces: list[NDArray[np.intp]] = []
 
     def add(self, piece: Postings) -> None:
-        """Safe to call from several threads, as is `shards` once all pieces are in."""
+        """Several threads may call this at once, and may call `shards` once every piece has been added."""
         bounds = 8 * np.append(np.searchsorted(piece, self._fences), len(piece))
         with self._lock:
             self._pieces.append(self._file.tell() + bounds)
@@ -69,7 +69,7 @@ def _encode(run: SearchRun, postings: Postings, shards: range) -> Iterator[tuple
 
 
 def _varints(values: Postings) -> tuple[NDArray[np.intp], bytes]:
-    """Seven bits to a byte, lowest first, the top bit set on all but the last. Also gives where each begins."""
+    """Encode the values as LEB128. Return the offset at which each begins, and the bytes."""
     sizes = np.ones(len(values), np.uint8)
     for bits in range(7, int(values.max(initial=0)).bit_length(), 7):
         sizes += values >= 2**bits

@@ -12,7 +12,7 @@ import msgspec
 from archiver.runtime.parallel import in_processes, in_threads
 from archiver.search.listing import SearchRun
 from archiver.search.postings import Searchable, postings_of
-from archiver.search.runs import Run, SegmentText
+from archiver.search.runs import IndexRun, SegmentText
 from archiver.search.shards import Sorter
 
 _WORTH_A_PROCESS = 4 * 2**20
@@ -47,8 +47,8 @@ class _Task(NamedTuple):
 
 
 def term_files(
-    runs: list[Run], texts_of: Callable[[Run], Iterable[SegmentText]], jobs: int, scratch: Path
-) -> Generator[tuple[Run, list[Path]], None, None]:
+    runs: list[IndexRun], texts_of: Callable[[IndexRun], Iterable[SegmentText]], jobs: int, scratch: Path
+) -> Generator[tuple[IndexRun, list[Path]], None, None]:
     """Yield each run with its term files. They are temporary files, since together they may not fit in memory."""
     processes = min(jobs, sum(run.byte_count >= _WORTH_A_PROCESS for run in runs), _MAX_PROCESSES) or 1
     threads = min(jobs // processes, _MAX_THREADS)

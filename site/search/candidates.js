@@ -1,4 +1,4 @@
-// The messages that the index cannot rule out, in the order in which to show them.
+// Finds and ranks the candidates for a query, which are the messages that the index cannot rule out.
 
 import { AUTHOR, channelKey, phraseKeys, TEXT } from "./keys.js";
 import { openKey, readDays } from "./runs.js";
@@ -11,7 +11,7 @@ const EARLIEST_DAY = -719_162;
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-/** Each key with its postings in every run. `isWhole` is false if a required key was left out. */
+/** Fetches each key's postings in every run. `isWhole` is false if a required key was left out. */
 async function readKeys(runs, required, optional, budget) {
   const open = async (key) => {
     const slots = await Promise.all(runs.map((run) => openKey(run, key)));
@@ -31,7 +31,7 @@ async function readKeys(runs, required, optional, budget) {
   };
 }
 
-/** By run and message, the least impact among keys: 0 unless it has them all. */
+/** Returns each message's least impact among the keys, by run. It is 0 unless the message has every key. */
 function together(postings, keys) {
   const lists = keys.filter((key) => postings.has(key)).map((key) => postings.get(key));
   const least = (one, other) => one.map((impacts, run) => impacts.map((impact, n) => Math.min(impact, other[run][n])));
@@ -45,7 +45,7 @@ function rarity(impactsByRun) {
   return Math.log(1 + (all - having + 0.5) / (having + 0.5));
 }
 
-/** Gives {count, isExact, at(position) → [run, number]}. */
+/** Returns {count, isExact, at(position) → [run, number]}. */
 export async function findCandidates(listing, query, budget = POSTINGS_BUDGET) {
   const runs = listing.search.filter((run) => run.last_day >= query.firstDay && run.first_day <= query.lastDay);
   const phrases = query.phrases.map((words) => phraseKeys(words, TEXT));

@@ -1,11 +1,11 @@
-// Whether a message was corrected or taken down, given only its id. The lookup tables say where to read in the archive.
+// Finds out from a message's id whether it was corrected or taken down. The lookup tables say where to read.
 
 import { BadObject } from "../verify/host.js";
 import { lastChange } from "../verify/removals.js";
 import { fetchListing, Unreadable } from "./files.js";
 import { findMessages } from "./ids.js";
 
-/** The message's `lastChange` in the archive. Gives null too if the files that would tell cannot be had. */
+/** Returns the message's `lastChange` in the archive, or null if the files that would tell cannot be fetched. */
 export async function findChange(archive, messageId) {
   try {
     const listing = await fetchListing();

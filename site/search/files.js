@@ -1,4 +1,4 @@
-// Fetching the site's files, whole or in part, from hosts that may ignore Range, compress, or answer with a page.
+// Fetches the site's files, whole or in part, from hosts that may ignore Range, compress, or answer with a page.
 
 export const ROOT = new URL("../../", import.meta.url);
 const AT_ONCE = 24;
@@ -36,7 +36,7 @@ function checked(path, { status, bytes }, start) {
   return bytes;
 }
 
-/** A file that must begin with the ASCII text `start`. */
+/** Fetches a file that must begin with the ASCII text `start`. */
 export async function whole(path, start, cache = "default") {
   return checked(path, await request(path, { cache }), start);
 }
@@ -85,7 +85,7 @@ function isExactly({ headers, bytes }, from, to) {
   );
 }
 
-/** Bytes `from` up to `to` of a file that never changes. Later calls wait for the first, which may bring it all. */
+/** Fetches a range of an immutable file. Later calls wait for the first, since the host may send the whole file. */
 export async function part(path, start, from, to) {
   if (from === to) return new Uint8Array();
   if (firstAnswers.has(path)) return firstAnswers.get(path).then(() => fetchPart(path, start, from, to));
@@ -97,7 +97,7 @@ export async function part(path, start, from, to) {
 
 export const viewOf = (bytes) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-/** Finds one slot of a slotted file. Gives its size, and a function that fetches it. */
+/** Finds one slot of a slotted file. Returns its size, and a function that fetches it. */
 export async function openSlot(path, slot) {
   const offsets = viewOf(await part(path, "ARSX", 4 + 4 * slot, 12 + 4 * slot));
   const [from, to] = [offsets.getUint32(0, true), offsets.getUint32(4, true)];
@@ -107,7 +107,7 @@ export async function openSlot(path, slot) {
 
 const LISTING = "search-index.txt";
 
-/** The present runs. Always asks the host, since the runs of an older listing may be gone. */
+/** Fetches the listing of runs. It always asks the host, since the runs of an older listing may be gone. */
 export async function fetchListing(cache = "no-cache") {
   const bytes = await whole(LISTING, "{", cache);
   const listing = jsonOf(LISTING, bytes.subarray(0, bytes.indexOf(10)));
@@ -130,7 +130,7 @@ export async function withListing(work, known) {
   }
 }
 
-/** A conversation's page, and with a message's id its permalink. */
+/** Returns the address of a conversation's page, or a permalink if a message's id is given. */
 export function pageUrl(conversationId, page, messageId) {
   const id = encodeURIComponent(conversationId);
   const url = new URL(`c/${id.slice(0, 2)}/${id}${page > 1 ? `-${Number(page)}` : ""}.html`, ROOT);

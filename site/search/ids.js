@@ -1,4 +1,4 @@
-// From what a reader pastes to the messages it names. archiver/render/lookup.py writes the tables.
+// Finds the messages that a pasted id, reference or link names. archiver/search/lookup.py writes the tables.
 
 import { sha256Hex } from "../verify/sha256.js";
 import { Unreadable, viewOf, whole } from "./files.js";
@@ -19,7 +19,7 @@ function idAfter(lead, text, tail = "(?![0-9a-f])") {
   return found && dashed(digitsOf(found[1]));
 }
 
-/** A reference or an observation, as JSON or as people retype it. */
+/** Parses a reference or an observation, as JSON or as people retype it. */
 function parseReference(text, corpusId) {
   const field = (name) => `\\b${name}\\W{1,20}`;
   const all = (name) =>
@@ -39,7 +39,7 @@ function parseReference(text, corpusId) {
   return { messageId, lineage, sequence: Number(/\bsequence\W{1,20}(\d+)/i.exec(text)?.[1]) || null };
 }
 
-/** Gives some of {messageId, conversationId, mailId, lineage, sequence}, to be tried in that order. */
+/** Returns some of {messageId, conversationId, mailId, lineage, sequence}, to be tried in that order. */
 export function parseWanted(pasted, corpusId) {
   const text = pasted.trim();
   if (text.length > MOST_CHARACTERS)
@@ -55,14 +55,14 @@ export function parseWanted(pasted, corpusId) {
   return { mailId: (/<([^<>]*)>/.exec(header)?.[1] ?? header).replace(/[\s<>]/g, "") };
 }
 
-/** The id that the importer gives the first mail with this Message-ID. */
+/** Derives the id that the importer gives the first mail with this Message-ID. */
 export async function idOfMail(mailId) {
   const digits = await sha256Hex(new TextEncoder().encode(`mail:${mailId}`));
   const variant = (8 | (parseInt(digits[16], 16) & 3)).toString(16);
   return dashed(`${digits.slice(0, 12)}8${digits.slice(13, 16)}${variant}${digits.slice(17, 32)}`);
 }
 
-/** The message with this id; with `siblings`, all whose ids have the same first half. Oldest first. */
+/** Finds the message with this id, or with `siblings` all whose ids have the same first half, oldest first. */
 export async function findMessages(listing, messageId, siblings = false) {
   const digits = digitsOf(messageId);
   const spread = Number(BigInt(`0x${digits[12] === "8" ? digits.slice(0, 16) : digits}`) % PRIME);

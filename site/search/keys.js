@@ -1,4 +1,4 @@
-// The 40-bit keys of the index, as archiver/search/postings.py computes them.
+// Computes the 40-bit keys of the index, as archiver/search/postings.py does.
 
 import { sha256Hex } from "../verify/sha256.js";
 
@@ -23,14 +23,14 @@ function hashOf(word, field) {
   return mixed(mixed(first ^ eightAt(Math.min(8, last))) ^ eightAt(last)) + BigInt(bytes.length) * K3 + field;
 }
 
-/** The keys that every message with this phrase has: its one word's, or else each pair's. */
+/** Returns the keys that a message with this phrase must have: the key of its only word, or of each pair of words. */
 export function phraseKeys(words, field) {
   const hashes = words.map((word) => hashOf(word, field));
   if (words.length === 1) return [finished(hashes[0])];
   return words.slice(1).map((word, index) => finished(hashes[index] * K3 + hashes[index + 1] + JOINERS[word.joiner]));
 }
 
-/** A channel's name without outer ASCII white space and ASCII capitals. */
+/** Trims ASCII white space from a channel's name, and lowers its ASCII capitals. */
 export function plainChannel(name) {
   const start = name.search(/[^ \t-\r]|$/);
   const end = name.split("").findLastIndex((unit) => /[^ \t-\r]/.test(unit)) + 1;

@@ -1,4 +1,4 @@
-// lookup.html. Goes straight to the message, unless there is something that the reader should know first.
+// Runs lookup.html, which goes straight to the message, unless there is something that the reader should know first.
 
 import { element, fill } from "../elements.js";
 import { clipped } from "../text.js";
@@ -15,7 +15,7 @@ const box = form.querySelector("input");
 const [status, list] = ["status", "results"].map((name) => document.getElementById(`lookup-${name}`));
 let latest = 0;
 
-/** Also refreshes the browser's copy: a page from before the message arrived would send the reader back here. */
+/** This also refreshes the cached page, since a copy without the message would send the reader back here. */
 async function fetchPage(url) {
   const path = url.slice(ROOT.href.length).split("#")[0];
   const text = textOf(await whole(path, "", "no-cache"));
@@ -36,7 +36,7 @@ async function hasConversation(id) {
   return Boolean(content?.querySelector("[data-message-id]"));
 }
 
-/** What the archive records of a correction or takedown. That only adds to an answer, so a failure gives null. */
+/** Returns any recorded correction or takedown. The lookup works without it, so a failure returns null. */
 const changeTo = (messageId) =>
   Archive.current(thisHost()).then(
     (archive) => findChange(archive, messageId),
@@ -63,7 +63,7 @@ async function caveat(wanted, listing, found, shown) {
     : "The message is in the archive, but its page does not show it yet. Try again in a minute.";
 }
 
-/** Gives {url} to go to, or {note, shown}. */
+/** Returns {url} to go to, or {note, shown}. */
 async function resolve(wanted, listing) {
   let found = wanted.messageId ? await findMessages(listing, wanted.messageId) : [];
   if (!found.length && wanted.mailId) found = await findMessages(listing, await idOfMail(wanted.mailId), true);

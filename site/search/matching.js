@@ -1,4 +1,4 @@
-// Checking a message's own text against the query, and choosing what of it to show.
+// Checks a message's own text against the query, and chooses the snippet to show.
 
 import { plainChannel } from "./keys.js";
 import { wordsOf } from "./words.js";
@@ -7,7 +7,7 @@ const SPANS_PER_PHRASE = 100;
 const SNIPPET_LENGTH = 260;
 const LEAD_IN = 70;
 
-/** Where the phrases stand in a text: {start, end, phrase}, by `start`. */
+/** Finds the phrases in a text. Each match is {start, end, phrase}, and they are sorted by `start`. */
 export function spansIn(text, phrases) {
   const spans = [];
   const counts = phrases.map(() => 0);
@@ -34,7 +34,7 @@ export function spansIn(text, phrases) {
 
 const phrasesAmong = (spans) => new Set(spans.map((span) => span.phrase)).size;
 
-/** The message with its `snippet`, or null if it is not what the query asks for. Dates are the index's to judge. */
+/** Returns the message with its `snippet`, or null if it does not match. The index has already checked its date. */
 export function matched(message, query) {
   const { author, title = "", content_type: type, body: source } = message.event.data;
   if (query.channel !== null && !message.channels.map(plainChannel).includes(query.channel)) return null;
@@ -51,7 +51,7 @@ function isQuoted(text, at) {
   return before[before.lastIndexOf("\n") + 1] === ">";
 }
 
-/** The stretch with most of the phrases, the author's own words going before quoted ones. */
+/** Chooses the passage with most of the phrases, and prefers the author's own words to quotations. */
 function snippetOf(text, spans) {
   let [best, bestWorth] = [0, 0];
   spans.forEach(({ start }, index) => {
@@ -69,7 +69,7 @@ function snippetOf(text, spans) {
   return [{ text: from ? "… " : "" }, ...piecesOf(text, spans, from, to), { text: to < text.length ? " …" : "" }];
 }
 
-/** A stretch of text as {text, isMarked} pieces. */
+/** Splits a passage into {text, isMarked} pieces. */
 export function piecesOf(text, spans, from = 0, to = text.length) {
   const pieces = [];
   let done = from;

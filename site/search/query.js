@@ -1,4 +1,4 @@
-// From what the reader typed to {phrases, authors, channel, firstDay, lastDay, order}.
+// Parses what the reader typed into {phrases, authors, channel, firstDay, lastDay, order}.
 
 import { startOf } from "../text.js";
 import { plainChannel } from "./keys.js";
@@ -13,7 +13,7 @@ const TERM =
 
 export class BadQuery extends Error {}
 
-/** The first and last day of a year, a month or a day, counted from 1970-01-01 UTC. */
+/** Returns the first and last day of a year, a month or a day, counted from 1970-01-01 UTC. */
 function daysOf(text) {
   const [, year, month, day] = /^(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?)?$/.exec(text) ?? [];
   const at = (months, days) => new Date(0).setUTCFullYear(Number(year), months - 1, days);
@@ -48,7 +48,7 @@ function addFilter(query, name, value) {
   }
 }
 
-/** Takes the page's URLSearchParams. Gives null if they ask for nothing. */
+/** Parses the page's URLSearchParams, and returns null if they ask for nothing. */
 export function parseQuery(parameters) {
   const filters = ["author", "channel", "since", "until"]
     .map((name) => [name, parameters.get(name)?.trim()])

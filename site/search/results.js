@@ -1,11 +1,11 @@
-// One search: candidates from the index, each read and checked before it counts as a result.
+// Runs one search. Each candidate from the index is read and checked before it counts as a result.
 
 import { findCandidates } from "./candidates.js";
 import { withListing } from "./files.js";
 import { matched } from "./matching.js";
 import { readMessage } from "./runs.js";
 
-/** A long phrase's pairs may all stand apart. After this many such candidates, the reader decides whether to go on. */
+/** A candidate may have every pair of a phrase but not the phrase. After this many, the reader is asked to go on. */
 const MISSES_AT_A_TIME = 100;
 
 export class Search {
@@ -25,7 +25,7 @@ export class Search {
     return this.#checked === this.#candidates.count;
   }
 
-  /** How many results there are in all; unless `isExact`, at most. */
+  /** The total number of results. Unless `isExact` is true, it is an upper bound. */
   get count() {
     return this.results.length + this.#candidates.count - this.#checked;
   }

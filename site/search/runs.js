@@ -1,4 +1,4 @@
-// Reading one run of the index. Its messages are numbered from 0.
+// Reads one run of the index. A run's messages are numbered from 0.
 
 import { jsonOf, openSlot, part, Unreadable, viewOf, whole } from "./files.js";
 
@@ -22,7 +22,7 @@ function eachVarint(bytes, take) {
   }
 }
 
-/** Gives the size of a key's slot, and a function that reads it: by message, the key's impact plus 1, or 0. */
+/** Returns the size of a key's slot, and a function that reads each message's impact plus 1, or 0 without the key. */
 export async function openKey(run, key) {
   const restBits = run.key_bits - run.shard_bits - SLOT_BITS;
   const kept = Math.floor(key / 2 ** (40 - run.key_bits));
@@ -41,7 +41,7 @@ export async function openKey(run, key) {
   return { size: slot.size, read };
 }
 
-/** By message, its day. */
+/** Returns the day of each message. */
 export async function readDays(run) {
   const path = pathIn(run, "days.bin");
   const days = new Int32Array(run.messages);
@@ -56,7 +56,7 @@ export async function readDays(run) {
   return days;
 }
 
-/** A message's event, with its channels, its conversation's title and the page that shows it. */
+/** Fetches a message's event, with its channels, its conversation's title and the page that shows it. */
 export async function readMessage(listing, run, number) {
   const slot = Math.floor(number / PLACES_IN_SLOT);
   const path = pathIn(run, `places-${Math.floor(slot / SLOTS_OF_PLACES)}.bin`);
@@ -78,7 +78,7 @@ export async function readMessage(listing, run, number) {
 
 const objectPath = (folder, digest, suffix) => `archive/${folder}/${encodeURIComponent(digest)}.${suffix}`;
 
-/** After `publish --no-site` the archive is ahead of the listing. An open segment's bytes begin its successor's. */
+/** After `publish --no-site` the archive is ahead of the listing. An old open segment is a prefix of the new. */
 async function presentSegment(listing, sequence) {
   const read = async (path, cache) => jsonOf(path, await whole(path, "{", cache));
   const follow = (folder, blob) => read(objectPath(folder, blob.sha256, "json"));

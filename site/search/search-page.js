@@ -1,4 +1,4 @@
-// search.html. The URL holds the query; the form and the results follow it.
+// Runs search.html. The URL holds the query, and the form and the results follow it.
 
 import { element } from "../elements.js";
 import { clipped, minute } from "../text.js";
@@ -96,7 +96,7 @@ function start() {
     report(error.message, true);
   }
   help.open = !current;
-  // Coming back from a result shows as many as before.
+  // A reader who comes back from a result sees as many results as before.
   if (current) showMore(Math.max(PAGE, history.state?.shown ?? 0), false);
 }
 

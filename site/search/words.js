@@ -1,4 +1,4 @@
-// Text as a series of words without case and accents. archiver/search/folding.py does the same.
+// Splits text into words without case and accents, as archiver/search/folding.py does.
 
 import letters from "./letters.js";
 
@@ -22,7 +22,7 @@ function kindOf(point) {
   return letters.kinds[low];
 }
 
-/** What a code point is folded to, as [kind, character] pairs. */
+/** Folds a code point into [kind, character] pairs. */
 function partsOf(point) {
   if (point < 128) return ASCII[point];
   const character = String.fromCodePoint(point);

@@ -1,4 +1,4 @@
-// The one checked walk from a head down to its events. The twin of archiver/reader.py.
+// Reads an archive from its head down to its events and checks each step, as archiver/reader/archive.py does.
 
 import { canonical, decode, decodeLines } from "./format/canonical.js";
 import {
@@ -18,7 +18,7 @@ export const MAX_HEADS = 5;
 
 export const same = (one, other) => canonical(one) === canonical(other);
 
-/** What is equal in all snapshots of a lineage. */
+/** Returns the fields that are equal in all snapshots of a lineage. */
 const lineageFacts = ({ corpus_id, history_lineage, supersedes, fork_ancestry, removals }) => ({
   corpus_id,
   history_lineage,
@@ -34,7 +34,7 @@ function readBlob(host, folder, blob, check = (bytes) => bytes) {
   return blaming(key, async () => check(await checkBlob(await host.get(key, blob.byte_count), blob)));
 }
 
-/** The host's head, if it is readable and no longer `head`. A publisher deletes open segments that it has replaced. */
+/** Returns the host's head if it differs from `head`. A publisher deletes the open segments that it has replaced. */
 export async function laterHead(host, head) {
   try {
     const later = await readHead(host);
@@ -45,7 +45,7 @@ export async function laterHead(host, head) {
   }
 }
 
-/** What `read(head)` gives, begun again under the new head whenever an object is gone and the head has moved. */
+/** Calls `read(head)`, and calls it again with the new head whenever an object is gone and the head has moved. */
 export async function underCurrentHead(host, read) {
   let head = await readHead(host);
   for (let tries = 1; ; tries++) {
@@ -77,7 +77,7 @@ export class Archive {
     return new Archive(host, snapshot);
   }
 
-  /** The snapshot that the host's head names now. */
+  /** Opens the snapshot that the host's head names now. */
   static current(host) {
     return underCurrentHead(host, (head) => Archive.under(host, head));
   }
@@ -110,7 +110,7 @@ export class Archive {
     });
   }
 
-  /** The spans of the catalog, if any, and of the manifest that hold the first event at or above `sequence`. */
+  /** Finds the spans of the catalog, if any, and of the manifest that hold the first event at or above `sequence`. */
   async locate(sequence) {
     const reaches = (span) => span.last_sequence >= sequence;
     const catalog = this.snapshot.catalogs.find(reaches);
@@ -118,7 +118,7 @@ export class Archive {
     return { manifest: sequence <= this.snapshot.at ? this.snapshot.open : undefined };
   }
 
-  /** The data of that message, or null if it is not at that sequence. */
+  /** Returns the data of that message, or null if it is not at that sequence. */
   async message(sequence, messageId) {
     const { manifest: span } = await this.locate(sequence);
     if (!span) return null;
@@ -147,7 +147,7 @@ export class Archive {
     return same(successor, earlier.open) || same(await this.#spanCutAt(successor, earlier.at), earlier.open);
   }
 
-  /** The span that a segment's manifest had when the segment ended at `at`. */
+  /** Returns the span that a segment's manifest had when the segment ended at `at`. */
   async #spanCutAt(span, at) {
     const manifest = await this.manifest(span);
     const { bytes, records } = await this.segment(manifest);

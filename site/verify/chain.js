@@ -1,4 +1,4 @@
-// The chain from an archive's head to one message.
+// Follows and checks the chain of hashes from an archive's head to one message.
 
 import { Archive, underCurrentHead } from "./archive.js";
 import { lastChange } from "./removals.js";
@@ -8,7 +8,7 @@ import { findChange } from "../search/changes.js";
 export class NotInArchive extends Error {}
 
 /**
- * Gives {head, archive, spans, manifest, record, change}. `onLink(chain)` is called with as much as is proven,
+ * Returns {head, archive, spans, manifest, record, change}. `onLink(chain)` is called with as much as is proven,
  * starting again from the head if a publisher goes on meanwhile.
  */
 export function proveMessage(host, { corpusId, messageId, sequence }, onLink) {

@@ -1,11 +1,11 @@
-// What this browser last proved at this site, and how an archive stands to it.
+// Remembers the snapshot that this browser last verified at this site, and compares an archive with it.
 
 import { Archive } from "./archive.js";
 import { Malformed, canonical, decode } from "./format/canonical.js";
 import { CHECKPOINT } from "./format/documents.js";
 import { BadObject, thisHost } from "./host.js";
 
-// By address, not by corpus, so that another corpus at the same address is noticed.
+// The checkpoint is stored by address, so that another corpus at the same address is noticed.
 const STORAGE_KEY = `archiver checkpoint ${thisHost().root}`;
 
 export function checkpointOf(snapshot) {
@@ -32,7 +32,7 @@ export const remember = (snapshot) =>
 export const forget = () => withStorage((storage) => storage.removeItem(STORAGE_KEY));
 
 /**
- * One of "same", "grown", "stale", "rewritten", "new-lineage", "old-lineage" and "other-corpus".
+ * Returns "same", "grown", "stale", "rewritten", "new-lineage", "old-lineage" or "other-corpus".
  * Throws a `BadObject` if the archive lacks what would show it.
  */
 export async function standing(archive, seen) {
@@ -45,7 +45,7 @@ export async function standing(archive, seen) {
     if (!(await archive.contains(seen))) return "rewritten";
     return now.at === seen.at ? "same" : "grown";
   }
-  // The catalogs that both reach to the end of must agree.
+  // A catalog that is complete in both snapshots must be the same in both.
   const closedAt = now.catalogs.at(-1)?.last_sequence ?? 0;
   const catalogs = seen.catalogs.filter((span) => span.last_sequence <= closedAt);
   if (!(await archive.contains({ ...seen, catalogs, open: undefined, at: closedAt }))) return "rewritten";

@@ -1,4 +1,4 @@
-// Fetching an archive's objects, never more bytes than were declared, and the three ways in which one can fail.
+// Fetches an archive's objects, never reading more bytes than were declared, and classifies the failures.
 
 import { Malformed } from "./format/canonical.js";
 import { digest } from "./format/documents.js";
@@ -23,7 +23,7 @@ export function keyOf(folder, { sha256 }) {
   return `archive/${folder}/${sha256}.${SUFFIXES[folder] ?? "json"}`;
 }
 
-/** Name the object that `check` finds fault with. */
+/** Runs `check`, and adds the object's name to any fault that it finds. */
 export async function blaming(key, check) {
   try {
     return await check();
@@ -32,7 +32,7 @@ export async function blaming(key, check) {
   }
 }
 
-/** The start of a response's body. `onData` is called whenever some of it arrives. */
+/** Reads the start of a response's body. `onData` is called whenever some of it arrives. */
 async function readAtMost(response, size, onData) {
   const bytes = new Uint8Array(size);
   const reader = response.body.getReader();
@@ -80,7 +80,7 @@ export class Host {
     this.signal?.addEventListener("abort", abort);
     try {
       heard();
-      // Past the browser's cache: the question is what the host holds now.
+      // The request bypasses the browser's cache, because the question is what the host holds now.
       const response = await fetch(this.urlOf(key), { cache: "no-store", signal: request.signal });
       if ([404, 410].includes(response.status))
         throw new BadObject(key, "missing", `is missing (HTTP ${response.status})`);

@@ -1,4 +1,4 @@
-// verify.html: the whole archive or a mirror, the remembered checkpoint, one linked message, and dropped files.
+// Runs verify.html, which checks the archive or a mirror, the checkpoint, one linked message, and dropped files.
 
 import { Archive } from "./archive.js";
 import { forget, remember, remembered } from "./checkpoint.js";
@@ -19,7 +19,7 @@ const ownRoot = thisHost().root.href;
 let running = null;
 let checkpointTurn = 0;
 
-/** The folder that holds archive/, from its own address or that of a page in it. */
+/** Returns the folder that holds archive/, given its own address or that of a page in it. */
 function rootOf(address) {
   const url = new URL(/^[a-z][a-z0-9+.-]*:\/\//i.test(address) ? address : `${location.protocol}//${address}`);
   if (!/^https?:$/.test(url.protocol)) throw new TypeError("not a web address");
@@ -59,7 +59,7 @@ function compareMirror(mirror) {
   );
 }
 
-/** A returning reader learns how history stands without a whole check: it takes at most one segment. */
+/** Compares the archive with a returning reader's checkpoint, which downloads at most one segment. */
 async function compareOnArrival() {
   const seen = remembered()?.snapshot;
   if (!seen) return showNoCheckpoint();
@@ -113,7 +113,7 @@ async function report({ archive, problems, segments, events, byteCount }, root, 
   const isOurs = snapshot?.corpus_id === corpusId;
   const sinceCheckpoint = archive && (await updateCheckpoint(archive, verdict === "ok" && isOurs));
   const asMirror = archive && root !== ownRoot && (await compareMirror(archive));
-  signal.throwIfAborted(); // Those may take a while, and the verdict may now be another check's.
+  signal.throwIfAborted(); // Another check may have started while this one waited.
   const since = ["bad", "warn"]
     .map((tone) => [sinceCheckpoint, asMirror].find((words) => words?.tone === tone))
     .find(Boolean);

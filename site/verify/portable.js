@@ -1,4 +1,4 @@
-// A segment that travels alone: NAME.v4, its sidecar NAME.v4.manifest.json, and perhaps NAME.v4.provenance.jsonl.
+// Checks a segment outside an archive: NAME.v4, its sidecar NAME.v4.manifest.json, and any NAME.v4.provenance.jsonl.
 
 import { decode, expect } from "./format/canonical.js";
 import { attachProvenance, checkBlob, checkSegment, spanOf } from "./format/checks.js";
@@ -17,7 +17,7 @@ function read(file, limit, check) {
   });
 }
 
-/** Takes `File`s, and gives {records, manifest?}. Without a sidecar only the frames can be checked. */
+/** Takes `File`s, and returns {records, manifest?}. Without a sidecar only the frames can be checked. */
 export async function verifyPortable({ segment, sidecar, provenance }) {
   if (!sidecar) return { records: await read(segment, MAX_OBJECT_BYTES, decodeSegment) };
   const manifest = await read(sidecar, MAX_OBJECT_BYTES, (bytes) => decode(bytes, MANIFEST));
@@ -31,7 +31,7 @@ export async function verifyPortable({ segment, sidecar, provenance }) {
   return { records, manifest };
 }
 
-/** Anyone can write a sidecar. Gives "listed", "unlisted", "other-lineage" or "other-corpus". */
+/** Looks for a sidecar's manifest in the archive. Returns "listed", "unlisted", "other-lineage" or "other-corpus". */
 export function placeInArchive(host, manifest) {
   return underCurrentHead(host, async (head) => {
     if (head.corpus_id !== manifest.corpus_id) return "other-corpus";

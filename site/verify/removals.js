@@ -1,17 +1,17 @@
-// What became of the messages that an archive's removals list. One that has a time of correction was corrected, and
-// any other was taken down.
+// Tells what became of the messages in an archive's record of removals. A message that has a time of correction was
+// corrected, and any other was taken down.
 
 import { encode } from "./format/canonical.js";
 import { isTime } from "./format/documents.js";
 
-/** The time at which a message was last corrected, or null. A value that is not a time has no effect. */
+/** Returns the time at which a message was last corrected, or null. A value that is not a time has no effect. */
 export function correctedAt(message) {
   const value = message.metadata?.["archiver.amended-at"];
   return isTime(value) ? value : null;
 }
 
 /**
- * The last change to a message, as {kind, time}, or null if the archive records none. The kind is "corrected" or
+ * Returns a message's last change as {kind, time}, or null if the archive records none. The kind is "corrected" or
  * "taken down". `message` is the event's data, or null if the archive is known not to hold the message.
  */
 export function lastChange(removals, messageId, message) {
@@ -21,13 +21,13 @@ export function lastChange(removals, messageId, message) {
   return removal ? { kind: "taken down", time: removal.removed_at } : null;
 }
 
-/** A sentence about the change to a message that the archive still holds. */
+/** Describes the change to a message that the archive still holds. */
 export function changeInWords({ kind, time }) {
   const what = kind === "corrected" ? "The message" : "Some or all of its text";
   return `${what} was ${kind} on ${time.slice(0, 10)}.`;
 }
 
-/** The ids that were listed after an earlier snapshot. Lines are only ever added, so its size says where they begin. */
+/** Returns the ids listed since an earlier snapshot. Lines are only added, so the old size says where they begin. */
 export function listedSince(removals, earlier) {
   let bytesToSkip = earlier.removals?.byte_count ?? 0;
   const added = removals.filter((line) => (bytesToSkip -= encode(line).length + 1) < 0);

@@ -5,7 +5,7 @@ for (let n = 2; PRIMES.length < 64; n++) {
   if (PRIMES.every((prime) => n % prime)) PRIMES.push(n);
 }
 
-/** The first 32 bits of the fraction of a prime's root, found exactly: engines may round Math.cbrt as they like. */
+/** Computes the first 32 fractional bits of a prime's root exactly, since engines round Math.cbrt differently. */
 function rootBits(prime, degree) {
   const target = BigInt(prime) << (32n * degree);
   let root = 0n;
@@ -80,7 +80,7 @@ function digestInScript(bytes) {
   return tail.subarray(0, 32);
 }
 
-/** The digest of a Uint8Array, in lower-case hex. */
+/** Returns the digest of a Uint8Array, in lower-case hex. */
 export async function sha256Hex(bytes) {
   const subtle = globalThis.crypto?.subtle;
   const digest = subtle ? new Uint8Array(await subtle.digest("SHA-256", bytes)) : digestInScript(bytes);

@@ -1,4 +1,4 @@
-// Whether what a page shows of a message is what its verified event says.
+// Compares what a page shows of a message with its verified event.
 
 import { clipped, minute, visible } from "../text.js";
 import { compareBody, expectLegible } from "./body/compare.js";
@@ -25,7 +25,7 @@ function compareLabel(element, archived) {
   expectLegible(element);
 }
 
-/** The conversation's heading, if this message gave it. It is found by position: a doctored page could drop a mark. */
+/** Returns the heading if it is this message's title. It goes by position, as a doctored page could drop the mark. */
 function headingFrom(article, title) {
   const isFirst =
     article === document.querySelector("article.message") && !CONVERSATION_PAGE.exec(location.pathname)?.[2];
@@ -68,7 +68,7 @@ function compareCorrection(mark, time) {
   compareLabel(only(mark, "time"), minute(time));
 }
 
-/** Gives {compared, differences}: the names of the parts that were compared, and a sentence for each that differs. */
+/** Returns {compared, differences}: the names of the parts that were compared, and a sentence for each that differs. */
 export function compareWithPage(article, { event, provenance }) {
   const { data, occurred_at: time } = event;
   const titles = [

@@ -1,4 +1,4 @@
-// Everything beneath the head. The check goes on past a bad object, so that it can name them all.
+// Checks every object that the head reaches. It goes on past a bad object, so that it can name them all.
 
 import { Archive, MAX_HEADS, laterHead, readHead } from "./archive.js";
 import { canonical } from "./format/canonical.js";
@@ -6,7 +6,7 @@ import { BadObject } from "./host.js";
 
 const PARALLEL_SEGMENTS = 4;
 
-/** The gravest kind among `BadObject`s, or "ok". */
+/** Returns the most serious kind among `BadObject`s, or "ok". */
 export const verdictOf = (problems) =>
   ["mismatch", "missing", "unfetched"].find((kind) => problems.some((problem) => problem.kind === kind)) ?? "ok";
 
@@ -62,7 +62,7 @@ async function checkSnapshot(archive, passed, watcher) {
 }
 
 /**
- * Gives {archive, problems, segments, events, byteCount}. `watcher.planned(snapshot, spans)` is called
+ * Returns {archive, problems, segments, events, byteCount}. `watcher.planned(snapshot, spans)` is called
  * before the segments are read, and again if a publisher goes on meanwhile; `watcher.checked(ordinal, verdict)` after each.
  */
 export async function verifyArchive(host, watcher = {}) {
@@ -74,7 +74,7 @@ export async function verifyArchive(host, watcher = {}) {
     problems = [];
     const archive = await noting(problems, () => Archive.under(host, head));
     findings = archive ? await checkSnapshot(archive, passed, watcher) : nothingPassed(null, problems);
-    // Only absence is excused by a new head. Wrong bytes were wrong when they were served.
+    // A new head can explain a missing object, but never wrong bytes.
     const mayBeGone = ["missing", "unfetched"].includes(verdictOf(findings.problems)) && tries < MAX_HEADS;
     head = mayBeGone && (await laterHead(host, head));
   }

@@ -1,6 +1,6 @@
-"""Message bodies as HTML that a browser can hold against the archived event, character by character.
+"""Renders message bodies as HTML that a browser can compare with the archived event, character by character.
 
-site/verify/body/ is the other half: a change to the markup or to a pattern here needs the same change there.
+site/verify/body/ does that comparison, so a change to the markup or to a pattern here needs the same change there.
 """
 
 from markupsafe import Markup

@@ -1,4 +1,4 @@
-"""HTML that accounts for every byte of its Markdown source.
+"""Writes HTML that accounts for every byte of its Markdown source.
 
 The page is a series of pieces: text, a code span or block, an inline element's start or end, or a gap, which is
 a run of block edges. `data-cuts` gives the number of source bytes behind each piece, so the browser can check the
@@ -31,13 +31,13 @@ class Ledger:
         """For each open ordered list, its last item's number as shown and as written."""
 
     def edge(self, name: str, tag: str) -> None:
-        """A block starts or ends, or a line breaks. `name` says which marker the source must have for it."""
+        """Record a block's start or end, or a line break. `name` says which marker the source must have for it."""
         self._write_text(self._text_end)
         self._edges.append(name)
         self._tags.append(tag)
 
     def text(self, start: int, end: int) -> None:
-        """Text runs on until the next piece, so syntax that is given no piece simply shows."""
+        """Record text. It runs on until the next piece, so syntax that has no piece is shown as written."""
         if self._edges:
             escaped = start > self._done and self.source[start - 1] == ord("\\")
             self._write_gap(start - escaped)

@@ -1,4 +1,4 @@
-"""CommonMark with tables and strikethrough. The parser gives the structure; all text comes from the source itself.
+"""Renders CommonMark with tables and strikethrough. The parser gives the structure, and the source all the text.
 
 Raw HTML, link definitions and links to anything but the web or mail are shown as written. An image becomes a link.
 """
@@ -36,7 +36,7 @@ class Node(NamedTuple):
 
 
 def render_markdown(text: str) -> str | None:
-    """None when the text is better shown as it is: it has no syntax, or passes a limit."""
+    """Return None if the text is better shown as it is, because it has no syntax or exceeds a limit."""
     if len(text) > MAX_CHARACTERS or not _ANY_SYNTAX.search(text):
         return None
     try:
@@ -133,7 +133,7 @@ class _Writer:
             case "Paragraph":
                 self._block("", "p", direction, node.children)
             case "Code":
-                ledger.text(node.start, node.start)  # Settles the quote depth.
+                ledger.text(node.start, node.start)  # This brings the quote depth up to date.
                 code = syntax.code_in(self._slice(node.start, node.end), ledger.quote_depth, self._in_table)
                 ledger.piece(node.start, node.end, f"<code>{escape(code)}</code>")
             case "Emphasis" | "Strong" | "Strikethrough":
@@ -143,7 +143,7 @@ class _Writer:
             case "BlockQuote":
                 self._block("quote", "blockquote", direction, node.children)
             case "Heading":
-                # Not <h1> to <h6>: the page's outline is its messages, and no author may add to it.
+                # A heading becomes a paragraph, so that no author can add to the page's own outline of headings.
                 underlined = b"\n" in self._source[node.start : node.end].strip()
                 classes = f' class="{node.detail["level"].lower()}{" underlined" if underlined else ""}"'
                 self._block("underlined" if underlined else "heading", "p", classes + direction, node.children)
@@ -177,7 +177,7 @@ class _Writer:
         tag, width = _EMPHASIS[node.kind]
         source, start, end = self._source, node.start, node.end
         before, after = source[max(start - 1, 0) : start], source[end : end + 1]
-        # Between single tildes stand far more often a formula or a home directory than something struck out.
+        # Single tildes are far more often part of a formula or a path than a strikethrough.
         doubled = source[start] == source[start + width - 1]
         if not doubled or not syntax.may_emphasise(before, source[start:end], after, width):
             self._as_written(node, end)
@@ -230,7 +230,7 @@ class _Writer:
     def _table(self, node: Node, direction: str) -> None:
         ledger = self._ledger
         self._in_table = True
-        ledger.edge("", f'<table tabindex="0"{direction}><thead>')  # A wide one scrolls, by keyboard too.
+        ledger.edge("", f'<table tabindex="0"{direction}><thead>')  # The keyboard can scroll a wide table.
         for row in node.children:
             head = row.kind == "TableHead"
             ledger.edge("row", "<tr>")

@@ -1,4 +1,4 @@
-"""Plain text. Every character stays, in order; elements only group whole lines into quotes, folds and patches."""
+"""Renders plain text. Every character stays, in order, and elements only group lines into quotes and patches."""
 
 import re
 from itertools import islice
@@ -10,7 +10,7 @@ FOLD_LINES = 10
 CONTEXT_LINES = 3
 """Its last lines stay in view when an answer follows."""
 MAX_GROUPS = 1000
-"""Quotes and hunks in a body, and changes in all its hunks. Later ones stay unmarked, which bounds the markup."""
+"""A body has at most this many quotes and hunks marked, and as many changes. This bounds the markup."""
 
 _QUOTE = r" {0,8}>.*+(?:\n {0,8}>.*+)*+"
 _HUNK = r"@@ -[0-9].*+(?:\n(?:[-+ \\].*+|@@ -[0-9].*+|(?=\n[-+ ])))*+"
@@ -56,7 +56,7 @@ def _quote(lines: str, answered: bool) -> str:
 
 
 def marked_changes(lines: str, most: int = MAX_GROUPS) -> tuple[str, int]:
-    """The lines of a patch with up to `most` runs of them marked, and how many were."""
+    """Return a patch as HTML with up to `most` groups of lines marked, and the number that were marked."""
     parts: list[str] = []
     done = 0
     for change in islice(_CHANGE.finditer(lines), most):

@@ -1,4 +1,4 @@
-"""Which characters of a Markdown source a page may leave out, and where. The twin of site/verify/body/syntax.js.
+"""Defines which characters of a Markdown source a page may leave out, as site/verify/body/syntax.js does.
 
 The renderer holds itself to these rules, so whatever it writes passes the browser's comparison.
 """
@@ -40,7 +40,7 @@ _DEFINITION = re.compile(r"(?:^|\n) {0,3}\[([^\[\]\n]++)\]:[ \t\n]*+<?([^ \t\n<>
 
 
 def markers_in(gap: str, edges: list[str], depth: int) -> list[str] | None:
-    """What each edge's marker says (a number, a language), if `gap` is nothing but the markers of those edges.
+    """Return each edge's number or language, or None unless `gap` consists of the markers of those edges.
 
     A gap is the source between two pieces of content, and `depth` is the number of quotes open before it.
     """
@@ -68,7 +68,7 @@ def markers_in(gap: str, edges: list[str], depth: int) -> list[str] | None:
 
 
 def unescaped(text: str) -> str:
-    """With backslash escapes and character references resolved."""
+    """Resolve backslash escapes and character references."""
     return _ESCAPE.sub(_resolve, text) if "\\" in text or "&" in text else text
 
 
@@ -81,7 +81,7 @@ def _resolve(match: re.Match[str]) -> str:
 
 
 def code_in(span: str, depth: int, in_table: bool) -> str:
-    """The text of a code span, backticks and all."""
+    """Return the text inside a code span, which is given with its backticks."""
     ticks = len(span) - len(span.lstrip("`"))
     code = re.sub(rf"\n[ \t]*+(?:>[ \t]*+){{0,{depth}}}", " ", span[ticks:-ticks])
     if in_table:
@@ -90,7 +90,7 @@ def code_in(span: str, depth: int, in_table: bool) -> str:
 
 
 def may_emphasise(before: bytes, span: bytes, after: bytes, width: int) -> bool:
-    """Not in `2*3*4`, where dropping the marks would make another number, nor in `snake_case_name`."""
+    """Refuse emphasis in `snake_case_name`, and in `2*3*4`, where dropping the marks would make another number."""
     mark = span[:width]
     glued = bytes.isalnum if mark.startswith(b"_") else bytes.isdigit
     if not span.endswith(mark) or glued(before) or glued(after):
@@ -107,7 +107,7 @@ def definitions_in(source: str) -> dict[str, str]:
 
 
 def target_of(label: str, closing: str, after: str, definitions: dict[str, str]) -> tuple[str, str] | None:
-    """The address and title of the link `[label` + `closing`, if it may be live."""
+    """Return the address and title of the link `[label` + `closing`, or None if it must stay text."""
     if "](" in label or "][" in label:
         return None
     if match := _INLINE_TARGET.fullmatch(closing):

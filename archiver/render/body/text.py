@@ -1,16 +1,16 @@
-"""Running text: characters that a page cannot carry, escaping, and bare URLs."""
+"""Prepares text for a page: replaces characters that HTML cannot carry, escapes it, and links bare URLs."""
 
 import re
 
 MAX_LINKS = 1000
-"""In one run of text. Later URLs stay text, so that the markup cannot outgrow the message by much."""
+"""One piece of text gets this many links. Later URLs stay text, so that the markup cannot grow too large."""
 
 REL = 'rel="nofollow ugc noreferrer"'
 
 _CONTROLS = [chr(code) for code in range(32) if code not in b"\t\n"]
 _OVERRIDES = "\u202d\u202e"
 
-# It starts at the colon because a literal start is searched for many times faster.
+# The pattern starts at the colon because Python finds a literal prefix many times faster.
 _URL = re.compile(
     r"://(?:(?<=(https)://)|(?<=(http)://)|(?<=(ftp)://))"
     r'[^\x00-\x20<>"`\x7f-\xa0\u2000-\u206f\u2400-\u241f\u3000-\u303f\uff00-\uffff]+'
@@ -42,14 +42,14 @@ def _with_returns_shown(hunk: re.Match[str]) -> str:
 
 
 def displayable(body: str) -> str:
-    """The text that a page shows for a body, and that the verifier expects there."""
+    """Return the text that a page shows for a body, and that the verifier expects there."""
     if "\r" in body:
         body = _HUNK.sub(_with_returns_shown, body).replace("\r\n", "\n").replace("\r", "\n")
     return visible(body).rstrip(" \t\n").lstrip("\n")
 
 
 def escape(text: str) -> str:
-    """For element content, where `>` is harmless. Mail is full of it."""
+    """Escape an element's content. `>` is harmless there and common in mail, so it stays."""
     return text.replace("&", "&amp;").replace("<", "&lt;")
 
 
@@ -58,7 +58,7 @@ def attribute(text: str) -> str:
 
 
 def linked(text: str) -> str:
-    """Escaped, with each bare URL a link to itself."""
+    """Escape the text, and make each bare URL a link to itself."""
     if "://" not in text:
         return escape(text)
     parts: list[str] = []
@@ -77,7 +77,7 @@ def linked(text: str) -> str:
 
 
 def _without_punctuation(url: str) -> str:
-    """Leave the sentence its full stop, and a bracket that the URL did not open."""
+    """Remove final punctuation from a URL, and any closing bracket that it did not open."""
     for _ in range(4):
         url = url.rstrip(".,;:!?'*")
         opener = _OPENERS.get(url[-1])

@@ -10,16 +10,17 @@ from msgspec.structs import replace
 
 from archiver.format.canonical import decode
 from archiver.format.documents import ImportProvenance, Reference
-from archiver.format.events import Message
+from archiver.format.events import AMENDED_AT, Message
 from archiver.format.fields import parse_time
-from archiver.render import labels, lists, metadata, paths
+from archiver.format.marks import valid_time
+from archiver.render import labels, lists, paths
 from archiver.render.body import render_body
 from archiver.render.body.text import visible
 from archiver.render.outline import outline
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import ID, LINK, OTHER_ID, PATH, TIME
 from archiver.render.tables import REPLY, TITLE, start_of
-from archiver.render.views import ConversationPage, PageLink, Post, RelationshipLink
+from archiver.render.views import ConversationView, PageLink, Post, RelationshipLink
 
 MAX_LINKS = 100
 """A page shows this many relationships from one message, and as many to it."""
@@ -148,7 +149,7 @@ def _read(first: int, page: int, context: PageContext) -> Variables:
         query = "SELECT page, started_at FROM site_pages WHERE conversation = ? ORDER BY page"
         directory = [(href(number), time) for number, time in database.execute(query, (first,))]
     further = database.execute(_FURTHER_CHANNELS, (first, channel)).fetchall() if page == 1 else []
-    conversation = ConversationPage(
+    conversation = ConversationView(
         conversation_id=identifier,
         title=title,
         title_of=title_of,
@@ -176,7 +177,7 @@ def _post(message: Message, sequence: int, time: str) -> Post:
     exact, name, initials, colour = labels.byline(message.author)
     body = render_body(message.body, message.content_type)
     post = Post(message.message_id, sequence, exact, name, initials, colour, time, None, body, [])
-    post.corrected_at = metadata.amended_at(message)
+    post.corrected_at = valid_time((message.metadata or {}).get(AMENDED_AT))
     return post
 
 
@@ -241,7 +242,7 @@ def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
         )
         posts.append(replace(posts[0], title="Sample", links=links, more_links=True, provenance=provenance))
         posts.append(replace(posts[0], parent=parent, depth=1, starts_day=False, continues=True, corrected_at=TIME))
-    only = ConversationPage(
+    only = ConversationView(
         ID, "Sample", ID, LINK, LINK, TIME, False, posts, posts, 1, PATH, PATH, None, None, len(posts), TIME, 1, []
     )
     only.further_channels = [LINK] * full

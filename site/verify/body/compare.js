@@ -1,4 +1,4 @@
-// Whether an element shows a message's body: all of it, nothing else, and where a reader can see it.
+// Checks that an element shows all of a message's body, shows nothing else, and is visible to the reader.
 
 import { compareMarkdown } from "./markdown.js";
 import { comparePlain } from "./plain.js";
@@ -29,7 +29,7 @@ function backgroundBehind(element) {
 
 const words = (text) => text.replace(/[^\p{L}\p{N}]/gu, "");
 
-/** The words that the site's own styles put before an element. */
+/** Returns the words that the site's own styles put before an element. */
 function labelOf(element) {
   if (element.matches("a.image")) return "Image";
   return element.matches("pre[data-language]") ? element.dataset.language : "";

@@ -82,7 +82,7 @@ class Comparison {
     return this.#decoder.decode(this.source.subarray(Math.max(start, 0), end));
   }
 
-  /** The source behind the next piece. */
+  /** Returns the source of the next piece. */
   #take() {
     const start = this.#done;
     this.#done += this.cuts[this.#cutsTaken++] ?? Infinity;

@@ -21,7 +21,7 @@ const LINES_OF = new Map([
   ["span.hunk", /^@@/],
 ]);
 
-/** The quote inside a fold, whose label must say no more than `labelOf` gives for it. */
+/** Returns the quote inside a fold. The fold's label must say no more than `labelOf` returns for it. */
 export function foldedQuote(fold, labelOf) {
   const [summary, quote, ...others] = fold.childNodes;
   if (
@@ -40,7 +40,7 @@ export function foldedQuote(fold, labelOf) {
 
 const linesOf = (text) => text.replace(/\n$/, "").split("\n");
 
-/** The text inside `container`, once its markup is known to add nothing to it. */
+/** Returns the text inside `container`, after checking that its markup adds nothing to it. */
 export function readLines(container) {
   const [links, groups] = [[], []];
   let text = "";

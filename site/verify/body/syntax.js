@@ -1,4 +1,4 @@
-// Which characters of a Markdown source a page may leave out, and where. The twin of archiver/render/body/syntax.py.
+// Defines which characters of a Markdown source a page may leave out, as archiver/render/body/syntax.py does.
 
 import { visible } from "../../text.js";
 import { count } from "./text.js";
@@ -32,7 +32,7 @@ const REFERENCE = /^\](?:\[([^[\]]*)\])?$/;
 const DEFINITION = /(?:^|\n) {0,3}\[([^[\]\n]+)\]:[ \t\n]*<?([^ \t\n<>]+)/g;
 
 /**
- * What each edge's marker says (a number, a language) if `gap` is nothing but the markers of those edges, else null.
+ * Returns each edge's number or language, or null unless `gap` consists of the markers of those edges.
  * A gap is the source between two pieces of content, and `depth` is the number of quotes open before it.
  */
 export function markersIn(gap, edges, depth) {
@@ -65,7 +65,7 @@ function namedCharacter(reference) {
   return new DOMParser().parseFromString(`<p title="${reference}">`, "text/html").querySelector("p").title;
 }
 
-/** With backslash escapes and character references resolved. */
+/** Resolves backslash escapes and character references. */
 export function unescaped(text) {
   return text.replace(ESCAPE, (whole, character, decimal, hexadecimal, name) => {
     if (character || name) return character ?? namedCharacter(whole);
@@ -74,7 +74,7 @@ export function unescaped(text) {
   });
 }
 
-/** The text of a code span, backticks and all, or null if it is none. */
+/** Returns the text inside a code span, which is given with its backticks, or null if it is not a code span. */
 export function codeIn(span, depth, inTable) {
   const [ticks] = /^`*/.exec(span);
   if (!ticks || span.length <= 2 * ticks.length || !span.endsWith(ticks)) return null;
@@ -95,7 +95,7 @@ export function definitionsIn(source) {
   return new Map([...source.matchAll(DEFINITION)].reverse().map((match) => [match[1].toLowerCase(), match[2]]));
 }
 
-/** The address and title of the link `[label` + `closing`, or null if it may not be live. */
+/** Returns the address and title of the link `[label` + `closing`, or null if it must stay text. */
 export function targetOf(label, closing, after, definitions) {
   if (label.includes("](") || label.includes("][")) return null;
   let [target, title] = ["", ""];

@@ -1,4 +1,4 @@
-// Running text on a page. The twin of archiver/render/body/text.py.
+// Checks the text and bare URLs on a page, by the rules of archiver/render/body/text.py.
 
 import { visible } from "../../text.js";
 
@@ -38,7 +38,7 @@ function withReturnsShown(body) {
   return lines.join("\n");
 }
 
-/** The text that a page shows for a body. */
+/** Returns the text that a page shows for a body. */
 export function displayable(body) {
   return trimEnd(visible(withReturnsShown(body).replace(/\r\n?/g, "\n")), " \t\n").replace(/^\n+/, "");
 }
@@ -56,7 +56,7 @@ export function expectText(shown, archived) {
   throw new Difference(`the page has ${around(shown)} where the archive has ${around(archived)}`);
 }
 
-/** `allowed` gives each attribute that the element may have a pattern, so it has no `hidden` or `style`. */
+/** `allowed` maps each permitted attribute to a pattern. Any other, such as `hidden` or `style`, is refused. */
 export function expectAttributes(element, allowed = {}) {
   for (const { name, value } of element.attributes) {
     if (!Object.hasOwn(allowed, name) || !allowed[name].test(value)) {

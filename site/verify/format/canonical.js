@@ -7,7 +7,7 @@ export function expect(holds, problem) {
   if (!holds) throw new Malformed(problem);
 }
 
-/** Runs `check`, and says where in a larger whole its complaint lies. */
+/** Runs `check`, and adds the location to any error that it throws. */
 export function within(place, check) {
   try {
     return check();
@@ -39,7 +39,7 @@ export function decode(bytes, schema) {
   } catch {
     throw new Malformed(text === undefined ? "not valid UTF-8" : "not valid JSON");
   }
-  schema(value, ""); // First, so that `canonical` never meets deep nesting.
+  schema(value, ""); // This comes first, so that `canonical` never meets deep nesting.
   expect(canonical(value) === text, "not canonical JSON");
   return value;
 }
@@ -78,7 +78,7 @@ export function list(schema, least = 0, most = Infinity) {
   };
 }
 
-/** An object with just these fields. `rules` checks what holds between them. */
+/** Makes the schema of an object with exactly these fields. `rules` checks what holds between them. */
 export function object(fields, rules) {
   const entries = Object.entries(fields);
   return (value, name) => {

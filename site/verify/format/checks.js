@@ -1,4 +1,4 @@
-// Each link of the chain from head to event: bytes in, checked value out, or `Malformed`.
+// Checks each link of the chain from head to event. A check takes bytes, and returns a value or throws `Malformed`.
 
 import { sha256Hex } from "../sha256.js";
 import { Malformed, decode, decodeLines, encode, expect } from "./canonical.js";
@@ -15,7 +15,7 @@ function coverageOf({ sequences, manifests }) {
   };
 }
 
-/** How the document above refers to a manifest or a catalog. */
+/** Returns the span by which a parent document refers to a manifest or a catalog. */
 export const spanOf = async (document) => ({ ...(await blobOf(encode(document))), ...coverageOf(document) });
 
 export async function checkBlob(bytes, blob) {
@@ -55,7 +55,7 @@ export function checkCatalog(bytes, span, identity, isLast) {
 
 export const checkManifest = (bytes, span, identity) => checkSpan(checkDocument(bytes, MANIFEST, identity), span);
 
-/** Frames, events and exact membership. The digest is `checkBlob`'s part. */
+/** Checks the frames and events, and that they are exactly those listed. `checkBlob` checks the digest. */
 export function checkSegment(bytes, { sequences }) {
   const records = decodeSegment(bytes);
   for (let i = 0; i < Math.max(records.length, sequences.length); i++) {

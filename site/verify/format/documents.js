@@ -62,7 +62,7 @@ const DATA = {
   "relationship.retracted": object({ relationship_id: uuid, author: optional(text) }),
 };
 
-/** In the order of their type codes, from 1. */
+/** The event types are listed in the order of their type codes, from 1. */
 export const EVENT_TYPES = Object.keys(DATA);
 
 export const EVENT = object(

@@ -18,7 +18,7 @@ export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ?
 export const listed = (words) => new Intl.ListFormat("en-GB").format(words);
 export const size = (bytes) => (bytes < 1e5 ? counted(bytes, "byte") : `${(bytes / 1e6).toFixed(1)} MB`);
 
-/** A live region's content. `state` is for scripts and tests; `tone` is "ok", "bad", "warn" or "plain". */
+/** Builds a live region's content. `state` is for scripts and tests; `tone` is "ok", "bad", "warn" or "plain". */
 export function announce(region, state, tone, heading, ...details) {
   Object.assign(region.dataset, { state, tone });
   fill(region, element("strong", heading), details.some(Boolean) && element("p", ...details));

@@ -1,4 +1,4 @@
-// The proof of one message: its chain in plain words, link by link.
+// Shows the proof of one message, with each link of its chain in plain words.
 
 import { minute } from "../../text.js";
 import { NotInArchive, proveMessage } from "../chain.js";
@@ -131,7 +131,7 @@ export async function showProof(holder, wanted, article, signal) {
     const { compared, differences } = article ? compareWithPage(article, record) : { differences: [] };
     steps.append(...differences.map((difference) => step("bad", "This page", difference)));
     if (article && !differences.length) {
-      // Of the conversation only the id is compared: its heading may come from another message.
+      // Only the conversation's id is compared, because its heading may come from another message.
       const shown = listed(compared.filter((part) => part !== "conversation"));
       steps.append(step("ok", "This page", `The ${shown} shown here are that event's.`));
     }

@@ -1,4 +1,4 @@
-// How an archive stands to a snapshot seen elsewhere or before, in words.
+// Describes how an archive compares with a snapshot that was seen elsewhere or earlier.
 
 import { findChange } from "../../search/changes.js";
 import { standing } from "../checkpoint.js";
@@ -10,7 +10,7 @@ import { counted, number } from "./elements.js";
 const MOST_MESSAGES_READ = 8;
 const RECORDED = { corrected: "a correction", "taken down": "a takedown" };
 
-/** A sentence on what the archive's removals have gained since the snapshot `seen`. */
+/** Describes what the archive's removals have gained since the snapshot `seen`. */
 async function reasonForLineage(archive, seen) {
   const unexplained = "Operators begin a new lineage when they restore an archive, or correct or remove messages.";
   // The lineage is new whether or not the record can be read.
@@ -71,7 +71,7 @@ export function notCompared(error, witness = "your checkpoint") {
   return { state: "unknown", tone: "warn", heading: `Could not compare with ${witness}`, detail: `${error.message}.` };
 }
 
-/** Gives {state, tone, heading, detail}. `witness` names where `seen` came from. The state is one of `standing`'s, or "unknown". */
+/** Returns {state, tone, heading, detail}. `witness` names who saw `seen`. The state is `standing`'s or "unknown". */
 export async function standingInWords(archive, seen, witness = "your checkpoint") {
   try {
     const state = await standing(archive, seen);
