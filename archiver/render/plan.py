@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from archiver.reader.archive import Archive
@@ -54,8 +54,10 @@ class PageTask(NamedTuple):
 
     path: str
     template: str
-    read: Callable[[PageContext], Variables]
-    """Returns the template's variables."""
+    read: Callable[[PageContext], Variables] | None = None
+    """Reads the template's variables from the index and the segments."""
+    known: Variables = {}
+    """Further variables, which planning already knows."""
     segments: Collection[int] = ()
     """The ordinals of the segments from which `read` takes messages."""
     size: int = 2**16
@@ -75,12 +77,3 @@ class PageKind:
     folders: tuple[str, ...] = ()
     """The top-level folders that it writes to. A full build deletes our obsolete files in them."""
     needs_base_url: bool = False
-
-
-def constant(**variables: Any) -> Callable[[PageContext], Variables]:
-    """Return a `PageTask.read` for variables that planning already knows."""
-    return partial(_constant, variables)
-
-
-def _constant(variables: Variables, context: PageContext) -> Variables:
-    return variables

@@ -48,7 +48,8 @@ def build(job: SiteJob, database: sqlite3.Connection) -> Iterator[SiteFile | Obs
 
 
 def _search_files(job: SiteJob, database: sqlite3.Connection, runs: list[IndexRun]) -> Iterator[SiteFile]:
-    from archiver.search.terms import term_files  # This imports numpy, which is slow to load.
+    from archiver.search.shards import encode_days  # These import numpy, which is slow to load.
+    from archiver.search.terms import term_files
 
     with closing(term_files(runs, lambda run: _texts(job, database, run), job.jobs, job.segments.scratch)) as built:
         for done, (run, shards) in enumerate(built, 1):
@@ -58,7 +59,7 @@ def _search_files(job: SiteJob, database: sqlite3.Connection, runs: list[IndexRu
                 yield SiteFile(f"{run.folder}places-{number}.bin", data)
             query = "SELECT substr(occurred_at, 1, 10) FROM messages WHERE sequence BETWEEN ? AND ? ORDER BY sequence"
             days = map(itemgetter(0), database.execute(query, run.sequences))
-            yield SiteFile(f"{run.folder}days.bin", slots.encode_days(days))
+            yield SiteFile(f"{run.folder}days.bin", encode_days(days))
 
 
 def _texts(job: SiteJob, database: sqlite3.Connection, run: IndexRun) -> Iterator[SegmentText]:

@@ -73,8 +73,9 @@ def _render_in_worker(index: Path, site: Site, overrides: Mapping[str, str], bat
 
 def _render(database: sqlite3.Connection, renderer: Renderer, batch: _Batch) -> list[SiteFile]:
     with closing(MessageReader(batch.segment_paths)) as messages:
-        context = PageContext(database, messages)
-        return [
-            SiteFile(task.path, renderer.render(task.path, task.template, task.read(context)) + task.trailer.encode())
-            for task in batch.tasks
-        ]
+        context, files = PageContext(database, messages), []
+        for task in batch.tasks:
+            variables = {**task.known, **task.read(context)} if task.read else task.known
+            data = renderer.render(task.path, task.template, variables)
+            files.append(SiteFile(task.path, data + task.trailer.encode()))
+        return files

@@ -1,13 +1,14 @@
-"""Gathers a run's postings in a scratch file, and encodes them as shards, a few at a time."""
+"""Encodes a run's days and postings. The postings wait in a scratch file, and become shards a few at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BufferedRandom
+from itertools import groupby
 from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
 
-from archiver.search.listing import SearchRun
+from archiver.search.listing import SearchRun, day_number
 from archiver.search.postings import LOW_BITS, Postings
 from archiver.search.slots import slotted
 
@@ -83,3 +84,15 @@ def _varints(values: Postings) -> tuple[NDArray[np.intp], bytes]:
         values, places = values.take(more) >> np.uint64(7), places.take(more) + 1
     data[offsets[1:] - 1] &= 127
     return offsets, data.tobytes()
+
+
+def encode_days(days: Iterable[str]) -> bytes:
+    """Encode each message's day. A series of messages on one day becomes the step from the last day, and a count."""
+    values, before = [], 0
+    for text, series in groupby(days):
+        day, count = day_number(text), sum(1 for _ in series)
+        step = 2 * (day - before) if day >= before else 2 * (before - day) - 1
+        values += [2 * step] if count == 1 else [2 * step + 1, count]
+        before = day
+    _, data = _varints(np.array(values, np.uint64))
+    return slotted([len(data)], data)

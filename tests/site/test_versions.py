@@ -27,7 +27,7 @@ from tests.support.places import tree
 RECORDED = {
     ("INDEX_VERSION", 1): "a575f67644e1cc8f",
     ("SEARCH_VERSION", 1): "2891eee636d83a3c",
-    ("PAGES_VERSION", 1): "c599241be4b8eedd",
+    ("PAGES_VERSION", 1): "0a6a3f197123ad3a",
 }
 
 SEARCH = ("search/", "lookup/", "search-index.txt")

@@ -24,10 +24,10 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
     replaced_at = first and first.snapshot.published_at
     known = {"snapshot": archive.snapshot, "snapshot_sha256": archive.blob.sha256, "replaced_at": replaced_at}
     note = first and lineage.NOTE.format(first.identity.history_lineage, first.blob.sha256, first.blob.byte_count)
-    yield PageTask(paths.ABOUT, "about.html", partial(_read, known, list(archive.removals())), trailer=note or "")
+    yield PageTask(paths.ABOUT, "about.html", partial(_read, list(archive.removals())), known, trailer=note or "")
 
 
-def _read(known: Variables, removals: list[documents.Removal], context: PageContext) -> Variables:
+def _read(removals: list[documents.Removal], context: PageContext) -> Variables:
     database = context.database
     amended = database.execute("SELECT message_id, amended_at FROM messages WHERE amended_at IS NOT NULL")
     corrected = {message_id: time for message_id, time in amended if valid_time(time)}
@@ -40,7 +40,6 @@ def _read(known: Variables, removals: list[documents.Removal], context: PageCont
     segment_count, byte_count = database.execute("SELECT count(*), total(byte_count) FROM segments").fetchone()
     rows = database.execute(f"SELECT {_SEGMENT_COLUMNS} FROM segments ORDER BY ordinal DESC LIMIT {SEGMENTS}")
     return {
-        **known,
         "segments": [dict(zip(_SEGMENT_COLUMNS.split(", "), row, strict=True)) for row in rows],
         "segment_count": segment_count,
         "byte_count": int(byte_count),

@@ -97,8 +97,9 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
         {"since": update.since},
     )
     for done, (first, page, identifier, size, ordinals) in enumerate(rows, 1):
-        path, segments = paths.conversation(identifier, page), list(map(int, ordinals.split(",")))
-        yield PageTask(path, "conversation.html", partial(_read, first, page), segments, size + _EMPTY_PAGE_BYTES)
+        path, read = paths.conversation(identifier, page), partial(_read, first, page)
+        segments = list(map(int, ordinals.split(",")))
+        yield PageTask(path, "conversation.html", read, segments=segments, size=size + _EMPTY_PAGE_BYTES)
         update.progress.step("writing conversation pages", done, total)
 
 

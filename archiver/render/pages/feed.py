@@ -24,12 +24,9 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
             " CROSS JOIN site_placement p USING (sequence) CROSS JOIN messages m USING (sequence)"
             " CROSS JOIN site_conversations c ON c.first_sequence = p.conversation ORDER BY p.sequence DESC"
         ).fetchall()
-        known = {
-            "feed_id": uuid.uuid5(uuid.UUID(update.archive.identity.corpus_id), path),
-            "title": title,
-            "page": page,
-        }
-        return PageTask(path, "feed.atom", partial(_read, known, latest), segments={row[0] for row in latest})
+        feed_id = uuid.uuid5(uuid.UUID(update.archive.identity.corpus_id), path)
+        known = {"feed_id": feed_id, "title": title, "page": page}
+        return PageTask(path, "feed.atom", partial(_read, latest), known, segments={row[0] for row in latest})
 
     site_title = labels.site_title(update.settings.title)
     yield task(paths.SITE_FEED, site_title, "index.html", "messages", SITE_ENTRIES)
@@ -38,7 +35,7 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
         yield task(paths.channel_feed(name), title, paths.channel(name), table, CHANNEL_ENTRIES)
 
 
-def _read(known: Variables, latest: list[Any], context: PageContext) -> Variables:
+def _read(latest: list[Any], context: PageContext) -> Variables:
     entries = []
     for segment, offset, length, page, first, conversation_title in latest:
         event = context.messages.read(segment, offset, length)
@@ -47,10 +44,9 @@ def _read(known: Variables, latest: list[Any], context: PageContext) -> Variable
         title = title or ("" if event.sequence == first else "Re: ") + labels.title(conversation_title)
         body = message.body if len(message.body) <= BODY_LENGTH else f"{message.body[:BODY_LENGTH]}…"
         path, html = paths.message(message.conversation_id, page, message.message_id), _html(body, message.content_type)
-        entries.append(
-            FeedEntry(message.message_id, title, labels.author(message.author), event.occurred_at, path, html)
-        )
-    return {**known, "entries": entries, "updated": max((entry.occurred_at for entry in entries), default=_NEVER)}
+        author = labels.author(message.author)
+        entries.append(FeedEntry(message.message_id, title, author, event.occurred_at, path, html))
+    return {"entries": entries, "updated": max((entry.occurred_at for entry in entries), default=_NEVER)}
 
 
 def _html(body: str, content_type: str) -> str:

@@ -7,7 +7,7 @@ page for each, but no more than would make it about ten times as long as it is.
 from collections.abc import Iterator
 
 from archiver.render import paths, samples
-from archiver.render.plan import PageKind, PageTask, SiteUpdate, constant
+from archiver.render.plan import PageKind, PageTask, SiteUpdate
 
 _GROWN = """
 SELECT c.conversation_id, c.pages, c.messages, c.bytes, min(p.page) - 1, count(*), sum(m.length)
@@ -28,8 +28,8 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
     for identifier, pages, messages, size, pages_before, new_messages, new_size in grown:
         written = max(pages, last_spare(pages_before, messages - new_messages, size - new_size))
         for page in range(written + 1, last_spare(pages, messages, size) + 1):
-            variables = constant(first=paths.conversation_file(identifier))
-            yield PageTask(paths.conversation(identifier, page), "moved.html", variables, size=2000)
+            known = {"first": paths.conversation_file(identifier)}
+            yield PageTask(paths.conversation(identifier, page), "moved.html", known=known, size=2000)
 
 
 KIND = PageKind(plan, lambda full: [("moved.html", {"first": samples.PATH})], folders=("c/",))

@@ -1,7 +1,6 @@
 """The home page. It shows the totals of the whole site, so every run renders it."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from archiver.render import lists, samples
 from archiver.render.chart import activity, chart_of
@@ -13,10 +12,11 @@ BUSIEST_CHANNELS = 12
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
     replaced_at = update.first_snapshot.snapshot.published_at if update.first_snapshot else None
-    yield PageTask("index.html", "home.html", partial(_read, bool(update.archive.snapshot.supersedes), replaced_at))
+    known = {"is_replaced": bool(update.archive.snapshot.supersedes), "replaced_at": replaced_at}
+    yield PageTask("index.html", "home.html", _read, known)
 
 
-def _read(is_replaced: bool, replaced_at: str | None, context: PageContext) -> Variables:
+def _read(context: PageContext) -> Variables:
     database = context.database
     channel_count, first_at, last_at, conversation_count, author_count = database.execute(
         "SELECT count(*), min(first_at), max(last_at),"
@@ -35,8 +35,6 @@ def _read(is_replaced: bool, replaced_at: str | None, context: PageContext) -> V
         "chart": chart_of(database, ALL_CHANNELS),
         "entries": lists.recent_conversations(database, ALL_CHANNELS),
         "years": lists.calendar(busiest[0][0], months) if channel_count == 1 else {},
-        "is_replaced": is_replaced,
-        "replaced_at": replaced_at,
     }
 
 

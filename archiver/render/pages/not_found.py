@@ -12,7 +12,7 @@ from urllib.parse import quote, urlsplit
 
 from markupsafe import Markup
 
-from archiver.render.plan import PageKind, PageTask, SiteUpdate, constant
+from archiver.render.plan import PageKind, PageTask, SiteUpdate
 from archiver.render.templating import policy
 
 
@@ -23,7 +23,8 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
     script = (files("archiver") / "templates" / "404.js").read_text(encoding="utf-8")
     allowed = policy(scripts=f"'self' 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'")
     root = "/" + quote(urlsplit(update.settings.base_url or "").path.lstrip("/"), safe="/%")
-    yield PageTask("404.html", "404.html", constant(root=root, canonical=None, policy=allowed, script=Markup(script)))
+    known = {"root": root, "canonical": None, "policy": allowed, "script": Markup(script)}
+    yield PageTask("404.html", "404.html", known=known)
 
 
 # The page is not a fixed path, because the operator may have their own.

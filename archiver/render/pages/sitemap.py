@@ -5,7 +5,7 @@ from functools import partial
 from math import ceil
 
 from archiver.render import paths
-from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables, constant
+from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 
 INDEX = "sitemap.xml"
 TOP = "sitemap-top.xml"
@@ -22,8 +22,8 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
             sitemaps.append(f"{folder}/sitemap-{part}.xml")
             if published < min(part * ENTRIES, count):
                 yield PageTask(sitemaps[-1], "sitemap.xml", partial(read, (part - 1) * ENTRIES))
-    yield PageTask(TOP, "sitemap.xml", constant(pages=["index.html", paths.ABOUT, paths.channel_directory()]))
-    yield PageTask(INDEX, "sitemap-index.xml", constant(sitemaps=sitemaps))
+    yield PageTask(TOP, "sitemap.xml", known={"pages": ["index.html", paths.ABOUT, paths.channel_directory()]})
+    yield PageTask(INDEX, "sitemap-index.xml", known={"sitemaps": sitemaps})
 
 
 def _read_conversations(after: int, context: PageContext) -> Variables:

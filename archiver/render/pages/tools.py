@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables, constant
+from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.templating import policy
 
 SUGGESTED_CHANNELS = 500
@@ -12,7 +12,7 @@ _PATHS = ("verify.html", "search.html", "lookup.html")
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
     yield from (PageTask(path, path, _read_channel_names) for path in ("search.html", "lookup.html"))
     if update.is_full_build:  # The verifier can check a mirror, so its page may connect to any host.
-        yield PageTask("verify.html", "verify.html", constant(policy=policy(connections="'self' http: https:")))
+        yield PageTask("verify.html", "verify.html", known={"policy": policy(connections="'self' http: https:")})
 
 
 def _read_channel_names(context: PageContext) -> Variables:
