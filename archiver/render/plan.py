@@ -56,7 +56,7 @@ class PageTask(NamedTuple):
     template: str
     read: Callable[[PageContext], Variables] | None = None
     """Reads the template's variables from the index and the segments."""
-    known: Variables = {}
+    known: Variables = {}  # noqa: RUF012
     """Further variables, which planning already knows."""
     segments: Collection[int] = ()
     """The ordinals of the segments from which `read` takes messages."""
