@@ -89,7 +89,8 @@ class Deadline:
                 self._socket.close()
             self._library_socket = library_socket
             self._socket = library_socket and socket.socket(fileno=socket.dup(library_socket.fileno()))
-            if self._socket:  # The system would otherwise take in megabytes of an upload at once, and hide its pace.
+            # The system would take in megabytes of an upload at once, and hide its pace. Some Pythons lack the option.
+            if self._socket and hasattr(socket, "TCP_NOTSENT_LOWAT"):
                 self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2 * STEP_BYTES)
 
 

@@ -68,6 +68,7 @@ def test_a_source_that_lacks_the_events_is_no_obstacle(cli, export, out, name):
 
 
 @pytest.mark.parametrize("kind", ["pipe", "corpus"])
+@pytest.mark.slow
 def test_other_sources_mend_a_bucket(cli, export, new_place, tmp_path, kind):
     cli.ok("publish", export(FIRST, removals=REMOVALS), bucket := new_place("moto"), "--no-site")
     end = end_of(bucket)
