@@ -222,7 +222,7 @@ class Head(Identity, frozen=True, kw_only=True):
     snapshot: Blob
 
 
-class Checkpoint(Identity, frozen=True, kw_only=True):
+class ArchiveCheckpoint(Identity, frozen=True, kw_only=True):
     checkpoint_version: Literal[1]
     sequence: Position
     snapshot: Snapshot
@@ -242,8 +242,8 @@ def head_of(snapshot: Snapshot) -> Head:
     )
 
 
-def checkpoint_of(snapshot: Snapshot) -> Checkpoint:
-    return Checkpoint(
+def checkpoint_of(snapshot: Snapshot) -> ArchiveCheckpoint:
+    return ArchiveCheckpoint(
         checkpoint_version=1,
         corpus_id=snapshot.corpus_id,
         history_lineage=snapshot.history_lineage,

@@ -7,15 +7,17 @@ import msgspec
 
 from archiver.errors import HistoryDiscontinuity, InvalidInput
 from archiver.format.canonical import DECODING_ERRORS, encode, in_words
-from archiver.format.documents import MAX_OBJECT_BYTES, Checkpoint, checkpoint_of, expect_identity
+from archiver.format.documents import MAX_OBJECT_BYTES, ArchiveCheckpoint, checkpoint_of, expect_identity
 from archiver.reader.archive import Archive
 from archiver.runtime.files import write_whole
 
 
-def load_checkpoint(path: Path) -> Checkpoint | None:
+def load_checkpoint(path: Path) -> ArchiveCheckpoint | None:
     try:
         with path.open("rb") as file:
-            return msgspec.json.decode(file.read(MAX_OBJECT_BYTES).removeprefix(codecs.BOM_UTF8), type=Checkpoint)
+            return msgspec.json.decode(
+                file.read(MAX_OBJECT_BYTES).removeprefix(codecs.BOM_UTF8), type=ArchiveCheckpoint
+            )
     except FileNotFoundError:
         return None
     except DECODING_ERRORS as error:
@@ -25,7 +27,7 @@ def load_checkpoint(path: Path) -> Checkpoint | None:
         ) from None
 
 
-def prove_continuity(archive: Archive, checkpoint: Checkpoint, path: Path) -> None:
+def prove_continuity(archive: Archive, checkpoint: ArchiveCheckpoint, path: Path) -> None:
     there, snapshot = archive.store.location, archive.snapshot
     expect_identity(there, snapshot, checkpoint.corpus_id, checkpoint.history_lineage)
     if snapshot.at < checkpoint.sequence:
@@ -40,6 +42,6 @@ def prove_continuity(archive: Archive, checkpoint: Checkpoint, path: Path) -> No
         )
 
 
-def save_checkpoint(archive: Archive, earlier: Checkpoint | None, path: Path) -> None:
+def save_checkpoint(archive: Archive, earlier: ArchiveCheckpoint | None, path: Path) -> None:
     if (checkpoint := checkpoint_of(archive.snapshot)) != earlier:
         write_whole(path, encode(checkpoint))

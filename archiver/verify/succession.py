@@ -1,7 +1,7 @@
 """Finds an earlier state of an archive, against which an auditor can see what a new lineage changed."""
 
 from archiver.errors import HistoryDiscontinuity, HistoryLineageMismatch
-from archiver.format.documents import Checkpoint, expect_identity
+from archiver.format.documents import ArchiveCheckpoint, expect_identity
 from archiver.history.difference.accounting import compare
 from archiver.history.difference.report import Difference
 from archiver.reader.archive import Archive, BadObject
@@ -26,7 +26,7 @@ def compare_with_copy(archive: Archive, copy: Archive) -> Difference | None:
     return None
 
 
-def check_lineage(archive: Archive, saved: Checkpoint, copy: Archive | None) -> None:
+def check_lineage(archive: Archive, saved: ArchiveCheckpoint, copy: Archive | None) -> None:
     """Refuses a lineage other than the checkpoint's, and shows what changed if the old events can still be had."""
     try:
         expect_identity(archive.store.location, archive.snapshot, saved.corpus_id, saved.history_lineage)

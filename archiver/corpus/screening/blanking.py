@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from archiver.errors import InvalidInput
 from archiver.format.documents import ImportProvenance
-from archiver.format.events import Message, Relationship, Retraction
+from archiver.format.events import BLANKED, Message, Relationship, Retraction
 from archiver.format.marks import DELETED_BODY, MARKS, WITHHELD_BODY
 
 LOOSE_FROM = 8
@@ -72,7 +72,7 @@ class Secrets:
                 metadata[key] = value
             elif self.blank(key) == key:
                 metadata[key] = self.blank(value)
-        return replace(
+        blanked = replace(
             message,
             author=self.blank(message.author),
             body=self.blank(message.body),
@@ -80,6 +80,11 @@ class Secrets:
             channel=self._optional(message.channel),
             metadata=metadata or (None if message.metadata else message.metadata),
         )
+        # A dropped key leaves no mark, and a listed message that shows none would look like a removal never made.
+        shows_no_mark = blanked != message == replace(blanked, metadata=message.metadata) and (
+            metadata.items() <= (message.metadata or {}).items()
+        )
+        return replace(blanked, metadata=metadata | {BLANKED: "true"}) if shows_no_mark else blanked
 
     def from_provenance(self, provenance: ImportProvenance) -> ImportProvenance:
         return replace(
