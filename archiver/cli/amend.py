@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from archiver.cli.import_report import LISTED, reading_lines, report_fields, section
+from archiver.cli.options import yes_option
 from archiver.cli.output import (
     confirm,
     counted,
@@ -30,7 +31,7 @@ _COMPARED_LINES = 2000
 
 @click.command("amend")
 @source_options
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@yes_option
 def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: bool) -> None:
     """Read sources again, and correct the messages that the corpus has of them.
 

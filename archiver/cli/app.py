@@ -9,13 +9,13 @@ from importlib import import_module
 import click
 
 from archiver import __version__
-from archiver.cli.output import print_json, warn
+from archiver.cli.output import one_line, print_json, warn
 from archiver.cli.process import CtrlC, OutputFailed, guard_standard_streams
-from archiver.cli.verbose import VERBOSE, stop_logging
 from archiver.errors import ArchiverError, Unavailable
-from archiver.runtime.parallel import tune_interpreter
+from archiver.runtime.parallel import WORKER_SETUP, tune_interpreter
 
 # Each module of these names defines `command`, and imports its job only when it runs, so that --help is quick.
+# Every command also gets --verbose, and --json, whose value it takes as `as_json`.
 COMMANDS = (
     "import", "amend", "publish", "preview", "verify", "mirror", "status", "show", "export", "prune", "sidecar",
     "backup", "restore", "fork", "import-message", "remove", "serve", "token",
@@ -25,7 +25,41 @@ COMMANDS = (
 _INTERRUPTED = 130
 _READER_GONE = 141
 
-_log = logging.getLogger("archiver.cli")
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(one_line(self.format(record)))
+
+
+# --verbose leaves other libraries' loggers off, because those of boto3 and urllib3 would show credentials.
+_log = logging.getLogger("archiver")
+_handler = _StandardError()
+_handler.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s"))
+
+
+def _log_to_standard_error() -> None:
+    _log.addHandler(_handler)
+    _log.setLevel(logging.DEBUG)
+
+
+def _start_logging(context: click.Context, parameter: click.Parameter, verbose: bool) -> None:
+    if verbose:
+        _log_to_standard_error()
+        WORKER_SETUP.add(_log_to_standard_error)
+
+
+def _stop_logging() -> None:
+    if _handler in _log.handlers:
+        _log.removeHandler(_handler)
+        _log.setLevel(logging.NOTSET)
+        WORKER_SETUP.remove(_log_to_standard_error)
+
+
+_VERBOSE = click.Option(
+    ["-v", "--verbose"], is_flag=True, expose_value=False, callback=_start_logging,
+    help="Log each stage and storage call on standard error.",
+)  # fmt: skip
+_JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object.")
 
 
 class _Commands(click.Group):
@@ -37,12 +71,12 @@ class _Commands(click.Group):
             return None
         module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
         command: click.Command = import_module(f"archiver.cli.{module}").command
-        if VERBOSE not in command.params:
-            command.params.append(VERBOSE)
+        if _JSON not in command.params:
+            command.params += _JSON, _VERBOSE
         return command
 
 
-@click.group(cls=_Commands, params=[VERBOSE], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, params=[_VERBOSE], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="archiver")
 def archiver() -> None:
     """Publish conversations as a public archive that anyone can browse, mirror and check."""
@@ -53,7 +87,7 @@ def run(arguments: list[str]) -> int:
     try:
         status = archiver.main(arguments, "archiver", standalone_mode=False, max_content_width=100)
         sys.stdout.flush()
-        _log.info("archiver %s has finished", __version__)
+        _log.getChild("cli").info("archiver %s has finished", __version__)
         return status if isinstance(status, int) else 0
     except click.ClickException as error:
         if "--json" in arguments:
@@ -74,7 +108,7 @@ def run(arguments: list[str]) -> int:
         _print_failure(failure, "--json" in arguments)
         return failure.exit_status
     finally:
-        stop_logging()
+        _stop_logging()
 
 
 def _print_failure(failure: ArchiverError, as_json: bool) -> None:

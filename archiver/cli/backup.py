@@ -1,13 +1,11 @@
 import click
 
-from archiver.cli.options import json_option
 from archiver.cli.output import report_at, terminal_progress
 
 
 @click.command("backup")
 @click.argument("corpus")
 @click.argument("file")
-@json_option
 def command(corpus: str, file: str, as_json: bool) -> None:
     """Take a checked, consistent copy of a live corpus.
 

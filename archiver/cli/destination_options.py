@@ -1,16 +1,14 @@
 """The options and the report that `publish` and `mirror` share."""
 
-from collections.abc import Callable
-from functools import reduce, wraps
-from typing import TYPE_CHECKING, NamedTuple
+from functools import wraps
+from typing import TYPE_CHECKING
 
 import click
 
-from archiver.cli.options import jobs_option, json_option
+from archiver.cli.options import Command, jobs_option, option_group
 from archiver.cli.output import counted, size
 
 if TYPE_CHECKING:
-    from archiver.publish.destination.settings import SiteOptions
     from archiver.publish.destination.transfer import Tally
 
 single_writer_option = click.option(
@@ -21,7 +19,7 @@ wait_option = click.option(
     help="How long to wait for another run.",
 )  # fmt: skip
 
-_OPTIONS = (
+_options = option_group(
     click.option("--no-site", is_flag=True, help="Write the archive only, and no pages."),
     click.option("--title", help="The site's title. Remembered at DEST; '' drops it."),
     click.option("--base-url", metavar="URL", help="The site's public address. Remembered; '' drops it."),
@@ -30,33 +28,24 @@ _OPTIONS = (
     single_writer_option,
     wait_option,
     jobs_option,
-    json_option,
 )
 
 
-class DestinationArguments(NamedTuple):
-    site: "SiteOptions"
-    single_writer: bool
-    wait: float
-    jobs: int
-
-
-def destination_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the shared options. The command receives `as_json`, and the others as `DestinationArguments` in `shared`."""
+def destination_options(command: Command) -> Command:
+    """Give the command `single_writer`, `wait` and `jobs`, and the other options as one `SiteOptions` named `site`."""
 
     @wraps(command)
-    def with_shared(
-        no_site: bool, rebuild_site: bool, title: str | None, base_url: str | None, theme: str | None,
-        single_writer: bool, wait: float, jobs: int, **own: object,
-    ) -> None:  # fmt: skip
+    def with_site(
+        no_site: bool, rebuild_site: bool, title: str | None, base_url: str | None, theme: str | None, **others: object
+    ) -> None:
         from archiver.publish.destination.settings import SiteOptions
 
         if no_site and rebuild_site:
             raise click.UsageError("--no-site and --rebuild-site contradict each other.")
         site = SiteOptions(enabled=not no_site, rebuild=rebuild_site, title=title, base_url=base_url, theme=theme)
-        command(shared=DestinationArguments(site, single_writer, wait, jobs), **own)
+        command(site=site, **others)
 
-    return reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), with_shared)
+    return _options(with_site)
 
 
 def tally_text(tally: "Tally") -> str:

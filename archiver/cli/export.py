@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from archiver.cli.options import POSITION, UUID, corpus_id_option, json_option, lineage_option
+from archiver.cli.options import POSITION, UUID, identity_options
 from archiver.cli.output import counted, report_at, terminal_progress
 from archiver.errors import InvalidInput
 
@@ -22,9 +22,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--state", type=_PATH, metavar="DIR", help="Write conversations, messages and standing relationships.")
 @click.option("--segments", type=_PATH, metavar="DIR", help="Write portable segments with their sidecars.")
 @click.option("--superseded", type=UUID, metavar="LINEAGE", help="Export this lineage, which the archive replaced.")
-@corpus_id_option
-@lineage_option
-@json_option
+@identity_options
 def command(
     location: str, after: int, at: int | None, output: Path | None, state: Path | None, segments: Path | None,
     superseded: str | None, corpus_id: str | None, lineage: str | None, as_json: bool,

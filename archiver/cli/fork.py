@@ -1,6 +1,6 @@
 import click
 
-from archiver.cli.options import POSITION, attested_corpus_id_option, attested_lineage_option, json_option
+from archiver.cli.options import POSITION, attested_identity_options
 from archiver.cli.output import report_at, terminal_progress
 
 
@@ -9,9 +9,7 @@ from archiver.cli.output import report_at, terminal_progress
 @click.argument("corpus")
 @click.option("--through", type=POSITION, metavar="N", help="Copy events up to this sequence.  [default: all]")
 @click.option("--context", metavar="TEXT", help="Why the fork was made. It is public, and can never change.")
-@attested_corpus_id_option
-@attested_lineage_option
-@json_option
+@attested_identity_options
 def command(
     origin: str, corpus: str, through: int | None, context: str | None, corpus_id: str | None, lineage: str | None,
     as_json: bool,

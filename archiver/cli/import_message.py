@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from archiver.cli.options import UUID, json_option
+from archiver.cli.options import UUID
 from archiver.cli.output import report_at
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 @click.option("--channel", metavar="NAME", help="The new message's channel.")
 @click.option("--corpus-id", type=UUID, help="Refuse any other corpus at FROM; attest an export without identity.")
 @click.option("--lineage", type=UUID, help="Refuse any other lineage at FROM; attest an export without identity.")
-@json_option
 def command(
     corpus: str, origin: str, message_id: str, importer: str, operation_token: str, mode: "ContentMode",
     body_file: str | None, content_type: "ContentType | None", conversation: str | None, title: str | None,
@@ -58,7 +57,7 @@ def command(
         else "Recorded as unverified: only an archive has a manifest to prove the source message against."
     )
     text = (
-        f"{'Already imported' if done.repeated else 'ImportedMessage'} as message {event.data.message_id}, at sequence "
+        f"{'Already imported' if done.repeated else 'Imported'} as message {event.data.message_id}, at sequence "
         f"{event.sequence}, from message {provenance.source.message_id} of corpus {provenance.source.corpus_id}.\n"
         f"{verdict}"
     )

@@ -1,10 +1,14 @@
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
-from archiver.cli.destination_options import DestinationArguments, destination_options, tally_text
-from archiver.cli.options import UUID, corpus_id_option, lineage_option
+from archiver.cli.destination_options import destination_options, tally_text
+from archiver.cli.options import UUID, identity_options
 from archiver.cli.output import counted, report_at, terminal_progress
+
+if TYPE_CHECKING:
+    from archiver.publish.destination.settings import SiteOptions
 
 
 @click.command("mirror")
@@ -13,12 +17,11 @@ from archiver.cli.output import counted, report_at, terminal_progress
 @click.option("--history", is_flag=True, help="Also copy every earlier snapshot.")
 @click.option("--accept-lineage", type=UUID, metavar="LINEAGE", help="Follow the origin into this new lineage.")
 @click.option("--repair", is_flag=True, help="Check every object and page at DEST, and mend them from the origin.")
-@corpus_id_option
-@lineage_option
+@identity_options
 @destination_options
 def command(
     location: str, dest: str, history: bool, accept_lineage: str | None, repair: bool, corpus_id: str | None,
-    lineage: str | None, shared: DestinationArguments, as_json: bool,
+    lineage: str | None, site: "SiteOptions", single_writer: bool, wait: float, jobs: int, as_json: bool,
 ) -> None:  # fmt: skip
     """Copy an archive, with proof that its history only grew.
 
@@ -30,9 +33,9 @@ def command(
 
     options = MirrorOptions(
         history=history, accept_lineage=accept_lineage, repair=repair, corpus_id=corpus_id, lineage=lineage,
-        site=shared.site, jobs=shared.jobs, wait=shared.wait,
+        site=site, jobs=jobs, wait=wait,
     )  # fmt: skip
-    origin, store = open_read_store(location), open_store(dest, shared.single_writer)
+    origin, store = open_read_store(location), open_store(dest, single_writer)
     with terminal_progress() as progress:
         done = mirror(origin, store, options, progress)
     if done.stale_at is not None:

@@ -1,10 +1,24 @@
 """Options and argument types that several commands share."""
 
 import re
+from collections.abc import Callable
 
 import click
 
 from archiver.runtime.parallel import all_cores
+
+Command = Callable[..., None]
+
+
+def option_group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Make one decorator that adds all of these options and arguments, in this order."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def _uuid(value: str) -> str:
@@ -18,13 +32,15 @@ UUID = click.types.FuncParamType(_uuid)
 UUID.name = "uuid"
 POSITION = click.IntRange(0, 2**53 - 1)
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 jobs_option = click.option(
     "--jobs", type=click.IntRange(1), metavar="N", default=all_cores, help="Cores to use.  [default: all]"
 )
-corpus_id_option = click.option("--corpus-id", type=UUID, help="Refuse any other corpus.")
-lineage_option = click.option("--lineage", type=UUID, help="Refuse any other lineage.")
-_ATTEST = "attest an export that has no identity line."
-attested_corpus_id_option = click.option("--corpus-id", type=UUID, help=f"Refuse any other corpus; {_ATTEST}")
-attested_lineage_option = click.option("--lineage", type=UUID, help=f"Refuse any other lineage; {_ATTEST}")
+identity_options = option_group(
+    click.option("--corpus-id", type=UUID, help="Refuse any other corpus."),
+    click.option("--lineage", type=UUID, help="Refuse any other lineage."),
+)
+attested_identity_options = option_group(
+    click.option("--corpus-id", type=UUID, help="Refuse any other corpus; attest an export that has no identity line."),
+    click.option("--lineage", type=UUID, help="Refuse any other lineage; attest an export that has no identity line."),
+)
 yes_option = click.option("--yes", is_flag=True, help="Do not ask.")

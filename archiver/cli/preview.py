@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from archiver.cli.options import json_option
 from archiver.cli.output import position_fields, report
 from archiver.errors import Unavailable
 
@@ -14,7 +13,6 @@ _USUAL_PORT = 8000
 @click.command("preview")
 @click.argument("directory", metavar="DIR")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="[default: 8000, or any free one]")
-@json_option
 def command(directory: str, port: int | None, as_json: bool) -> None:
     """Serve a published directory on loopback."""
     from archiver.reader.archive import Archive, read_head

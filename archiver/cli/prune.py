@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from archiver.cli.destination_options import single_writer_option, wait_option
-from archiver.cli.options import jobs_option, json_option
+from archiver.cli.options import jobs_option
 from archiver.cli.output import counted, position_fields, report, size, terminal_progress
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 @single_writer_option
 @wait_option
 @jobs_option
-@json_option
 def command(dest: str, dry_run: bool, single_writer: bool, wait: float, jobs: int, as_json: bool) -> None:
     """Delete the objects that dead runs left.
 

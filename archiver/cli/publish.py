@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from archiver.cli.destination_options import DestinationArguments, destination_options, tally_text
-from archiver.cli.options import UUID, attested_corpus_id_option, attested_lineage_option
+from archiver.cli.destination_options import destination_options, tally_text
+from archiver.cli.options import UUID, attested_identity_options
 from archiver.cli.output import counted, report_at, terminal_progress
 from archiver.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from archiver.history.sources.source import Source
+    from archiver.publish.destination.settings import SiteOptions
 
 
 @click.command("publish")
@@ -20,12 +21,11 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Check the source and say what is new, but write nothing.")
 @click.option("--repair", is_flag=True, help="Check every object and page at DEST, and mend them from the source.")
 @click.option("--supersede", type=UUID, metavar="LINEAGE", help="Replace this lineage at DEST with the source's.")
-@attested_corpus_id_option
-@attested_lineage_option
+@attested_identity_options
 @destination_options
 def command(
     source: str, dest: str, dry_run: bool, repair: bool, supersede: str | None, corpus_id: str | None,
-    lineage: str | None, shared: DestinationArguments, as_json: bool,
+    lineage: str | None, site: "SiteOptions", single_writer: bool, wait: float, jobs: int, as_json: bool,
 ) -> None:  # fmt: skip
     """Publish new events as an archive and a site.
 
@@ -49,10 +49,8 @@ def command(
 
     if repair and dry_run:
         raise click.UsageError("--repair and --dry-run contradict each other. `archiver verify` only names the damage.")
-    options = PublishOptions(
-        dry_run=dry_run, repair=repair, supersede=supersede, site=shared.site, jobs=shared.jobs, wait=shared.wait
-    )
-    store = open_store(dest, shared.single_writer)
+    options = PublishOptions(dry_run=dry_run, repair=repair, supersede=supersede, site=site, jobs=jobs, wait=wait)
+    store = open_store(dest, single_writer)
     with terminal_progress() as progress:
         done = publish(opened, store, options, progress)
     events = counted(done.tally.new_events, "new event")

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from archiver.cli.options import UUID, json_option, yes_option
+from archiver.cli.options import UUID, yes_option
 from archiver.cli.output import confirm, counted, one_line, report_at, supersede_advice, terminal_progress
 
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ _CONSEQUENCES = (
 @click.option(
     "--wait", type=click.FloatRange(0), default=300, metavar="SECONDS", help="How long to wait for other runs."
 )
-@json_option
 def command(
     corpus: str, message_ids: tuple[str, ...], authors: tuple[str, ...], texts: tuple[str, ...], text_file: str | None,
     reason: str, keep_quotes: bool, bar: bool, yes: bool, dry_run: bool, wait: float, as_json: bool,

@@ -2,7 +2,7 @@ from shlex import quote
 
 import click
 
-from archiver.cli.options import attested_corpus_id_option, attested_lineage_option, json_option
+from archiver.cli.options import attested_identity_options
 from archiver.cli.output import counted, report_at, terminal_progress
 
 
@@ -10,9 +10,7 @@ from archiver.cli.output import counted, report_at, terminal_progress
 @click.argument("origin", metavar="FROM")
 @click.argument("corpus")
 @click.option("--removals-from", metavar="ARCHIVE", help="Carry out this archive's takedowns that FROM lacks.")
-@attested_corpus_id_option
-@attested_lineage_option
-@json_option
+@attested_identity_options
 def command(
     origin: str, corpus: str, removals_from: str | None, corpus_id: str | None, lineage: str | None, as_json: bool
 ) -> None:

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import click
 
-from archiver.cli.options import UUID, json_option
+from archiver.cli.options import UUID
 from archiver.cli.output import report, terminal_progress
 from archiver.errors import Unavailable
 
@@ -20,7 +20,6 @@ from archiver.errors import Unavailable
 )
 @click.option("--corpus-id", type=UUID, help="Serve no other corpus.  [default: the one found at start]")
 @click.option("--lineage", type=UUID, help="Serve no other lineage.  [default: the one found at start]")
-@json_option
 def command(
     corpus: str, host: str, port: int, public: bool, corpus_id: str | None, lineage: str | None, as_json: bool
 ) -> None:

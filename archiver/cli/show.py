@@ -2,16 +2,14 @@ from contextlib import closing
 
 import click
 
-from archiver.cli.options import UUID, corpus_id_option, json_option, lineage_option
+from archiver.cli.options import UUID, identity_options
 from archiver.cli.output import one_line, report
 
 
 @click.command("show")
 @click.argument("location", metavar="FROM")
 @click.argument("message_id", type=UUID)
-@corpus_id_option
-@lineage_option
-@json_option
+@identity_options
 def command(location: str, message_id: str, corpus_id: str | None, lineage: str | None, as_json: bool) -> None:
     """Prove one message, and print it with its observation.
 

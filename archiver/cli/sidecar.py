@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from archiver.cli.options import UUID, json_option
+from archiver.cli.options import UUID
 from archiver.cli.output import report_at
 
 
@@ -10,7 +10,6 @@ from archiver.cli.output import report_at
 @click.argument("segment", type=click.Path(path_type=Path))
 @click.option("--corpus-id", type=UUID, required=True, help="The corpus that you attest the segment comes from.")
 @click.option("--lineage", type=UUID, required=True, help="The lineage that you attest it comes from.")
-@json_option
 def command(segment: Path, corpus_id: str, lineage: str, as_json: bool) -> None:
     """Write the missing manifest of a lone segment.
 

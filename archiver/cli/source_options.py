@@ -1,14 +1,13 @@
 """The arguments and options that `import` and `amend` share."""
 
-from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import click
 
-from archiver.cli.options import jobs_option, json_option
+from archiver.cli.options import Command, jobs_option, option_group
 
-_PARAMETERS = (
+_parameters = option_group(
     click.argument("corpus"),
     click.argument("paths", metavar="PATH...", nargs=-1, required=True),
     click.option("--dry-run", is_flag=True, help="Show what would become public, but write nothing."),
@@ -25,12 +24,11 @@ _PARAMETERS = (
     click.option("--include-unfinished", is_flag=True, help="Also take an mbox's last mail if it seems to be cut."),
     click.option("--keep-addresses", is_flag=True, help="Do not mask e-mail addresses."),
     jobs_option,
-    json_option,
 )
 
 
-def source_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives the command `corpus`, `dry_run` and `as_json`, and all else as one `Sources` named `sources`."""
+def source_options(command: Command) -> Command:
+    """Gives the command `corpus` and `dry_run`, and all else as one `Sources` named `sources`."""
 
     @wraps(command)
     def with_sources(
@@ -60,10 +58,7 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
         )
         command(sources=Sources(paths, choices, strict, jobs), **others)
 
-    decorated: Callable[..., None] = with_sources
-    for parameter in reversed(_PARAMETERS):
-        decorated = parameter(decorated)
-    return decorated
+    return _parameters(with_sources)
 
 
 def _bare(name: str) -> str:

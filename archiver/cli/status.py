@@ -3,7 +3,7 @@ from contextlib import closing
 
 import click
 
-from archiver.cli.options import corpus_id_option, json_option, lineage_option
+from archiver.cli.options import identity_options
 from archiver.cli.output import counted, position_text, report, size
 from archiver.errors import Unavailable
 
@@ -31,9 +31,7 @@ def _in_words(seconds: float) -> str:
     "--max-age", metavar="DURATION", callback=_duration,
     help="Exit 5 if the last change is older, such as 36h. Leaves out an archive's size, to stay quick.",
 )  # fmt: skip
-@corpus_id_option
-@lineage_option
-@json_option
+@identity_options
 def command(location: str, max_age: float | None, corpus_id: str | None, lineage: str | None, as_json: bool) -> None:
     """Show identity, position, age and size.
 

@@ -2,7 +2,6 @@ import os
 
 import click
 
-from archiver.cli.options import json_option
 from archiver.cli.output import counted, position_fields, printable, report, warn
 from archiver.errors import InvalidInput, NotFound
 
@@ -15,7 +14,6 @@ _LONGEST_NAME = 200
 @click.option("--read-only", is_flag=True, help="The token reads, but cannot write.")
 @click.option("--revoke", is_flag=True, help="Revoke all of NAME's tokens. A running service obeys at once.")
 @click.option("--list", "listing", is_flag=True, help="Show who has tokens.")
-@json_option
 def command(corpus: str, name: str | None, read_only: bool, revoke: bool, listing: bool, as_json: bool) -> None:
     """Make a bearer token for the corpus service.
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from archiver.cli.options import corpus_id_option, jobs_option, json_option, lineage_option
+from archiver.cli.options import identity_options, jobs_option
 from archiver.cli.output import counted, report_at, size, terminal_progress
 
 _NOT_AUTHORSHIP = "This proves integrity, not authorship: hashes do not show who published or wrote these events."
@@ -26,10 +26,8 @@ def _subset(context: click.Context, parameter: click.Parameter, text: str | None
     help="Prove that nothing seen before has changed, then advance or create this file.",
 )  # fmt: skip
 @click.option("--against", metavar="COPY", help="Show what changed since this mirror or copy of an earlier lineage.")
-@corpus_id_option
-@lineage_option
+@identity_options
 @jobs_option
-@json_option
 def command(
     location: str, site: bool, history: bool, subset: tuple[int, int], checkpoint: Path | None, against: str | None,
     corpus_id: str | None, lineage: str | None, jobs: int, as_json: bool,

@@ -7,6 +7,7 @@ import io
 import lzma
 import os
 import re
+import shutil
 import tarfile
 import tempfile
 import unicodedata
@@ -179,7 +180,7 @@ def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
             if is_zip or head[257:262] == b"ustar":
                 if depth >= MAX_NESTING:
                     raise file.allowance.refusal(f"nests archives more than {MAX_NESTING} deep")
-                members = (_zip_members if is_zip else _tar_members)(file, stack, depth)
+                members = _by_path((_zip_members if is_zip else _tar_members)(file, _seekable(file, stack, depth)))
         except (*DAMAGE, NotImplementedError, UnicodeDecodeError) as error:
             yield Unread(file.label, f"it cannot be unpacked ({error})", damaged=True)
             return
@@ -197,22 +198,16 @@ def _seekable(file: File, stack: ExitStack, depth: int) -> IO[bytes]:
         if depth == 0 and isinstance(getattr(stream, "raw", None), io.FileIO):
             return stack.enter_context(file.opener())
         copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        while data := stream.read(2**20):
-            copy.write(data)
+        shutil.copyfileobj(stream, copy, 2**20)
     copy.seek(0)
     return copy
 
 
-def _member_path(name: str) -> PurePath:
-    return PurePosixPath(unicodedata.normalize("NFC", name.replace("\\", "/")))
-
-
-def _zip_members(file: File, stack: ExitStack, depth: int) -> dict[PurePath, Opener]:
-    archive = stack.enter_context(zipfile.ZipFile(_seekable(file, stack, depth)))
+def _zip_members(file: File, stream: IO[bytes]) -> Iterator[tuple[str, Opener]]:
+    archive = zipfile.ZipFile(stream)
     entries = archive.infolist()
     # `zipfile` yields no more than an entry declares, so this refuses a bomb before any of it is unpacked.
     file.allowance.spend(sum(entry.file_size for entry in entries), len(entries))
-    members: dict[PurePath, Opener] = {}
     for entry in entries:
         if entry.flag_bits & 1:
             raise InvalidInput(f"{file.label} is encrypted. Unpack it with its password, and import the folder.")
@@ -222,20 +217,21 @@ def _zip_members(file: File, stack: ExitStack, depth: int) -> dict[PurePath, Ope
             with suppress(UnicodeError):
                 name = name.encode("cp437").decode()
         if not entry.is_dir():
-            _add(members, _member_path(name), partial(archive.open, entry))
-    return members
+            yield name, partial(archive.open, entry)
 
 
-def _tar_members(file: File, stack: ExitStack, depth: int) -> dict[PurePath, Opener]:
-    archive = stack.enter_context(tarfile.TarFile(fileobj=_seekable(file, stack, depth)))
-    members: dict[PurePath, Opener] = {}
+def _tar_members(file: File, stream: IO[bytes]) -> Iterator[tuple[str, Opener]]:
+    archive = tarfile.TarFile(fileobj=stream)
     for entry in archive:
         file.allowance.spend(entry.size if entry.issparse() else 0, 1)
         if entry.isfile():
-            _add(members, _member_path(entry.name), partial(archive.extractfile, entry))  # type: ignore[arg-type]
-    return members
+            yield entry.name, partial(archive.extractfile, entry)  # type: ignore[misc]
 
 
-def _add(members: dict[PurePath, Opener], path: PurePath, opener: Opener) -> None:
+def _by_path(named: Iterator[tuple[str, Opener]]) -> dict[PurePath, Opener]:
     """An archive may hold one name twice; both are read."""
-    members[path.with_name(f"{path.name} ({len(members)})") if path in members else path] = opener
+    members: dict[PurePath, Opener] = {}
+    for name, opener in named:
+        path = PurePosixPath(unicodedata.normalize("NFC", name.replace("\\", "/")))
+        members[path.with_name(f"{path.name} ({len(members)})") if path in members else path] = opener
+    return members

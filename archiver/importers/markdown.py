@@ -1,7 +1,7 @@
 """Writes Markdown, either from HTML or around text that must not be read as markup."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html import unescape
 
 from archiver.importers.diffs import diff_spans, trimmed
@@ -25,6 +25,12 @@ def escaped(text: str) -> str:
     return "".join(pieces)
 
 
+def spellings_in(markdown: str, names: Iterable[str]) -> list[str]:
+    """Gives each of the names as the Markdown spells it: escaped, or literally as in code."""
+    spellings = dict.fromkeys(spelling for name in names for spelling in (escaped(name), name))
+    return [spelling for spelling in spellings if spelling in markdown]
+
+
 def without_block_markup(markdown: str) -> str:
     """Escapes the start of each line that looks like a heading, a quotation, a rule or a list."""
     return _BLOCK_MARKUP.sub(lambda match: f"{match[1]}{match[3] or ''}\\{match[2] or match[4]}", markdown)
@@ -41,12 +47,9 @@ def link(label: str, url: str) -> str:
 
 def fenced(code: str, language: str = "") -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
-    return "\n".join((fence + language, _without_blank_ends(code).removesuffix("\n"), fence))
-
-
-def _without_blank_ends(code: str) -> str:
-    """Drops the blank lines at both ends, except for a last one that belongs to a diff's hunk."""
-    return code[: max(len(code.rstrip("\n")), len(trimmed(code)))].lstrip("\n")
+    # The blank lines at both ends go, except for a last one that belongs to a diff's hunk.
+    code = code[: max(len(code.rstrip("\n")), len(trimmed(code)))].lstrip("\n")
+    return "\n".join((fence + language, code.removesuffix("\n"), fence))
 
 
 def quoted(markdown: str) -> str:

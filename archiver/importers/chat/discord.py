@@ -1,27 +1,34 @@
 """Reads the JSON of DiscordChatExporter, which writes one file for each channel or thread, or for each part of one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 
 from archiver.importers.chat import documents
-from archiver.importers.chat.channels import PRIVATE_CHANNEL
+from archiver.importers.chat.channels import PRIVATE_CHANNEL, ChannelNames
 from archiver.importers.chat.days import FINAL_REVISION, day_conversation, microseconds_of
-from archiver.importers.chat.discord_channels import DiscordChannel, DiscordExport, channel_of
-from archiver.importers.chat.discord_content import DiscordContent, body_of
-from archiver.importers.chat.discord_text import DiscordNames
+from archiver.importers.chat.discord_content import DiscordContent, DiscordNames, body_of
 from archiver.importers.chat.documents import Loose, shaped
-from archiver.importers.drafts import DELETED, Choices, Draft, Excluded, SourceRecord, excluded
-from archiver.importers.files import File
+from archiver.importers.chat.exports import ChatFormat
+from archiver.importers.drafts import DELETED, Choices, Draft, Excluded, Rejected, SourceRecord
+from archiver.importers.files import File, Unread, files_under
 from archiver.importers.ids import derived_id
 from archiver.importers.markdown import paragraphs, quoted
-from archiver.importers.source_format import SourceFormat
 
-# The exporter writes the name of a message's kind, or its number where it knows none.
+# The exporter writes the name of a channel's kind, or its number where it knows none. Any other kind is private.
+_THREADS = {"GuildPublicThread", "GuildNewsThread", "GuildAnnouncementThread", "10", "11"}
+_PUBLIC = _THREADS | {
+    "GuildTextChat", "GuildVoiceChat", "GuildNews", "GuildAnnouncement", "GuildStageVoice", "GuildForum", "GuildMedia",
+    "0", "2", "5", "13", "15", "16",
+}  # fmt: skip
+_NO_SERVER = "0"
+
+# The kind of a message is a name or a number too.
 _ORDINARY_KINDS = {"Default", "Reply", "0", "19"}
 _JOINS = {"GuildMemberJoin", "RecipientAdd", "RecipientRemove", "7", "1", "2"}
 _THREAD_STARTERS = {"ThreadStarterMessage", "21"}
@@ -32,6 +39,66 @@ _DELETED_CROSS_POST = "[Original Message Deleted]"
 _CHANNEL_MENTION = re.compile(rf"(?<![\w/&])(?!{PRIVATE_CHANNEL}|#channel\b)#[^\s#]++")
 """The exporter spells out a channel's current name, even if the export has no file for that channel."""
 _SNOWFLAKE_EPOCH_MILLISECONDS = 1_420_070_400_000
+
+
+class _Channel(Loose, rename="camel"):
+    id: str | int
+    type: str | int = ""
+    name: str = ""
+    category_id: str | int = ""
+    """For a thread, this is the channel that holds it."""
+    category: str = ""
+    server_id: str = ""
+
+    @property
+    def is_thread(self) -> bool:
+        return "Thread" in str(self.type) or str(self.type) in _THREADS
+
+    @property
+    def is_direct(self) -> bool:
+        return str(self.type).startswith("Direct") or self.server_id == _NO_SERVER
+
+    def is_taken(self, choices: Choices) -> bool:
+        return (str(self.type) in _PUBLIC and not self.is_direct) or choices.names(str(self.id), self.name)
+
+
+def _channel_of(file: File, head: bytes) -> _Channel | None:
+    """Gives None if DiscordChatExporter did not write the file."""
+    if not head.lstrip().startswith(b"{") or not (b'"guild"' in head or b'"channel"' in head):
+        return None
+    found = documents.members(file, "guild", "channel")
+    if not isinstance(found.get("guild"), dict):
+        return None
+    try:
+        channel = shaped(found.get("channel"), _Channel)
+    except Rejected:
+        return None
+    channel.server_id = str(found["guild"].get("id"))
+    return channel
+
+
+class _Export:
+    """An export has no list of its channels, so they are read from the start of each file."""
+
+    def __init__(self, paths: Iterable[str], choices: Choices) -> None:
+        self.public: dict[str, str] = {}
+        """The name of each channel and thread that is imported, by id."""
+        self.with_files: set[str] = set()
+        """The ids of the channels that have a file of their own. A forum has none."""
+        private = []
+        for path in paths:
+            with suppress(OSError):  # The import itself reports a file that it was asked for and cannot open.
+                for found in files_under(path):
+                    if isinstance(found, Unread) or not (channel := _channel_of(*found)):
+                        continue
+                    self.with_files.add(str(channel.id))
+                    if channel.is_taken(choices):
+                        self.public[str(channel.id)] = channel.name
+                        if str(channel.type) in _THREADS:
+                            self.public.setdefault(str(channel.category_id), channel.category)
+                    elif not channel.is_direct:
+                        private.append(channel.name)
+        self.names = ChannelNames(self.public.values(), private)
 
 
 class _User(Loose, rename="camel"):
@@ -68,57 +135,44 @@ class _Thread(NamedTuple):
 
 class _Posting(NamedTuple):
     message: _Message
-    channel: DiscordChannel
+    channel: _Channel
     thread: _Thread | None
     names: DiscordNames
     withdrawn: str | None
 
 
-class Discord(SourceFormat):
-    """Keeps the channels of the export that it last read from."""
-
+class Discord(ChatFormat[_Export]):
     name = "discord"
     description = "DiscordChatExporter JSON"
-    _export: tuple[Path, DiscordExport] | None = None
 
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
-        channel = channel_of(file, head)
+        channel = _channel_of(file, head)
         if not channel:
             return None
         if not channel.is_taken(self.choices):
             what = "direct message" if channel.is_direct else "private channel"
-            reason = f"{what} (--include-private {channel.id} takes it)"
-            return documents.records(file, "messages", lambda position, _: excluded(file.label, position, reason))
-        export = self._export_around(file, given)
-        thread = _thread(file, channel, export) if channel.is_thread else None
-        return documents.records(file, "messages", partial(self._record, file, export, channel, thread))
 
-    def _export_around(self, file: File, given: str) -> DiscordExport:
-        """The export is all of the operator's folder or archive. For a single file, it is the files beside it."""
+            def refuse(item: Any) -> NoReturn:
+                raise Excluded(f"{what} (--include-private {channel.id} takes it)")
+
+            return documents.records(file, "messages", refuse, _draft)
+        # The export is all of the operator's folder or archive. For a single file, it is the files beside it.
         is_single = not file.tree_label and not Path(given).is_dir()
         place = Path(file.path.parent if is_single else given)
-        if not self._export or self._export[0] != place:
-            paths = [str(path) for path in place.glob("*.json") if path.is_file()] if is_single else [given]
-            self._export = place, DiscordExport(paths, self.choices)
-        return self._export[1]
+        paths = (str(path) for path in place.glob("*.json") if path.is_file()) if is_single else [given]
+        export = self.export_at(place, lambda: _Export(paths, self.choices))
+        thread = _thread(file, channel, export) if channel.is_thread else None
+        return documents.records(file, "messages", partial(self._prepare, export, channel, thread), _draft)
 
-    def _record(
-        self,
-        file: File,
-        export: DiscordExport,
-        channel: DiscordChannel,
-        thread: _Thread | None,
-        position: str,
-        item: Any,
-    ) -> SourceRecord:
+    def _prepare(self, export: _Export, channel: _Channel, thread: _Thread | None, item: Any) -> tuple[_Posting, int]:
         message = shaped(item, _Message)
         kind, withdrawn = str(message.type), None
         if kind in _JOINS:
-            return excluded(file.label, position, "a notice that someone joined or left")
+            raise Excluded("a notice that someone joined or left")
         if kind in _SERVER_NOTICES:
-            return excluded(file.label, position, "a notice from the server, such as a boost")
+            raise Excluded("a notice from the server, such as a boost")
         if kind in _THREAD_STARTERS and not message.content:
-            return excluded(file.label, position, "a thread's empty pointer to its root")
+            raise Excluded("a thread's empty pointer to its root")
         if kind in _AUTOMOD_ALERTS:
             withdrawn = "an AutoMod alert, which quotes a blocked message"
         elif message.reference and message.content == _DELETED_CROSS_POST:
@@ -135,9 +189,7 @@ class Discord(SourceFormat):
             channels={key: export.public[key] for key in re.findall(r"<#(\d+)>", whole) if key in export.public},
             typed=export.names.typed_in(whole),
         )
-        return SourceRecord(
-            file.label, position, _draft, _Posting(message, channel, thread, names, withdrawn), len(whole)
-        )
+        return _Posting(message, channel, thread, names, withdrawn), len(whole)
 
 
 def _id(channel_id: str | int, message_id: str | int) -> str:
@@ -148,7 +200,7 @@ def _number(snowflake: object) -> int:
     return int(str(snowflake)[:20]) if str(snowflake).isdecimal() else 0
 
 
-def _thread(file: File, channel: DiscordChannel, export: DiscordExport) -> _Thread:
+def _thread(file: File, channel: _Channel, export: _Export) -> _Thread:
     """The export does not say whether a thread is a forum post, and it may hold the messages in either order."""
     root_within, root_above = _id(channel.id, channel.id), _id(channel.category_id, channel.id)
     ancestors = [root_within, root_above]

@@ -12,7 +12,7 @@ import msgspec
 from archiver.errors import InvalidInput
 from archiver.format.canonical import convert, in_words
 from archiver.format.fields import Malformed
-from archiver.importers.drafts import Rejected, SourceRecord, rejected
+from archiver.importers.drafts import Choices, Draft, Excluded, Rejected, SourceRecord, excluded, rejected
 from archiver.importers.files import DAMAGE, File
 
 MAX_JSON_DEPTH = 100
@@ -138,17 +138,25 @@ def listing(file: File | None, shape: type[Shape], key: str | None = None) -> It
         raise InvalidInput(f"{file.label} cannot be read: {_in_words(error)}. Export it again.") from None
 
 
-def records(file: File, key: str | None, make: Callable[[str, Any], SourceRecord]) -> Iterator[SourceRecord]:
-    """Yields `make(position, item)` for each item. A malformed item, or the rest of a broken file, is rejected."""
+def records(
+    file: File, key: str | None, prepare: Callable[[Any], tuple[Shape, int]], draft: Callable[[Shape, Choices], Draft]
+) -> Iterator[SourceRecord]:
+    """Yields a record for each item. A malformed item, or the rest of a broken file, is rejected.
+
+    `prepare` gives what `draft` needs of an item in a worker process, and its size, or raises `Excluded` or `Rejected`.
+    """
     number = 0
     try:
         for number, item in enumerate(items(file, key), 1):
+            position = f"record {number}"
             try:
                 if isinstance(item, Malformed):
                     raise Rejected(str(item))
-                yield make(f"record {number}", item)
+                yield SourceRecord(file.label, position, draft, *prepare(item))
+            except Excluded as reason:
+                yield excluded(file.label, position, str(reason))
             except Rejected as error:
-                yield rejected(file.label, f"record {number}", str(error))
+                yield rejected(file.label, position, str(error))
     except _BROKEN as error:
         yield rejected(file.label, f"record {number + 1}", f"the file is unreadable from here: {_in_words(error)}")
 

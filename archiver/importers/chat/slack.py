@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,15 +10,14 @@ import msgspec
 from archiver.importers.chat import documents
 from archiver.importers.chat.days import FINAL_REVISION, checked_time, day_conversation
 from archiver.importers.chat.documents import Loose, shaped
-from archiver.importers.chat.folders import Folders
+from archiver.importers.chat.exports import ChatFormat
 from archiver.importers.chat.slack_content import SlackContent, body_of
 from archiver.importers.chat.slack_lists import LISTS, Profile, SlackChannel, SlackExport, name_in, top_of_export
-from archiver.importers.chat.slack_names import SlackNames
-from archiver.importers.drafts import DELETED, Choices, Draft, Rejected, SourceRecord, excluded
+from archiver.importers.chat.slack_text import SlackNames
+from archiver.importers.drafts import DELETED, Choices, Draft, Excluded, Rejected, SourceRecord
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
-from archiver.importers.markdown import escaped
-from archiver.importers.source_format import SourceFormat
+from archiver.importers.markdown import spellings_in
 
 _NOTICES = re.compile(r"(?:channel|group)_(?:join|leave)")
 _TIMESTAMP = re.compile(r"(\d{1,12})(?:\.(\d{1,6}))?")
@@ -57,17 +55,10 @@ class _Posting(NamedTuple):
     withdrawn: str | None
 
 
-class Slack(SourceFormat):
-    """Keeps the lists of the export that it last read from."""
-
+class Slack(ChatFormat[SlackExport]):
     name = "slack"
     description = "a Slack export"
     companions = frozenset({*LISTS, "integration_logs.json", "canvases.json", "content_flags.json"})
-
-    def __init__(self, choices: Choices) -> None:
-        super().__init__(choices)
-        self._export: tuple[tuple[str, PurePath, bool], SlackExport] | None = None
-        self._folders = Folders()
 
     def complaint(self, file: File, head: bytes) -> str | None:
         is_day = re.fullmatch(r"\d{4}-\d\d-\d\d\.json", file.path.name)
@@ -80,18 +71,18 @@ class Slack(SourceFormat):
             return None
         top = top_of_export(file)
         is_grid = top != file.path.parent.parent or bool(file.beside(top / "org_users.json"))
-        if not self._export or self._export[0] != (file.tree_label, top, is_grid):
-            workspaces = self._folders.within(top / "teams", file, given) if is_grid else []
-            self._export = (file.tree_label, top, is_grid), SlackExport(file, top, workspaces)
-        export = self._export[1]
-        return documents.records(file, None, partial(self._record, file, export, export.channel_of(file)))
+        export = self.export_at(
+            (file.tree_label, top, is_grid),
+            lambda: SlackExport(file, top, self.folders_in(top / "teams", file, given) if is_grid else []),
+        )
+        return documents.records(file, None, partial(self._prepare, export, export.channel_of(file)), _draft)
 
-    def _record(self, file: File, export: SlackExport, channel: SlackChannel, position: str, item: Any) -> SourceRecord:
+    def _prepare(self, export: SlackExport, channel: SlackChannel, item: Any) -> tuple[_Posting, int]:
         withdrawn = None
         if not self.choices.names(channel.id, channel.name, channel.full_name):
             option = f"(--include-private {channel.full_name} takes it)"
             if channel.private_kind:
-                return excluded(file.label, position, f"{channel.private_kind} {option}")
+                raise Excluded(f"{channel.private_kind} {option}")
             if channel.id in export.private_names:
                 withdrawn = f"a channel that another list of the export calls private {option}"
                 # A corpus that took such a channel for public has it under its bare name.
@@ -100,9 +91,9 @@ class Slack(SourceFormat):
         if message.subtype == "tombstone":
             withdrawn = DELETED
         elif _NOTICES.fullmatch(message.subtype):
-            return excluded(file.label, position, "a notice that someone joined or left")
+            raise Excluded("a notice that someone joined or left")
         elif message.subtype in ("message_changed", "message_replied") or message.hidden:
-            return excluded(file.label, position, "the trace of a change to another message")
+            raise Excluded("the trace of a change to another message")
         # A shared message comes with a copy of its text, even from a channel that is not public.
         message.attachments = tuple(
             attachment
@@ -110,8 +101,7 @@ class Slack(SourceFormat):
             if (origin := attachment.shared_from()) is None or origin in export.public or origin == channel.id
         )
         whole = msgspec.json.encode(message).decode()
-        posting = _Posting(message, channel, _names(whole, export), withdrawn)
-        return SourceRecord(file.label, position, _draft, posting, len(whole))
+        return _Posting(message, channel, _names(whole, export), withdrawn), len(whole)
 
 
 def _names(text: str, export: SlackExport) -> SlackNames:
@@ -167,7 +157,6 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
     user = message.user or (message.comment.user if message.comment else "")
     body, attachments = ("", 0) if withdrawn else body_of(message, names)
     edited = _microseconds(message.edited.ts or "0") if message.edited else 0
-    spellings = (spelling for name in names.mentions for spelling in (escaped(name), name))
     return Draft(
         source="slack",
         message_id=id_at(sent),
@@ -175,7 +164,7 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
         author=_author(message, names.users.get(user, "")) or user or "bot",
         author_id=user or message.bot_id,
         body=body,
-        mentions=[spelling for spelling in dict.fromkeys(spellings) if spelling in body],
+        mentions=spellings_in(body, names.mentions),
         title=title,
         channel=channel.full_name,
         channel_names=[channel.id, channel.name],

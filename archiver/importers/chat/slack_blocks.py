@@ -7,18 +7,16 @@ from typing import Any
 
 from archiver.importers.chat.documents import Loose
 from archiver.importers.chat.layout import MARKS, ListItem, StyledMarkdown, code_span, joined_lines, nested_list, table
-from archiver.importers.chat.slack_emoji import SHORTCODE, from_code_points, from_shortcodes
-from archiver.importers.chat.slack_names import SlackNames, unescaped
-from archiver.importers.chat.slack_text import finished_line, from_mrkdwn
+from archiver.importers.chat.slack_emoji import SHORTCODES, from_code_points, from_shortcodes
+from archiver.importers.chat.slack_text import SlackNames, finished_line, from_mrkdwn, unescaped
 from archiver.importers.drafts import attachment_note
-from archiver.importers.markdown import escaped, fenced, link, paragraphs, quoted
+from archiver.importers.markdown import escaped, fenced, paragraphs, quoted
 
 Scalar = str | int | float | bool
 """Integrations send a number where Slack asks for text, and Slack keeps what they sent."""
 
 _MAX_INDENT = 8
 _MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]*+)\]\(([^()\s]++)\)")
-_SHORTCODES = re.compile(rf"(?<![0-9:])(?:{SHORTCODE}){{1,200}}+(?![A-Za-z0-9:])")
 
 
 class Block(Loose):
@@ -121,7 +119,7 @@ def _inline(elements: Iterable[Block], names: SlackNames) -> str:
     for (styles, is_link), run in groupby(elements, lambda element: (_styles(element), bool(element.url))):
         marks = styles.intersection(MARKS)
         if is_link:
-            lines[-1] += [StyledMarkdown(_link(element, names), marks) for element in run]
+            lines[-1] += [StyledMarkdown(names.link(_text(element.text), element.url), marks) for element in run]
             continue
         text = names.plain("".join(_words(element, names) for element in run))
         for number, line in enumerate(text.replace("\0", "").replace("\r\n", "\n").split("\n")):
@@ -139,13 +137,6 @@ def _styles(element: Block) -> frozenset[str]:
     return frozenset(name for name in (*MARKS, "code") if isinstance(style, dict) and style.get(name))
 
 
-def _link(element: Block, names: SlackNames) -> str:
-    label = _text(element.text)
-    if replacement := names.private_link(element.url, label):
-        return escaped(replacement)
-    return link(names.plain(label), element.url)
-
-
 def _words(element: Block, names: SlackNames) -> str:
     """Gives the plain text of an element that stands within a line."""
     text = _text(element.text)
@@ -157,7 +148,7 @@ def _words(element: Block, names: SlackNames) -> str:
         tone = f":skin-tone-{element.skin_tone}:" if element.skin_tone > 1 else ""
         return from_code_points(element.unicode) or from_shortcodes(f":{element.name}:{tone}")
     if element.type == "plain_text":
-        return _SHORTCODES.sub(lambda match: from_shortcodes(match[0]), unescaped(text))
+        return SHORTCODES.sub(lambda match: from_shortcodes(match[0]), unescaped(text))
     return text or (str(element.value) if element.type in ("color", "raw_number") else "")
 
 

@@ -2,10 +2,9 @@
 
 from archiver.importers.chat.documents import Loose
 from archiver.importers.chat.slack_blocks import Block, Scalar, from_blocks, is_readable
-from archiver.importers.chat.slack_names import SlackNames, linked_channel
-from archiver.importers.chat.slack_text import from_mrkdwn
+from archiver.importers.chat.slack_text import SlackNames, from_mrkdwn, linked_channel
 from archiver.importers.drafts import attachment_note
-from archiver.importers.markdown import escaped, link, paragraphs, quoted
+from archiver.importers.markdown import escaped, paragraphs, quoted
 
 _CONTROLS = {"actions", "divider", "image"}
 
@@ -79,10 +78,7 @@ def _own_words(content: SlackContent, names: SlackNames) -> str:
 
 def _attached(attachment: _Attachment, names: SlackNames) -> str:
     title, url = str(attachment.title), attachment.title_link
-    if replacement := names.private_link(url, title):
-        title = escaped(replacement)
-    else:
-        title = link(names.plain(title), url) if url else from_mrkdwn(title, names)
+    title = names.link(title, url) if url else from_mrkdwn(title, names)
     fields = "\n".join(f"{field.title}: {field.value}".removeprefix(": ") for field in attachment.fields)
     said = paragraphs(
         title,

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-SHORTCODE = r":[a-z0-9_+'-]{1,100}+:"
+SHORTCODES = re.compile(r"(?<![0-9:])(?::[a-z0-9_+'-]{1,100}+:){1,200}+(?![A-Za-z0-9:])")
 
 _NAME_AND_TONE = re.compile(r":([^:]++):(?::skin-tone-([2-6]):)?")
 _CODE_POINTS = re.compile(r"(?:[2-9a-d][0-9a-f]{3}|1[0-9a-f]{4}|00[2-9a][0-9a-f]|fe0f|e00[0-7][0-9a-f])")

@@ -1,7 +1,7 @@
 """Reads the JSON of zulip-archive. Each `104-stream-name/topic.20name.json` is an array of messages in HTML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from html import escape
@@ -15,12 +15,12 @@ from archiver.importers.chat import documents
 from archiver.importers.chat.channels import ChannelNames
 from archiver.importers.chat.days import checked_time
 from archiver.importers.chat.documents import Loose, shaped
-from archiver.importers.chat.folders import Folders
+from archiver.importers.chat.exports import ChatFormat
 from archiver.importers.chat.zulip_html import Streams, decoded, from_zulip
-from archiver.importers.drafts import Choices, Draft, Rejected, SourceRecord, excluded
+from archiver.importers.drafts import Choices, Draft, Excluded, Rejected, SourceRecord
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
-from archiver.importers.source_format import Copies, SourceFormat
+from archiver.importers.source_format import Copies
 
 _INDEX = "stream_index.json"
 _STREAM_FOLDER = re.compile(r"(\d+)-(.*)")
@@ -51,10 +51,13 @@ class _Topic(NamedTuple):
     exported: int
 
 
+_Posting = tuple[_Message, _Topic, Streams]
+
+
 class _Archive:
     """The streams of one archive, from its index or else from the names of its folders."""
 
-    def __init__(self, file: File, root: PurePath, folders: Folders, given: str) -> None:
+    def __init__(self, file: File, root: PurePath, folders: Callable[[], list[str]]) -> None:
         self.streams: dict[str, tuple[str, bool]] = {}
         """The name of each stream and whether it is private, by id."""
         self.exported = 0
@@ -67,7 +70,7 @@ class _Archive:
                 self.streams |= {str(stream.id): (name, stream.invite_only) for name, stream in listed.items()}
             known = self.streams
         else:
-            numbered = filter(None, map(_STREAM_FOLDER.fullmatch, folders.within(root, file, given)))
+            numbered = filter(None, map(_STREAM_FOLDER.fullmatch, folders()))
             known = {folder[1]: (decoded(folder[2]), False) for folder in numbered}
         public = {stream_id: name for stream_id, (name, private) in known.items() if not private}
         self.public = frozenset({*public, *map(str.lower, public.values())})
@@ -75,17 +78,10 @@ class _Archive:
         self.names = ChannelNames((escape(name, quote=False) for name in public.values()), every)
 
 
-class Zulip(SourceFormat):
-    """Keeps the streams of the archive that it last read from."""
-
+class Zulip(ChatFormat[_Archive]):
     name = "zulip"
     description = "zulip-archive JSON"
     companions = frozenset({_INDEX})
-
-    def __init__(self, choices: Choices) -> None:
-        super().__init__(choices)
-        self._archive: tuple[tuple[str, PurePath], _Archive] | None = None
-        self._folders = Folders()
 
     def complaint(self, file: File, head: bytes) -> str | None:
         in_stream = file.path.suffix == ".json" and _STREAM_FOLDER.fullmatch(file.path.parent.name)
@@ -97,16 +93,17 @@ class Zulip(SourceFormat):
         if not any("sender_full_name" in item and "content" in item for item in documents.first_items(file, head)):
             return None
         root = _root_of_archive(file)
-        if not self._archive or self._archive[0] != (file.tree_label, root):
-            self._archive = (file.tree_label, root), _Archive(file, root, self._folders, given)
-        archive = self._archive[1]
+        folders = partial(self.folders_in, root, file, given)
+        archive = self.export_at((file.tree_label, root), lambda: _Archive(file, root, folders))
         folder_name = file.path.parent.relative_to(root).as_posix()
         numbered = _STREAM_FOLDER.fullmatch(folder_name)
         stream_id, name = numbered.groups() if numbered else (folder_name, folder_name)
         name, private = archive.streams.get(stream_id, (decoded(name), False))
         title = decoded(re.sub(r"\.json(?:\.\w+)?$", "", file.path.name))
         topic = _Topic(stream_id, name, title, private, archive.exported)
-        return documents.records(file, None, partial(self._record, file, archive, archive.public | {stream_id}, topic))
+        return documents.records(
+            file, None, partial(self._prepare, archive, archive.public | {stream_id}, topic), _draft
+        )
 
     def distinct(self, drafts: list[Draft]) -> list[Copies]:
         """zulip-archive records no times of edits, so an emptied message wins, and after that the latest export."""
@@ -118,18 +115,14 @@ class Zulip(SourceFormat):
             return replace(stored, data=replace(stored.data, body=_EMPTIED))
         return super().corrected(stored, copies)
 
-    def _record(
-        self, file: File, archive: _Archive, public: frozenset[str], topic: _Topic, position: str, item: Any
-    ) -> SourceRecord:
+    def _prepare(self, archive: _Archive, public: frozenset[str], topic: _Topic, item: Any) -> tuple[_Posting, int]:
         message = shaped(item, _Message)
         if (topic.private or message.type != "stream") and not self.choices.names(topic.stream, topic.stream_id):
             kind = "private channel" if topic.private else "direct message"
-            return excluded(file.label, position, f"{kind} (--include-private {topic.stream} takes it)")
+            raise Excluded(f"{kind} (--include-private {topic.stream} takes it)")
         # Zulip's syntax for a stream is #**name**, which stays as it is where the server made no link of it.
         typed = archive.names.typed_in(message.content.replace("#**", "#").replace("#<strong>", "#"))
-        return SourceRecord(
-            file.label, position, _draft, (message, topic, Streams(public, typed)), len(message.content)
-        )
+        return (message, topic, Streams(public, typed)), len(message.content)
 
 
 def _root_of_archive(file: File) -> PurePath:
@@ -140,9 +133,9 @@ def _root_of_archive(file: File) -> PurePath:
     return start.parent
 
 
-def _draft(content: tuple[_Message, _Topic, Streams], choices: Choices) -> Draft:
-    message, topic, streams = content
-    body = from_zulip(message.content, streams)
+def _draft(posting: _Posting, choices: Choices) -> Draft:
+    message, topic, streams = posting
+    body, mentions, attachments = from_zulip(message.content, streams)
     seconds = int(message.timestamp)
     # Zulip ignores case in topics, and marks one as resolved by renaming it.
     same_topic = f"{topic.stream_id}:{topic.name.removeprefix('✔ ').casefold()}"
@@ -154,8 +147,8 @@ def _draft(content: tuple[_Message, _Topic, Streams], choices: Choices) -> Draft
         rank=message.id % 2**63,
         author=message.sender_full_name or "unknown",
         author_id=str(message.sender_id),
-        body=body.markdown,
-        mentions=body.mentions,
+        body=body,
+        mentions=mentions,
         title=topic.name or "(no topic)",
         channel=topic.stream,
         channel_names=[topic.stream_id, topic.stream],
@@ -163,5 +156,5 @@ def _draft(content: tuple[_Message, _Topic, Streams], choices: Choices) -> Draft
         topic=same_topic,
         revision=checked_time(int(message.last_edit_timestamp * 10**6)),
         exported=topic.exported,
-        attachments=body.attachments,
+        attachments=attachments,
     )

@@ -58,21 +58,16 @@ class Streams(NamedTuple):
         return in_address.partition("-")[0] in self.public or decoded(in_address).lower() in self.public
 
 
-class ZulipBody(NamedTuple):
-    markdown: str
-    mentions: list[str]
-    attachments: int
-
-
 def decoded(name: str) -> str:
     """Zulip percent-encodes names, with a dot for the percent sign."""
     return unquote(re.sub(r"\.(?=[0-9A-F]{2})", "%", name))
 
 
-def from_zulip(html: str, streams: Streams) -> ZulipBody:
+def from_zulip(html: str, streams: Streams) -> tuple[str, list[str], int]:
+    """Gives the body, the mentions in it, and the number of files that it only names."""
     if "#" in html:
         html = _without_private_streams(html, streams)
-    names = dict.fromkeys(unescape(user or stream) for user, stream in _MENTION.findall(html))
+    names = [unescape(user or stream) for user, stream in _MENTION.findall(html)]
     linked = set(re.findall(r'href="([^"<>]*+)"', _PREVIEW.sub("", html)))
     html = _PREVIEW.sub(lambda m: "" if m["url"] in linked else f'<p><a href="{m["url"]}">{m["url"]}</a></p>', html)
     # Anyone who has the path of an upload can fetch the file.
@@ -86,8 +81,7 @@ def from_zulip(html: str, streams: Streams) -> ZulipBody:
     html = _SPOILER_HEADER.sub(lambda m: "<div><p><strong>Spoiler" + (":</strong> " if m[1] else "</strong></p>"), html)
     html = _LANGUAGE.sub(lambda match: f'<div><pre><code class="language-{match[1].lower()}">', html)
     body = markdown.from_html(html, _HIDDEN)
-    spellings = dict.fromkeys(spelling for name in names for spelling in (markdown.escaped(name), name))
-    return ZulipBody(body, [spelling for spelling in spellings if spelling in body], attachments)
+    return body, markdown.spellings_in(body, names), attachments
 
 
 def _rewritten(html: str, start: re.Pattern[str], tag: str, rewrite: Callable[[re.Match[str], str], str]) -> str:

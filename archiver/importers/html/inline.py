@@ -52,7 +52,7 @@ class InlineWriter:
             group = list(grouped)
             label = "".join(span.text for span in group)
             if not label.strip() or not self._shows(url):
-                pieces.append(_emphasised(group, ("bold", "italic", "struck")))
+                pieces.append(_emphasised(group))
                 continue
             if pieces and pieces[-1].endswith("!"):
                 pieces[-1] = pieces[-1][:-1] + "\\!"  # Otherwise the link would become an image.
@@ -60,7 +60,7 @@ class InlineWriter:
             written = markdown.link(label.strip(), url)
             if written.startswith("[") and not _SCHEME.search(label):
                 target = written[written.rindex("](") :]
-                words = _emphasised(group, ("bold", "italic", "struck")).strip()
+                words = _emphasised(group).strip()
                 written = ("![" if all(span.style.image == url for span in group) else "[") + words + target
             pieces += _escaped(before), written, _escaped(after)
         return "".join(pieces)
@@ -70,7 +70,7 @@ def _web_link(span: StyledText) -> str:
     return span.style.link if _SCHEME.match(span.style.link) else span.style.image
 
 
-def _emphasised(spans: list[StyledText], kinds: tuple[str, ...]) -> str:
+def _emphasised(spans: list[StyledText], kinds: tuple[str, ...] = tuple(_MARKS)) -> str:
     """Marks the first of `kinds` here, and the others within and between its stretches."""
     kinds = tuple(kind for kind in kinds if any(getattr(span.style, kind) for span in spans))
     if not kinds:
