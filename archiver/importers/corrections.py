@@ -13,8 +13,11 @@ from archiver.importers.source_format import Copies, SourceFormat
 def correction_of(stored: MessageCreated, copies: Copies, rules: SourceFormat, write: Write) -> MessageCreated | None:
     """Gives None if the stored message is right as it is."""
     best, message = copies[0], stored.data
-    if best.withdrawn:
-        corrected = replace(stored, data=_cleared(message, best))
+    if best.withdrawn == DELETED:
+        corrected = replace(stored, data=replace(message, body=DELETED_BODY, content_type="text/plain"))
+    elif best.withdrawn:
+        withheld = replace(message, author="unknown", title=None, body=WITHHELD_BODY, content_type="text/plain")
+        corrected = replace(stored, data=withheld)
     elif message.body == DELETED_BODY:
         return None  # An export from before the deletion still has the text.
     elif (corrected := rules.corrected(stored, copies)) != stored:
@@ -46,9 +49,3 @@ def loses_text(old: Message, new: Message) -> bool:
 def _survives(old: str, new: str) -> bool:
     words = iter(new.split())
     return new.startswith(old) or all(word in words for word in old.split())
-
-
-def _cleared(message: Message, draft: Draft) -> Message:
-    if draft.withdrawn == DELETED:
-        return replace(message, body=DELETED_BODY, content_type="text/plain")
-    return replace(message, author="unknown", title=None, body=WITHHELD_BODY, content_type="text/plain")

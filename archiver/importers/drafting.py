@@ -10,8 +10,8 @@ import msgspec
 
 from archiver.format.events import MAX_EVENT_BYTES
 from archiver.importers.diffs import trimmed
-from archiver.importers.drafts import Choices, Draft, Excluded, Redaction, Rejected, SourceRecord
-from archiver.importers.edits import note_edit
+from archiver.importers.drafts import Choices, Draft, Excluded, Redaction, Rejected, SourceRecord, time_of
+from archiver.importers.edits import EDITED_AT
 from archiver.importers.formats import FORMATS
 from archiver.importers.privacy import Redacted, Spelling, redact
 from archiver.importers.report import RecordPlace
@@ -116,8 +116,9 @@ def _make_public(draft: Draft, choices: Choices) -> None:
             raise Rejected(f"its text has {size:,} bytes; the limit is {MAX_EVENT_BYTES - _ENVELOPE_BYTES:,}")
     if "\ufffd" in draft.body and not any(guess.startswith("charset") for guess in draft.guesses):
         draft.guesses.append("charset: some characters are unreadable")
-    if _FORMATS[draft.source].has_edits:
-        note_edit(draft)
+    # With the time of the last edit on record, `amend` never goes back to the text of an older export.
+    if draft.revision and _FORMATS[draft.source].has_edits:
+        draft.metadata[EDITED_AT] = time_of(draft.revision)
 
 
 @lru_cache(1024)
@@ -127,8 +128,4 @@ def _redacted_line(text: str, spelling: Spelling, keep_addresses: bool) -> Redac
 
 def _whole(text: str) -> str:
     """Replaces halves of characters, which UTF-8 cannot hold."""
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return _SURROGATE.sub("\ufffd", text)
-    return text
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

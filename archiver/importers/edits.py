@@ -27,12 +27,6 @@ def applied(stored: MessageCreated, draft: Draft) -> MessageCreated:
     return replace(stored, data=message)
 
 
-def note_edit(draft: Draft) -> None:
-    """Records the time of the last edit, so that `amend` never goes back to the text of an older export."""
-    if draft.revision:
-        draft.metadata[EDITED_AT] = time_of(draft.revision)
-
-
 def _differs_in_names_only(stored: str, draft: Draft) -> bool:
     if not draft.mentions:
         return False

@@ -3,7 +3,6 @@
 from archiver.importers.chat.discord import Discord
 from archiver.importers.chat.slack import Slack
 from archiver.importers.chat.zulip import Zulip
-from archiver.importers.drafts import Choices
 from archiver.importers.mail.source import Mail
 from archiver.importers.source_format import SourceFormat
 
@@ -12,7 +11,3 @@ FORMATS: tuple[type[SourceFormat], ...] = (Discord, Zulip, Slack, Mail)
 
 Formats = dict[str, SourceFormat]
 """The formats of one run, by name."""
-
-
-def formats_for(choices: Choices) -> Formats:
-    return {kind.name: kind(choices) for kind in FORMATS}

@@ -4,24 +4,26 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from archiver.corpus.creation import writing
 from archiver.corpus.database import Corpus
 from archiver.corpus.write import Write
 from archiver.format.documents import Identity
-from archiver.importers.appending import append_drafts
-from archiver.importers.lookups import Lookups
+from archiver.importers.drafts import Draft, time_of
+from archiver.importers.lookups import Lookups, event_of
 from archiver.importers.matching import Matcher
 from archiver.importers.reading import Input, Sources, reading
 from archiver.importers.report import Report
+from archiver.importers.spool import Spool
 from archiver.importers.threads import Threads
 from archiver.runtime.progress import SILENT, Progress
 
+_MAX_ANCESTORS = 64
 
-@dataclass(frozen=True)
-class ImportResult:
+
+class ImportResult(NamedTuple):
     report: Report
     identity: Identity | None
     """None after a dry run for a corpus that does not exist."""
@@ -44,12 +46,57 @@ def _add_new_messages(read: Input, write: Write, progress: Progress) -> None:
     lookups = Lookups(write)
     threads = Threads(write, lookups, read.formats)
     for match in Matcher(read, write, lookups).matches(progress):
-        read.spool.keep(match.claimed_id, match.new)
+        read.spool.keep(match.claimed_id, [copies[0] for copies in match.new_copies])
         for stored in match.stored:
             threads.topics.note_stored(stored.event, stored.copies)
         for copies in match.new_copies:
             threads.topics.note_new(copies)
-    append_drafts(read, write, threads, progress)
+    _append_drafts(read, write, threads, progress)
+
+
+def _append_drafts(read: Input, write: Write, threads: Threads, progress: Progress) -> None:
+    """Appends the drafts in order of time, but a parent before its replies whatever their dates."""
+    spool, report = read.spool, read.report
+    total = spool.sort()
+    for done, (current, draft) in enumerate(spool.in_order()):
+        if done % 500 == 0:
+            progress.step("Adding messages", done, total)
+        waiting = [current]
+        while waiting:
+            named = len(draft.ancestors)
+            if earlier := _ancestor_to_come(draft, current, spool, threads):
+                waiting.append(earlier)
+            else:
+                waiting.pop()
+                threads.join(draft, named)
+                event = event_of(write.append(draft.message(), time_of(draft.microseconds)))
+                report.replies += threads.link(draft, event)
+                report.added(draft, event)
+            if waiting:
+                draft = spool.draft(waiting[-1])
+    threads.finish()
+
+
+def _ancestor_to_come(draft: Draft, current: int, spool: Spool, threads: Threads) -> int | None:
+    """Finds a draft that must be appended before this one. The spool gives each draft once, which ends a cycle.
+
+    It also lengthens `draft.ancestors` by what other drafts tell of the missing ones.
+    """
+    for ancestor in reversed(draft.ancestors or ([draft.parent] if draft.parent else [])):
+        if threads.conversation_of(ancestor):
+            return None
+        if number := spool.take_early(ancestor, current):
+            return number
+    while 0 < len(draft.ancestors) < _MAX_ANCESTORS:
+        above = spool.above(draft.ancestors[0])
+        if not above or above == draft.message_id or above in draft.ancestors:
+            break
+        draft.ancestors.insert(0, above)
+        if threads.conversation_of(above):
+            break
+        if number := spool.take_early(above, current):
+            return number
+    return None
 
 
 class _Rehearsed(Exception):

@@ -45,14 +45,12 @@ class Lookups:
             ((sequence, subject_key(title)) for sequence, title in self._execute(query.format("derived_subjects"))),
         )
         query = "SELECT sequence FROM derived_subjects WHERE subject = ? ORDER BY sequence DESC LIMIT ?"
-        for (sequence,) in self._execute(query, (subject_key(title), _MAX_CONVERSATIONS)).fetchall():
-            yield event_of(self._write.record(sequence))
+        return self._events(query, subject_key(title), _MAX_CONVERSATIONS)
 
     def latest_in(self, opener: MessageCreated, limit: int) -> Iterator[MessageCreated]:
         """Gives the last messages of the conversation that `opener` began, the latest first."""
         query = "SELECT sequence FROM messages WHERE conversation = ? ORDER BY sequence DESC LIMIT ?"
-        for (sequence,) in self._execute(query, (opener.sequence, limit)).fetchall():
-            yield event_of(self._write.record(sequence))
+        return self._events(query, opener.sequence, limit)
 
     def at_time(self, occurred_at: str) -> Iterator[MessageCreated]:
         """Gives the messages of this very time. The first call reads the whole corpus."""
@@ -64,5 +62,8 @@ class Lookups:
                 "INSERT INTO times SELECT json_extract(CAST(event AS TEXT), '$.occurred_at'), sequence"
                 " FROM messages CROSS JOIN changes USING (sequence)"
             )
-        for (sequence,) in self._execute("SELECT sequence FROM times WHERE time = ?", (occurred_at,)).fetchall():
+        return self._events("SELECT sequence FROM times WHERE time = ?", occurred_at)
+
+    def _events(self, query: str, *values: str | int) -> Iterator[MessageCreated]:
+        for (sequence,) in self._execute(query, values).fetchall():
             yield event_of(self._write.record(sequence))

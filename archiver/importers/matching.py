@@ -1,7 +1,7 @@
 """Decides which drafts are copies of each other, which the corpus already has, and which are new."""
 
 from collections.abc import Iterator
-from itertools import chain, count
+from itertools import count
 from typing import NamedTuple
 
 from archiver.corpus.write import Write
@@ -34,10 +34,6 @@ class Match(NamedTuple):
     stored: list[Stored]
     new_copies: list[Copies]
 
-    @property
-    def new(self) -> list[Draft]:
-        return [copies[0] for copies in self.new_copies]
-
 
 class Matcher:
     def __init__(self, read: Input, write: Write, lookups: Lookups) -> None:
@@ -59,7 +55,12 @@ class Matcher:
                 yield self._match(message_id, stored, taken_down)
 
     def _match(self, claimed_id: str, stored: list[MessageCreated], taken_down: bool) -> Match:
-        drafts = list(filter(self._is_confirmed, self._read.spool.claims(claimed_id)))
+        drafts = []
+        for draft in self._read.spool.claims(claimed_id):
+            if (name := draft.unconfirmed) and len(self._read.unconfirmed) > 1:
+                self._report.exclusions[f"one of several lists in a personal mailbox (--only {name} takes it)"] += 1
+            else:
+                drafts.append(draft)
         if not drafts:
             return Match(claimed_id, [], [])
         rules = self._read.formats[drafts[0].source]
@@ -78,13 +79,6 @@ class Matcher:
             self._report.duplicate += len(copies) - (id(copies) not in paired)
         self._give_ids(claimed_id, [copies[0] for copies in new], {event.data.message_id for event in stored})
         return Match(claimed_id, [self._stored(rules, event, copies) for event, copies in found], new)
-
-    def _is_confirmed(self, draft: Draft) -> bool:
-        if draft.unconfirmed and len(self._read.unconfirmed) > 1:
-            name = draft.unconfirmed
-            self._report.exclusions[f"one of several lists in a personal mailbox (--only {name} takes it)"] += 1
-            return False
-        return True
 
     def _found_in_corpus(self, rules: SourceFormat, stored: list[MessageCreated], messages: list[Copies]) -> _Pairs:
         found = _paired(rules, stored, messages)
@@ -123,7 +117,7 @@ class Matcher:
 
 
 def _former_ids(copies: Copies) -> set[str]:
-    return set(chain.from_iterable(draft.former_ids for draft in copies))
+    return {other for draft in copies for other in draft.former_ids}
 
 
 def _paired(rules: SourceFormat, stored: list[MessageCreated], messages: list[Copies]) -> _Pairs:

@@ -9,9 +9,9 @@ from itertools import chain, islice
 from archiver.corpus.database import translated
 from archiver.errors import InvalidInput, WrongUsage
 from archiver.importers.drafting import batches, draft_batch
-from archiver.importers.drafts import Choices
-from archiver.importers.formats import Formats, formats_for
-from archiver.importers.recognise import Recogniser
+from archiver.importers.drafts import Choices, SourceRecord, rejected
+from archiver.importers.files import DAMAGE, File, Unread, files_under
+from archiver.importers.formats import FORMATS, Formats
 from archiver.importers.report import Report
 from archiver.importers.spool import Spool
 from archiver.runtime.parallel import in_processes
@@ -48,7 +48,7 @@ class Input:
 def reading(sources: Sources, may_be_empty: bool, progress: Progress) -> Iterator[Input]:
     """`may_be_empty` lets a path that holds nothing at all pass, as a mailbox does before its first mail."""
     with translated("The import's temporary file (TMPDIR moves it)"), closing(Spool()) as spool:
-        read = Input(formats_for(sources.choices), spool)
+        read = Input({kind.name: kind(sources.choices) for kind in FORMATS}, spool)
         _read(sources, read, may_be_empty, progress)
         if sources.strict and read.report.rejections:
             raise _strict_refusal(read.report)
@@ -57,8 +57,7 @@ def reading(sources: Sources, may_be_empty: bool, progress: Progress) -> Iterato
 
 def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress) -> None:
     choices, report = sources.choices, read.report
-    recogniser = Recogniser(read.formats, report, may_be_empty)
-    work = batches(chain.from_iterable(map(recogniser.records_under, sources.paths)))
+    work = batches(record for path in sources.paths for record in _records_under(path, read, may_be_empty))
     first = list(islice(work, _BATCHES_WORTH_WORKERS))
     jobs = sources.jobs if len(first) == _BATCHES_WORTH_WORKERS else 1
     channels, selected = set[str](), set[tuple[str, str]]()
@@ -71,9 +70,9 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
         report.exclusions.update(drafted.exclusions)
         report.rejections += drafted.rejections
         progress.step("Reading messages", report.read)
-    read.met = {source.name for source in recogniser.met}
     report.rejections.sort(key=lambda rejection: rejection[0].file)
-    if choices.channel is not None and recogniser.met and not any(kind.takes_channel_option for kind in recogniser.met):
+    has_mail = any(read.formats[name].takes_channel_option for name in read.met)
+    if choices.channel is not None and read.met and not has_mail:
         raise WrongUsage(
             "--channel names the channel of imported mail, and the input holds no mail. Nothing was changed. "
             "To take only some channels of a chat export, use --only NAME."
@@ -85,6 +84,59 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
     if choices.only and channels and not selected and not may_be_empty:
         found = ", ".join(sorted(channels)[:_NAMED_IN_ERROR]) + ", and more" * (len(channels) > _NAMED_IN_ERROR)
         raise InvalidInput(f"--only selects nothing in the input, which has: {found}. Check the names.")
+
+
+def _records_under(path: str, read: Input, may_be_empty: bool) -> Iterator[SourceRecord]:
+    """Offers each file beneath a path to the source formats, and gives the records of the one that knows it."""
+    recognised, hint = False, ""
+    for found in files_under(path):
+        if not isinstance(found, Unread):
+            file, head = found
+            if (records := _records_of(file, head, path, read)) is not None:
+                recognised = True
+                yield from _until_damage(file, records)
+                continue
+            if any(file.path.name in kind.companions for kind in FORMATS) or head.strip() in (b"", b"[]"):
+                continue
+            found = _unrecognised(file, head, read.formats)
+        hint = hint or f" {found.label}: {found.reason}."
+        if found.damaged:
+            yield rejected(found.label, "whole file", found.reason)
+        else:
+            read.report.skip(found.label, found.reason)
+    if not recognised and (hint or not may_be_empty):
+        hint = hint or " It is empty, or holds only an export's lists."
+        *others, last = (kind.description for kind in reversed(FORMATS))
+        wanted = f"{', '.join(others)} or {last}"
+        raise InvalidInput(f"Found nothing to import in {path}.{hint} Give {wanted}, as a file, folder or zip.")
+
+
+def _records_of(file: File, head: bytes, given: str, read: Input) -> Iterator[SourceRecord] | None:
+    for source in read.formats.values():
+        if (records := source.records(file, head, given)) is not None:
+            read.met.add(source.name)
+            return records
+    return None
+
+
+def _unrecognised(file: File, head: bytes, formats: Formats) -> Unread:
+    """Where its name or place says that it should hold messages, the file counts as a rejection."""
+    for source in formats.values():
+        if complaint := source.complaint(file, head):
+            return Unread(file.label, complaint, damaged=True)
+    if b'"history_lineage"' in head.partition(b"\n")[0]:
+        return Unread(file.label, "an event export, which `archiver publish` and `archiver restore` take as it is")
+    return Unread(file.label, "not a known format")
+
+
+def _until_damage(file: File, records: Iterator[SourceRecord]) -> Iterator[SourceRecord]:
+    position = "the start"
+    try:
+        for record in records:
+            position = record.position
+            yield record
+    except DAMAGE as error:
+        yield rejected(file.label, f"after {position}", f"the file is damaged or cut short ({error})")
 
 
 def _strict_refusal(report: Report) -> InvalidInput:

@@ -16,7 +16,8 @@ from compressed_rtf import compress
 from archiver.importers.drafts import Choices, Rejected
 from archiver.importers.mail import headers
 from archiver.importers.mail.charsets import codec_name, decode
-from archiver.importers.mail.parts import Body, asks_not_to_be_archived, parse
+from archiver.importers.mail.mime import parse
+from archiver.importers.mail.parts import Body, asks_not_to_be_archived
 from tests.importers.samples import mail, multipart
 
 

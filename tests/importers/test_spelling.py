@@ -2,8 +2,8 @@
 
 import pytest
 
+from archiver.importers.mail.mime import parse
 from archiver.importers.mail.notices import is_private_notice
-from archiver.importers.mail.parts import parse
 from archiver.importers.mail.spelling import spelling_of
 from archiver.importers.privacy import Spelling, redact
 

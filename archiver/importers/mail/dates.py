@@ -41,6 +41,7 @@ _DAY = 86400
 _ZONE_STEP = 900
 _SEPARATOR_DATE = re.compile(r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +\w+ +\w+ .*")
 _USUAL_IN_SEPARATOR = re.compile(r"\w{3} (\w{3}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})\s*")
+# Git and other programs write one of these fixed dates into a separator, in place of a true one.
 _PLACEHOLDER = re.compile(rb" (?:Sep 17|Jan +0?1) 00:00:00 ")
 _WITNESSES = ("a Received header", "the mbox separator", "the Maildir file's name")
 
@@ -57,14 +58,14 @@ class Times(NamedTuple):
 
 
 def times_of(mail: Message, separator: bytes, is_stamped: bool, delivered: int, guesses: list[str]) -> Times:
-    """`delivered` is the time in a Maildir file's name, and `is_stamped` says that the separator has a true time."""
+    """`delivered` is the time in a Maildir file's name, and `is_stamped` says that the separator's may be true."""
     stated, repairs = _read(headers.raw_field(mail, "date", []))
     # The last server's header is on top, and is the only one that the sender cannot forge.
     relays = [" ".join(value.rpartition(";")[2].split()) for value in mail.get_all("received", [])]
     received = _first_time(relays)
     found = _SEPARATOR_DATE.search(separator.decode("latin-1"))
     filed = _separator_time(found[0]) if found else 0
-    stamped = filed if is_stamped else 0
+    stamped = filed if is_stamped and not _PLACEHOLDER.search(separator) else 0
     delivered = delivered if delivered >= _EARLIEST else 0
     # Pipermail and HyperKitty write the Date into the separator, in their own zone.
     is_copied = stated is not None and abs(stamped - stated) < _DAY and (stamped - stated) % _ZONE_STEP == 0
@@ -83,11 +84,6 @@ def times_of(mail: Message, separator: bytes, is_stamped: bool, delivered: int, 
         return Times(arrival, stated, arrived)
     guesses += repairs.values()
     return Times(stated, stated, arrived)
-
-
-def is_placeholder(separator: bytes) -> bool:
-    """Whether a separator has one of the fixed dates that git and other programs write in place of a true one."""
-    return bool(_PLACEHOLDER.search(separator))
 
 
 def _first_time(texts: Iterable[str]) -> int:

@@ -4,7 +4,7 @@ import errno
 import fcntl
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -37,11 +37,9 @@ def locked(file: File) -> Iterator[None]:
 
 
 def _take(stream: IO[bytes], lock_file: Path) -> bool:
-    try:
+    with suppress(OSError):
         if time.time() - lock_file.lstat().st_mtime < STALE_SECONDS:
             return False
-    except OSError:
-        pass
     try:
         fcntl.lockf(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
         fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)

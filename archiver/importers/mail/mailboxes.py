@@ -41,6 +41,7 @@ _MAILBOX_SUFFIX = re.compile(r"(?:\.(?:mbox|mbx|sbd|txt|zip|tar|tgz|gz|bz2|xz|zs
 _MAILDIR_FLAGS = re.compile(r"[:;!]2,[A-Z]*[DT][A-Za-z]*$")
 _PIPERMAIL_FILE = re.compile(r"(?:\d{4}(?:-[^\W\d]+|q[1-4])?|(?:Week-of-Mon-)?\d{8})\.txt(?:\.gz)?")
 _LIST_FOLDER = re.compile(r"([A-Za-z][A-Za-z0-9_+-]{0,63})(?:\.(?:pipermail|mbox|zip|tar|tgz|gz|bz2|xz|zst))*")
+_LIST_ADDRESS = re.compile(r"\s*+<?(?:mailto:)?([A-Za-z0-9_+-]++)[\w.]*+@")
 _LIST_ID = re.compile(r"[\w.+@-]++(?=>)|^[\w.+@-]++$", re.ASCII)
 _ADDRESS = re.compile(r"(?<![\w.+-])([\w+-][\w.+-]*+)@[\w.-]++", re.ASCII)
 _SERVICE = re.compile(r"(?:no[-_.]?reply|notifications?)@", re.IGNORECASE)
@@ -93,8 +94,7 @@ def _is_personal(file: File, given: str) -> bool:
 
 @lru_cache(16)
 def _has_sent_folder(maildir: PurePath) -> bool:
-    folders = [name for name in os.listdir(maildir) if name.startswith(".")]
-    return any(map(_PERSONAL.fullmatch, (name.rpartition(".")[2] for name in folders)))
+    return any(_PERSONAL.fullmatch(name.rpartition(".")[2]) for name in os.listdir(maildir) if name.startswith("."))
 
 
 def _mailbox_names(parts: Iterable[str]) -> Iterator[str]:
@@ -105,9 +105,16 @@ def _mailbox_names(parts: Iterable[str]) -> Iterator[str]:
 
 
 def list_of(mail: Message, place: MailPlace) -> MailingList | None:
-    if name := headers.list_name(mail):
-        named = _LIST_ID.search(mail.get("list-id") or mail.get("list-post") or mail.get("x-mailing-list", ""))
-        return MailingList(name, named[0].lower().replace("@", ".") if named else name, 3)
+    """The name is the first label of the List-Id or the list's address. With the rest, it would spell that address."""
+    if value := mail.get("list-id"):
+        bracketed = headers.BRACKETED_ID.findall(value)
+        name = re.match(r"([A-Za-z0-9_+-]+)", (bracketed[-1] if bracketed else value).strip())
+    else:
+        value = mail.get("list-post") or mail.get("x-mailing-list", "")
+        name = _LIST_ADDRESS.match(value)
+    if name:
+        whole = _LIST_ID.search(value)
+        return MailingList(name[1], whole[0].lower().replace("@", ".") if whole else name[1], 3)
     # HyperKitty drops the List-Id and all routing headers, and puts the list's address in To and in the file's name.
     to = _ADDRESS.search(mail.get("to", "")) if place.export_name and not place.is_personal else None
     if to and place.export_name.startswith(to[0].lower()) and not mail.get("received"):

@@ -4,6 +4,7 @@ import re
 from email.message import Message
 from email.parser import HeaderParser, Parser
 from email.policy import Compat32
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -34,24 +35,34 @@ class _Raw(Compat32):
 
 
 class _Part(Message):
-    """Stops the parser as soon as a mail has too many parts, or nests them too deeply."""
+    """Finds a field quickly, and stops the parser as soon as a mail has too many parts or nests them too deeply."""
 
     def __init__(self, policy: Any = None) -> None:
         super().__init__(_POLICY)
         self.depth = 0
         self.numbers = count(1)
 
+    @cached_property
+    def _fields(self) -> dict[str, str]:
+        """The library would go through all fields for each lookup. None is looked up before all have been parsed."""
+        return {name.lower(): value for name, value in reversed(self.items())}
+
+    def get(self, name: str, failobj: Any = None) -> Any:
+        return self._fields.get(name.lower(), failobj)
+
+    def get_all(self, name: str, failobj: Any = None) -> Any:
+        return super().get_all(name, failobj) if name.lower() in self._fields else failobj
+
     def attach(self, payload: Any) -> None:
         payload.depth, payload.numbers = self.depth + 1, self.numbers
         check_depth(payload.depth)
-        if next(self.numbers) > MAX_PARTS:
-            raise too_many_parts()
+        check_part_count(next(self.numbers))
         super().attach(payload)
 
 
 _POLICY = _Raw()
 _PARSER = Parser(_Part, policy=_POLICY)
-_HEADER_PARSER = HeaderParser(policy=_POLICY)
+_HEADER_PARSER = HeaderParser(_Part, policy=_POLICY)
 
 
 def parse(data: bytes) -> Message:
@@ -86,5 +97,6 @@ def check_depth(depth: int) -> None:
         raise Rejected(f"its MIME parts nest more than {MAX_MIME_DEPTH} deep")
 
 
-def too_many_parts() -> Rejected:
-    return Rejected(f"it has more than {MAX_PARTS:,} parts")
+def check_part_count(parts: int) -> None:
+    if parts > MAX_PARTS:
+        raise Rejected(f"it has more than {MAX_PARTS:,} parts")

@@ -15,7 +15,6 @@ from archiver.importers.drafts import Choices, Rejected, attachment_note
 from archiver.importers.mail import embedded, headers, invitations, mime, tnef
 from archiver.importers.mail.charsets import decode
 from archiver.importers.mail.flowed import unflowed
-from archiver.importers.mail.mime import parse
 from archiver.importers.mail.pieces import (
     Allowance,
     Attachment,
@@ -25,8 +24,6 @@ from archiver.importers.mail.pieces import (
     joined,
     without_repeats,
 )
-
-__all__ = ["Body", "asks_not_to_be_archived", "parse"]
 
 MAX_TEXT_BYTES = 2**26
 MAX_UNWRAPPED_PARTS = 8
@@ -62,6 +59,8 @@ class Body:
     """The number of notes on attachments in the text."""
     files: list[Attachment]
     """The name and bytes of each of those, apart from enclosed mails that ask not to be archived."""
+    unused: str
+    """The text that the mail holds but the body does not show as it stands."""
 
     def __init__(self, mail: Message, choices: Choices, guesses: list[str]) -> None:
         self._choices = choices
@@ -70,10 +69,10 @@ class Body:
         self._allowance = Allowance()
         self._text_bytes = self._lines = self._notes = self._unwrapped = 0
         pieces = without_repeats(self._pieces(mail, 0))
-        first = next((piece for piece in pieces if piece.has_words), None)
-        if first is None and not any(piece.kind == "patch" for piece in pieces):
+        if not any(piece.has_words for piece in pieces) and not any(piece.kind == "patch" for piece in pieces):
             pieces = self._with_text_from_attachment(pieces)
-            first = next((piece for piece in pieces if piece.has_words), None)
+        first = next((piece for piece in pieces if piece.has_words), None)
+        self.unused = "\n\n".join(self._unused)
         self.attachments = sum(piece.kind == "note" for piece in pieces)
         self.files = [piece.attachment for piece in pieces if piece.attachment]
         # A list's plain footer after an HTML text does not make the mail a plain one.
@@ -81,11 +80,6 @@ class Body:
             self.content_type, self.text = "text/markdown", as_markdown(pieces)
         else:
             self.content_type, self.text = "text/plain", joined(pieces)
-
-    @property
-    def unused(self) -> str:
-        """The text that the mail holds but the body does not show as it stands."""
-        return "\n\n".join(self._unused)
 
     def _pieces(self, part: Message, depth: int) -> list[Piece]:
         mime.check_depth(depth)
@@ -158,7 +152,7 @@ class Body:
             return invitation
         if subtype in ("pkcs7-mime", "x-pkcs7-mime") or name.lower() == "smime.p7m":
             if self._may_unwrap() and (signed := _signed_content(data)):
-                return self._pieces(parse(_with_plain_header_lines(signed)), depth + 1)
+                return self._pieces(mime.parse(signed), depth + 1)
         elif data.startswith(tnef.SIGNATURE) and self._may_unwrap():
             with suppress(tnef.Unreadable):
                 return self._winmail(tnef.read(data, self._guesses))
@@ -246,8 +240,7 @@ class Body:
 
     def _note(self, name: str, data: bytes) -> Piece:
         self._notes += 1
-        if self._notes > mime.MAX_PARTS:
-            raise mime.too_many_parts()
+        mime.check_part_count(self._notes)
         return Piece("note", attachment_note(name, len(data)), is_extra=True, attachment=Attachment(name, data))
 
 
@@ -273,10 +266,6 @@ def _with_plain_newlines(text: str) -> str:
     return "".join([*pieces, text[done:].replace("\r\n", "\n")])
 
 
-def _with_plain_header_lines(mail: bytes) -> bytes:
-    return mail.replace(b"\r\n", b"\n") if mail.partition(b"\n")[0].endswith(b"\r") else mail
-
-
 def _signed_content(data: bytes) -> bytes | None:
     """Gives the mail within an opaque S/MIME signature, which is not checked. Encrypted mail gives None."""
     from asn1crypto.cms import ContentInfo
@@ -287,7 +276,7 @@ def _signed_content(data: bytes) -> bytes | None:
             content = wrapper["content"]["encap_content_info"]["content"].native
             # A signed file that is no mail has no MIME header.
             if isinstance(content, bytes) and re.match(rb"[!-9;-~]++:|\r?\n", content):
-                return content
+                return content.replace(b"\r\n", b"\n") if content.partition(b"\n")[0].endswith(b"\r") else content
     return None
 
 

@@ -11,8 +11,9 @@ from archiver.importers.ids import conversation_begun_by, derived_id, mail_id
 from archiver.importers.mail import headers, mailboxes
 from archiver.importers.mail.dates import times_of
 from archiver.importers.mail.evidence import THREAD_INDEX, Evidence
+from archiver.importers.mail.mime import parse
 from archiver.importers.mail.notices import is_private_notice
-from archiver.importers.mail.parts import Body, asks_not_to_be_archived, parse
+from archiver.importers.mail.parts import Body, asks_not_to_be_archived
 from archiver.importers.mail.relatives import thread_indexes
 from archiver.importers.mail.spelling import spelling_of
 
@@ -56,6 +57,8 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
         not (body.text + (title or "")).isascii() and bool(_OTHER_CHARSET.search(data))
     )
     unused = body.unused.encode(errors="replace").decode()
+    # Version 0.1 took an encoded Message-ID as it stands.
+    encoded = {headers.own_id(mail, decoded=False)} - {own}
     return Draft(
         source="mail",
         message_id=message_id,
@@ -71,7 +74,7 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
         parent=ancestors[-1] if ancestors else None,
         # The list's copy is taken before an archive's, and that before the sender's own or one that came directly.
         revision=found.directness if found else 0,
-        former_ids=_ids_by_header(mail, own) if own else _ids_by_bytes(raw.data),
+        former_ids=list(map(mail_id, encoded)) if own else _ids_by_bytes(raw.data),
         evidence=msgspec.msgpack.encode(
             Evidence(times.stated, times.arrived, bool(own), is_recoded, unused, indexes[1:])
         ),
@@ -108,12 +111,6 @@ def _id_without_message_id(mail: Message, stated: int, ancestors: list[str]) -> 
     """Uses nothing that a takedown might blank. Mails that get the same id are told apart like any that share one."""
     initials = re.sub(r"[^a-z]", "", mail.get("from", "").lower())[:2]
     return derived_id(f"mail-without-id:{stated}:{initials}:{ancestors[-1] if ancestors else ''}")
-
-
-def _ids_by_header(mail: Message, own: str) -> list[str]:
-    """Version 0.1 took an encoded Message-ID as it stands."""
-    encoded = headers.own_id(mail, decoded=False)
-    return [mail_id(encoded)] if encoded != own else []
 
 
 def _ids_by_bytes(data: bytes) -> list[str]:

@@ -1,7 +1,6 @@
 """The rules for threading mail beyond what its References say."""
 
 import base64
-import binascii
 import re
 
 from archiver.format.events import MessageCreated
@@ -34,7 +33,7 @@ def thread_indexes(value: str) -> list[str]:
     """Gives an id for a Thread-Index, followed by those of the nearest mails above it."""
     try:
         index = base64.b64decode(value)
-    except (binascii.Error, ValueError):
+    except ValueError:
         return []
     ends = range(len(index), _ROOT_BYTES - 1, -_REPLY_BYTES)[:_MAX_INDEXES]
     return [derived_id(f"thread-index:{index[:end].hex()}") for end in ends]

@@ -1,17 +1,17 @@
 """Mail as a source format: the records of an mbox, or of a file that holds one mail."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from archiver.format.events import MessageCreated
-from archiver.importers.drafts import Draft, SourceRecord, excluded, rejected, time_of
+from archiver.importers.drafts import SourceRecord, excluded, rejected, time_of
 from archiver.importers.files import File
 from archiver.importers.lookups import Lookups
-from archiver.importers.mail import dates, identity, mailboxes, mbox, relatives
+from archiver.importers.mail import identity, mailboxes, mbox, relatives
 from archiver.importers.mail.evidence import evidence_of
 from archiver.importers.mail.locks import locked
 from archiver.importers.mail.reader import RawMail, draft_of
-from archiver.importers.source_format import Copies, Relative, SourceFormat
+from archiver.importers.source_format import Copies, SourceFormat
 
 # Apple Mail puts the mail's length before it and a property list after it.
 _EMLX = re.compile(rb"(\d{1,10}) *\n")
@@ -24,6 +24,12 @@ class Mail(SourceFormat):
     takes_channel_option = True
     has_edits = False
     threads_through_missing = True
+
+    distinct = staticmethod(identity.distinct)
+    pair = staticmethod(identity.pair)
+    corrected = staticmethod(identity.corrected)
+    find_relative = staticmethod(relatives.find_relative)
+    may_join = staticmethod(relatives.may_join)
 
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         if head.lstrip().startswith(b"{"):
@@ -50,8 +56,7 @@ class Mail(SourceFormat):
                 elif entry.mail is None:
                     yield _record(file, entry.line, None)
                 else:
-                    is_stamped = entry.has_own_time and not dates.is_placeholder(entry.separator)
-                    yield _record(file, entry.line, RawMail(entry.mail, place, entry.separator, is_stamped))
+                    yield _record(file, entry.line, RawMail(entry.mail, place, entry.separator, entry.has_own_time))
 
     def complaint(self, file: File, head: bytes) -> str | None:
         if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
@@ -60,9 +65,6 @@ class Mail(SourceFormat):
             return "expected a mail, but it starts with no mail headers"
         return None
 
-    def distinct(self, drafts: list[Draft]) -> list[Copies]:
-        return identity.distinct(drafts)
-
     def stored_elsewhere(self, messages: list[Copies], corpus: Lookups) -> Iterator[MessageCreated]:
         """Version 0.1 named a mail without a Message-ID by its bytes, which mail readers change."""
         senders = {(best.microseconds, best.author) for best, *_ in messages if not evidence_of(best).has_id}
@@ -70,18 +72,6 @@ class Mail(SourceFormat):
             for event in corpus.at_time(time_of(microseconds)):
                 if (event.data.author, (event.data.metadata or {}).get("source")) == (author, self.name):
                     yield event
-
-    def pair(self, stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copies | None]:
-        return identity.pair(stored, messages)
-
-    def corrected(self, stored: MessageCreated, copies: Copies) -> MessageCreated:
-        return identity.corrected(stored, copies)
-
-    def find_relative(self, draft: Draft, corpus: Lookups) -> Relative | None:
-        return relatives.find_relative(draft, corpus)
-
-    def may_join(self, draft: Draft, first: MessageCreated) -> bool:
-        return relatives.may_join(draft, first)
 
 
 def _single(file: File, place: mailboxes.MailPlace) -> Iterator[SourceRecord]:

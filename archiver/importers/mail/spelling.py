@@ -19,13 +19,8 @@ _REWRITTEN_SENDER = re.compile(
 _PIPERMAIL_HEADERS = {"from", "date", "subject", "in-reply-to", "references", "message-id"}
 _HYPERKITTY_HEADERS = _PIPERMAIL_HEADERS | {"to", "mime-version", "content-type", "content-transfer-encoding"}
 # These are Mailman's translations, for a mail whose sender has no address to show which of them is in use.
-_MAILMAN_SIGNS = (
-    *(
-        f" {word} "
-        for word in ("at", "a", "a bildua", "em", "en", "la", "na", "op", "w", "tại", "на", "στο", "عند", "ב")
-    ),
-    *("在", "於", "در"),
-)
+_SPACED_WORDS = ("at", "a", "a bildua", "em", "en", "la", "na", "op", "w", "tại", "на", "στο", "عند", "ב")
+_MAILMAN_SIGNS = (*(f" {word} " for word in _SPACED_WORDS), "在", "於", "در")
 
 
 def spelling_of(separator: bytes, mail: Message) -> Spelling:

@@ -6,6 +6,7 @@ Each rule is a function that reads a text and proposes edits. Diffs are shown on
 import re
 
 from archiver.importers.diffs import diff_spans
+from archiver.importers.privacy.address_forms import Spelling
 from archiver.importers.privacy.addresses import MASK, mail_links, masked_addresses
 from archiver.importers.privacy.findings import Edit, Finding, Redacted, edited
 from archiver.importers.privacy.links import link_secrets, safe_links, unusual_links
@@ -17,7 +18,6 @@ from archiver.importers.privacy.passwords import (
 )
 from archiver.importers.privacy.private_keys import key_blocks
 from archiver.importers.privacy.quoted_headers import private_fields
-from archiver.importers.privacy.spelling import Spelling
 from archiver.importers.privacy.tokens import keys_and_tokens, random_words
 
 __all__ = ["Finding", "Redacted", "Spelling", "redact"]
@@ -56,15 +56,15 @@ def _redact_prose(text: str, spelling: Spelling, keep_addresses: bool) -> Redact
         if links and any(".safelinks." in link[0] for link in links):
             result = edited(result, list(safe_links(before)))
             links = unusual_links(result.text)
-        fields = private_fields(result.text)
+        fields, any_spared = private_fields(result.text)
         secrets = _secrets(result.text, links, spelling, in_diff=False)
-        result = edited(result, [*fields.edits, *secrets, *list_passwords(result.text, links)])
+        result = edited(result, [*fields, *secrets, *list_passwords(result.text, links)])
         if not keep_addresses:
             result = edited(result, mail_links(result.text))
             result = edited(result, masked_addresses(result.text, spelling))
         # Masking can uncover more. It brings a quoted field nearer to the other headers, and it joins the halves of a
         # link that a spelled address had split. Few texts need another round.
-        if result.text == before or not (secrets or fields.any_spared or _MASK_WITHIN_LINK.search(result.text)):
+        if result.text == before or not (secrets or any_spared or _MASK_WITHIN_LINK.search(result.text)):
             break
     return result
 

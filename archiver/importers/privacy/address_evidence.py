@@ -229,6 +229,5 @@ def _is_spelled_address(text: str, candidate: Candidate, before: str, labels: li
     # In a signature, an address stands apart or repeats its owner's name.
     owners = (part.lower() for full_name in _FULL_NAME.findall(before) for part in full_name)
     is_set_off = (_SET_OFF_BEFORE.search(before) or (start == 0 and name.islower())) and _SET_OFF_AFTER.match(text, end)
-    return (
-        not may_be_file and not name[0].isdigit() and bool(is_set_off or any(part in name.lower() for part in owners))
-    )
+    is_signature = is_set_off or any(part in name.lower() for part in owners)
+    return not may_be_file and not name[0].isdigit() and bool(is_signature)

@@ -10,7 +10,15 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from archiver.importers.privacy.spelling import Spelling
+
+class Spelling(NamedTuple):
+    """How a source rewrote the addresses in its texts. `Spelling()` means that it rewrote nothing."""
+
+    signs: tuple[str, ...] = ()
+    """What the source wrote in place of the at sign, with its spaces, such as " at ", " en " or "(a)".
+
+    U+FFFD stands for a byte outside ASCII whose character set is unknown.
+    """
 
 
 class Sign(Enum):

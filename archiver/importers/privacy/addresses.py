@@ -4,9 +4,8 @@ import re
 from functools import lru_cache
 
 from archiver.importers.privacy.address_evidence import is_address
-from archiver.importers.privacy.address_forms import Sign, candidates, certain_addresses
+from archiver.importers.privacy.address_forms import Sign, Spelling, candidates, certain_addresses
 from archiver.importers.privacy.findings import Edit
-from archiver.importers.privacy.spelling import Spelling
 
 MASK = "…@…"
 

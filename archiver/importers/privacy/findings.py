@@ -58,6 +58,4 @@ def edited(before: Redacted, edits: list[Edit]) -> Redacted:
         start += shifts[bisect_right(old_ends, start) - 1]
         end += shifts[bisect_right(old_ends, end) - 1]
         findings.append(Finding(kind, original, start, end))
-    if before.findings:
-        findings.sort(key=attrgetter("start"))
-    return Redacted("".join(pieces), findings)
+    return Redacted("".join(pieces), sorted(findings, key=attrgetter("start")))

@@ -117,14 +117,11 @@ def _secret_parameters(text: str, start: int, end: int, in_diff: bool) -> Iterat
             start += len(value)
 
 
-def _words_before(before: str) -> re.Match[str] | None:
-    """Finds the action in the sentence that leads to a link, or in the link's label."""
-    return _WORDS_BEFORE.search(before, max(map(before.rfind, ".!?/@")) + 1)
-
-
 def _personal_codes(text: str, start: int, end: int, in_diff: bool) -> Iterator[Edit]:
     named = _ACTION.search(text, start + 2, end)
-    action = named or _words_before(text[max(0, start - 120) : start])
+    # The action may also stand in the sentence that leads to the link, or in the link's label.
+    before = text[max(0, start - 120) : start]
+    action = named or _WORDS_BEFORE.search(before, max(map(before.rfind, ".!?/@")) + 1)
     path_start = text.find("/", start + 3, end)
     if not action or path_start < 0 or _SOURCE_CODE.search(text, start, end):
         return

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from archiver.importers.privacy.address_forms import sign_pattern
+from archiver.importers.privacy.address_forms import Spelling, sign_pattern
 from archiver.importers.privacy.findings import Edit
 from archiver.importers.privacy.links import OPTIONS_LINK
-from archiver.importers.privacy.spelling import Spelling
 from archiver.importers.privacy.values import is_placeholder, looks_random
 
 _HOST_FOLLOWS = r"(?=(?:\n[ >]{0,20}+)?(?:[\w.-]{1,253}+|\[[0-9a-f:]++\])(?!@))"
@@ -48,15 +47,15 @@ _PASSWORD_WORD = (
     r"|parol|l[öo]senord|passord|kodeord|adgangskode|salasana|lozink|ifre|slapta|pasahitz|mật khẩu|парол|лозинк"
     r"|κωδικ|συνθηματ|パスワード|密码|密碼|口令|비밀번호|패스워드|סיסמ|السر|گذرواژه)"
 )
-# Mailman's notices have one layout in every language. These are read only near a link to a subscriber's options.
-_NOTICE_PASSWORDS = (
-    # The monthly reminder has a table, whose rows hold a list's address and the password, with the link below.
-    re.compile(rf"(?<=\w)(?:[ \t\xa0]{{1,40}}+|{_BREAK})(\S{{1,100}}+){_BREAK}(?=<?https?://\S{{1,200}}?/options/)"),
-    # A welcome mail or a single reminder names the password, and gives it after a colon.
-    re.compile(
-        rf"{_PASSWORD_WORD}[^:：@]{{0,300}}+[:：](?:(?:{_BREAK}){{1,3}}+|[ \t]{{1,8}}+|(?<=：))"
-        rf"(\S{{1,100}}+)(?={_BREAK}|\Z)"
-    ),
+# Mailman's notices have one layout in every language. These two are read only near a link to a subscriber's options.
+# The monthly reminder has a table, whose rows hold a list's address and the password, with the link below.
+_REMINDER_ROW = re.compile(
+    rf"(?<=\w)(?:[ \t\xa0]{{1,40}}+|{_BREAK})(\S{{1,100}}+){_BREAK}(?=<?https?://\S{{1,200}}?/options/)"
+)
+# A welcome mail or a single reminder names the password, and gives it after a colon.
+_NOTICE_SENTENCE = re.compile(
+    rf"{_PASSWORD_WORD}[^:：@]{{0,300}}+[:：](?:(?:{_BREAK}){{1,3}}+|[ \t]{{1,8}}+|(?<=：))"
+    rf"(\S{{1,100}}+)(?={_BREAK}|\Z)"
 )
 _LIST_ADDRESS_BEFORE = re.compile(r"\w\.\w++\Z")
 _NOTICE_LENGTH = 1500
@@ -130,31 +129,20 @@ def confirmation_codes(text: str) -> Iterator[Edit]:
 
 def list_passwords(text: str, links: list[re.Match[str]]) -> Iterator[Edit]:
     """`links` are the text's `unusual_links`."""
+    found: list[re.Match[str]] = []
     if "password" in text:
-        yield from _passwords(_STATED_PASSWORD.finditer(text))
+        found += _STATED_PASSWORD.finditer(text)
         for match in _NETRC.finditer(text):
             if _NETRC_BEFORE.search(text, max(0, match.start() - 300), match.start()) and not is_placeholder(match[1]):
                 yield Edit(*match.span(1), "password")
-    if not links:
-        return
-    rows, sentences = _NOTICE_PASSWORDS
     stretches: list[tuple[int, int]] = []
-    for link in OPTIONS_LINK.finditer(text):
+    for link in OPTIONS_LINK.finditer(text) if links else ():
         start = max(0, link.start() - _NOTICE_LENGTH)
-        stretches.append(
-            (stretches.pop()[0] if stretches and start <= stretches[-1][1] else start, link.end() + _NOTICE_LENGTH)
-        )
+        if stretches and start <= stretches[-1][1]:
+            start = stretches.pop()[0]
+        stretches.append((start, link.end() + _NOTICE_LENGTH))
     for start, end in stretches:
-        in_table = (
-            row
-            for row in rows.finditer(text, start, end)
-            if _LIST_ADDRESS_BEFORE.search(text[max(0, row.start() - 30) : row.start()])
-        )
-        yield from _passwords(in_table)
-        yield from _passwords(
-            match for match in sentences.finditer(text, start, end) if not re.search("@|://", match[1])
-        )
-
-
-def _passwords(matches: Iterator[re.Match[str]]) -> Iterator[Edit]:
-    return (Edit(*match.span(1), "list password") for match in matches if not is_placeholder(match[1]))
+        rows = _REMINDER_ROW.finditer(text, start, end)
+        found += (row for row in rows if _LIST_ADDRESS_BEFORE.search(text, max(0, row.start() - 30), row.start()))
+        found += (match for match in _NOTICE_SENTENCE.finditer(text, start, end) if not re.search("@|://", match[1]))
+    yield from (Edit(*match.span(1), "list password") for match in found if not is_placeholder(match[1]))

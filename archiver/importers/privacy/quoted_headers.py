@@ -7,7 +7,6 @@
 """
 
 import re
-from typing import NamedTuple
 
 from archiver.importers.privacy.findings import REMOVED_BLOCK, Edit
 
@@ -46,21 +45,15 @@ _CARD_HINT = re.compile(":[Vv](?:CARD|[Cc]ard)")
 _CARD = re.compile(r"BEGIN:VCARD(?:(?!BEGIN:VCARD).){0,50000}?END:VCARD", re.IGNORECASE | re.DOTALL)
 
 
-class PrivateFields(NamedTuple):
-    edits: list[Edit]
-    any_spared: bool
-    """Whether a line that starts like a private field was left, because too few other headers stand near it."""
-
-
-def private_fields(text: str) -> PrivateFields:
-    edits: list[Edit] = []
-    any_spared = False
+def private_fields(text: str) -> tuple[list[Edit], bool]:
+    """Also says whether a line that starts like a private field was left, because too few headers stand near it."""
     if ":" not in text and "：" not in text:
-        return PrivateFields(edits, any_spared)
+        return [], False
+    edits: list[Edit] = []
     if _CARD_HINT.search(text):
         edits += (Edit(*card.span(), "contact card", "[contact card removed]") for card in _CARD.finditer(text))
     text = "\n" + text
-    done = -1
+    done, any_spared = -1, False
     for field in _PRIVATE_FIELD.finditer(text):
         if field.start() < done:
             continue
@@ -72,7 +65,7 @@ def private_fields(text: str) -> PrivateFields:
             done = end
         else:
             any_spared = True
-    return PrivateFields(edits, any_spared)
+    return edits, any_spared
 
 
 def _is_in_header_block(text: str, field: re.Match[str], end: int) -> bool:
@@ -80,10 +73,8 @@ def _is_in_header_block(text: str, field: re.Match[str], end: int) -> bool:
     start = max(0, field.start() - _NEARBY)
     if _TRAILER.search(text, start, end + _NEARBY):
         # The "Cc:" lines among a commit's trailers are part of its message.
-        above, below = (
-            _BLANK_LINE.split(text[start : field.start()])[-1],
-            _BLANK_LINE.split(text[end : end + _NEARBY])[0],
-        )
+        above = _BLANK_LINE.split(text[start : field.start()])[-1]
+        below = _BLANK_LINE.split(text[end : end + _NEARBY])[0]
         if _TRAILER.search(above + below) and not _CONTEXT_FIELD.search(above + below):
             return False
     others = _CONTEXT_FIELD.findall(text, start, field.start()) + _CONTEXT_FIELD.findall(text, end, end + _NEARBY)

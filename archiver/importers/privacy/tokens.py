@@ -113,12 +113,9 @@ def _known(text: str, start: int, end: int) -> Iterator[Edit]:
             continue
         yield Edit(first, match.end(), shape[0])
         if is_aws_id:
-            halves = _SECRET_HALF.finditer(text, max(0, first - _NEARBY), match.end() + _NEARBY)
-            yield from (
-                Edit(*half.span(), "cloud key")
-                for half in halves
-                if looks_random(half[0]) and not is_placeholder(half[0])
-            )
+            for half in _SECRET_HALF.finditer(text, max(0, first - _NEARBY), match.end() + _NEARBY):
+                if looks_random(half[0]) and not is_placeholder(half[0]):
+                    yield Edit(*half.span(), "cloud key")
 
 
 def _named(text: str, start: int, end: int) -> Iterator[Edit]:
