@@ -7,7 +7,7 @@ from typing import Any
 
 from archiver.backup.takeover import Takeover
 from archiver.corpus import schema, tokens
-from archiver.corpus.creation import NewCorpus, creating, new_id, new_identity
+from archiver.corpus.creation import NewCorpus, creating, new_id
 from archiver.corpus.database import translated
 from archiver.corpus.screening.key import stored_key
 from archiver.corpus.view import CorpusPosition, View, position_of
@@ -60,7 +60,7 @@ def restore(
             if not takeover.edited:
                 _check_running_hash(source, draft)
             _continue_corpus(source, draft)
-            draft.sequence_floor = max(draft.sequence_floor, max(takeover.edited, default=0))
+            draft.sequence_floor = max([draft.sequence_floor, *takeover.edited])
             _copy_private(source, draft, takeover.removals, takeover.edited)
             takeover.add_later_messages(draft)
             if isinstance(source, CorpusFile):
@@ -82,7 +82,7 @@ def fork(
     context: str | None,
     progress: Progress,
 ) -> tuple[CorpusPosition, ForkAncestry]:
-    with closing(_open_from_start(origin, corpus_id, lineage)) as source, creating(corpus, new_identity()) as draft:
+    with closing(_open_from_start(origin, corpus_id, lineage)) as source, creating(corpus) as draft:
         ended = _copy_events(source, source.records(0), draft, progress, MAX_SEQUENCE if through is None else through)
         if through is None:
             through = draft.at

@@ -14,16 +14,10 @@ from archiver.corpus.screening.passages import remember_passage
 from archiver.corpus.view import PREFIX_LENGTH, View, message_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Removal
-from archiver.format.events import (
-    AMENDED_AT,
-    BLANKED,
-    Message,
-    MessageCreated,
-    RelationshipAsserted,
-    RelationshipRetracted,
-)
+from archiver.format.events import AMENDED_AT, BLANKED, MessageCreated, RelationshipAsserted, RelationshipRetracted
 from archiver.format.marks import is_amended
 from archiver.format.segment import Record, record_of
+from archiver.history.difference.accounting import ids_in
 from archiver.reader.archive import Archive
 from archiver.runtime.progress import Progress
 from archiver.takedown.fresh_ids import Renames, source_of
@@ -43,7 +37,7 @@ class Takeover:
         """The archive's removals must come first, because a published list may only gain lines."""
         self.edited: set[int] = set()
         """The sequences that `applied_to` has changed or dropped so far."""
-        self._listed = _ids(self.lacking)
+        self._listed = ids_in(self.lacking)
         self._changed: dict[str, Record] = {}
         """The listed messages that the archive still has."""
         self._later: dict[str, Record] = {}
@@ -53,7 +47,7 @@ class Takeover:
         return self._applied(self._archive, records) if self._archive and self.lacking else records
 
     def _applied(self, archive: Archive, records: Iterable[Record]) -> Iterator[Record]:
-        listed, changed, changed_here = self._listed, self._changed, _ids(self._unpublished)
+        listed, changed, changed_here = self._listed, self._changed, ids_in(self._unpublished)
         unmatched: dict[str, set[str]] = defaultdict(set)
         """The listed ids that have not been found in the copy so far, by their prefixes."""
         for message_id in listed:
@@ -149,7 +143,8 @@ class Takeover:
             if message_id in absent:
                 message, parent = message_of(record), parents.get(message_id)
                 if parent and parent not in absent and not write.sequence_of(parent):
-                    message = _with_missing_parent(message, parent)
+                    # Mark the parent as missing, so that the import which adds it finds this reply.
+                    message = replace(message, metadata={**(message.metadata or {}), "missing_parent": parent})
                 sequence = max(write.at, write.sequence_floor) + 1
                 write.copy(_at_sequence(record_of(replace(record.event, data=message), record.provenance), sequence))
         for event in links.values():
@@ -161,20 +156,11 @@ def _ends(event: RelationshipAsserted) -> tuple[str, str]:
     return event.data.source_message_id, event.data.target_message_id
 
 
-def _with_missing_parent(message: Message, parent: str) -> Message:
-    """Mark the parent as missing, so that the import which adds it finds this reply."""
-    return replace(message, metadata={**(message.metadata or {}), "missing_parent": parent})
-
-
 def _later_correction(ours: Record, theirs: Record) -> Record | None:
     """Choose the later of two corrections. If either side took text down, neither version is safe to keep."""
     if not (is_amended(ours) and is_amended(theirs)):
         return None
     return max(theirs, ours, key=lambda record: (message_of(record).metadata or {})[AMENDED_AT])
-
-
-def _ids(removals: Iterable[Removal]) -> set[str]:
-    return {message_id for removal in removals for message_id in removal.message_ids}
 
 
 def _at_sequence(record: Record, sequence: int) -> Record:

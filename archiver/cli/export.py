@@ -31,9 +31,7 @@ def command(
 
     FROM is an archive (a directory, s3://bucket/prefix or a URL) or a corpus file.
     """
-    from archiver.export.events import write_events
-    from archiver.export.segments import write_segments
-    from archiver.export.selection import ExportRange, superseded_lineage
+    from archiver.export.events import ExportRange, superseded_lineage, write_events, write_segments
     from archiver.export.state import write_state
     from archiver.format.export import encode_export
     from archiver.history.sources.archive import ArchiveSource

@@ -3,10 +3,10 @@
 from typing import Literal
 
 from archiver.errors import HistoryDiscontinuity, InvalidInput
-from archiver.format.canonical import Document, digest, encode
+from archiver.format.canonical import Document, encode
 from archiver.format.documents import Identity
 from archiver.format.fields import Digest, Position
-from archiver.protocol.wire import Category, Change, Filters, Start
+from archiver.protocol.wire import Category, Filters, Start
 
 StreamKind = Literal["changes"] | Category
 
@@ -26,12 +26,6 @@ class Checkpoint(Identity, frozen=True, kw_only=True):
     fingerprint: Digest | None = None
     """This is the digest of the history up to `sequence`. Within a snapshot it is None, and the boundary's is used."""
     context: Context
-
-
-def fingerprint_after(before: str, change: Change) -> str:
-    """Hash the previous fingerprint as 32 bytes, then the canonical event, then any canonical provenance."""
-    provenance = encode(change.import_provenance) if change.import_provenance else b""
-    return digest(bytes.fromhex(before) + encode(change.event) + provenance)
 
 
 def expect_context(checkpoint: Checkpoint, kind: StreamKind, filters: Filters, at: int | None, where: str) -> None:

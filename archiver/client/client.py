@@ -2,24 +2,18 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
-from archiver.client.checkpoint import (
-    Checkpoint,
-    Context,
-    StreamKind,
-    expect_context,
-    expect_history,
-    fingerprint_after,
-)
+from archiver.client.checkpoint import Checkpoint, Context, StreamKind, expect_context, expect_history
 from archiver.client.endpoint import Answer, Endpoint, Expectation
 from archiver.errors import ArchiverError, CorpusIdentityMismatch, InvalidInput, UnverifiedProvenance
-from archiver.format.canonical import convert, encode, in_words
+from archiver.format.canonical import convert, digest, encode, in_words
 from archiver.format.documents import (
     ForkAncestry,
     Identified,
@@ -47,7 +41,7 @@ class Page(Generic[Item]):
     more: bool
 
 
-class Client:
+class Client(AbstractContextManager["Client"]):
     """Every response must name the given corpus and lineage, or else those of the first. Threads may share a client."""
 
     def __init__(
@@ -58,9 +52,6 @@ class Client:
             None if corpus_id is None else uuid_in(corpus_id, "corpus_id"),
             None if lineage is None else uuid_in(lineage, "lineage"),
         )
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -160,8 +151,7 @@ class Client:
         return self._read(wire.CorpusSnapshot, "snapshot.json")
 
     def message(self, message_id: str) -> MessageItem:
-        reference = Reference(corpus_id=self.identity.corpus_id, message_id=message_id)
-        return self._message(reference, self._expected)
+        return self._message(message_id, self.expect(self.identity))
 
     def resolve(self, reference: Reference) -> MessageItem:
         """Fetch the message as its corpus has it now. A reference outlives lineages, so any lineage is accepted."""
@@ -171,13 +161,15 @@ class Client:
                 f"The reference is to corpus {corpus_id}, but this client reads corpus {self._expected.corpus_id}. "
                 "Resolve it with a client of its own corpus."
             )
-        return self._message(replace(reference, corpus_id=corpus_id), Expectation(corpus_id, None))
+        return self._message(reference.message_id, Expectation(corpus_id, None))
 
-    def _message(self, reference: Reference, expected: Expectation) -> MessageItem:
-        message_id = uuid_in(reference.message_id, "message_id")
+    def _message(self, message_id: str, expected: Expectation) -> MessageItem:
+        message_id = uuid_in(message_id, "message_id")
         item = self.endpoint.ask(MessageItem, f"messages/{message_id}.json", expected)
-        if item.reference != replace(reference, message_id=message_id) or item.message_id != message_id:
-            raise self.endpoint.fault(f"it is not message {message_id} of corpus {reference.corpus_id}")
+        if item.reference.corpus_id != expected.corpus_id or {item.message_id, item.reference.message_id} != {
+            message_id
+        }:
+            raise self.endpoint.fault(f"it is not message {message_id} of corpus {expected.corpus_id}")
         return item
 
     def search(self, query: str, filters: Filters = EVERYTHING, limit: int = 20) -> Iterator[MessageItem]:
@@ -288,7 +280,11 @@ class Client:
         """Check the next change, and return the checkpoint that follows it."""
         sequence = self._check_order(checkpoint.sequence, change.event.sequence)
         whole = checkpoint.context.filters == EVERYTHING
-        if whole and checkpoint.fingerprint and fingerprint_after(checkpoint.fingerprint, change) != change.fingerprint:
+        if (
+            whole
+            and checkpoint.fingerprint
+            and _fingerprint_after(checkpoint.fingerprint, change) != change.fingerprint
+        ):
             raise self.endpoint.fault(f"sequence {sequence} was altered, or an event before it is missing")
         return replace(checkpoint, sequence=sequence, fingerprint=change.fingerprint)
 
@@ -321,3 +317,9 @@ def bare_number(what: str) -> UnverifiedProvenance:
         f"{what} is a bare position: it does not say in which corpus and lineage. If the operator knows them, "
         "`client.attest(sequence, corpus_id=…, lineage=…)` makes it a checkpoint."
     )
+
+
+def _fingerprint_after(before: str, change: Change) -> str:
+    """Hash the previous fingerprint as 32 bytes, then the canonical event, then any canonical provenance."""
+    provenance = encode(change.import_provenance) if change.import_provenance else b""
+    return digest(bytes.fromhex(before) + encode(change.event) + provenance)

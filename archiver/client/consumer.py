@@ -20,6 +20,7 @@ from archiver.storage import retry
 from archiver.storage.deadline import Overdue
 
 _BARE_NUMBER = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"\w+"\s*:\s*)?"?\d+"?[\s}]*')
+"""An older consumer's file may hold `42` or `{"last_sequence": 42}`."""
 
 
 class Consumer:
@@ -38,7 +39,8 @@ class Consumer:
         self._url = client.url
         self._stream = ChangeStream(client)
         self._stopping = threading.Event()
-        _refuse_bare_number(self.path)
+        if self.path.is_file() and self.path.stat().st_size < 200 and _BARE_NUMBER.fullmatch(self.path.read_bytes()):
+            raise bare_number(f"What {self.path} holds")
         with suppress(OSError):  # The file is as private as a corpus. SQLite reports any failure below.
             self.path.touch(0o600, exist_ok=False)
         with self._translating_errors():
@@ -130,17 +132,14 @@ class Consumer:
         with self._advancing(checkpoint):
             pass
 
-    def _check_binding(self) -> None:
-        if self.client.url != self._url:
-            raise InvalidInput(
-                f"{self.path} follows {self._url}, not {self.client.url}. If the corpus has moved there, call "
-                "`rebind` with the new URL."
-            )
-
     @contextmanager
     def _running(self) -> Iterator[None]:
         try:
-            self._check_binding()
+            if self.client.url != self._url:
+                raise InvalidInput(
+                    f"{self.path} follows {self._url}, not {self.client.url}. If the corpus has moved there, call "
+                    "`rebind` with the new URL."
+                )
             yield
         finally:
             self._stopping.clear()
@@ -176,9 +175,3 @@ class Consumer:
                 self.outage = Unavailable(f"Cannot use the corpus service at {self.client.url}: {error}.")
             self._stopping.wait(retry.PAUSES[min(failures, len(retry.PAUSES) - 1)])
             failures += 1
-
-
-def _refuse_bare_number(path: Path) -> None:
-    """An older consumer's file may hold `42` or `{"last_sequence": 42}`."""
-    if path.is_file() and path.stat().st_size < 200 and _BARE_NUMBER.fullmatch(path.read_bytes()):
-        raise bare_number(f"What {path} holds")

@@ -8,7 +8,6 @@ event: end        why the service ends the stream
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
-from typing import NamedTuple
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -19,12 +18,6 @@ from archiver.client.client import Client, Page
 from archiver.client.endpoint import Endpoint
 from archiver.protocol import wire
 from archiver.storage.deadline import Deadline, received
-
-
-class _StreamEvent(NamedTuple):
-    id: bytes | None
-    name: bytes
-    data: bytes
 
 
 class ChangeStream:
@@ -54,20 +47,21 @@ class ChangeStream:
                     return
                 changes, ending = [], None
                 for event in arrived:
-                    if event.name == b"ready":
-                        start = endpoint.decode(event.data, wire.Start)
+                    name, data = event.get(b"event"), event.get(b"data", b"")
+                    if name == b"ready":
+                        start = endpoint.decode(data, wire.Start)
                         client.check_start(checkpoint, start)
                         checkpoint, ready = replace(checkpoint, fingerprint=start.after_fingerprint), True
-                    elif event.name == b"end":
-                        ending = endpoint.refusal(endpoint.decode(event.data, wire.Failure))
+                    elif name == b"end":
+                        ending = endpoint.refusal(endpoint.decode(data, wire.Failure))
                         break
-                    elif event.name == b"change":
-                        change = endpoint.decode(event.data, wire.Change)
-                        if not ready or event.id != b"%d" % change.event.sequence:
+                    elif name == b"change":
+                        change = endpoint.decode(data, wire.Change)
+                        if not ready or event.get(b"id") != b"%d" % change.event.sequence:
                             raise endpoint.fault("a change came before `ready`, or with an id that is not its sequence")
                         checkpoint = client.advance(checkpoint, change)
                         changes.append(change)
-                if ready and any(event.name for event in arrived):
+                if ready and any(event.get(b"event") for event in arrived):
                     yield Page(changes, checkpoint, True)
                 if ending:
                     raise ending
@@ -79,7 +73,7 @@ class ChangeStream:
                 response.shutdown()
 
 
-def _events(response: BaseHTTPResponse, endpoint: Endpoint) -> Iterator[list[_StreamEvent]]:
+def _events(response: BaseHTTPResponse, endpoint: Endpoint) -> Iterator[list[dict[bytes, bytes]]]:
     """Yield the whole events of each read, so that a replica commits them together. A truncated event is dropped.
 
     A keep-alive comment counts as an event with no name, so that it restarts the deadline. The SSE libraries either
@@ -97,7 +91,7 @@ def _events(response: BaseHTTPResponse, endpoint: Endpoint) -> Iterator[list[_St
                 if name in (b"id", b"event", b"data"):
                     fields[name] = value.removeprefix(b" ")
                 elif line in (b"", b"\r"):
-                    arrived.append(_StreamEvent(fields.get(b"id"), fields.get(b"event", b""), fields.get(b"data", b"")))
+                    arrived.append(fields)
                     fields = {}
             unfinished.clear()
         unfinished += rest

@@ -23,15 +23,11 @@ def new_id() -> str:
     return str(uuid.uuid4())
 
 
-def new_identity() -> Identity:
-    return Identity(corpus_id=new_id(), history_lineage=new_id())
-
-
 class NewCorpus(Write):
     """A corpus that is being built. Its identity is written last, so a stray copy of the file accepts no writes."""
 
-    def __init__(self, connection: sqlite3.Connection, name: str, identity: Identity) -> None:
-        self.identity = identity
+    def __init__(self, connection: sqlite3.Connection, name: str, identity: Identity | None) -> None:
+        self.identity = identity or Identity(corpus_id=new_id(), history_lineage=new_id())
         self.fork_ancestry: ForkAncestry | None = None
         super().__init__(connection, name)
 
@@ -63,7 +59,7 @@ def creating(path: str | os.PathLike[str], identity: Identity | None = None) -> 
     _refuse_existing(path)
     with _locked_build_folder(path, DEFAULT_WAIT) as folder:
         _refuse_existing(path)
-        with _building(path, folder, identity or new_identity()) as new_corpus:
+        with _building(path, folder, identity) as new_corpus:
             yield new_corpus
 
 
@@ -73,7 +69,7 @@ def writing(path: str | os.PathLike[str], wait: float = DEFAULT_WAIT) -> Iterato
     if not os.path.lexists(path):
         with _locked_build_folder(path, wait) as folder:
             if not os.path.lexists(path):
-                with _building(path, folder, new_identity()) as new_corpus:
+                with _building(path, folder) as new_corpus:
                     yield new_corpus
                 return
     with Corpus(path, wait) as corpus, corpus.write() as write:
@@ -137,7 +133,7 @@ def _try_to_lock(folder: Path) -> int | None:
 
 
 @contextmanager
-def _building(path: str | os.PathLike[str], folder: Path, identity: Identity) -> Iterator[NewCorpus]:
+def _building(path: str | os.PathLike[str], folder: Path, identity: Identity | None = None) -> Iterator[NewCorpus]:
     name, file = os.fspath(path), folder / "draft"
     file.touch(0o600, exist_ok=False)
     with translated(name), closing(sqlite3.connect(file, isolation_level=None, check_same_thread=False)) as connection:

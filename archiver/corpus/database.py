@@ -3,10 +3,10 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from archiver.corpus import schema
 from archiver.corpus.view import View, damaged
@@ -14,7 +14,6 @@ from archiver.corpus.write import Write
 from archiver.errors import InvalidInput, LineageUnavailable, NotFound, Unavailable
 from archiver.format.documents import expect_identity
 
-Result = TypeVar("Result")
 AnyView = TypeVar("AnyView", bound=View)
 
 DEFAULT_WAIT = 300.0
@@ -74,23 +73,23 @@ class Corpus(AbstractContextManager["Corpus"]):
                 check_same_thread=False,
             )  # fmt: skip
             try:
-                self._retry_while_busy(self._prepare)
+                self._prepare()
             except BaseException:
                 self.close()
                 raise
 
     def _prepare(self) -> None:
-        execute = self._connection.execute
-        if execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
+        if self._execute("PRAGMA application_id") != [(schema.APPLICATION_ID,)]:
             raise _not_a_corpus(self.name)
-        if not 1 <= (version := schema.version(self._connection)) <= schema.VERSION:
+        [(version,)] = self._execute("PRAGMA user_version")
+        if not 1 <= version <= schema.VERSION:
             raise InvalidInput(
                 f"{self.name} has schema version {version}, but this archiver knows only versions up to "
                 f"{schema.VERSION}. It was written by a later version: upgrade this one."
             )
         for setting in ("synchronous = FULL", "fullfsync = ON", "trusted_schema = OFF", f"cache_size = -{CACHE_KIB}"):
-            execute(f"PRAGMA {setting}")
-        execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
+            self._execute(f"PRAGMA {setting}")
+        self._execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -125,36 +124,33 @@ class Corpus(AbstractContextManager["Corpus"]):
                 raise Unavailable(f"{self.name} or its folder is read-only. Check the permissions, and run again.")
             yield write
             self._check_in_place()
-            self._retry_while_busy(lambda: self._connection.execute("COMMIT"))
+            self._execute("COMMIT")
 
     @contextmanager
     def _transaction(self, begin: str, kind: type[AnyView]) -> Iterator[AnyView]:
-        connection = self._connection
         self._check_in_place()
         with translated(self.name):
-            self._retry_while_busy(lambda: connection.execute(begin))
+            self._execute(begin)
             try:
-                # SQLite takes the transaction's snapshot at its first read.
-                self._retry_while_busy(lambda: connection.execute("PRAGMA schema_version").fetchall())
-                with closing(kind(connection, self.name)) as view:
+                self._execute("PRAGMA schema_version")  # SQLite takes the transaction's snapshot at its first read.
+                with closing(kind(self._connection, self.name)) as view:
                     yield view
             finally:
-                connection.rollback()
+                self._connection.rollback()
 
     def _check_in_place(self) -> None:
         """SQLite would go on using a file that has been deleted or replaced, and those writes would be lost."""
-        try:
+        with suppress(FileNotFoundError):
             if os.path.samestat(self.path.stat(), self._opened):
                 return
-        except FileNotFoundError:
-            pass
         raise LineageUnavailable(f"{self.name} was moved, deleted or replaced while it was open. Start again.")
 
-    def _retry_while_busy(self, attempt: Callable[[], Result]) -> Result:
+    def _execute(self, statement: str, *values: object) -> list[Any]:
+        """Return the statement's rows. While another run holds the file, the statement is tried again."""
         deadline = time.monotonic() + self._wait
         while True:
             try:
-                return attempt()
+                return self._connection.execute(statement, values).fetchall()
             except sqlite3.OperationalError as error:
                 if _code(error) != sqlite3.SQLITE_BUSY:
                     raise
@@ -169,20 +165,18 @@ class Corpus(AbstractContextManager["Corpus"]):
 
     def scrub(self) -> None:
         """Erase the text that a takedown left in free pages and in the log. It is safe to kill and repeat this."""
-        execute = self._connection.execute
         with translated(self.name):
-            due = self._retry_while_busy(lambda: execute("SELECT history_lineage FROM unscrubbed").fetchall())
+            due = self._execute("SELECT history_lineage FROM unscrubbed")
             if not due or not self._writable:
                 return
-            self._retry_while_busy(lambda: execute("VACUUM"))
+            self._execute("VACUUM")
             deadline = time.monotonic() + self._wait
-            while self._retry_while_busy(lambda: execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone())[0]:
+            while self._execute("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
                 if time.monotonic() >= deadline:
                     raise Unavailable(
                         f"The takedown is recorded, but another run is still reading the old text in {self.name}. "
                         "When it has finished, run this again to clear the file."
                     )
                 time.sleep(0.01)
-            self._retry_while_busy(
-                lambda: self._connection.executemany("DELETE FROM unscrubbed WHERE history_lineage = ?", due)
-            )
+            for (lineage,) in due:
+                self._execute("DELETE FROM unscrubbed WHERE history_lineage = ?", lineage)

@@ -6,19 +6,19 @@ from contextlib import closing
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
-from archiver.corpus import log
 from archiver.errors import ForkPreparationIncomplete, IntegrityFailure, LineageUnavailable
 from archiver.format.canonical import convert, decode
-from archiver.format.documents import ForkAncestry, Identity, Removal, check_ancestry
-from archiver.format.events import Message, MessageCreated
+from archiver.format.documents import ForkAncestry, Identity, ImportProvenance, Removal, check_ancestry
+from archiver.format.events import Message, MessageCreated, parse_event
 from archiver.format.fields import MAX_SEQUENCE, Malformed
 from archiver.format.marks import is_amended
-from archiver.format.segment import Record
+from archiver.format.segment import Record, encode_frame
 
 PREFIX_LENGTH = 18
 """All mails with one Message-ID, and all imports of one message, share this many leading characters of their ids."""
+COLUMNS = "changes.sequence, crc, provenance, event"
+"""These columns are the arguments of `decode_row`."""
 
-_MESSAGE = "(SELECT sequence FROM messages WHERE message_id = :message_id)"
 _RANGE = "sequence > :after AND sequence <= :at"
 _PREFIXED = "message_id >= :prefix AND message_id < :prefix || '~'"
 
@@ -82,7 +82,7 @@ class View:
             " ORDER BY sequence DESC LIMIT 1",
             (at,),
         ).fetchone()
-        return row or (0, 0, log.EMPTY_HASH)
+        return row or (0, 0, bytes(32))
 
     def _value(self, query: str, *values: object) -> Any:
         row = self.connection.execute(query, values).fetchone()
@@ -115,7 +115,7 @@ class View:
         return self._end(at)[2].hex()
 
     def records(self, after: int = 0, at: int = MAX_SEQUENCE, limit: int = -1) -> Iterator[Record]:
-        query = f"SELECT {log.COLUMNS} FROM changes WHERE {_RANGE} ORDER BY sequence LIMIT :limit"
+        query = f"SELECT {COLUMNS} FROM changes WHERE {_RANGE} ORDER BY sequence LIMIT :limit"
         return self._records(query, after=after, at=at, limit=limit)
 
     def record(self, sequence: int) -> Record | None:
@@ -126,9 +126,9 @@ class View:
             yield self.decode(row)
 
     def decode(self, row: tuple[Any, ...]) -> Record:
-        """Decode a row that has `log.COLUMNS`."""
+        """Decode a row that has `COLUMNS`."""
         try:
-            return log.decode_row(*row)
+            return decode_row(*row)
         except Malformed as error:
             raise self.damaged(f"sequence {row[0]}: {error}") from None
 
@@ -154,7 +154,7 @@ class View:
 
     def messages_with_prefix(self, prefix: str) -> Iterator[Record]:
         return self._records(
-            f"SELECT {log.COLUMNS} FROM changes WHERE sequence IN (SELECT sequence FROM messages WHERE {_PREFIXED})"
+            f"SELECT {COLUMNS} FROM changes WHERE sequence IN (SELECT sequence FROM messages WHERE {_PREFIXED})"
             " ORDER BY sequence",
             prefix=prefix,
         )
@@ -173,7 +173,7 @@ class View:
         if author is not None:
             where += " AND author = :author"
         return self._records(
-            f"SELECT {log.COLUMNS} FROM messages CROSS JOIN changes USING (sequence) WHERE {where}"
+            f"SELECT {COLUMNS} FROM messages CROSS JOIN changes USING (sequence) WHERE {where}"
             " ORDER BY messages.sequence LIMIT :limit",
             after=after, at=at, limit=limit, conversation_id=conversation_id, author=author,
         )  # fmt: skip
@@ -203,21 +203,17 @@ class View:
         return map(StoredConversation._make, rows)
 
     def relationship(self, relationship_id: str, at: int = MAX_SEQUENCE) -> StoredRelationship | None:
-        return next(self._relationships("relationship_id = :id", after=0, at=at, limit=1, id=relationship_id), None)
+        return next(self._relationships("relationship_id = :id AND sequence <= :at", id=relationship_id, at=at), None)
 
-    def relationships(
-        self, after: int = 0, at: int = MAX_SEQUENCE, limit: int = -1, message_id: str | None = None
-    ) -> Iterator[StoredRelationship]:
-        """List relationships, including retracted ones. With `message_id`, list only those from or to that message."""
-        touching = f"sequence IN (SELECT sequence FROM relationships WHERE source = {_MESSAGE} OR target = {_MESSAGE})"
-        where = "1" if message_id is None else touching
-        return self._relationships(where, after=after, at=at, limit=limit, message_id=message_id)
+    def relationships(self, message_id: str) -> Iterator[StoredRelationship]:
+        """List the relationships from or to a message, including retracted ones."""
+        touching = "sequence IN (SELECT sequence FROM relationships WHERE source = :message OR target = :message)"
+        return self._relationships(touching, message=self.sequence_of(message_id), at=MAX_SEQUENCE)
 
     def _relationships(self, where: str, **values: object) -> Iterator[StoredRelationship]:
         query = (
-            f"SELECT {log.COLUMNS}, CASE WHEN retracted <= :at THEN retracted END"
-            f" FROM relationships CROSS JOIN changes USING (sequence) WHERE {_RANGE} AND {where}"
-            " ORDER BY relationships.sequence LIMIT :limit"
+            f"SELECT {COLUMNS}, CASE WHEN retracted <= :at THEN retracted END"
+            f" FROM relationships CROSS JOIN changes USING (sequence) WHERE {where} ORDER BY relationships.sequence"
         )
         for row in self._rows(query, values):
             yield StoredRelationship(self.decode(row[:-1]), row[-1])
@@ -250,6 +246,17 @@ class View:
             return [decode(line, Removal) for (line,) in lines]
         except Malformed as error:
             raise self.damaged(f"its removals: {error}") from None
+
+
+def decode_row(sequence: int, crc: bytes, provenance: bytes | None, canonical: bytes) -> Record:
+    """The bytes were canonical when they were written, and the CRC shows that they have not decayed since."""
+    if not isinstance(canonical, bytes):
+        raise Malformed("the event is not stored as bytes")
+    event = parse_event(canonical)
+    frame = encode_frame(event, canonical)
+    if event.sequence != sequence or frame[-4:] != crc:
+        raise Malformed("its CRC does not match")
+    return Record(event, frame, decode(provenance, ImportProvenance) if provenance else None)
 
 
 def position_of(view: View) -> CorpusPosition:

@@ -6,7 +6,6 @@ from typing import Any, assert_never, cast
 
 from msgspec import to_builtins
 
-from archiver.corpus import log
 from archiver.corpus.screening.key import stored_key
 from archiver.corpus.screening.screen import Screen
 from archiver.corpus.view import View
@@ -24,7 +23,7 @@ from archiver.format.events import (
     encode_event,
 )
 from archiver.format.fields import Malformed
-from archiver.format.rules import IdKind, violation_in
+from archiver.format.rules import violation_in
 from archiver.format.segment import Record, encode_frame
 from archiver.runtime import clock
 
@@ -110,10 +109,11 @@ class Write(View):
     def _insert(self, record: Record, canonical: bytes) -> None:
         event = record.event
         if not self._add_to_lookups(event):
-            violation = violation_in(event, self._introduced_at)
+            violation = violation_in(event, lambda kind, identifier: self._value(_INTRODUCED_AT[kind], identifier))
             raise (Refused if violation.first_used_at else Unknown)(str(violation))
         provenance = encode(record.provenance) if record.provenance else None
-        hashed = log.running_hash(self._hash, canonical, provenance)
+        # The event and the provenance are both JSON objects, so they need no separator.
+        hashed = sha256(b"".join((self._hash, canonical, provenance or b""))).digest()
         row = (event.sequence, self.record_count + 1, hashed, record.frame[-4:], provenance, canonical)
         self._execute(self._STORE, row)
         self.at, self.record_count, self._hash = event.sequence, self.record_count + 1, hashed
@@ -142,9 +142,6 @@ class Write(View):
             conversation = (sequence, message.conversation_id, message.title, message.channel)
             self._execute("INSERT INTO conversations VALUES (?, ?, ?, ?)", conversation)
         return added
-
-    def _introduced_at(self, kind: IdKind, identifier: str) -> int | None:
-        return cast(int | None, self._value(_INTRODUCED_AT[kind], identifier))
 
     def add_removal(self, removal: Removal, reason: str | None = None) -> None:
         self._execute("INSERT INTO removals VALUES (NULL, ?, ?)", (encode(removal), reason))

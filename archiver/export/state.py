@@ -10,13 +10,11 @@ from typing import Any
 from msgspec import json, to_builtins
 
 from archiver.errors import Unavailable
-from archiver.export.selection import ExportRange
+from archiver.export.events import ExportRange
 from archiver.format.canonical import encode
 from archiver.format.events import MessageCreated
 from archiver.protocol import state
 from archiver.runtime.files import whole_folder
-
-DESCRIPTOR = "state.json"
 
 _TABLES = (*state.TABLES, "counts (id TEXT PRIMARY KEY, message_count INTEGER, last_sequence INTEGER) WITHOUT ROWID")
 _COUNT_MESSAGE = "UPDATE counts SET message_count = message_count + 1, last_sequence = ? WHERE id = ?"
@@ -42,7 +40,7 @@ def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
             "files": files,
             "checkpoint": {**identity, "sequence": selection.at},
         }
-        (folder / DESCRIPTOR).write_bytes(encode(descriptor))
+        (folder / "state.json").write_bytes(encode(descriptor))
     return descriptor
 
 

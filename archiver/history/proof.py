@@ -1,7 +1,5 @@
 """Finds one message in an archive, and checks the hashes from the head down to its frame."""
 
-from collections.abc import Iterator
-
 from archiver.errors import NotFound
 from archiver.format.documents import Manifest, Span
 from archiver.format.segment import Record
@@ -28,13 +26,10 @@ def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, 
         records = archive.unpack(manifest, segment, archive.provenance(manifest))
         return next(((record, manifest, span) for record in records if message_id_of(record) == message_id), None)
 
-    def attempts() -> Iterator[tuple[Record, Manifest, Span] | None]:
-        sequence = locate(archive.store, message_id)
-        if sequence and (span := next(archive.spans(after=sequence - 1), None)):
-            yield search(span)
-        yield from in_threads(search, archive.spans(), min(archive.store.concurrency, 8))
-
-    for found in filter(None, attempts()):
+    sequence = locate(archive.store, message_id)
+    if sequence and (span := next(archive.spans(after=sequence - 1), None)) and (found := search(span)):
+        return found
+    for found in filter(None, in_threads(search, archive.spans(), min(archive.store.concurrency, 8))):
         return found
     raise no_such_message(archive.store.location, archive.identity.corpus_id, message_id)
 

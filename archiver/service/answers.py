@@ -12,12 +12,7 @@ class RequestTooLarge(InvalidInput):
     pass
 
 
-class WrongMethod(InvalidInput):
-    pass
-
-
-_STATUSES: dict[type, int] = {RequestTooLarge: 413, WrongMethod: 405}
-_STATUSES.update(wire.STATUSES.items())
+_STATUSES: dict[type, int] = {**wire.STATUSES, RequestTooLarge: 413}
 
 
 def headers_of(identity: Identity | None) -> dict[str, str]:

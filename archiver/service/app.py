@@ -6,19 +6,21 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from archiver.corpus import tokens
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
 from archiver.errors import InvalidInput, NotFound
 from archiver.format.canonical import encode
+from archiver.format.documents import expect_identity
 from archiver.protocol import wire
 from archiver.service import openapi, routes, search, stream
-from archiver.service.admission import admit_reader, admit_writer
-from archiver.service.answers import RequestTooLarge, WrongMethod, json_answer, refusal
+from archiver.service.answers import RequestTooLarge, json_answer, refusal
 from archiver.service.live import LiveCorpus
 from archiver.service.parameters import Query, parse_query, parse_value
 from archiver.service.writes import Operation, parse_body
@@ -69,8 +71,8 @@ class _Service:
         except Exception as error:
             return self._refusal(self._live.as_failure(error))
 
-    async def read(self, route: routes.ReadRoute, request: Request) -> Response:
-        live, admit = self._live, partial(admit_reader, headers=request.headers, public=self._public)
+    async def read(self, route: routes.Route, request: Request) -> Response:
+        live, admit = self._live, partial(_admit_reader, headers=request.headers, public=self._public)
 
         def checked_query(view: View) -> Query:
             admit(view)
@@ -87,10 +89,10 @@ class _Service:
             return self._json(await live.read(lambda view: encode(route.job(view, query))))
         return self._json(await live.read(lambda view: encode(route.job(view, checked_query(view), *_ids(request)))))
 
-    async def write(self, route: routes.WriteRoute, request: Request) -> Response:
+    async def write(self, route: routes.Route, request: Request) -> Response:
         headers = request.headers
         # The token is checked before the body is read.
-        await self._live.read_for_writer(lambda view: admit_writer(view, headers))
+        await self._live.read_for_writer(lambda view: _admit_writer(view, headers))
         parse_query(request.scope["query_string"], ())
         ids, token = _ids(request), headers.get(wire.OPERATION_TOKEN)
         if token is not None:
@@ -98,7 +100,7 @@ class _Service:
         body = parse_body(await _body(request), route.body) if route.body else None
 
         def job(write: Write) -> object:
-            return route.job(Operation(write, admit_writer(write, headers), token), body, *ids)
+            return route.job(Operation(write, _admit_writer(write, headers), token), body, *ids)
 
         return self._json(encode(await self._live.write(job)), route.status)
 
@@ -108,10 +110,42 @@ class _Service:
     async def unrouted(self, error: Exception, request: Request) -> Response:
         await self._live.read(lambda _: None)
         if isinstance(error, HTTPException) and error.headers:
-            response = self._refusal(WrongMethod(f"This path takes {error.headers['Allow']}."))
+            response = self._refusal(InvalidInput(f"This path takes {error.headers['Allow']}."))
+            response.status_code = error.status_code
             response.headers.update(error.headers)
             return response
         raise NotFound("The corpus service has no such path. /openapi.json lists those that it has.")
+
+
+def _admit_reader(view: View, headers: Headers, public: bool) -> None:
+    if not public:
+        _holder(view, headers, "Reading")
+    _check_expectations(view, headers)
+
+
+def _admit_writer(view: View, headers: Headers) -> str:
+    """Return the token's name, which becomes the author of what the caller writes."""
+    holder = _holder(view, headers, "Writing")
+    if holder.read_only:
+        raise wire.ReadOnlyToken("This token only reads. Ask the operator for one that was made without --read-only.")
+    _check_expectations(view, headers)
+    return holder.name
+
+
+def _check_expectations(view: View, headers: Headers) -> None:
+    for value in headers.getlist(wire.EXPECTED_CORPUS_ID):
+        expect_identity("This service", view.identity, wire.uuid_in(value, wire.EXPECTED_CORPUS_ID))
+    for value in headers.getlist(wire.EXPECTED_LINEAGE):
+        expect_identity("This service", view.identity, None, wire.uuid_in(value, wire.EXPECTED_LINEAGE))
+
+
+def _holder(view: View, headers: Headers, action: str) -> tokens.Token:
+    scheme, _, token = headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise wire.Unauthorized(f"{action} needs a bearer token, which the operator makes with `archiver token`.")
+    if not (holder := tokens.holder_of(view, token.strip())):
+        raise wire.Unauthorized("The bearer token is unknown or revoked. The operator makes one with `archiver token`.")
+    return holder
 
 
 def _ids(request: Request) -> list[str]:

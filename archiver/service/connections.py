@@ -7,7 +7,6 @@ implementation, so `Connection` is one that wraps uvicorn's own, and `with_deadl
 import asyncio
 import resource
 import time
-from functools import partial
 from http import HTTPStatus
 from typing import Any, cast
 
@@ -41,40 +40,33 @@ def most_connections() -> int:
 class Connections:
     def __init__(self, live: LiveCorpus) -> None:
         self.live = live
-        self._open: set[Connection] = set()
-
-    def protocol_class(self) -> type[asyncio.Protocol]:
-        """Return the value for uvicorn's `http` option, which uvicorn calls with the arguments of its own protocol."""
-        return cast(type[asyncio.Protocol], partial(Connection, self))
+        self.open: set[Connection] = set()
 
     def add(self, connection: "Connection") -> None:
         """At the limit, the connection that has kept the service waiting longest makes room for the new one.
 
         Refusing the new one instead would let idle connections shut everyone out. It goes only if all others are busy.
         """
-        self._open.add(connection)
-        if len(self._open) > (most := most_connections()):
-            self._close(min((one for one in self._open if one.is_waiting), key=lambda one: one.waiting_since))
+        self.open.add(connection)
+        if len(self.open) > (most := most_connections()):
+            self._close(min((one for one in self.open if one.is_waiting), key=lambda one: one.waiting_since))
             self.live.log(
                 "connections",
                 f"The service has its limit of {most:,} connections, and closes idle ones to make room. The limit is "
                 f"half of `ulimit -n`, up to {MAX_CONNECTIONS:,}.",
             )
 
-    def discard(self, connection: "Connection") -> None:
-        self._open.discard(connection)
-
     async def close_overdue(self) -> None:
         """Close the connections that are past their time limit, for as long as the service runs."""
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
-            for connection in list(self._open):
+            for connection in list(self.open):
                 connection.notice_reading()
                 if connection.is_overdue:
                     self._close(connection)
 
     def _close(self, connection: "Connection") -> None:
-        self.discard(connection)
+        self.open.discard(connection)
         connection.transport.abort()  # `close` would wait for the client to read what is left.
 
 
@@ -116,7 +108,7 @@ class Connection(asyncio.Protocol):
         self._connections.add(self)
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._connections.discard(self)
+        self._connections.open.discard(self)
         self._http.connection_lost(error)
 
     def data_received(self, data: bytes) -> None:

@@ -26,10 +26,8 @@ def document() -> dict[str, Any]:
     kinds = [wire.Failure, *bodies, *(route.answer for route in routes.READS + routes.WRITES)]
     _, schemas = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     paths: dict[str, dict[str, Any]] = defaultdict(dict)
-    for read in routes.READS:
-        paths[read.path]["get"] = _read(read)
-    for write in routes.WRITES:
-        paths[write.path][write.method.lower()] = _write(write)
+    for route in routes.READS + routes.WRITES:
+        paths[route.path][route.method.lower()] = _read(route) if route.method == "GET" else _write(route)
     return {
         "openapi": "3.1.0",
         "info": {
@@ -45,7 +43,7 @@ def document() -> dict[str, Any]:
     }
 
 
-def _read(route: routes.ReadRoute) -> dict[str, Any]:
+def _read(route: routes.Route) -> dict[str, Any]:
     answer = _answer(route.summary, route.answer)
     parameters = [_parameter(name, "query", *PARAMETERS[name], required=name == "q") for name in route.parameters]
     if route is routes.STREAM:
@@ -55,7 +53,7 @@ def _read(route: routes.ReadRoute) -> dict[str, Any]:
     return _operation(route, parameters, {"200": answer, **failures}) | {"security": [_BEARER, {}]}
 
 
-def _write(route: routes.WriteRoute) -> dict[str, Any]:
+def _write(route: routes.Route) -> dict[str, Any]:
     token = {"type": "string", "pattern": f"^{wire.OPERATION_TOKEN_PATTERN}$"}
     parameter = _parameter(wire.OPERATION_TOKEN, "header", token, "A repeat with the same input gets the first result.")
     answers = {str(route.status): _answer("Written, and on disk", route.answer), **_failures()}
@@ -63,9 +61,7 @@ def _write(route: routes.WriteRoute) -> dict[str, Any]:
     return _operation(route, [parameter], answers) | {"security": [_BEARER], **body}
 
 
-def _operation(
-    route: routes.ReadRoute | routes.WriteRoute, parameters: list[dict[str, Any]], answers: dict[str, Any]
-) -> dict[str, Any]:
+def _operation(route: routes.Route, parameters: list[dict[str, Any]], answers: dict[str, Any]) -> dict[str, Any]:
     ids = [_parameter(name, "path", _UUID, "A local id.", True) for name in re.findall(r"\{(\w+)\}", route.path)]
     expectations = [
         _parameter(wire.EXPECTED_CORPUS_ID, "header", _UUID, "Answer 412 if this is another corpus."),

@@ -21,7 +21,7 @@ _IDLE_SECONDS = 0.1
 class Pool:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._changed = threading.Condition()
+        self._changed = threading.Condition()  # Its lock is reentrant, so `corpus` may call `close`.
         self._idle: list[Corpus] = []
         self._lent = 0
         self._used_at = 0.0
@@ -32,7 +32,7 @@ class Pool:
         with self._changed:
             self._changed.wait_for(lambda: not self._lent or self._in_place())
             if not self._in_place():
-                self._close_idle()
+                self.close()
                 self._file = self._stat()
             opened = self._idle.pop() if self._idle else None
             self._lent += 1
@@ -55,13 +55,10 @@ class Pool:
     def close(self) -> None:
         """Close the connections that are not in use. The pool stays usable."""
         with self._changed:
-            self._close_idle()
-
-    def _close_idle(self) -> None:
-        if self._idle and not self._in_place():
-            self._idle[0].empty_log()  # Closing alone would leave the log behind, beside the new file.
-        while self._idle:
-            self._idle.pop().close()
+            if self._idle and not self._in_place():
+                self._idle[0].empty_log()  # Closing alone would leave the log behind, beside the new file.
+            while self._idle:
+                self._idle.pop().close()
 
     def _stat(self) -> os.stat_result | None:
         try:

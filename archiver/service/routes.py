@@ -10,74 +10,65 @@ from archiver.service.parameters import FILTERS
 from archiver.service.writes import Operation
 
 
-class ReadRoute(NamedTuple):
+class Route(NamedTuple):
     name: str
     path: str
     summary: str
     answer: type
     job: Callable[..., Any]
-    """The job takes a view, the query and the ids in the path."""
+    """A read's job takes a view and the query, and a write's an operation and the body. The ids in the path follow."""
     parameters: tuple[str, ...] = ()
-
-
-class WriteRoute(NamedTuple):
-    name: str
-    method: str
-    path: str
-    summary: str
-    body: type | None
-    status: int
-    answer: type
-    job: Callable[..., Any]
-    """The job takes an operation, the body and the ids in the path."""
+    method: str = "GET"
+    body: type | None = None
+    status: int = 200
 
 
 _PAGED = ("after", "at", "limit", *FILTERS)
 
-SEARCH = ReadRoute(
+SEARCH = Route(
     "search", "/corpus/search.json", "Messages by relevance", wire.SearchPage, search.results,
     ("q", "offset", "at", "limit", *FILTERS),
 )  # fmt: skip
-STREAM = ReadRoute(
+STREAM = Route(
     "stream", "/corpus/stream", "The change feed as server-sent events", wire.Start, reads.start_of, ("after", *FILTERS)
 )
 READS = (
-    ReadRoute("changes", "/corpus/changes.json", "The change feed", wire.ChangePage, reads.changes, _PAGED),
-    ReadRoute(
+    Route("changes", "/corpus/changes.json", "The change feed", wire.ChangePage, reads.changes, _PAGED),
+    Route(
         "snapshot", "/corpus/snapshot.json", "A boundary, and links to the corpus as it stands there",
         wire.CorpusSnapshot, reads.snapshot, ("at", *FILTERS),
     ),
     *(
-        ReadRoute(name, f"/corpus/{name}.json", f"The {name} at a boundary", page, partial(reads.items, name), _PAGED)
+        Route(name, f"/corpus/{name}.json", f"The {name} at a boundary", page, partial(reads.items, name), _PAGED)
         for name, page in wire.PAGES.items()
     ),
-    ReadRoute(
+    Route(
         "message", "/corpus/messages/{message_id}.json", "One message, with its reference and provenance",
         wire.MessageItem, reads.message,
     ),
     SEARCH,
-    ReadRoute(
+    Route(
         "forkAncestry", "/corpus/fork-ancestry.json", "What this corpus was forked from", wire.AncestryAnswer,
         reads.fork_ancestry,
     ),
-    ReadRoute("removals", "/corpus/removals.json", "Every takedown so far", wire.RemovalsAnswer, reads.removals),
+    Route("removals", "/corpus/removals.json", "Every takedown so far", wire.RemovalsAnswer, reads.removals),
     STREAM,
 )  # fmt: skip
 WRITES = (
-    WriteRoute(
-        "beginConversation", "POST", "/corpus/conversations", "Begin a conversation with its first message",
-        wire.NewMessage, 201, wire.MessageWritten, Operation.post,
+    Route(
+        "beginConversation", "/corpus/conversations", "Begin a conversation with its first message",
+        wire.MessageWritten, Operation.post, method="POST", body=wire.NewMessage, status=201,
     ),
-    WriteRoute(
-        "addMessage", "POST", "/corpus/conversations/{conversation_id}/messages", "Add a message to a conversation",
-        wire.NewMessage, 201, wire.MessageWritten, Operation.post,
+    Route(
+        "addMessage", "/corpus/conversations/{conversation_id}/messages", "Add a message to a conversation",
+        wire.MessageWritten, Operation.post, method="POST", body=wire.NewMessage, status=201,
     ),
-    WriteRoute(
-        "assertRelationship", "POST", "/corpus/relationships", "Assert a relationship between two local messages",
-        wire.NewRelationship, 201, wire.RelationshipWritten, Operation.relate,
+    Route(
+        "assertRelationship", "/corpus/relationships", "Assert a relationship between two local messages",
+        wire.RelationshipWritten, Operation.relate, method="POST", body=wire.NewRelationship, status=201,
     ),
-    WriteRoute(
-        "retractRelationship", "DELETE", "/corpus/relationships/{relationship_id}", "Retract a relationship",
-        None, 200, wire.RelationshipWritten, Operation.retract,
+    Route(
+        "retractRelationship", "/corpus/relationships/{relationship_id}", "Retract a relationship",
+        wire.RelationshipWritten, Operation.retract, method="DELETE",
     ),
 )  # fmt: skip

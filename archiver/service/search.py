@@ -16,7 +16,6 @@ from archiver.search.folding import fold
 from archiver.service import reads
 from archiver.service.live import LiveCorpus
 from archiver.service.parameters import MAX_OFFSET, MAX_TERMS, Query
-from archiver.service.selection import filter_condition, page_at
 
 _INDEX = f"{DERIVED}search"
 _SLICE_BYTES = 2**20
@@ -48,11 +47,11 @@ def results(view: View, query: Query) -> wire.SearchPage:
     values = {"match": _fts_query(query.q), "at": at, "limit": query.limit + 1, "offset": query.offset}
     sql = (
         f"SELECT rowid FROM {_INDEX} WHERE {_INDEX} MATCH :match AND rowid <= :at"
-        f" AND {filter_condition(query.filters, f'{_INDEX}.rowid')}"
+        f" AND {reads.filter_condition(query.filters, f'{_INDEX}.rowid')}"
         f" ORDER BY bm25({_INDEX}, 3, 1, 1), rowid DESC LIMIT :limit OFFSET :offset"
     )
     rows = view.connection.execute(sql, values | to_builtins(query.filters)) if _indexed(view) else []
-    found, more = page_at(view, [sequence for (sequence,) in rows], query.limit)
+    found, more = reads.page_at(view, [sequence for (sequence,) in rows], query.limit)
     offset, link = query.offset + len(found), None
     if more and offset <= MAX_OFFSET:
         link = query.link("search.json", q=query.q, at=at, offset=offset, limit=query.limit)

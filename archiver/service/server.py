@@ -4,9 +4,10 @@ import asyncio
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 
@@ -15,7 +16,7 @@ from archiver.errors import LineageUnavailable, NotFound, Unavailable
 from archiver.format.documents import Identity
 from archiver.runtime.progress import Progress
 from archiver.service.app import application
-from archiver.service.connections import ACCEPTED_AT_ONCE, Connections, with_deadlines
+from archiver.service.connections import ACCEPTED_AT_ONCE, Connection, Connections, with_deadlines
 from archiver.service.live import LiveCorpus
 from archiver.service.pool import WAIT_SECONDS
 
@@ -64,7 +65,8 @@ class Server(uvicorn.Server):
         self._connections = Connections(live)
         config = uvicorn.Config(
             with_deadlines(application(live, public)),
-            http=self._connections.protocol_class(),
+            # uvicorn calls this with the arguments of its own protocol.
+            http=cast(type[asyncio.Protocol], partial(Connection, self._connections)),
             loop="asyncio",
             backlog=ACCEPTED_AT_ONCE,
             log_config=None,

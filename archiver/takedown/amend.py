@@ -18,7 +18,7 @@ from archiver.format.events import AMENDED_AT, MessageCreated, parse_event
 from archiver.format.segment import Record, record_of
 from archiver.importers.corrections import loses_text
 from archiver.importers.lookups import Lookups, event_of
-from archiver.importers.matching import Matcher, Stored
+from archiver.importers.matching import Matcher
 from archiver.importers.reading import Input, Sources, reading
 from archiver.importers.report import Report
 from archiver.runtime import clock
@@ -41,8 +41,7 @@ class Amendments(Mapping[int, Record]):
         self.message_ids: list[str] = []
         self.losing_text: list[str] = []
 
-    def add(self, amendment: Amendment) -> None:
-        old, new = amendment
+    def add(self, old: MessageCreated, new: MessageCreated) -> None:
         row = (old.sequence, record_of(old).canonical, record_of(new).canonical)
         if self._execute("INSERT OR IGNORE INTO amendments VALUES (?, ?, ?)", row).rowcount:
             self.message_ids.append(old.data.message_id)
@@ -119,7 +118,7 @@ def _plan(read: Input, write: Write, amendments: Amendments, progress: Progress)
             present.add(stored.event.sequence)
             channels.add((stored.copies[0].source, stored.event.data.channel))
             if stored.corrected:
-                amendments.add(Amendment(stored.event, _stamped(stored, write, now)))
+                amendments.add(stored.event, _stamped(stored.corrected, write, now))
     if unknown := report.read - report.duplicate - report.exclusions.total() - len(report.rejections):
         report.exclusions[NOT_IMPORTED] = unknown
     report.collisions = 0
@@ -134,10 +133,9 @@ def _plan(read: Input, write: Write, amendments: Amendments, progress: Progress)
     return absent, other_channels
 
 
-def _stamped(stored: Stored, write: Write, now: str) -> MessageCreated:
+def _stamped(corrected: MessageCreated, write: Write, now: str) -> MessageCreated:
     """A message that was taken down gets no time of amendment, since that would mark it as merely corrected."""
-    assert stored.corrected
-    message = stored.corrected.data
+    message = corrected.data
     if write.was_removed(message.message_id):
-        return stored.corrected
-    return replace(stored.corrected, data=replace(message, metadata=(message.metadata or {}) | {AMENDED_AT: now}))
+        return corrected
+    return replace(corrected, data=replace(message, metadata=(message.metadata or {}) | {AMENDED_AT: now}))

@@ -96,9 +96,8 @@ class RevealingIds:
 
     def _is_digest_of_its_text(self, record: Record) -> bool:
         message = message_of(record)
-        return source_of(message) == "mail" and message.message_id in self._revealing_with_prefix(
-            message.message_id[:PREFIX_LENGTH]
-        )
+        prefix = message.message_id[:PREFIX_LENGTH]
+        return source_of(message) == "mail" and message.message_id in self._revealing_with_prefix(prefix)
 
     def _find_revealing(self, prefix: str) -> set[str]:
         """The digest cannot be computed again, so every id with this prefix counts unless another rule derives it."""

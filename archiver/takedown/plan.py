@@ -117,7 +117,7 @@ class TakedownPlanner:
         view, found = self._view, {}
         for message_id in dict.fromkeys(self._request.message_ids):
             if sequence := view.sequence_of(message_id):
-                found[sequence] = self._message(sequence)
+                found[sequence] = message_of(view.record(sequence))
             elif view.was_removed(message_id):
                 self._plan.already_removed.append(message_id)
             else:
@@ -139,14 +139,11 @@ class TakedownPlanner:
         assert record
         return record
 
-    def _message(self, sequence: int) -> Message:
-        return message_of(self._view.record(sequence))
-
-    def _affected(self, sequence: int, message: Message) -> AffectedMessage:
-        title = message.title and self._secrets.blank(message.title)[:_MAX_SHOWN_CHARACTERS]
-        return AffectedMessage(
-            message.message_id, sequence, self._secrets.blank(message.author)[:_MAX_SHOWN_CHARACTERS], title
-        )
+    def _affected(self, sequence: int, message: Message | None = None) -> AffectedMessage:
+        """Without a `message`, this describes the one that the corpus has at the sequence."""
+        message, blank = message or message_of(self._record(sequence)), self._secrets.blank
+        title = message.title and blank(message.title)[:_MAX_SHOWN_CHARACTERS]
+        return AffectedMessage(message.message_id, sequence, blank(message.author)[:_MAX_SHOWN_CHARACTERS], title)
 
     def _remove(self, sequence: int, message: Message) -> None:
         plan = self._plan
@@ -161,19 +158,18 @@ class TakedownPlanner:
 
     def _blank_quotations(self, removed: dict[int, Message]) -> None:
         plan, found = self._plan, find_quotations(self._view, removed, self._progress)
-        plan.repeating = [self._affected(sequence, self._message(sequence)) for sequence in sorted(found.repeats)]
-        namesakes = [self._record(sequence) for sequence in sorted(found.namesakes)]
-        plan.same_message_id = [self._affected(namesake.event.sequence, message_of(namesake)) for namesake in namesakes]
-        plan.lasting_ids = self._revealing_ids.lasting_among(namesakes)
+        plan.repeating = list(map(self._affected, sorted(found.repeats)))
+        plan.same_message_id = list(map(self._affected, sorted(found.namesakes)))
+        plan.lasting_ids = self._revealing_ids.lasting_among(map(self._record, sorted(found.namesakes)))
         if not self._request.keep_quotes:
             plan.passages = found.passages
             lost = self._secrets.blank("\n".join(found.lost)).split("\n")
             plan.quoted_lines = list(dict.fromkeys(filter(None, map(str.strip, lost))))
         for sequence, body in sorted(found.bodies.items()):
-            record, message = self._record(sequence), self._message(sequence)
-            plan.quoting.append(self._affected(sequence, message))
+            record = self._record(sequence)
+            plan.quoting.append(self._affected(sequence, message_of(record)))
             if not self._request.keep_quotes:
-                self._edit(record, replace(message, body=body))
+                self._edit(record, replace(message_of(record), body=body))
 
     def _note_titles(self, removed: dict[int, Message]) -> None:
         for sequence, message in removed.items():
@@ -235,8 +231,7 @@ class TakedownPlanner:
         if provenance and provenance.source_manifest_sha256:  # That digest covers the text as it was.
             provenance = replace(provenance, source_manifest_sha256=None)
         with _within_size_limit(record):
-            edited = record_of(replace(record.event, data=data), provenance)
-        self._plan.edits[record.event.sequence] = edited
+            self._plan.edits[record.event.sequence] = record_of(replace(record.event, data=data), provenance)
         if isinstance(data, Message):
             self._listed.add(data.message_id)
 

@@ -5,7 +5,6 @@ from heapq import merge
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from archiver.format.documents import Manifest
 from archiver.format.events import Message, MessageCreated
 from archiver.format.segment import Record
 from archiver.reader.archive import Archive
@@ -65,7 +64,7 @@ def changes(old: Iterable[Record], new: Iterable[Record]) -> Iterator[ChangedEve
 
 def changes_between(old: Archive, new: Archive) -> Iterator[ChangedEvent]:
     """Compare two archives, reading only the segments that they do not share."""
-    ours, theirs = _manifests(old), _manifests(new)
+    ours, theirs = _contents(old), _contents(new)
 
     def unshared(archive: Archive, own: _Contents, other: _Contents) -> Iterator[Record]:
         for content, span in zip(own, archive.spans(), strict=True):
@@ -75,8 +74,6 @@ def changes_between(old: Archive, new: Archive) -> Iterator[ChangedEvent]:
     return changes(unshared(old, ours, theirs), unshared(new, theirs, ours))
 
 
-def _manifests(archive: Archive) -> _Contents:
-    def content(manifest: Manifest) -> tuple[str, str | None]:
-        return manifest.sha256, manifest.provenance.sha256 if manifest.provenance else None
-
-    return dict.fromkeys(map(content, in_threads(archive.manifest, archive.spans(), archive.store.concurrency)))
+def _contents(archive: Archive) -> _Contents:
+    manifests = in_threads(archive.manifest, archive.spans(), archive.store.concurrency)
+    return {(one.sha256, one.provenance.sha256 if one.provenance else None): None for one in manifests}

@@ -6,12 +6,11 @@ from itertools import takewhile
 
 from archiver.format.export import Header
 from archiver.format.segment import Record
+from archiver.history.sources.source import WholeSource
 from archiver.reader.archive import Archive
 
 
-class ArchiveSource:
-    header_line = 0
-
+class ArchiveSource(WholeSource):
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self.name = archive.store.location
@@ -23,9 +22,6 @@ class ArchiveSource:
             fork_ancestry=archive.snapshot.fork_ancestry,
             removals=tuple(archive.removals()),
         )
-
-    def fingerprint(self, sequence: int) -> None:
-        return None
 
     def last_sequence(self, at: int) -> int:
         spans = takewhile(lambda span: span.first_sequence <= at, self.archive.spans() if at else ())

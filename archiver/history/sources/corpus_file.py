@@ -6,12 +6,11 @@ from contextlib import ExitStack
 from archiver.corpus.database import Corpus, translated
 from archiver.format.export import Header
 from archiver.format.segment import Record
+from archiver.history.sources.source import WholeSource
 
 
-class CorpusFile:
+class CorpusFile(WholeSource):
     """The corpus as it was when it was opened. Writers are not blocked meanwhile."""
-
-    header_line = 0
 
     def __init__(self, path: str) -> None:
         self.name = path

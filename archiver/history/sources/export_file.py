@@ -17,12 +17,13 @@ from archiver.format.documents import ImportProvenance, expect_identity
 from archiver.format.export import MAX_LINE_BYTES, Header, decode_line
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
+from archiver.history.sources.source import Source
 from archiver.runtime.zstd import ZstdReader
 
 _BUFFER = 2**20
 
 
-class ExportFile:
+class ExportFile(Source):
     """`corpus_id` and `lineage` supply the identity if the file has no identity line, and must otherwise match it."""
 
     def __init__(self, path: str, corpus_id: str | None = None, lineage: str | None = None) -> None:
@@ -46,8 +47,8 @@ class ExportFile:
         first = next(self._lines, None)
         if first is None:
             raise InvalidInput(f"{self.name} is empty. An event export starts with a line that gives its identity.")
-        self.header_line = first[0] if isinstance(first[1], Header) else 0
         if isinstance(first[1], Header):
+            self.header_line = first[0]
             expect_identity(self.name, first[1], corpus_id, lineage)
             return first[1]
         if not corpus_id or not lineage:
@@ -57,9 +58,6 @@ class ExportFile:
             )
         self._lines = chain([first], self._lines)
         return Header(corpus_id=corpus_id, history_lineage=lineage)
-
-    def fingerprint(self, sequence: int) -> None:
-        return None
 
     def records(self, after: int) -> Iterator[Record]:
         last, self.was_read = self.header.after, True

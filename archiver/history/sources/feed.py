@@ -12,17 +12,14 @@ from archiver.format.checks import describes
 from archiver.format.export import Header
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record, record_of
+from archiver.history.sources.source import Source
 
-TOKEN_VARIABLE = "ARCHIVER_TOKEN"
 
-
-class ServiceFeed:
+class ServiceFeed(Source):
     """Every page must name the boundary's fingerprint, so all that is read belongs to one history."""
 
-    header_line = 0
-
     def __init__(self, url: str) -> None:
-        self._client = client = Client(url, os.environ.get(TOKEN_VARIABLE))
+        self._client = client = Client(url, os.environ.get("ARCHIVER_TOKEN"))
         self.name = client.url
         try:
             with self._reading():

@@ -11,7 +11,7 @@ class Source(Protocol):
     name: str
     """Error messages call the source by this name."""
     header: Header
-    header_line: int
+    header_line: int = 0
     """This is the number of the header's line in an event export, or 0."""
 
     def fingerprint(self, sequence: int) -> str | None:
@@ -19,6 +19,7 @@ class Source(Protocol):
 
         A publisher remembers it, and while it stays the same reads only the last events again.
         """
+        return None
 
     def records(self, after: int) -> Iterator[Record]:
         """List every event above `after`, which is at least `header.after`, in order. Call this only once."""
@@ -29,10 +30,8 @@ class Source(Protocol):
 class WholeSource(Source, Protocol):
     """An archive or a corpus: it has every event, and knows where they end."""
 
-    @property
-    def at(self) -> int: ...
-    @property
-    def record_count(self) -> int: ...
+    at: int
+    record_count: int
 
     def last_sequence(self, at: int) -> int:
         """Return the sequence of the last event up to `at`, which may lie in a gap, or 0 if there is none."""
