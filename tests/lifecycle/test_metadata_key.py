@@ -1,4 +1,4 @@
-from tests.corpus.making import corpus_of, records_in
+from tests.corpus.making import corpus_of, data_in
 from tests.support.events import message
 
 
@@ -7,6 +7,4 @@ def test_the_export_of_a_takedown_that_only_drops_a_metadata_key_is_published(cl
     cli.ok("remove", corpus, "--text", "hunter2xyz", "--reason", "leak", "--yes")
     cli.ok("export", corpus, "--output", export := tmp_path / "events.jsonl")
     cli.ok("publish", export, tmp_path / "public", "--no-site")
-    assert [record.event.data.metadata for record in records_in(str(tmp_path / "public"))] == [
-        {"kept": "yes", "archiver.blanked": "true"}
-    ]
+    assert data_in(tmp_path / "public")[1]["metadata"] == {"kept": "yes", "archiver.blanked": "true"}
