@@ -105,3 +105,8 @@ def test_event_provenance_and_token_commit_together(cli, ours, corpus):
         records = records_in(folder / "ours.db")
         assert list(records) == [50, 51] and records[51][1].source.message_id == uuid(1)
     assert False in repeats
+
+
+def test_the_report_names_the_new_message(cli, ours, public):
+    shown = cli("import-message", ours, public, uuid(1), *WHO).out
+    assert shown.startswith(f"Imported as message {list(data_in(ours).values())[-1]['message_id']}")
