@@ -25,13 +25,9 @@ class _Unit(NamedTuple):
     label: Callable[[int], str]
 
 
-def _month(index: int) -> str:
-    return f"{index // 12:04}-{index % 12 + 1:02}"
-
-
 _DAY = _Unit("day", _MAX_DAYS, lambda index: labels.day(date.fromordinal(index).isoformat()))
 _WEEK = _Unit("week", 5 * _MONTHS_BY_WEEK, lambda index: f"the week of {_DAY.label(7 * index + 1)}")
-_MONTH = _Unit("month", 36, lambda index: labels.month(_month(index)))
+_MONTH = _Unit("month", 36, lambda index: f"{labels.MONTHS[index % 12]} {index // 12:04}")
 _YEAR = _Unit("year", 10, str)
 
 

@@ -84,10 +84,6 @@ def month(time: str) -> str:
     return f"{MONTHS[int(time[5:7]) - 1]} {time[:4]}"
 
 
-def number(value: int) -> str:
-    return f"{value:,}"
-
-
 def count(value: int, noun: str, plural: str = "") -> str:
     return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 

@@ -61,8 +61,3 @@ def month(name: str, year_and_month: str, page: int = 1) -> str:
 
 def channel_directory(page: int = 1) -> str:
     return "channels/index.html" if page == 1 else f"channels/page-{page}.html"
-
-
-def root_of(path: str) -> str:
-    """Return the relative path from a page to the top of the site."""
-    return "../" * path.count("/")

@@ -17,9 +17,9 @@ from msgspec.structs import astuple
 
 from archiver.format.canonical import decode
 from archiver.format.fields import Malformed
+from archiver.reader.index.messages import MessageReader
 from archiver.reader.index.segments import LocalSegments
 from archiver.render import labels
-from archiver.render.frames import MessageReader
 from archiver.render.tables import ALL_CHANNELS, REPLY, SCHEMA
 
 PAGE_MESSAGES = 200

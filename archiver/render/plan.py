@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from archiver.reader.archive import Archive
-from archiver.render.frames import MessageReader
+from archiver.reader.index.messages import MessageReader
 from archiver.render.job import SiteSettings
 from archiver.render.lineage import first_snapshot
 from archiver.runtime.progress import Progress
@@ -66,8 +66,7 @@ class PageTask(NamedTuple):
     """Text that follows the template's output, whatever the theme."""
 
 
-@dataclass(frozen=True)
-class PageKind:
+class PageKind(NamedTuple):
     plan: Callable[[SiteUpdate], Iterable[PageTask]]
     """Yields one task for each file whose bytes the new events may change."""
     samples: Callable[[bool], Iterable[tuple[str, Variables]]]

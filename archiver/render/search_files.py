@@ -10,7 +10,7 @@ from pathlib import Path
 from archiver.format.canonical import encode
 from archiver.render import labels, tables
 from archiver.render.job import Obsolete, SiteFile, SiteJob
-from archiver.search import listing, lookup, slots
+from archiver.search import listing, lookup
 from archiver.search.runs import IndexRun, RunPlanner, SegmentSummary, SegmentText
 
 _CHANNEL_LENGTH = 200
@@ -48,15 +48,19 @@ def build(job: SiteJob, database: sqlite3.Connection) -> Iterator[SiteFile | Obs
 
 
 def _search_files(job: SiteJob, database: sqlite3.Connection, runs: list[IndexRun]) -> Iterator[SiteFile]:
-    from archiver.search.shards import encode_days  # These import numpy, which is slow to load.
+    from archiver.search.shards import (  # These import numpy, which is slow to load.
+        PLACES_IN_FILE,
+        encode_days,
+        encode_places,
+    )
     from archiver.search.terms import term_files
 
     with closing(term_files(runs, lambda run: _texts(job, database, run), job.jobs, job.segments.scratch)) as built:
         for done, (run, shards) in enumerate(built, 1):
             job.progress.step("indexing for search, runs", done, len(runs))
             yield from (SiteFile(run.folder + shard.name, shard.read_bytes()) for shard in shards)
-            for number, data in enumerate(_place_files(database, run)):
-                yield SiteFile(f"{run.folder}places-{number}.bin", data)
+            for number, places in enumerate(_places(database, run, PLACES_IN_FILE)):
+                yield SiteFile(f"{run.folder}places-{number}.bin", encode_places(places))
             query = "SELECT substr(occurred_at, 1, 10) FROM messages WHERE sequence BETWEEN ? AND ? ORDER BY sequence"
             days = map(itemgetter(0), database.execute(query, run.sequences))
             yield SiteFile(f"{run.folder}days.bin", encode_days(days))
@@ -80,15 +84,14 @@ def _further_channels(database: sqlite3.Connection, first: int, last: int) -> di
     return {sequence: [name for _, name in group] for sequence, group in groupby(rows, key=itemgetter(0))}
 
 
-def _place_files(database: sqlite3.Connection, run: IndexRun) -> Iterator[bytes]:
+def _places(database: sqlite3.Connection, run: IndexRun, block_size: int) -> Iterator[list[object]]:
     digests = {segment.ordinal: segment.sha256 for segment in run.segments}
     query = f"SELECT m.segment, m.offset, m.length, m.sequence, p.page, {_CHANNEL}, {tables.TITLE} {_PLACED}"
     rows = database.execute(query, run.sequences)
-    while block := list(islice(rows, slots.PLACES_IN_FILE)):
+    while block := list(islice(rows, block_size)):
         titles = {title: labels.title(title) for title in {row[6] for row in block}}
         further = _further_channels(database, block[0][3], block[-1][3])
-        places = [(digests[row[0]], *row[1:6], titles[row[6]], *further.get(row[3], ())) for row in block]
-        yield slots.encode_places(places)
+        yield [(digests[row[0]], *row[1:6], titles[row[6]], *further.get(row[3], ())) for row in block]
 
 
 def _lookup_files(database: sqlite3.Connection, run: IndexRun) -> Iterator[SiteFile]:

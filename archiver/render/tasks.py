@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from archiver.reader.index.messages import MessageReader
 from archiver.render import tables
-from archiver.render.frames import MessageReader
 from archiver.render.job import SiteFile, SiteJob
 from archiver.render.plan import PageContext, PageTask
 from archiver.render.templating import Renderer, Site

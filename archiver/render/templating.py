@@ -14,7 +14,7 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from archiver.errors import InvalidInput
-from archiver.render import labels, paths
+from archiver.render import labels
 from archiver.render.assets import Assets
 from archiver.render.body.text import visible
 from archiver.render.job import SiteSettings
@@ -91,6 +91,8 @@ def _environment_for(overrides: Mapping[str, str]) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
+        optimized=False,  # Folding constants costs each run more time than it saves.
+        cache_size=-1,  # An unbounded cache needs no bookkeeping for each page.
     )
     # The same archive must always give the same site.
     del environment.globals["lipsum"], environment.filters["random"]
@@ -98,7 +100,7 @@ def _environment_for(overrides: Mapping[str, str]) -> jinja2.Environment:
         minute=labels.minute,
         day=labels.day,
         month=labels.month,
-        number=labels.number,
+        number="{:,}".format,
         counted=labels.count,
         size=labels.size,
         visible=visible,
@@ -122,7 +124,7 @@ class Renderer:
         defaults = {
             "site": self.site,
             "path": path,
-            "root": Markup(paths.root_of(path)),
+            "root": Markup("../" * path.count("/")),
             "canonical": base_url and base_url + path,
             "policy": _DEFAULT_POLICY,
         }

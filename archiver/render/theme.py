@@ -25,11 +25,8 @@ def check_theme_files(theme: Mapping[str, bytes]) -> None:
             raise InvalidInput(f"The theme's {path[:200]!r} cannot be a path of the site. Give it a short, plain name.")
     if STATIC + JOINED_SHEET in theme:
         raise InvalidInput(f"The site makes {JOINED_SHEET} itself. Call the theme's {STATIC}{THEME_SHEET} instead.")
-    _refuse_unused(theme)
 
-
-def _refuse_unused(theme: Mapping[str, bytes]) -> None:
-    """A misnamed template or stylesheet would otherwise be ignored silently."""
+    # A misnamed template or stylesheet would otherwise be ignored silently.
     texts = {TEMPLATES + name: text for name, text in templates_of(theme).items()}
     texts |= {path: text_of(path, data) for path, data in theme.items() if re.fullmatch(f"{STATIC}.*[.]css", path)}
     known = [TEMPLATES + name for name in jinja2.PackageLoader("archiver").list_templates()]

@@ -1,5 +1,6 @@
 """Provides ordered parallel maps that keep only a few items in memory, however long the input."""
 
+import atexit
 import gc
 import math
 import os
@@ -83,6 +84,7 @@ def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: in
 def tune_interpreter() -> None:
     """Tune one of our own processes, which make many short-lived objects and few reference cycles."""
     gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)  # Python would otherwise search every loaded module for garbage as it exits.
     # Threads that hash, compress or wait need the interpreter only for moments, but would queue 5 ms for each.
     sys.setswitchinterval(0.0005)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a spinning thread for each core.

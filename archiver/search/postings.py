@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import sha256
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from archiver.search.folding import fold
@@ -58,14 +58,14 @@ def _impacts() -> NDArray[np.uint64]:
 _IMPACTS = _impacts()
 
 
-class Searchable(NamedTuple):
+class Searchable(Struct, gc=False):
     title: str
     body: str
     author: str
     channels: list[str]
 
 
-class _Text(NamedTuple):
+class _Text(Struct, gc=False):
     message: int
     weight: int
     folded: bytes
@@ -106,7 +106,7 @@ def _batches(texts: Iterable[_Text]) -> Iterator[list[_Text]]:
             yield batch
             batch, size = [], 0
         if len(text.folded) > _BATCH_BYTES:
-            yield from ([text._replace(folded=part)] for part in _parts(text.folded))
+            yield from ([_Text(text.message, text.weight, part)] for part in _parts(text.folded))
         elif text.folded:
             batch.append(text)
             size += len(text.folded)

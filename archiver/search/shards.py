@@ -1,17 +1,26 @@
-"""Encodes a run's days and postings. The postings wait in a scratch file, and become shards a few at a time."""
+"""Encodes a run's files. The postings wait in a scratch file, and become shards a few at a time.
 
-from collections.abc import Iterable, Iterator
+Each file is divided into slots, and a browser fetches one slot in two Range requests.
+
+file = "ARSX"  offset:u32 * (slots + 1)  bytes          (little-endian; offsets count from the file's start)
+"""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
 from io import BufferedRandom
-from itertools import groupby
+from itertools import accumulate, groupby
 from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
 
+from archiver.format.canonical import encode
 from archiver.search.listing import SearchRun, day_number
 from archiver.search.postings import LOW_BITS, Postings
-from archiver.search.slots import slotted
 
+MAGIC = b"ARSX"
+PLACES_IN_SLOT = 4
+PLACES_IN_FILE = 512 * PLACES_IN_SLOT
 SLOT_BITS = 8
 IMPACT_BITS = 3
 _GROUP_BITS = 2
@@ -66,7 +75,7 @@ def _encode(run: SearchRun, postings: Postings, shards: range) -> Iterator[tuple
         filled = np.flatnonzero(np.diff(bounds))
         gaps[bounds[filled]] = own[bounds[filled]] - floors[filled]
         offsets, data = _varints(gaps)
-        yield shard, slotted(np.diff(offsets[bounds]).tolist(), data)
+        yield shard, _slotted(np.diff(offsets[bounds]).tolist(), data)
 
 
 def _varints(values: Postings) -> tuple[NDArray[np.intp], bytes]:
@@ -95,4 +104,15 @@ def encode_days(days: Iterable[str]) -> bytes:
         values += [2 * step] if count == 1 else [2 * step + 1, count]
         before = day
     _, data = _varints(np.array(values, np.uint64))
-    return slotted([len(data)], data)
+    return _slotted([len(data)], data)
+
+
+def encode_places(places: Sequence[object]) -> bytes:
+    """Encode a file that says where each message lies, in the archive and in the site."""
+    slots = [encode(places[start : start + PLACES_IN_SLOT]) for start in range(0, len(places), PLACES_IN_SLOT)]
+    return _slotted([len(slot) for slot in slots], b"".join(slots))
+
+
+def _slotted(sizes: Sequence[int], data: bytes) -> bytes:
+    offsets = accumulate(sizes, initial=len(MAGIC) + 4 * (len(sizes) + 1))
+    return MAGIC + struct.pack(f"<{len(sizes) + 1}I", *offsets) + data

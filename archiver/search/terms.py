@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from archiver.reader.index.messages import event_in
 from archiver.runtime.parallel import in_processes, in_threads
 from archiver.search.listing import SearchRun
 from archiver.search.postings import Searchable, postings_of
@@ -20,23 +21,6 @@ _WORTH_A_PROCESS = 4 * 2**20
 _MAX_PROCESSES = 8
 _MAX_THREADS = 4
 """numpy releases the GIL for most of the work. Further threads would only wait for the part that holds it."""
-
-
-class _Message(msgspec.Struct, gc=False):
-    author: str
-    body: str
-    content_type: str
-    title: str = ""
-
-
-class _Event(msgspec.Struct, gc=False):
-    """The segment has been checked already, and decoding only these fields takes less than half the time."""
-
-    data: _Message
-
-
-_decode = msgspec.json.Decoder(_Event).decode
-_EVENT_IN_FRAME = slice(13, -4)
 
 
 class _Task(NamedTuple):
@@ -78,7 +62,7 @@ def _write_shards(task: _Task) -> list[Path]:
 def _index_segment(sorter: Sorter, segment: SegmentText) -> None:
     data, messages = memoryview(Path(segment.path).read_bytes()), []
     for offset, length, *channels in msgspec.json.decode(segment.frames):
-        message = _decode(data[offset : offset + length][_EVENT_IN_FRAME]).data
+        message = event_in(data[offset : offset + length]).data
         body = message.body
         if message.content_type == "text/markdown":  # Only these two Markdown escapes change a text's words.
             body = body.replace("\\_", "_").replace("\\.", ".")

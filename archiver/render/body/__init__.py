@@ -5,7 +5,6 @@ site/verify/body/ does that comparison, so a change to the markup or to a patter
 
 from markupsafe import Markup
 
-from archiver.render.body.markdown import render_markdown
 from archiver.render.body.plain import render_plain
 from archiver.render.body.text import displayable
 
@@ -14,5 +13,7 @@ def render_body(body: str, content_type: str) -> Markup:
     """Markdown that is too large, or that cannot be shown faithfully, is shown as its source."""
     text = displayable(body)
     if content_type == "text/markdown":
+        from archiver.render.body.markdown import render_markdown  # It is slow to load, and mail does not need it.
+
         return Markup(render_markdown(text) or render_plain(text))
     return Markup(render_plain(text))

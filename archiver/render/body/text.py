@@ -50,7 +50,9 @@ def displayable(body: str) -> str:
 
 def escape(text: str) -> str:
     """Escape an element's content. `>` is harmless there and common in mail, so it stays."""
-    return text.replace("&", "&amp;").replace("<", "&lt;")
+    if "&" in text:  # Looking is several times faster than replacing nothing.
+        text = text.replace("&", "&amp;")
+    return text.replace("<", "&lt;") if "<" in text else text
 
 
 def attribute(text: str) -> str:
@@ -59,11 +61,12 @@ def attribute(text: str) -> str:
 
 def linked(text: str) -> str:
     """Escape the text, and make each bare URL a link to itself."""
-    if "://" not in text:
+    first = text.find("://")
+    if first < 0:
         return escape(text)
     parts: list[str] = []
     done = 0
-    for match in _URL.finditer(text):
+    for match in _URL.finditer(text, first):
         start = match.start() - len(match[1] or match[2] or match[3])
         url = _without_punctuation(text[start : match.end()])
         if not url.endswith("://"):

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from archiver.format.canonical import decode
 from archiver.format.documents import ImportProvenance, Reference
-from archiver.format.events import AMENDED_AT, Message
+from archiver.format.events import AMENDED_AT
 from archiver.format.fields import parse_time
 from archiver.format.marks import valid_time
+from archiver.reader.index.messages import StoredMessage
 from archiver.render import labels, lists, paths
 from archiver.render.body import render_body
 from archiver.render.body.text import visible
@@ -120,7 +121,7 @@ def _read(first: int, page: int, context: PageContext) -> Variables:
         posts[sequence] = post = _post(message, sequence, event.occurred_at)
         if sequence == first and message.title == title:
             title_of = message.message_id
-        elif message.title and message.title.strip() and not labels.same_subject(message.title, title):
+        elif message.title.strip() and not labels.same_subject(message.title, title):
             post.title = visible(message.title)
         if line:
             post.provenance = decode(line, ImportProvenance)
@@ -142,9 +143,7 @@ def _read(first: int, page: int, context: PageContext) -> Variables:
     if is_chat := _is_chat(messages, is_nested=any(post.depth > 1 for post in tree)):
         _group(in_order)
 
-    def href(number: int) -> str:
-        return paths.conversation_file(identifier, number)
-
+    href = partial(paths.conversation_file, identifier)
     directory = []
     if page == 1 < pages:
         query = "SELECT page, started_at FROM site_pages WHERE conversation = ? ORDER BY page"
@@ -174,11 +173,11 @@ def _read(first: int, page: int, context: PageContext) -> Variables:
     return {"conversation": conversation}
 
 
-def _post(message: Message, sequence: int, time: str) -> Post:
+def _post(message: StoredMessage, sequence: int, time: str) -> Post:
     exact, name, initials, colour = labels.byline(message.author)
     body = render_body(message.body, message.content_type)
     post = Post(message.message_id, sequence, exact, name, initials, colour, time, None, body, [])
-    post.corrected_at = valid_time((message.metadata or {}).get(AMENDED_AT))
+    post.corrected_at = valid_time(message.metadata.get(AMENDED_AT))
     return post
 
 
@@ -203,9 +202,9 @@ def _links(
         )  # fmt: skip
 
 
-def _is_chat(messages: list[Message], is_nested: bool) -> bool:
+def _is_chat(messages: list[StoredMessage], is_nested: bool) -> bool:
     """Go by the importer's metadata. Without it, chat is a series of short messages, and a long one if replies nest."""
-    source = (messages[0].metadata or {}).get("source")
+    source = messages[0].metadata.get("source")
     if source == "mail" or source in _CHAT_SOURCES:
         return source != "mail"
     if len(messages) < (20 if is_nested else 3):

@@ -40,19 +40,15 @@ def _read(latest: list[Any], context: PageContext) -> Variables:
     for segment, offset, length, page, first, conversation_title in latest:
         event = context.messages.read(segment, offset, length)
         message = event.data
-        title = labels.clip(message.title or "", labels.TITLE_LENGTH)
+        title = labels.clip(message.title, labels.TITLE_LENGTH)
         title = title or ("" if event.sequence == first else "Re: ") + labels.title(conversation_title)
         body = message.body if len(message.body) <= BODY_LENGTH else f"{message.body[:BODY_LENGTH]}…"
-        path, html = paths.message(message.conversation_id, page, message.message_id), _html(body, message.content_type)
-        author = labels.author(message.author)
+        html = str(render_body(body, message.content_type))
+        if html.startswith('<div class="plain'):  # A feed reader lacks our styles, and needs `pre` to keep the lines.
+            html = f"<pre>{html}</pre>"
+        path, author = paths.message(message.conversation_id, page, message.message_id), labels.author(message.author)
         entries.append(FeedEntry(message.message_id, title, author, event.occurred_at, path, html))
     return {"entries": entries, "updated": max((entry.occurred_at for entry in entries), default=_NEVER)}
-
-
-def _html(body: str, content_type: str) -> str:
-    """A feed reader lacks the site's styles, so plain text needs `pre` to keep its lines."""
-    html = str(render_body(body, content_type))
-    return f"<pre>{html}</pre>" if html.startswith('<div class="plain') else html
 
 
 def _samples(full: bool) -> Iterator[tuple[str, Variables]]:

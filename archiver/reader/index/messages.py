@@ -1,0 +1,49 @@
+"""Reads single messages out of segments that have been checked already. Not checking them again halves the time."""
+
+import os
+from collections.abc import Mapping
+from io import FileIO
+
+import msgspec
+
+
+class StoredMessage(msgspec.Struct, gc=False):
+    message_id: str
+    conversation_id: str
+    author: str
+    body: str
+    content_type: str
+    title: str = ""
+    metadata: dict[str, str] = {}
+
+
+class StoredEvent(msgspec.Struct, gc=False):
+    sequence: int
+    occurred_at: str
+    data: StoredMessage
+
+
+_decode = msgspec.json.Decoder(StoredEvent).decode
+_EVENT_IN_FRAME = slice(13, -4)
+
+
+class MessageReader:
+    """Keeps the last file open, since a conversation's messages mostly lie together."""
+
+    def __init__(self, paths: Mapping[int, str]) -> None:
+        self._paths = paths
+        self._file: FileIO | None = None
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def read(self, segment: int, offset: int, length: int) -> StoredEvent:
+        if not self._file or self._file.name != self._paths[segment]:
+            self.close()
+            self._file = FileIO(self._paths[segment])
+        return event_in(os.pread(self._file.fileno(), length, offset))
+
+
+def event_in(frame: bytes | memoryview) -> StoredEvent:
+    return _decode(memoryview(frame)[_EVENT_IN_FRAME])
