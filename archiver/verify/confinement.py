@@ -7,9 +7,10 @@ import signal
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from archiver.errors import ArchiverError, InvalidInput, Unavailable
+from archiver.runtime.parallel import WORKER_SETUP
 from archiver.runtime.progress import Progress
 
 Result = TypeVar("Result")
@@ -21,7 +22,7 @@ def confined(work: Callable[[Progress], Result], seconds: int, progress: Progres
     """`work` is a `partial` of a module-level function. Time spent waiting for the network does not count."""
     context = multiprocessing.get_context("spawn")
     receiving, sending = context.Pipe(duplex=False)
-    process = context.Process(target=_run, args=(work, seconds, MEMORY, sending))
+    process = context.Process(target=_run, args=(work, seconds, MEMORY, WORKER_SETUP, sending))
     process.start()
     sending.close()
     try:
@@ -32,8 +33,7 @@ def confined(work: Callable[[Progress], Result], seconds: int, progress: Progres
                 case ("failure", kind, message, details):
                     raise kind(message, **details)
                 case ("result", result):
-                    outcome: Result = result
-                    return outcome
+                    return cast(Result, result)
     except EOFError:
         raise InvalidInput(
             f"The theme was stopped, because it needs more than {seconds:,} s of processor time or "
@@ -56,10 +56,14 @@ class _Relay(Progress):
             self._parent.send(("step", what, done, total))
 
 
-def _run(work: Callable[[Progress], Any], seconds: int, memory: int, parent: Connection) -> None:
+def _run(
+    work: Callable[[Progress], Any], seconds: int, memory: int, setup: set[Callable[[], None]], parent: Connection
+) -> None:
     """Runs in the child process, which ends without sending an answer if it reaches a limit."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Otherwise numpy takes memory for each core.
+    for prepare in setup:
+        prepare()
     for kind, limit in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_CPU, seconds), (resource.RLIMIT_DATA, memory)):
         ceiling = resource.getrlimit(kind)[1]
         lowest = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
