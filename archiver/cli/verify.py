@@ -44,7 +44,6 @@ def command(
     from archiver.format.documents import expect_identity
     from archiver.reader.archive import open_archive
     from archiver.verify import checkpoint as checkpoints
-    from archiver.verify import succession
     from archiver.verify.archive import Scope, verify_current
 
     saved = checkpoints.load_checkpoint(checkpoint) if checkpoint else None
@@ -52,14 +51,14 @@ def command(
     there = archive.store.location
     copy = open_archive(against) if against else None
     if saved:
-        succession.check_lineage(archive, saved, copy)
+        checkpoints.check_lineage(archive, saved, copy)
     with terminal_progress() as progress:
         archive, found = verify_current(archive, Scope(subset, history, jobs), progress)
         expect_identity(there, archive.snapshot, corpus_id, lineage)
         if saved and checkpoint:
             checkpoints.prove_continuity(archive, saved, checkpoint)
         earlier = copy or (archive.superseded() if history else None)
-        difference = succession.compare_with_copy(archive, earlier) if earlier else None
+        difference = checkpoints.compare_with_copy(archive, earlier) if earlier else None
         pages = None
         if site:
             from archiver.verify.site import verify_site
@@ -78,7 +77,7 @@ def command(
     elif earlier:
         lines.append(f"{earlier.store.location} holds the same history, as far as both go.")
     elif replaced := archive.snapshot.supersedes:
-        advice = "Pass --history to see what changed." if replaced.snapshot else succession.AGAINST
+        advice = "Pass --history to see what changed." if replaced.snapshot else checkpoints.AGAINST
         lines.append(f"This lineage replaced {replaced.history_lineage}. {advice}")
     if history:
         lines.append(f"Checked {counted(found.snapshots, 'snapshot')}: within each lineage, the history only grew.")

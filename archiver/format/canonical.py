@@ -1,6 +1,6 @@
 """Canonical JSON (RFC 8785). Keys are ASCII and numbers are integers, so sorted compact output is that form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -46,7 +46,7 @@ def convert(plain: Any, kind: type[Value]) -> Value:
         raise in_words(error) from None
 
 
-def encode_lines(documents: list[Value]) -> bytes:
+def encode_lines(documents: Iterable[Document]) -> bytes:
     return b"".join(encode(document) + b"\n" for document in documents)
 
 

@@ -19,6 +19,7 @@ from archiver.format.fields import Malformed
 from archiver.format.segment import Record, decode_segment
 
 Bound = TypeVar("Bound", bound=Identity)
+Spanned = TypeVar("Spanned", Manifest, Catalog)
 
 
 def check_blob(data: bytes, blob: Blob) -> bytes:
@@ -38,26 +39,21 @@ def check_document(data: bytes, kind: type[Bound], identity: Identified) -> Boun
     return document
 
 
+def check_spanned(data: bytes, kind: type[Spanned], span: Span, identity: Identified) -> Spanned:
+    document = check_document(data, kind, identity)
+    if (found := span_of(document)) != span:
+        raise Malformed(
+            f"covers {found.record_count} records in {found.first_sequence}..{found.last_sequence}, not the declared "
+            f"{span.record_count} in {span.first_sequence}..{span.last_sequence}"
+        )
+    return document
+
+
 def check_catalog(data: bytes, span: Span, identity: Identified, last: bool) -> Catalog:
-    catalog = check_document(data, Catalog, identity)
-    _check_span(span_of(catalog), span)
+    catalog = check_spanned(data, Catalog, span, identity)
     if not last and len(catalog.manifests) != CATALOG_LENGTH:
         raise Malformed(f"lists {len(catalog.manifests)} manifests, but only the last catalog may have under 256")
     return catalog
-
-
-def check_manifest(data: bytes, span: Span, identity: Identified) -> Manifest:
-    manifest = check_document(data, Manifest, identity)
-    _check_span(span_of(manifest), span)
-    return manifest
-
-
-def _check_span(found: Span, declared: Span) -> None:
-    if found != declared:
-        raise Malformed(
-            f"covers {found.record_count} records in {found.first_sequence}..{found.last_sequence}, not the declared "
-            f"{declared.record_count} in {declared.first_sequence}..{declared.last_sequence}"
-        )
 
 
 def check_segment(data: bytes, manifest: Manifest) -> list[Record]:

@@ -242,16 +242,6 @@ def head_of(snapshot: Snapshot) -> Head:
     )
 
 
-def checkpoint_of(snapshot: Snapshot) -> ArchiveCheckpoint:
-    return ArchiveCheckpoint(
-        checkpoint_version=1,
-        corpus_id=snapshot.corpus_id,
-        history_lineage=snapshot.history_lineage,
-        sequence=snapshot.at,
-        snapshot=snapshot,
-    )
-
-
 def span_of(document: Manifest | Catalog) -> Span:
     """Return the span by which a catalog refers to this manifest, or a snapshot to this catalog."""
     data = encode(document)

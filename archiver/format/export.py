@@ -38,7 +38,7 @@ class Header(Identity, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_ancestry(self.fork_ancestry, self.corpus_id)
-        if self.removals and len(encode_lines(list(self.removals))) > MAX_OBJECT_BYTES:
+        if self.removals and len(encode_lines(self.removals)) > MAX_OBJECT_BYTES:
             raise Malformed(f"removals have at most {MAX_OBJECT_BYTES:,} bytes")
 
 

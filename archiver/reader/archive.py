@@ -228,7 +228,7 @@ class Archive:
     def manifest(self, span: Span) -> Manifest:
         key = keys.manifest(span.sha256)
         with blaming(self.store, key):
-            return checks.check_manifest(fetch_blob(self.store, key, span), span, self.identity)
+            return checks.check_spanned(fetch_blob(self.store, key, span), Manifest, span, self.identity)
 
     def segment(self, manifest: Manifest) -> bytes:
         """Returns the segment's checked bytes. From a remote store it fetches the twin, which is smaller."""

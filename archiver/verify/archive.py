@@ -9,7 +9,6 @@ from archiver.errors import ArchiverError, IntegrityFailure, Unavailable
 from archiver.format import checks, keys
 from archiver.format.documents import Span
 from archiver.format.segment import Record
-from archiver.history.difference.accounting import ids_in
 from archiver.publish.listed import UneditedMessages, concerns
 from archiver.reader import walk
 from archiver.reader.archive import Archive, blaming, fetch_twin, read_head
@@ -83,7 +82,7 @@ def _check_snapshot(archive: Archive, scope: Scope, findings: Findings, progress
     _check_objects(archive, walk.snapshot_objects(archive), findings)
     unedited = UneditedMessages(set())
     with findings.noting():
-        unedited = UneditedMessages(ids_in(archive.removals()))
+        unedited = UneditedMessages({name for removal in archive.removals() for name in removal.message_ids})
     (turn, turns), store, count = scope.subset, archive.store, archive.snapshot.record_count
     spans = (span for ordinal, span in enumerate(archive.spans(guard=findings.noting)) if ordinal % turns == turn - 1)
     part_count = rules.parts_for(count // turns)

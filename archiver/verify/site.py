@@ -1,18 +1,19 @@
 """Renders the site again from verified events, and compares it with what is served."""
 
+import re
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 from archiver.errors import InvalidInput
 from archiver.format.documents import MAX_OBJECT_BYTES, Snapshot
 from archiver.publish.destination import retention, themes
 from archiver.publish.destination.lost_settings import settings_in_feed
 from archiver.publish.destination.marker import Marker, read_marker
-from archiver.publish.destination.pages import site_files, stray_files
+from archiver.publish.destination.pages import ours_among, site_files, site_folders
 from archiver.publish.destination.purge import leftovers
 from archiver.reader.archive import Archive, BadObject, blaming, fetch
 from archiver.reader.index.cache import cache_in
@@ -24,16 +25,27 @@ from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
 from archiver.storage import is_http, open_read_store
 from archiver.storage.store import Forbidden, ListableStore, ObjectTooLarge
-from archiver.verify import rewriting
 from archiver.verify.confinement import confined
 from archiver.verify.findings import Findings
 
 THEME_SECONDS = 10
 """The processor time that a theme gets for its sample pages. A whole site gets more, by the size of the archive."""
 
+_CLOUDFLARE = re.compile(rb"/cdn-cgi/|data-cfemail|cloudflareinsights\.com")
+_NETLIFY = re.compile(rb"/\.netlify/|netlify\.app|data-netlify")
+_LINK_TO_PAGE = re.compile(rb"""<a\b[^<>]*\bhref=["']?[^\s"'<>]*\.html""")
 
-@dataclass(frozen=True)
-class CheckedSite:
+_REWRITING_ADVICE = {
+    "Cloudflare": "Cloudflare has rewritten the pages. Their operator sends `Cache-Control: no-transform` with them, "
+    "or turns off Email Address Obfuscation, Rocket Loader and Web Analytics.",
+    "Netlify": "The host has rewritten the pages, as Netlify does. Their operator turns off Pretty URLs and snippet "
+    "injection.",
+    "any": "Every page differs and no other file does, so the host probably rewrites HTML, as Cloudflare and Netlify "
+    "do. Its operator sends `Cache-Control: no-transform` with pages, or turns the rewriting off.",
+}
+
+
+class CheckedSite(NamedTuple):
     files: int
     themed: bool
 
@@ -66,7 +78,7 @@ def verify_site(location: str, archive: Archive, byte_count: int, jobs: int, pro
     findings = compared.findings
     if store.can_list:
         listable = cast(ListableStore, store)
-        strays = stray_files(listable, compared.wanted, snapshot.corpus_id)
+        strays = ours_among(listable, site_folders(listable) - compared.wanted, snapshot.corpus_id)
         findings.bad |= dict.fromkeys(strays, "is no part of the site")
         findings.bad |= dict.fromkeys(retention.unpurged_objects(listable, archive), "is left from before a takedown")
     advice = _advice(archive, marker, compared)
@@ -121,7 +133,7 @@ def _compare(
                 if path != "index.html" and served == home_page():  # Some hosts send it for every unknown path.
                     raise BadObject.at(store, path, "is missing", missing=True)
                 if path.endswith(".html"):
-                    result.rewriters[path] = rewriting.rewriter_of(served, file.data)
+                    result.rewriters[path] = _rewriter_of(served, file.data)
                 raise BadObject.at(store, path, "differs from what the verified events give")
         return path, found
 
@@ -137,25 +149,31 @@ def _compare(
     return result
 
 
+def _rewriter_of(served: bytes, expected: bytes) -> str | None:
+    """Names the host that changed a page on its way out, which no rebuild can mend."""
+    # Traces are counted, because messages may mention the same words.
+    for host, traces in (("Cloudflare", _CLOUDFLARE), ("Netlify", _NETLIFY)):
+        if len(traces.findall(served)) > len(traces.findall(expected)):
+            return host
+    links, expected_links = served.count(b"<a "), expected.count(b"<a ")
+    lost_suffixes = len(_LINK_TO_PAGE.findall(served)) < len(_LINK_TO_PAGE.findall(expected))
+    return "Netlify" if links == expected_links and lost_suffixes else None
+
+
 def _advice(archive: Archive, marker: Marker, compared: _Comparison) -> str:
     rebuild = "Its operator mends them by running publish or mirror with --rebuild-site."
+    made_by = marker.site.product_version if marker.site else ""
     if not marker.site or marker.site.snapshot != archive.snapshot:
         rebuild = f"No run has finished a site for this snapshot, so pages are expected to differ. {rebuild}"
-    elif marker.site.product_version != site_version():
-        made_by = marker.site.product_version[:200]
-        rebuild = f"They were made by archiver {made_by!r}, and this is {site_version()!r}. {rebuild}"
+    elif made_by != site_version():
+        rebuild = f"They were made by archiver {made_by[:200]!r}, and this is {site_version()!r}. {rebuild}"
     if not is_http(archive.store.location):
         return rebuild
     pages, bad = {path for path in compared.wanted if path.endswith(".html")}, compared.findings.bad.keys()
     host = next(filter(None, compared.rewriters.values()), None)
-    if (
-        not host
-        and marker.site
-        and marker.site.product_version == site_version()
-        and compared.rewriters.keys() == pages == bad
-    ):
+    if not host and made_by == site_version() and compared.rewriters.keys() == pages == bad:
         host = "any"
     if not host:
         return rebuild
-    advice = f"{rewriting.ADVICE[host]} Until then, these pages cannot be told from doctored ones."
+    advice = f"{_REWRITING_ADVICE[host]} Until then, these pages cannot be told from doctored ones."
     return advice if bad == compared.rewriters.keys() else f"{advice} Other files fail too. {rebuild}"

@@ -1,13 +1,13 @@
 """Runs `publish`: it proves that the source continues the archive, stages the new events, and commits them."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from archiver.errors import CorpusIdentityMismatch, HistoryDiscontinuity, HistoryLineageMismatch, Unavailable
 from archiver.format import keys
 from archiver.format.canonical import encode, encode_lines
-from archiver.format.documents import Blob, Removal, Snapshot, Supersedes, blob_of
+from archiver.format.documents import Blob, Snapshot, Supersedes, blob_of
 from archiver.format.export import Header
 from archiver.format.segment import Record
 from archiver.history.sources.rereading import Rereader
@@ -20,7 +20,7 @@ from archiver.publish.destination.retention import forget_removed_text
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
-from archiver.publish.repair.job import Extent, beyond_repair, end_is_sound, repair, with_repairs
+from archiver.publish.repair.job import Extent, Spares, beyond_repair, end_is_sound, repair, with_repairs
 from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache
 from archiver.runtime import clock
@@ -54,7 +54,7 @@ def publish(
                 extent = Extent.END if archive and not end_is_sound(store, archive) else extent
             if extent:
                 with run.transaction() as transaction:
-                    lost = repair(transaction, cache, _SourceAsSpares(sources, source.header), extent)
+                    lost = repair(transaction, cache, _as_spares(sources, source.header), extent)
                     if lost and options.repair and not options.supersede:
                         raise beyond_repair(store, lost, "Run it with a source that has the whole history.")
                     source = sources.open()
@@ -72,19 +72,8 @@ def publish(
         return with_repairs(attempt, store, options.repair, lambda: not options.dry_run and sources.can_reopen())
 
 
-class _SourceAsSpares:
-    def __init__(self, sources: Rereader, header: Header) -> None:
-        self._sources = sources
-        self._header = header
-
-    def copy_of(self, key: str) -> None:
-        return None
-
-    def removals(self) -> Sequence[Removal]:
-        return self._header.removals or ()
-
-    def records(self, after: int) -> Iterator[Record]:
-        return self._sources.open().records(max(after, self._header.after))
+def _as_spares(sources: Rereader, header: Header) -> Spares:
+    return Spares(lambda: header.removals or (), lambda after: sources.open().records(max(after, header.after)))
 
 
 def _check_identity(source: Source, destination: Destination, options: PublishOptions) -> None:
@@ -112,6 +101,10 @@ def _check_identity(source: Source, destination: Destination, options: PublishOp
 
 def _heading(source: Source) -> str:
     return f"{source.name}, line {source.header_line}" if source.header_line else source.name
+
+
+def _removals_blob(header: Header) -> Blob | None:
+    return blob_of(encode_lines(header.removals)) if header.removals else None
 
 
 class _Append:
@@ -167,7 +160,7 @@ class _Append:
             removals = header.removals or ()
             succession.check_successor(self._source.name, header.history_lineage, removals, archive, destination.marker)
             return None, archive
-        if header.removals is not None and self._removals()[1] != archive.snapshot.removals:
+        if header.removals is not None and _removals_blob(header) != archive.snapshot.removals:
             raise self._contradiction("removals", "A takedown needs a new lineage")
         return archive, None
 
@@ -212,11 +205,10 @@ class _Append:
         base, replaced, header = self._base, self._replaced, self._header
         published_at = clock.now()
         catalogs, open_span = stage_events(self._source, records, base, staging)
-        supersedes, removals = (base.snapshot.supersedes, base.snapshot.removals) if base else (None, None)
-        if not base:
-            lines, removals = self._removals()
-            if removals:
-                staging.add_object(keys.removals(removals.sha256), lines)
+        supersedes = base.snapshot.supersedes if base else None
+        removals = base.snapshot.removals if base else _removals_blob(header)
+        if removals and not base:
+            staging.add_object(keys.removals(removals.sha256), encode_lines(header.removals or ()))
         if replaced:
             old = replaced.snapshot
             kept = replaced.blob if removals == old.removals else None  # A takedown purges the old lineage.
@@ -239,10 +231,6 @@ class _Append:
         )
         stage_document(staging, keys.snapshot, encode(snapshot))
         return snapshot
-
-    def _removals(self) -> tuple[bytes, Blob | None]:
-        lines = encode_lines(list(self._header.removals or ()))
-        return lines, blob_of(lines) if lines else None
 
     def _contradiction(self, name: str, rule: str) -> HistoryDiscontinuity:
         return HistoryDiscontinuity(

@@ -37,14 +37,11 @@ def true_head(
             Archive.under(store, head)
         except BadObject:
             # The head may be sound and its snapshot lost. Going back to an earlier one would withdraw events.
-            snapshot = _last_commit(store, marker)
-            if snapshot and (head_of(snapshot).snapshot == head.snapshot or _ends_alike(snapshot, head)):
-                return head_of(snapshot), snapshot
+            if snapshot := _last_commit(store, marker):
+                ends_alike = (snapshot.history_lineage, snapshot.at) == (head.history_lineage, head.at)
+                if ends_alike or head_of(snapshot).snapshot == head.snapshot:
+                    return head_of(snapshot), snapshot
     return head, None
-
-
-def _ends_alike(snapshot: Snapshot, head: Head) -> bool:
-    return (snapshot.history_lineage, snapshot.at) == (head.history_lineage, head.at)
 
 
 def _last_commit(store: ListableStore, marker: Marker) -> Snapshot | None:

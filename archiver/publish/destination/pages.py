@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing
 
 from archiver.errors import InvalidInput
 from archiver.format import keys
@@ -51,9 +51,7 @@ def site_files(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
             yield item if isinstance(item, Obsolete) else SiteFile(item.path, ownership.stamped(item.path, item.data))
 
 
-def write_site(
-    store: Store, job: SiteJob, tally: Tally, step: Callable[[], AbstractContextManager[None]] = nullcontext
-) -> None:
+def write_site(store: Store, job: SiteJob, tally: Tally, step: Callable[[], AbstractContextManager[None]]) -> None:
     """Each of the three writes runs within `step()`, which lets a purge go on past files that it may not change."""
     corpus_id = job.archive.identity.corpus_id
     listing = listing_of(store, *site.FOLDERS) if job.since is None else None
@@ -85,7 +83,7 @@ def write_site(
     for path in obsolete:
         stale.update(listing_of(store, path) if path.endswith("/") else [path])
     with step():
-        remove(store, sorted(_ours_among(store, stale, corpus_id)), tally)
+        remove(store, ours_among(store, stale, corpus_id), tally)
     for path in tally.left_alone:
         if path != ownership.NOT_FOUND_PAGE:
             job.progress.note(
@@ -94,20 +92,15 @@ def write_site(
             )
 
 
-def stray_files(store: ListableStore, wanted: set[str], corpus_id: str) -> list[str]:
-    """Returns the files that archiver wrote, but that the site does not have."""
-    return sorted(_ours_among(store, site_folders(store) - wanted, corpus_id))
-
-
 def _own_part(listing: KeyListing) -> set[str]:
     """Leaves out the files of any other archive that was published to a folder beneath this one."""
     nested = tuple(key.removesuffix(keys.HEAD) for key in listing if key.endswith(f"/{keys.HEAD}"))
     return {key for key in listing if not key.startswith(nested)}
 
 
-def _ours_among(store: ListableStore, paths: Iterable[str], corpus_id: str) -> Iterator[str]:
+def ours_among(store: ListableStore, paths: Iterable[str], corpus_id: str) -> list[str]:
     def ours(path: str) -> str | None:
         is_ours = ownership.ours_by_name(path) or ownership.is_ours(path, existing(store, path) or b"", corpus_id)
         return path if is_ours else None
 
-    return filter(None, in_threads(ours, filter(ownership.may_be_ours, paths), store.concurrency))
+    return sorted(filter(None, in_threads(ours, filter(ownership.may_be_ours, paths), store.concurrency)))

@@ -46,14 +46,10 @@ def _note_leftovers(store: Store, old: Archive, new: Archive, difference: Differ
     if not suspects:
         return
     readable = [path for path, is_text in suspects.items() if is_text]
-
-    def phrases_of(path: str) -> set[Phrase]:
-        return _phrases(_text(path, existing(store, path) or b"") or "")
-
     with suppress(BadObject):  # If the old lineage is too damaged to tell, every file stays a suspect.
         listed = difference.listed if difference else newly_listed(old, new)
         lost = set(lost_phrases(changes_between(old, new), listed)) if readable else set()
-        held = {path: lost & phrases_of(path) for path in readable}
+        held = {path: lost & _phrases(store, path) for path in readable}
         gone = _absent_from(new, set().union(*held.values()))
         for path in readable:
             if not held[path] & gone:
@@ -162,9 +158,9 @@ def _text(path: str, data: bytes) -> str | None:
     return None
 
 
-def _phrases(page: str) -> set[Phrase]:
+def _phrases(store: Store, path: str) -> set[Phrase]:
     """A feed escapes its text twice, and tags may stand within a phrase or around it."""
-    markup = html.unescape(page)
+    markup = html.unescape(_text(path, existing(store, path) or b"") or "")
     return {*phrases_in(html.unescape(markup)), *phrases_in(html.unescape(re.sub("<[^<>]*>", " ", markup)))}
 
 

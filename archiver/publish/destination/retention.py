@@ -24,14 +24,12 @@ def former_archives(archive: Archive, heads: Iterable[FormerHead]) -> Iterator[A
 
 def superseded_open_objects(archive: Archive, former: Sequence[FormerHead]) -> list[str]:
     """Returns the objects beneath the open manifests of all but the last few heads, unless a kept head needs them."""
-    expired = [old for old in former_archives(archive, former[:-KEPT_HEADS]) if old.snapshot.open]
+    expired = [(old, old.snapshot.open) for old in former_archives(archive, former[:-KEPT_HEADS]) if old.snapshot.open]
     if not expired:
         return []
     kept = [*archive.lineages(stop_at_damage=True), *former_archives(archive, former[-KEPT_HEADS:])]
     obsolete: set[str] = set()
-    for old in expired:
-        span = old.snapshot.open
-        assert span
+    for old, span in expired:
         if not any(holder.identity == old.identity and holder.snapshot.at > old.snapshot.at for holder in kept):
             continue  # This head ends its lineage, so no later segment holds its events.
         with suppress(BadObject):  # If a manifest cannot be read, the objects stay for `prune` to judge.

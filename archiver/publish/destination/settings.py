@@ -1,5 +1,6 @@
 """The site settings of a run: those remembered at the destination, changed by those given."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
@@ -45,11 +46,9 @@ class GivenSettings:
 
 
 def _folder_url(text: str) -> str:
-    try:
+    with suppress(ValueError):
         url = urlsplit(text.strip())
         if url.scheme in ("http", "https") and url.hostname and not (url.query or url.fragment or url.username):
             path = quote(url.path.removesuffix("/index.html").rstrip("/"), safe="/%~:@!$&'()*+,;=")
             return f"{url.scheme}://{url.netloc}{path}/"
-    except ValueError:
-        pass
     raise InvalidInput("--base-url must be the site's public address, such as https://example.org/talk/.")

@@ -15,7 +15,7 @@ Repair and prune leave the head as it is, and call `restore` and `sweep` in plac
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -66,13 +66,10 @@ class DestinationRun:
     @contextmanager
     def transaction(self) -> Iterator["Transaction"]:
         """Locks other runs out of the destination until the block ends."""
+        store = self._writable_store
         try:
-            with self._writable_store.exclusive(self._options.wait):
-                transaction = Transaction(self, self._writable_store)
-                try:
-                    yield transaction
-                finally:
-                    transaction.end()
+            with store.exclusive(self._options.wait), closing(Transaction(self, store)) as transaction:
+                yield transaction
         except LockLost:
             self._disown_site()
             raise
@@ -94,7 +91,7 @@ class Transaction:
         self.run = run
         self._locked_store: Store | None = locked_store
 
-    def end(self) -> None:
+    def close(self) -> None:
         self._locked_store = None
 
     @property
@@ -132,7 +129,7 @@ class Transaction:
         store = self._store
         if staging.destination is not self.destination or staging.at != snapshot.at:
             raise RuntimeError("The snapshot's events were not staged in this transaction.")
-        self.end()
+        self.close()
         commit(store, staging, snapshot, fingerprint, history, difference)
 
     def restore(self, key: str, data: bytes) -> bool:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from archiver.errors import ArchiverError, IntegrityFailure
 from archiver.format import keys
 from archiver.format.canonical import encode
-from archiver.format.documents import Blob, Manifest, Removal, Span
+from archiver.format.documents import Blob, Manifest, Span
 from archiver.format.segment import Record
 from archiver.history.difference.accounting import ids_in
 from archiver.publish.destination.staging import Staging
@@ -16,7 +15,7 @@ from archiver.publish.listed import UneditedMessages
 from archiver.reader import walk
 from archiver.reader.archive import Archive
 from archiver.runtime.parallel import in_threads
-from archiver.storage.store import Forbidden, LocalDisk, ObjectTooLarge, ReadStore
+from archiver.storage.store import LocalDisk, ObjectTooLarge, ReadStore
 
 _SEGMENTS_PER_UPLOAD = 16
 """A run uploads as it goes, because the next run does not fetch again what a killed one has stored."""
@@ -51,28 +50,8 @@ class MirrorFirstStore:
         return data
 
 
-class OriginAsSpares:
-    """An object that the origin cannot supply counts as not found, because the mirror may be able to rebuild it."""
-
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
-
-    def copy_of(self, key: str) -> bytes | None:
-        with suppress(ObjectTooLarge, Forbidden):
-            return self._archive.store.get(key, keys.kind_of(key).max_bytes)
-        return None
-
-    def removals(self) -> list[Removal]:
-        return self._archive.removals()
-
-    def records(self, after: int) -> Iterator[Record]:
-        return self._archive.records(after)
-
-
-class _Fetched(NamedTuple):
-    manifest: Manifest
-    records: list[Record]
-    objects: list[tuple[str, bytes]]
+_Fetched = tuple[Manifest, list[Record], list[tuple[str, bytes]]]
+"""A manifest, its events, and the key and bytes of each object to store for it."""
 
 
 def copy_snapshot(transaction: Transaction, staging: Staging, archive: Archive, after: int, is_head: bool) -> None:
@@ -85,7 +64,7 @@ def copy_snapshot(transaction: Transaction, staging: Staging, archive: Archive, 
         refs = walk.segment_objects(archive, manifest)
         objects = [(ref.key, at_hand.get(ref.kind) or walk.read(archive, ref)) for ref in refs]
         objects.append((keys.manifest(span.sha256), encode(manifest)))
-        return _Fetched(manifest, archive.unpack(manifest, segment, provenance), objects)
+        return manifest, archive.unpack(manifest, segment, provenance), objects
 
     def fetch_all() -> Iterator[_Fetched]:
         """If the origin becomes unavailable, this stores what has passed so far. If it is damaged, it does not."""

@@ -15,8 +15,8 @@ from archiver.publish.destination.retention import forget_removed_text
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
-from archiver.publish.mirror.fetching import MirrorFirstStore, OriginAsSpares, copy_history, copy_snapshot
-from archiver.publish.repair.job import Extent, beyond_repair, repair, with_repairs
+from archiver.publish.mirror.fetching import MirrorFirstStore, copy_history, copy_snapshot
+from archiver.publish.repair.job import Extent, Spares, beyond_repair, repair, with_repairs
 from archiver.reader.archive import Archive, BadObject, read_head
 from archiver.reader.index.cache import Cache
 from archiver.runtime.progress import SILENT, Progress
@@ -74,7 +74,11 @@ class _Update:
         if destination.head:
             expect_identity(self._origin.location, theirs.identity, destination.head.corpus_id)
         if extent:
-            self._repair(theirs, extent)
+            lost = repair(transaction, self._cache, Spares(theirs.removals, theirs.records, theirs.store), extent)
+            # If a new lineage is accepted, all of it is copied and checked anyway.
+            is_followed = destination.head and destination.head.history_lineage == theirs.identity.history_lineage
+            if lost and options.repair and is_followed:
+                raise beyond_repair(destination.store, lost, "Run it with an origin that has these events.")
         ours, difference = destination.archive(self._cache), None
         if ours and ours.identity != theirs.identity:
             difference, ours = self._accept(ours, theirs), None
@@ -164,11 +168,3 @@ class _Update:
                 copy_snapshot(self._transaction, staging, lineage, 0, is_head=False)
         except (BadObject, Forbidden) as error:
             self._progress.note(f"A superseded lineage was not copied whole. {error.message}")
-
-    def _repair(self, theirs: Archive, extent: Extent) -> None:
-        destination = self._destination
-        lost = repair(self._transaction, self._cache, OriginAsSpares(theirs), extent)
-        # If a new lineage is accepted, all of it is copied and checked anyway.
-        is_followed = destination.head and destination.head.history_lineage == theirs.identity.history_lineage
-        if lost and self._options.repair and is_followed:
-            raise beyond_repair(destination.store, lost, "Run it with an origin that has these events.")

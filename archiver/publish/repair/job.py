@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from itertools import chain
-from typing import Protocol, TypeVar
+from typing import NamedTuple
 
 from archiver.errors import IntegrityFailure
 from archiver.format import keys
@@ -18,16 +18,14 @@ from archiver.format.packing import Packed, catalogs_of, cut, pack
 from archiver.format.segment import Record
 from archiver.format.twin import decode_twin, encode_twin
 from archiver.publish.destination.staging import packed_objects
-from archiver.publish.destination.transaction import Transaction
+from archiver.publish.destination.transaction import RunResult, Transaction
 from archiver.publish.destination.transfer import existing
 from archiver.publish.repair.salvage import StoredPieces, sound_copy
 from archiver.reader import walk
 from archiver.reader.archive import Archive, BadObject
 from archiver.reader.index.cache import Cache
 from archiver.runtime.parallel import in_threads
-from archiver.storage.store import Forbidden, ListableStore, ReadStore
-
-Result = TypeVar("Result")
+from archiver.storage.store import Forbidden, ListableStore, ObjectTooLarge, ReadStore
 
 
 class Extent(IntEnum):
@@ -39,17 +37,23 @@ class Extent(IntEnum):
     EVERYTHING = 2
 
 
-class Spares(Protocol):
+class Spares(NamedTuple):
     """A place where good bytes may be found: a publisher's source, or a mirror's origin."""
 
-    def copy_of(self, key: str) -> bytes | None: ...
-    def removals(self) -> Sequence[Removal]: ...
-    def records(self, after: int) -> Iterator[Record]: ...
+    removals: Callable[[], Sequence[Removal]]
+    records_after: Callable[[int], Iterator[Record]]
+    store: ReadStore | None = None
+
+    def copy_of(self, key: str) -> bytes | None:
+        """An object that the store cannot supply counts as not found, because it may be possible to rebuild it."""
+        with suppress(ObjectTooLarge, Forbidden):
+            return self.store.get(key, keys.kind_of(key).max_bytes) if self.store else None
+        return None
 
 
 def with_repairs(
-    attempt: Callable[[Extent], Result], store: ReadStore, repair: bool, may_retry: Callable[[], bool] = lambda: True
-) -> Result:
+    attempt: Callable[[Extent], RunResult], store: ReadStore, repair: bool, may_retry: Callable[[], bool] = lambda: True
+) -> RunResult:
     """Whenever an attempt meets damage in `store`, the next one mends more before it begins."""
     for extent in () if repair else (Extent.NOTHING, Extent.END):
         try:
@@ -108,6 +112,7 @@ class _Mender:
     def __init__(self, transaction: Transaction, cache: Cache, spares: Spares) -> None:
         self._transaction = transaction
         self._store = transaction.run.store
+        self._progress = transaction.run.progress
         self._cache = cache
         self._spares = spares
         self._spare_records = _Cursor(spares)
@@ -123,9 +128,7 @@ class _Mender:
         after = 0 if extent is Extent.EVERYTHING else archive.snapshot.closed_at
         spans = archive.spans(after, guard=lambda: suppress(BadObject))  # A lost catalog has been noted above.
         for span, is_whole in in_threads(check, spans, min(self._store.concurrency, 8)):
-            self._transaction.run.progress.step(
-                "checking objects, at sequence", span.last_sequence, archive.snapshot.at
-            )
+            self._progress.step("checking objects, at sequence", span.last_sequence, archive.snapshot.at)
             if not is_whole:
                 self._mend_segment(archive, span)
 
@@ -180,7 +183,7 @@ class _Mender:
             case keys.snapshot, _:
                 yield encode(archive.snapshot)
             case keys.removals, Blob() as blob:  # Lines are only ever added, so this list is a prefix of the spares'.
-                yield encode_lines(list(self._spares.removals()))[: blob.byte_count]
+                yield encode_lines(self._spares.removals())[: blob.byte_count]
             case keys.manifest, Span() as span:
                 yield from (encode(packed.manifest) for packed in self._repacked(identity, span))
             case keys.catalog, Span() as span:
@@ -233,7 +236,7 @@ class _Cursor:
     def within(self, span: Span) -> Iterator[Record]:
         try:
             if self._records is None or span.first_sequence <= self._position:
-                self._records = self._spares.records(span.first_sequence - 1)
+                self._records = self._spares.records_after(span.first_sequence - 1)
                 self._next = next(self._records, None)
             self._position = span.last_sequence
             while self._next and self._next.event.sequence <= span.last_sequence:
