@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 PARALLEL := --numprocesses auto --dist loadgroup
+# A third process fills the moments in which the others wait for a server to stop.
+QUICK := --numprocesses 3 --dist worksteal --quick
 
 .PHONY: demo test quick quick-newest quick-lowest lint lint-js test-js bench pins
 
@@ -17,19 +19,19 @@ test: $(VENV)/.dev
 
 # The quick tests need no browser, no S3 server and no waiting.
 quick: $(VENV)/.dev
-	$(BIN)/pytest $(PARALLEL) --quick $(ARGS)
+	$(BIN)/pytest $(QUICK) $(ARGS)
 
 # These two run the quick tests at the edges of what pyproject.toml allows.
 quick-newest:
 	$(PYTHON) -m venv --clear build/newest
 	build/newest/bin/pip install --quiet --editable ".[quick]"
-	build/newest/bin/pytest $(PARALLEL) --quick -W error::DeprecationWarning $(ARGS)
+	build/newest/bin/pytest $(QUICK) -W error::DeprecationWarning $(ARGS)
 
 quick-lowest:
 	$(PYTHON) -m venv --clear build/lowest
 	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > build/lowest/constraints.txt
 	build/lowest/bin/pip install --quiet --constraint build/lowest/constraints.txt --editable ".[quick]"
-	build/lowest/bin/pytest $(PARALLEL) --quick $(ARGS)
+	build/lowest/bin/pytest $(QUICK) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

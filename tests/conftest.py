@@ -65,7 +65,7 @@ def need(*programs):
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("ARCHIVER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("ARCHIVER_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "caches" / uuid.uuid4().hex))
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1792540800")
     monkeypatch.setattr(retry, "PAUSES", (0.01,) * len(retry.PAUSES))
 

@@ -59,6 +59,7 @@ def test_command_lines_and_links_exist(page):
         assert (page.parent / target).exists(), target
 
 
+@pytest.mark.slow
 def test_the_check_that_needs_no_archiver(cli, export, serve, tmp_path, small_segments):
     need("curl", "jq", "sha256sum")
     removals = [{"message_ids": [uuid(99)], "removed_at": "2026-01-03T00:00:00Z"}]

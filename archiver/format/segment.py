@@ -11,7 +11,7 @@ from zlib import crc32
 import msgspec
 
 from archiver.format.documents import ImportProvenance
-from archiver.format.events import Event, MessageCreated, decode_event, encode_event, parse_event
+from archiver.format.events import Event, decode_event, encode_event
 from archiver.format.fields import Malformed
 
 MAGIC = b"EVLOG\x00\x00\x04"
@@ -79,11 +79,3 @@ def decode_segment(data: bytes) -> list[Record]:
     except Malformed as error:
         raise Malformed(f"frame at byte {offset}: {error}") from None
     return records
-
-
-def message_in(frame: bytes) -> MessageCreated:
-    """Decode the message in one frame of a segment that has been checked before."""
-    event = parse_event(memoryview(frame)[_START.size : -_CRC.size])
-    if not isinstance(event, MessageCreated):
-        raise Malformed(f"sequence {event.sequence} is not a message")
-    return event

@@ -146,6 +146,7 @@ def test_workers_give_the_same_events(cli, tmp_path, monkeypatch):
     assert alone.events() == together.events()
 
 
+@pytest.mark.slow
 def test_two_imports_at_once_add_each_message_once(importer):
     folder = importer.write(mbox(*(mail(str(number)) for number in range(300))))
     command = [sys.executable, "-m", "archiver", "import", importer.corpus, folder]

@@ -91,6 +91,7 @@ def test_the_markdown_shows_the_same_characters_and_no_marks(html):
     ],
     ids=["quotations", "lists", "depth", "link", "table"],
 )
+@pytest.mark.slow
 def test_costly_html_keeps_its_words_and_stays_small(html):
     markdown = from_html(html)
     assert markdown.count("x") == 40_000

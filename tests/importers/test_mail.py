@@ -203,6 +203,7 @@ def test_parts_nested_too_deeply_cost_one_mail(importer, depth):
 
 
 @pytest.mark.parametrize("character", ">@[")
+@pytest.mark.slow
 def test_a_body_near_the_limit_is_kept_and_one_past_it_is_rejected(importer, character):
     body = character * (2**23 - 8192)
     assert importer.counts(mbox(mail("a", body), mail("b", character * 2**23))) == (1, 0, 0, 1)

@@ -96,6 +96,7 @@ def test_late_parents_get_their_replies_also_after_a_restore_from_the_archive(im
     assert ["c", "b", "a"] in importer.conversations()
 
 
+@pytest.mark.slow
 def test_a_long_chain_dated_backwards(importer):
     chain = [mail("0"), *(reply(str(n), str(n - 1), minute=-n) for n in range(1, 3000))]
     assert importer(mbox(*chain))["replies"] == 2999

@@ -98,6 +98,7 @@ def test_neither_a_retry_nor_a_stale_mirror_undoes_a_takedown(cli, ours, corpus,
     assert "taken down" in cli.fails(3, "invalid_input", "import-message", corpus, public, uuid(1), *WHO)["message"]
 
 
+@pytest.mark.slow
 def test_event_provenance_and_token_commit_together(cli, ours, corpus):
     repeats = set()
     for folder in killed_copies(ours.parent, "sql", 2, "import-message", "ours.db", corpus, uuid(1), *WHO):

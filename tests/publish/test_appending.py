@@ -128,6 +128,7 @@ def spoil_files(cache):
 
 
 @pytest.mark.parametrize("state", ["empty", "stale", "ahead", "rows", "files", "unusable"])
+@pytest.mark.slow
 def test_the_cache_never_changes_the_result(cli, export, tmp_path, small_segments, monkeypatch, state):
     cache, out = Path(os.environ["ARCHIVER_CACHE_DIR"]), tmp_path / "out"
     last = export([*history(5, start=11), relationship(40, 30, 2)], after=20)

@@ -40,6 +40,7 @@ def minify(place):
 
 @pytest.mark.parametrize("state", ["kept", "lost"])
 @pytest.mark.parametrize("themed", [False, True])
+@pytest.mark.slow
 def test_a_minified_site_is_purged(cli, export, out, take_down, tmp_path, state, themed):
     if themed:
         (tmp_path / "theme/templates").mkdir(parents=True)

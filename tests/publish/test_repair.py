@@ -151,6 +151,7 @@ def test_a_mirror_rebuilds_what_its_origin_skipped(cli, export, out, tmp_path, o
 
 @pytest.mark.parametrize("themed", [False, True])
 @pytest.mark.parametrize("loss", [shutil.rmtree, lambda state: os.truncate(state / "marker.json", 9)])
+@pytest.mark.slow
 def test_the_settings_outlive_the_state(cli, export, tmp_path, loss, themed):
     (tmp_path / "theme/templates").mkdir(parents=True)
     (tmp_path / "theme/templates/home.html").write_text("<p>{{ site.title }}, themed")
