@@ -117,7 +117,7 @@ class Takeover:
             records = filter(None, map(old.message, removal.message_ids))
             gone = {r.event.sequence: message_of(r) for r in records if not write.sequence_of(message_of(r).message_id)}
             found = find_quotations(old, gone, progress)
-            if found.passages and found.bodies.keys() <= self.edited:  # Otherwise the takedown kept its quotations.
+            if found.passages and found.bodies.keys() <= self.edited:  # True if the takedown blanked quotations.
                 key = ensure_key(write.connection)
                 for messages, own in found.passages:
                     remember_passage(write.connection, key, messages, own)
@@ -164,7 +164,7 @@ def _later_correction(ours: Record, theirs: Record) -> Record | None:
 
 
 def _at_sequence(record: Record, sequence: int) -> Record:
-    """Move a record to another sequence. A mail that was imported again after a restore keeps only its id."""
+    """Return the record at another sequence. A mail imported again after a restore keeps its id, not its sequence."""
     provenance = replace(record.provenance, sequence=sequence) if record.provenance else None
     return record_of(replace(record.event, sequence=sequence), provenance)
 

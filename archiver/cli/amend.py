@@ -46,7 +46,7 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
                 confirm(progress, "\n".join(map(one_line, _plan_lines(plan))), "That")
             return not dry_run
 
-        # The report of a real run ends up in logs, so it goes without the old text.
+        # The report of a real run ends up in logs, so it leaves out the old text.
         shown = None if dry_run and as_json else _SHOWN_MESSAGES if dry_run or not yes else 0
         done = amend(corpus, sources, approve, shown, progress)
     plan = done.plan
@@ -113,7 +113,7 @@ def _differences(amendment: "Amendment") -> Iterator[str]:
 
 
 def _shared(one: "list[str] | str", other: "list[str] | str") -> int:
-    """Gives the length of the start that the two have in common."""
+    """Return the length of the common prefix."""
     differing = (place for place, (ours, theirs) in enumerate(zip(one, other, strict=False)) if ours != theirs)
     return next(differing, min(len(one), len(other)))
 

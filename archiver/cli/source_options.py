@@ -28,7 +28,7 @@ _parameters = option_group(
 
 
 def source_options(command: Command) -> Command:
-    """Gives the command `corpus` and `dry_run`, and all else as one `Sources` named `sources`."""
+    """Pass `corpus` and `dry_run` to the command, and the other options as one `Sources` named `sources`."""
 
     @wraps(command)
     def with_sources(

@@ -71,7 +71,7 @@ class Client(AbstractContextManager["Client"]):
         return identity_of(self.snapshot())
 
     def expect(self, identity: Identified, where: str = "The checkpoint") -> Expectation:
-        """Require this identity from now on. It is an error if the client already requires another."""
+        """Require this identity from now on. Raise an error if the client already requires a different one."""
         expect_identity(where, identity, *self._expected)
         self._expected = Expectation(identity.corpus_id, identity.history_lineage)
         return self._expected

@@ -122,7 +122,7 @@ class Consumer:
 
     @contextmanager
     def _advancing(self, checkpoint: Checkpoint) -> Iterator[None]:
-        """What the block writes is committed together with the checkpoint."""
+        """Open a transaction that commits the block's writes together with the checkpoint."""
         with self._transaction():
             yield
             self._db.execute("REPLACE INTO checkpoint VALUES (1, ?, ?)", (self._url, encode(checkpoint)))

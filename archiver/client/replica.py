@@ -17,7 +17,7 @@ from archiver.protocol.wire import CATEGORIES, Change, ConversationItem, Message
 
 Item = TypeVar("Item")
 
-# The second constraint is there for its index.
+# The UNIQUE constraint exists only to create an index on its columns.
 _MESSAGES = f"messages ({state.COLUMNS}, conversation_id TEXT NOT NULL, UNIQUE (conversation_id, sequence))"
 
 

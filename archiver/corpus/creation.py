@@ -41,7 +41,7 @@ class NewCorpus(Write):
         fork = (*identity, encode(ancestry).decode())
         floor = max(self.sequence_floor, ancestry.through_sequence if ancestry else 0)
         schema.create_triggers(self.connection)
-        if ancestry and ancestry.through_sequence >= self.at:  # Otherwise the fork has events of its own already.
+        if ancestry and ancestry.through_sequence >= self.at:  # Skip this once the fork has its own events.
             execute("INSERT INTO fork_preparation VALUES (1, ?, ?, ?)", fork)
         execute("INSERT INTO corpus_identity VALUES (1, ?, ?, ?, ?)", (*identity, floor, self.backed_up_at))
         execute("INSERT OR IGNORE INTO used_lineages VALUES (?)", (self.identity.history_lineage,))
@@ -49,7 +49,7 @@ class NewCorpus(Write):
             execute("INSERT INTO fork_ancestry VALUES (1, ?, ?, ?)", fork)
         self.check_not_preparing()
         execute("COMMIT")
-        if not self.backed_up_at:  # A backup stays one file, which any medium can hold.
+        if not self.backed_up_at:  # A backup uses no WAL, so it stays one file that any medium can hold.
             execute("PRAGMA journal_mode = WAL").fetchall()
 
 
@@ -152,7 +152,7 @@ def _building(path: str | os.PathLike[str], folder: Path, identity: Identity | N
     _set_logs_aside(name)
     try:
         os.link(file, path)
-    except OSError:  # The name was taken just now, or the file system has no hard links.
+    except OSError:  # Another process has just created the path, or the file system has no hard links.
         _refuse_existing(path)
         file.rename(path)
     file.unlink(missing_ok=True)

@@ -20,7 +20,7 @@ DEFAULT_WAIT = 300.0
 """A writer waits this many seconds for another writer, such as a long import."""
 CACHE_KIB = 32_768
 
-_WAIT_SLICE = 0.25  # SQLite cannot be interrupted while it waits, so it waits in slices.
+_WAIT_SLICE = 0.25  # SQLite's wait for a lock cannot be interrupted, so we make many short waits.
 _ENVIRONMENT_ERRORS = {
     sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOLFS,
     sqlite3.SQLITE_PERM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_READONLY,

@@ -249,7 +249,7 @@ class View:
 
 
 def decode_row(sequence: int, crc: bytes, provenance: bytes | None, canonical: bytes) -> Record:
-    """The bytes were canonical when they were written, and the CRC shows that they have not decayed since."""
+    """Decode a stored event. Its bytes were canonical when written, and the CRC shows that they are not corrupted."""
     if not isinstance(canonical, bytes):
         raise Malformed("the event is not stored as bytes")
     event = parse_event(canonical)

@@ -30,7 +30,7 @@ MAX_LINE_BYTES = 64 * 2**20
 
 
 class Header(Identity, frozen=True, kw_only=True):
-    """The first line of an export. Where the ancestry or the removals are None, an archive keeps those that it has."""
+    """The first line of an export. If its ancestry or removals are None, the archive keeps its existing ones."""
 
     after: Position = 0
     fork_ancestry: ForkAncestry | None = None

@@ -48,7 +48,7 @@ def _unneeded(store: ListableStore, archive: Archive) -> list[StoredObject]:
     old = [entry for key, entry in listed.items() if key not in needed and entry.modified < time.time() - MINIMUM_AGE]
 
     def is_behind_head(entry: StoredObject) -> bool:
-        """A stalled run could still commit an object that goes beyond the head."""
+        """Says whether the object ends at or before the head. A stalled run could still commit a later one."""
         kind = keys.kind_of(entry.key)
         with suppress(BadObject, Malformed):
             return kind.last_sequence(fetch(store, entry.key, kind.max_bytes)) <= archive.snapshot.at

@@ -1,4 +1,4 @@
-"""The checked way into a published archive. `archiver.reader.index` keeps a local cache of one."""
+"""Reads a published archive and checks all that it reads. `archiver.reader.index` keeps a local cache of one."""
 
 from archiver.reader.archive import Archive, BadObject, open_archive
 

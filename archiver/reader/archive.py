@@ -84,7 +84,7 @@ def fetch(store: ReadStore, key: str, limit: int) -> bytes:
 
 
 def fetch_checked(store: ReadStore, key: str, limit: int, check: Callable[[bytes], Checked]) -> Checked:
-    """A remote store gets a second try, since a cut connection looks like a short file if no length was declared."""
+    """Tries a remote store twice, because a cut download looks like a short file if no length was declared."""
     with blaming(store, key):
         if store.is_remote:
             with suppress(Malformed):

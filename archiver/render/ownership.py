@@ -63,7 +63,7 @@ def is_ours(path: str, found: bytes, corpus_id: str, wanted: bytes | None = None
     """`found` is what the file holds, and `wanted` is what the site has at that path now, if anything."""
     if ours_by_name(path):
         return True
-    if path == NOT_FOUND_PAGE:  # The operator's own may well be a copy of another page, with that page's comment.
+    if path == NOT_FOUND_PAGE:  # The operator's own page may be a copy of one of ours, and so have our comment.
         return bool(_MARK_ATTRIBUTE.search(found))
     suffix = posixpath.splitext(path)[1]
     if suffix in _STAMPS and _STAMPS[suffix].strip() in found:

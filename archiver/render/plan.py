@@ -17,7 +17,7 @@ Variables = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class SiteUpdate:
-    """What planning may look at."""
+    """The inputs from which a kind of page plans its tasks."""
 
     database: sqlite3.Connection
     """The index, up to date and read-only."""
@@ -43,7 +43,7 @@ class SiteUpdate:
 
 
 class PageContext(NamedTuple):
-    """What rendering may look at. It does not say which events are new, so a page cannot depend on that."""
+    """The inputs for rendering a task. They do not say which events are new, so a page cannot depend on that."""
 
     database: sqlite3.Connection
     messages: MessageReader

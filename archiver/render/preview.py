@@ -97,4 +97,4 @@ class PreviewHandler(BaseHTTPRequestHandler):
                 self.connection.sendfile(file, start, end - start)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Only the command line prints."""
+        """Suppress the request log, because only the command line may print."""

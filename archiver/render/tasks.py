@@ -45,7 +45,7 @@ def render_tasks(
 
 
 def _batches(tasks: Iterable[PageTask], job: SiteJob, large: list[_Batch]) -> Iterator[_Batch]:
-    """Very large pages go to `large` instead, because workers would hold several at once, and each of them twice."""
+    """Batch the tasks. Very large pages go to `large`, since workers would hold several at once, each twice."""
 
     def batch_of(tasks: list[PageTask]) -> _Batch:
         return _Batch(tasks, job.segments.paths(ordinal for task in tasks for ordinal in task.segments))

@@ -67,7 +67,7 @@ def text_of(path: str, data: bytes) -> str:
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    """Also refuses a product or power that would fill the memory."""
+    """Jinja's sandbox, extended to refuse a multiplication or power whose result would exhaust memory."""
 
     intercepted_binops = frozenset(("*", "**"))
 

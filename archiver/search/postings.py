@@ -153,7 +153,7 @@ def _occurrences(batch: list[_Text], salt: np.uint64) -> Postings:
     found &= _KEY
     words |= low
     pairs |= low[:-1]
-    # Pairs that span two texts must go. The first few words overwrite them, and the array's start is dropped.
+    # Drop the pairs that span two texts: overwrite them with the array's first entries, then cut those entries off.
     across = bounds[1:][(np.diff(bounds) > 0) & (bounds[1:] < count)] - 1
     pairs[across] = found[: len(across)]
     return found[len(across) :]

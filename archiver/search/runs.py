@@ -131,7 +131,7 @@ def _link(chain: str, addition: str) -> str:
 
 
 def _groups(count: int, tiers: tuple[int, ...], joined: bool) -> Iterator[tuple[int, int]]:
-    """`joined` makes one run of all the groups in a tier. A reader then asks fewer runs, but they change more often."""
+    """Yield each run's segment range. `joined` merges a tier's groups: readers query fewer runs, which change more."""
     start = 0
     for size in tiers:
         end = count - count % size

@@ -58,7 +58,7 @@ class Sorter:
 
 
 def _encode(run: SearchRun, postings: Postings, shards: range) -> Iterator[tuple[int, bytes]]:
-    """Keys and message numbers are cut to the run's widths. A slot has each value less the one before, as a varint."""
+    """Yield shards. Keys and message numbers are cut to the run's bit widths, and each slot holds varint deltas."""
     low_bits = run.message_bits + IMPACT_BITS
     values = postings >> np.uint64(64 - run.key_bits)
     values <<= np.uint64(low_bits)

@@ -32,7 +32,7 @@ _CHECK_SECONDS = 0.25
 
 
 def most_connections() -> int:
-    """Half of `ulimit -n` is left for the corpus's files, and for connections that are being accepted or closed."""
+    """Return the connection limit. Half of `ulimit -n` is kept for corpus files and for sockets that open or close."""
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     return MAX_CONNECTIONS if files == resource.RLIM_INFINITY else min(MAX_CONNECTIONS, files // 2)
 

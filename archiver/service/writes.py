@@ -39,7 +39,7 @@ def parse_body(body: bytes, kind: type[Request]) -> Request:
 
 
 def _refuse_too_many_values(text: str) -> None:
-    """Outside strings, a comma or an opening bracket comes before each value."""
+    """Limit the number of JSON values, by counting the commas and opening brackets outside strings."""
     most = wire.MAX_REQUEST_VALUES
     outside = "".join(text.replace("\\\\", "").replace('\\"', "").split('"', 4 * most + 4)[::2])
     if sum(map(outside.count, ",[{")) > most:

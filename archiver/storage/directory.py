@@ -162,7 +162,7 @@ class DirectoryStore:
                 with suppress(OSError):
                     os.rmdir(self.path(STATE.rstrip("/")))
                 if is_new:
-                    with suppress(OSError):  # A refused first run leaves nothing.
+                    with suppress(OSError):  # A first run that is refused must leave nothing behind.
                         os.rmdir(self.address)
 
     def _make_folder(self, folder: str, changed: set[str]) -> None:

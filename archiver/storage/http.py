@@ -32,7 +32,7 @@ class HttpStore:
                 raise ValueError("it has no host")
         except ValueError as error:
             raise InvalidInput(f"Cannot use the URL: {error}.") from None
-        # People paste what their browser shows.
+        # Users paste the URL from their browser's address bar.
         folder = parts.path.removesuffix(f"/{keys.HEAD}").removesuffix("/index.html").rstrip("/")
         self._origin = f"{parts.scheme}://{host}/"
         self.location = f"{parts.scheme}://{host}{folder}/"

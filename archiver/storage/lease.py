@@ -66,13 +66,13 @@ class Lease:
                 if self._write():
                     return
                 is_alive = True
-            # A short wait must not end before it is known whether the holder lives, or a dead one would stay for good.
+            # Even a short wait lasts until we know whether the holder is alive, or a dead one's lease would never end.
             if is_alive and time.monotonic() - start >= wait:
                 raise still_locked(self._store.location, wait)
             time.sleep(min(1.0, LIFETIME / 20))
 
     def _test_conditions(self) -> None:
-        """Some stores accept a condition and ignore it. This tries a true and both false conditions on the lease."""
+        """Checks that the store obeys write conditions, as some ignore them: one true and both false ones are tried."""
         stale = self._version
         if not self._write():
             raise no_conditional_writes(self._store.location)
@@ -103,7 +103,7 @@ class Lease:
         try:
             self._version = self._store.swap(KEY, data, self._version)
         except Conflict:
-            found = self._read()  # An earlier write of ours may have been stored without our hearing so.
+            found = self._read()  # An earlier write of ours may have succeeded although its response was lost.
             if not found or not self._is_ours(found) or found.version == self._version:
                 return False
             self._version = found.version

@@ -91,7 +91,7 @@ class RevealingIds:
         return renames
 
     def lasting_among(self, records: Iterable[Record]) -> list[str]:
-        """Return the ids that reveal no text. Once a later namesake is removed, nothing else would show that."""
+        """Return the ids that reveal no text, which cannot be told once a later mail with that Message-ID is gone."""
         return [message_of(record).message_id for record in records if not self._is_digest_of_its_text(record)]
 
     def _is_digest_of_its_text(self, record: Record) -> bool:
@@ -100,7 +100,7 @@ class RevealingIds:
         return source_of(message) == "mail" and message.message_id in self._revealing_with_prefix(prefix)
 
     def _find_revealing(self, prefix: str) -> set[str]:
-        """The digest cannot be computed again, so every id with this prefix counts unless another rule derives it."""
+        """Return the prefix's ids that no other rule derives. They count as text digests, which we can't recompute."""
         query = "SELECT message_id FROM removed_messages WHERE message_id >= ?1 AND message_id < ?1 || '~'"
         listed = set(chain(*self._view.connection.execute(query, (prefix,))))
         times = {

@@ -236,7 +236,7 @@ class TakedownPlanner:
             self._listed.add(data.message_id)
 
     def _sources_of_edited_relationships(self) -> set[str]:
-        """Name messages for a takedown that edits only relationships, since no destination purges without one."""
+        """Return the source messages of edited relationships. A destination purges only if a message is listed."""
         sources = set()
         for record in filter(None, self._plan.edits.values()):
             assert not isinstance(record.event, MessageCreated)

@@ -82,7 +82,7 @@ def find_quotations(view: View, removed: dict[int, Message], progress: Progress)
         authors = {removed[sequence].author for sequence in group.lines}
         for sequence in sorted(other for other in thread | others if other not in removed):
             message = message_of(view.record(sequence))
-            # A namesake counts as a copy, unless someone else sent it first, which suggests a forged Message-ID.
+            # A mail with the same Message-ID is a copy, unless someone else sent it first, which suggests a forgery.
             if sequence in namesakes and (sequence > own.sequence or _is_among(message.author, authors)):
                 if own.shares_in(lines_of(message.body)) or own.short_message_in(message.body):
                     found.repeats.add(sequence)

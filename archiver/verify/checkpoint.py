@@ -66,7 +66,7 @@ def save_checkpoint(archive: Archive, earlier: ArchiveCheckpoint | None, path: P
 
 def compare_with_copy(archive: Archive, copy: Archive) -> "Difference | None":
     """Returns None if the copy is of the same lineage, in which case one of the two must contain the other."""
-    from archiver.history.difference.accounting import compare  # A plain `verify` starts sooner without it.
+    from archiver.history.difference.accounting import compare  # This import would slow down a plain `verify`.
 
     expect_identity(copy.store.location, copy.snapshot, archive.identity.corpus_id)
     if copy.identity != archive.identity:

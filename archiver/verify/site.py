@@ -72,7 +72,7 @@ def verify_site(location: str, archive: Archive, byte_count: int, jobs: int, pro
                 confined(partial(_try_theme, theme), THEME_SECONDS, progress)
                 compared = confined(partial(compare, 1), seconds, progress)
             except InvalidInput as error:
-                cause = error.message.removesuffix(" Mend it, or drop it with --theme ''.")  # An auditor cannot.
+                cause = error.message.removesuffix(" Mend it, or drop it with --theme ''.")  # Only its owner can.
                 error.message = f"The events at {store.location} are sound, but its pages cannot be checked. {cause}"
                 raise
     findings = compared.findings

@@ -42,7 +42,7 @@ _PASSAGES_PER_CLUE = 4
 
 
 class _Passage(msgspec.Struct, array_like=True):
-    """Every number is a keyed digest."""
+    """The text that one conversation lost in one takedown. Every number here is a keyed digest."""
 
     places: frozenset[int]
     """These are the conversations, ids and titles of the removed messages."""
@@ -88,7 +88,7 @@ def remember_passage(connection: Connection, key: Key, messages: Iterable[Messag
 
 @dataclass
 class _Said:
-    """The runs and short lines that the messages of a conversation have as their own, up to a sequence."""
+    """The word runs and short lines that a conversation's authors wrote themselves, up to the sequence `at`."""
 
     words: set[Words] = field(default_factory=set)
     at: int = 0
@@ -96,7 +96,7 @@ class _Said:
 
 @dataclass
 class _Digests:
-    """Answers `words in …` from a set of digests."""
+    """A set that supports `words in …` although it holds only digests of the words."""
 
     digest: Callable[[Words], int]
     known: frozenset[int]
@@ -193,7 +193,7 @@ class RemovedPassages:
 
 
 def _has_most(quoted: set[int], passage: _Passage) -> bool:
-    """Half of a message is enough. `remove` would ask the operator about that, but here there is nobody to ask."""
+    """Whether half of a removed message is quoted. `remove` would ask the operator, but here nobody can be asked."""
     shares = ((len(quoted & runs), len(runs)) for runs in passage.messages)
     extra = RUN - 1  # A text has this many more words than runs.
     return any(found >= min(NEARLY_ALL * size, max((size - extra) / 2, _LONG_QUOTATION)) for found, size in shares)
@@ -222,7 +222,7 @@ def _openings(text: str) -> set[int]:
 
 
 def _id_digest(key: Key, message_id: str) -> int:
-    """Replies name a mail by its Message-ID, for which the start of its id stands."""
+    """Return the digest of an id's prefix. The prefix stands for the Message-ID, by which replies name a mail."""
     return key.number("message", message_id[:PREFIX_LENGTH])
 
 

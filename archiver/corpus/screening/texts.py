@@ -90,7 +90,7 @@ class BlankedTexts:
 
 
 def _packed(bits: bytes) -> bytes:
-    """Puts the two bits of four neighbours into each byte, because a search is much faster in a larger alphabet."""
+    """Pack four consecutive 2-bit values into each byte, because a search is much faster in a larger alphabet."""
     return (int.from_bytes(bits, "little") * 0x40100401).to_bytes(len(bits) + 3, "little")[3 : len(bits)]
 
 

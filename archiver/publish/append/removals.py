@@ -46,7 +46,7 @@ class ListedMessages:
             raise came_back(self._places[message_id], message_id)
 
     def check_new_lineage(self, old: Archive | None, new: Archive, difference: Difference | None) -> None:
-        """As far as the replaced lineage goes, the comparison with it decides, because that knows the old text."""
+        """Check the listed messages. Up to the end of `old`, `difference` decides, because it saw the old text."""
         unedited, compared_up_to = self._unedited.found(), old.snapshot.at if old and difference else 0
         still_here = [message_id for message_id, sequence in unedited.items() if sequence > compared_up_to]
         if difference and (kept := difference.first("kept")):

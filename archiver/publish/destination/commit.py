@@ -57,7 +57,7 @@ def commit(
     if unstored_theme and theme_key:
         send(store, [(theme_key, encode(unstored_theme))], tally)
 
-    # 2. Note what a takedown removes, while the old lineage is here to tell. A crash leaves only these notes.
+    # 2. Record what a takedown removes, while the old lineage can still be read. A crash leaves only these notes.
     if purge and is_new:
         purge.prepare(before.archive(staging.cache), archive, difference)
 

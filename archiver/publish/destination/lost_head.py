@@ -45,7 +45,7 @@ def true_head(
 
 
 def _last_commit(store: ListableStore, marker: Marker) -> Snapshot | None:
-    """The marker has the last commit, unless it is lost too or a later run died after announcing a commit."""
+    """Returns the marker's last commit. If that is lost, or a dead run announced another, uses the newest snapshot."""
     finished = marker.snapshot
     if finished and all(former.snapshot != head_of(finished).snapshot for former in marker.former):
         return finished

@@ -113,7 +113,7 @@ def _adding(items: tuple[Item, ...], item: Item) -> tuple[Item, ...]:
 
 
 def refuse_later_version(data: bytes, version_field: str, location: str) -> None:
-    """A head or marker of a later version must not be taken for a damaged one, and be replaced."""
+    """Raises if a head or marker has a later version, so that it is not mistaken for a damaged one and replaced."""
     with suppress(*DECODING_ERRORS):
         version = msgspec.json.decode(data, type=dict[str, object]).get(version_field)
         if isinstance(version, int) and version > 1:

@@ -127,7 +127,7 @@ def _noted(store: ReadStore) -> dict[str, str]:
 
 
 def _foreign_files(store: Store, corpus_id: str) -> Iterator[tuple[str, bool]]:
-    """Yields others' files in the place of a list or feed, and compressed copies, with whether each is searchable."""
+    """Yields foreign files that are compressed copies or at a list's or feed's path, and whether each is searchable."""
 
     def examine(path: str) -> tuple[str, bool] | None:
         found = existing(store, path)

@@ -59,7 +59,7 @@ def stored_snapshots(store: ListableStore, listed: Iterable[str] | None = None) 
 
 
 def unpurged_objects(store: ListableStore, archive: Archive) -> list[str]:
-    """Returns what a purge has yet to delete. Snapshots go last, so one with fewer removals shows unfinished work."""
+    """Returns what a purge has yet to delete. It deletes snapshots last, so one with fewer removals shows work left."""
     if removals := archive.snapshot.removals:
         for other in stored_snapshots(store):
             if not other.snapshot.removals or other.snapshot.removals.byte_count < removals.byte_count:
@@ -68,7 +68,7 @@ def unpurged_objects(store: ListableStore, archive: Archive) -> list[str]:
 
 
 def objects_from_before_takedown(store: ListableStore, archive: Archive) -> list[str]:
-    """Returns all that no snapshot with today's removals reaches. Even an old digest would let anyone test guesses."""
+    """Returns the keys that no snapshot with the current removals reaches. Old digests could confirm guessed text."""
     listed = [entry.key for entry in store.list(keys.ROOT) if keys.find_kind(entry.key)]
     reached = Reached()
     reached.add(archive, open_data=True)

@@ -93,7 +93,7 @@ class Staging:
         try:
             write_public(path, data)
             if self._disk and len(data) >= _WORTH_AN_EARLY_SYNC:
-                sync(path)  # The disk works while the next segment is packed.
+                sync(path)  # Syncing now lets the disk write while the next segment is packed.
         except OSError as error:
             error.filename = path
             raise
@@ -121,6 +121,6 @@ class Staging:
                 self._disk.adopt(lacking(group))
             else:
                 send(store, ((key, (self.folder / key).read_bytes()) for key in group), self.tally, listing)
-        if not (store.is_remote and self.destination.options.site.enabled):  # Rendering would fetch them again.
+        if not (store.is_remote and self.destination.options.site.enabled):  # Otherwise they stay, to save a download.
             for key in sizes:
                 (self.folder / key).unlink(missing_ok=True)

@@ -142,6 +142,6 @@ class Transaction:
         return True
 
     def sweep(self, unneeded: Iterable[str]) -> None:
-        """Deletes objects from the top rank down, so that a crash leaves none that refers to a deleted one."""
+        """Deletes objects before those that they refer to, so that a crash leaves no dangling reference."""
         for _, group in groupby(sorted(unneeded, key=keys.rank_of, reverse=True), keys.rank_of):
             remove(self._store, list(group), self.run.tally)

@@ -51,7 +51,7 @@ def send(
     """Writes each file unless it is there already. A listing that covers all the keys saves reading most of them."""
 
     def is_needed(file: tuple[str, bytes]) -> tuple[str, bytes, bool | None]:
-        """The answer is None for a file that differs but may not be replaced."""
+        """Says whether to write the file. Returns None if the stored file differs but may not be replaced."""
         key, data = file
         if listing is not None:
             if key not in listing:

@@ -54,7 +54,7 @@ class Spares(NamedTuple):
 def with_repairs(
     attempt: Callable[[Extent], RunResult], store: ReadStore, repair: bool, may_retry: Callable[[], bool] = lambda: True
 ) -> RunResult:
-    """Whenever an attempt meets damage in `store`, the next one mends more before it begins."""
+    """Retries the run whenever it finds damage in `store`, and repairs more before each new attempt."""
     for extent in () if repair else (Extent.NOTHING, Extent.END):
         try:
             return attempt(extent)

@@ -100,7 +100,7 @@ class Index:
 
     def _connect(self) -> None:
         self.connection = sqlite3.connect(self.path)
-        # A run that dies leaves the cache unsealed, and the next one starts it afresh: no commit need be durable.
+        # Commits need not be durable, because the next run discards the index of a run that died.
         self.connection.executescript("PRAGMA synchronous = OFF; PRAGMA cache_size = -16384;" + _SCHEMA)
 
     def close(self) -> None:
@@ -121,7 +121,7 @@ class Index:
         self.connection.commit()
 
     def follow(self, archive: Archive | None, progress: Progress = SILENT) -> None:
-        """Catch up with the archive, if there is one, starting afresh unless it contains what is indexed."""
+        """Bring the index up to date with the archive, if any. Rebuild it unless the archive contains its events."""
         indexed = self.snapshot()
         if indexed and not (archive and archive.contains(indexed)):
             self.clear()

@@ -50,7 +50,7 @@ def displayable(body: str) -> str:
 
 def escape(text: str) -> str:
     """Escape an element's content. `>` is harmless there and common in mail, so it stays."""
-    if "&" in text:  # Looking is several times faster than replacing nothing.
+    if "&" in text:  # Testing for a character is several times faster than a `replace` that finds none.
         text = text.replace("&", "&amp;")
     return text.replace("<", "&lt;") if "<" in text else text
 

@@ -1,1 +1,1 @@
-"""One module for each kind of page. Each defines `KIND`, a `PageKind`, and site.py finds it by being in this folder."""
+"""One module for each kind of page. site.py imports every module here, so each must define `KIND`, a `PageKind`."""
