@@ -13,11 +13,11 @@ from archiver.importers.diffs import trimmed
 from archiver.importers.drafts import Choices, Draft, Excluded, Redaction, Rejected, SourceRecord, time_of
 from archiver.importers.edits import EDITED_AT
 from archiver.importers.formats import FORMATS
-from archiver.importers.privacy import Redacted, Spelling, redact
+from archiver.importers.privacy import AS_WRITTEN, Redacted, Spelling, redact
 from archiver.importers.report import RecordPlace
 from archiver.importers.spool import Row, row_of
 
-_BATCH_BYTES = 2**20
+_BATCH_BYTES = 3 * 2**19
 _BATCH_RECORDS = 1000
 _ENVELOPE_BYTES = 4096
 """More than an event needs for all but its texts."""
@@ -40,13 +40,15 @@ class Drafted(NamedTuple):
 
 
 def batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
-    batch, size = [], 0
+    """A batch rather ends where a file does, because exact copies are read only once if they share a batch."""
+    batch, size = list[SourceRecord](), 0
     for record in records:
-        batch.append(record)
-        size += record.size
-        if size >= _BATCH_BYTES or len(batch) >= _BATCH_RECORDS:
+        limit = _BATCH_BYTES if batch and record.file == batch[-1].file else _BATCH_BYTES // 3
+        if size >= limit or len(batch) >= _BATCH_RECORDS:
             yield batch
             batch, size = [], 0
+        batch.append(record)
+        size += record.size
     if batch:
         yield batch
 
@@ -101,7 +103,7 @@ def _make_public(draft: Draft, choices: Choices) -> None:
     redacted = {"author": _redacted_line(draft.author, spelling, keep)}
     for name, line in (("title", draft.title), ("channel", draft.channel)):
         if line:
-            redacted[name] = _redacted_line(line, Spelling(), keep)  # No archive respells these.
+            redacted[name] = _redacted_line(line, AS_WRITTEN, keep)  # No archive respells these.
     if len(draft.body) <= MAX_EVENT_BYTES:
         redacted["body"] = redact(_whole(draft.body).replace("\0", ""), spelling, keep)
     for name, (text, findings) in redacted.items():

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -39,7 +39,7 @@ class Choices:
         return not self.include_private.isdisjoint(names)
 
 
-class Redaction(NamedTuple):
+class Redaction(msgspec.Struct, array_like=True, gc=False):
     """One thing that was masked or removed, and where its replacement stands."""
 
     kind: str

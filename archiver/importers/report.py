@@ -85,11 +85,11 @@ class Report:
         for guess in dict.fromkeys(draft.guesses):
             count, first = self.guesses.get(guess, (0, place))
             self.guesses[guess] = Guess(count + 1, first)
-        for kind, name, start, end in draft.redactions:
-            masked = self.masked.get(kind) or self.masked.setdefault(kind, Masked())
+        for found in draft.redactions:
+            masked = self.masked.get(found.kind) or self.masked.setdefault(found.kind, Masked())
             masked.count += 1
             if len(masked.examples) < EXAMPLES_PER_KIND and all(place != other for other, _ in masked.examples):
-                around = getattr(event.data, name)[max(0, start - _CONTEXT) : end + _CONTEXT]
+                around = getattr(event.data, found.field)[max(0, found.start - _CONTEXT) : found.end + _CONTEXT]
                 masked.examples.append((place, " ".join(around.split())))
         for channel in channels_of(event.data):
             self._gained(draft.source, channel, event)

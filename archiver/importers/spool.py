@@ -10,6 +10,7 @@ from archiver.importers.drafts import Draft
 _ORDER = "microseconds, rank, message_id"
 _TURN = f"SELECT {_ORDER} FROM places WHERE rowid ="
 _TAKE = f"INSERT OR IGNORE INTO taken_early SELECT ?1 WHERE ({_TURN} ?1) > ({_TURN} ?2)"
+_PLACE = f"INSERT INTO places (rowid, {_ORDER}, doubtful) VALUES (?, ?, ?, ?, ?)"
 _DRAFTS = "SELECT places.rowid, draft FROM places CROSS JOIN drafts ON drafts.rowid = places.rowid"
 _decode = msgspec.msgpack.Decoder(Draft).decode
 
@@ -39,6 +40,7 @@ class Spool:
         )
         self._execute = self.connection.execute
         self._count = self._taken_early = 0
+        self._first_claim = (0, b"")  # The number and the bytes of the first draft that `claims` last gave.
 
     def close(self) -> None:
         self.connection.close()
@@ -46,9 +48,7 @@ class Spool:
     def add(self, rows: list[Row], descents: Iterable[tuple[str, str]] = ()) -> None:
         numbered, self._count = list(enumerate(rows, self._count + 1)), self._count + len(rows)
         insert = self.connection.executemany
-        insert(
-            f"INSERT INTO places (rowid, {_ORDER}, doubtful) VALUES (?,?,?,?,?)", [(n, *r[:-1]) for n, r in numbered]
-        )
+        insert(_PLACE, [(number, *row[:-1]) for number, row in numbered])
         insert("INSERT INTO drafts (rowid, draft) VALUES (?, ?)", [(number, row[-1]) for number, row in numbered])
         insert("INSERT INTO descents VALUES (?, ?)", descents)
 
@@ -66,14 +66,17 @@ class Spool:
 
     def claims(self, message_id: str) -> list[Draft]:
         """Gives the drafts with this id, in the order in which they were read."""
-        rows = self._execute(f"{_DRAFTS} WHERE message_id = ? ORDER BY places.rowid", (message_id,))
+        rows = self._execute(f"{_DRAFTS} WHERE message_id = ? ORDER BY places.rowid", (message_id,)).fetchall()
+        self._first_claim = rows[0]
         return [_decode(draft) for _, draft in rows]
 
     def keep(self, message_id: str, drafts: list[Draft]) -> None:
-        """Puts these drafts in the place of all that claim the id."""
-        self._execute("DELETE FROM places WHERE message_id = ?", (message_id,))
-        if drafts:
-            self.add(list(map(row_of, drafts)))
+        """Puts these drafts in the place of all that claim the id. Of exact copies, the first is not written again."""
+        rows, (number, first) = list(map(row_of, drafts)), self._first_claim
+        stays = bool(rows) and rows[0][-1] == first
+        self._execute("DELETE FROM places WHERE message_id = ? AND rowid != ?", (message_id, number if stays else 0))
+        if added := rows[1:] if stays else rows:
+            self.add(added)
 
     def sort(self) -> int:
         """Gives the number of drafts, each of which has an id of its own by now."""

@@ -66,7 +66,7 @@ def decode(data: bytes, declared: str | None, guesses: list[str]) -> str:
     doubtful = charsets[0].startswith(_TAKE_ANY_BYTES) and not data.isascii()
     for candidate in ("utf-8", *charsets) if doubtful else (*charsets, "utf-8"):
         with suppress(LookupError, ValueError):
-            if candidate in ("utf-8", "ascii") and b"\x1b$B" in data:
+            if candidate in ("utf-8", "ascii") and b"\x1b" in data and b"\x1b$B" in data:
                 continue
             text = data.decode(candidate)
             if candidate not in charsets:

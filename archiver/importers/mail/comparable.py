@@ -33,9 +33,7 @@ _UNSTABLE = re.compile(r"[\x00\x03-\x20?>\x7f-\u036f\u1e00-\u20cf\u2122\ufeff\uf
 def comparable_body(body: str) -> str:
     """Leaves out footers and layout, and has a gap in the place of each mask and each note of an attachment."""
     text = body.replace(SHORT_GAP, "").replace(LONG_GAP, "")
-    if "/attachments/" in text or "next part" in text:
-        text = _SCRUBBED.sub(LONG_GAP, text)
-    text = _NOTE.sub(LONG_GAP, text)
+    text = _NOTE.sub(LONG_GAP, _SCRUBBED.sub(LONG_GAP, text) if is_scrubbed(text) else text)
     kept = without_footers(text)
     return comparable_line(kept + LONG_GAP * (LONG_GAP in text[len(kept) :]))
 
@@ -57,7 +55,7 @@ def attachment_facts(body: str) -> frozenset[str]:
 
 
 def is_scrubbed(body: str) -> bool:
-    return bool(_SCRUBBED.search(body))
+    return ("/attachments/" in body or "next part" in body) and bool(_SCRUBBED.search(body))
 
 
 def without_footers(body: str) -> str:

@@ -61,10 +61,9 @@ def times_of(mail: Message, separator: bytes, is_stamped: bool, delivered: int, 
     """`delivered` is the time in a Maildir file's name, and `is_stamped` says that the separator's may be true."""
     stated, repairs = _read(headers.raw_field(mail, "date", []))
     # The last server's header is on top, and is the only one that the sender cannot forge.
-    relays = [" ".join(value.rpartition(";")[2].split()) for value in mail.get_all("received", [])]
+    relays = mail.get_all("received", []) if "received" in mail else []
     received = _first_time(relays)
-    found = _SEPARATOR_DATE.search(separator.decode("latin-1"))
-    filed = _separator_time(found[0]) if found else 0
+    filed = _separator_time(separator)
     stamped = filed if is_stamped and not _PLACEHOLDER.search(separator) else 0
     delivered = delivered if delivered >= _EARLIEST else 0
     # Pipermail and HyperKitty write the Date into the separator, in their own zone.
@@ -86,15 +85,16 @@ def times_of(mail: Message, separator: bytes, is_stamped: bool, delivered: int, 
     return Times(stated, stated, arrived)
 
 
-def _first_time(texts: Iterable[str]) -> int:
-    return next(filter(None, (_read(text)[0] for text in texts)), 0)
+def _first_time(relays: Iterable[str]) -> int:
+    return next(filter(None, (_read(" ".join(relay.rpartition(";")[2].split()))[0] for relay in relays)), 0)
 
 
-def _separator_time(text: str) -> int:
+def _separator_time(separator: bytes) -> int:
+    text = found[0] if (found := _SEPARATOR_DATE.search(separator.decode("latin-1"))) else ""
     if usual := _USUAL_IN_SEPARATOR.fullmatch(text):  # Every mail has a separator, and most have this form.
         month, day, clock, year = usual.groups()
         text = f"{day} {month} {year} {clock} +0000"
-    return _read(text)[0] or 0
+    return (_read(text)[0] or 0) if text else 0
 
 
 def _read(text: str) -> tuple[int | None, dict[str, str]]:

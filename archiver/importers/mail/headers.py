@@ -81,14 +81,13 @@ def ancestor_ids(mail: Message, own: str) -> list[str]:
 def _id_field(mail: Message, name: str) -> str:
     """Some libraries, Python's among them, fold a long id by turning it into encoded words."""
     value = _utf8(mail.get(name, ""))
-    if "=?" not in value or any("=?" in found for found in BRACKETED_ID.findall(value)):
-        return value
-    return decode_words(value, [])
+    is_encoded = "=?" in value and not any("=?" in found for found in BRACKETED_ID.findall(value))
+    return decode_words(value, []) if is_encoded else value
 
 
 def _ids(value: str) -> list[str]:
     if "<" not in value:
-        return [value.strip()] if re.fullmatch(r"\s*[^\s@]+@\S+\s*", value) else []
+        return [value.strip()] if "@" in value and re.fullmatch(r"\s*[^\s@]+@\S+\s*", value) else []
     if BRACKETED_ID.sub("", value).strip(", \t\n"):
         value = _SENDER_IN_PROSE.sub("", _ASIDE.sub(lambda match: " " if match[1] else match[0], value))
     return ["".join(found.split()) for found in BRACKETED_ID.findall(value)]
@@ -150,10 +149,8 @@ def author(mail: Message, guesses: list[str], keep_addresses: bool = False) -> s
 
 def _sender(mail: Message, field: str, guesses: list[str]) -> Sender | None:
     """Encoded words are decoded after the split, since a name may hold any character."""
-    if not (value := raw_field(mail, field, guesses)):
-        return None
-    name, address = _split(value)
-    return Sender(_unquoted(decode_words(name, guesses).strip()), address.strip())
+    name, address = _split(value := raw_field(mail, field, guesses))
+    return Sender(_unquoted(decode_words(name, guesses).strip()), address.strip()) if value else None
 
 
 def _original_sender(mail: Message, sender: Sender, guesses: list[str]) -> Sender:
@@ -194,6 +191,7 @@ def _is_address(text: str, has_comment: bool = True) -> bool:
     return bool(re.fullmatch(r"\S+ ?", text) and re.search(r"[!%]| $", text))
 
 
+@lru_cache(1024)
 def _with_at_sign(address: str) -> str:
     return address if "@" in address else _SPELLED.sub(r"\1@\2", address)
 

@@ -38,6 +38,8 @@ _PERSONAL = re.compile(
 )
 _MAILDIR_PARTS = ("cur", "new")
 _MAILBOX_SUFFIX = re.compile(r"(?:\.(?:mbox|mbx|sbd|txt|zip|tar|tgz|gz|bz2|xz|zst))+$")
+_DELETED_IN_MOZILLA = re.compile(r"[0-9a-fA-F]{3}[89a-fA-F]")
+_DELETED_OR_DRAFT = re.compile(r"[AF]*[DT][ADFT]*")
 _MAILDIR_FLAGS = re.compile(r"[:;!]2,[A-Z]*[DT][A-Za-z]*$")
 _PIPERMAIL_FILE = re.compile(r"(?:\d{4}(?:-[^\W\d]+|q[1-4])?|(?:Week-of-Mon-)?\d{8})\.txt(?:\.gz)?")
 _LIST_FOLDER = re.compile(r"([A-Za-z][A-Za-z0-9_+-]{0,63})(?:\.(?:pipermail|mbox|zip|tar|tgz|gz|bz2|xz|zst))*")
@@ -143,8 +145,8 @@ def excluded_by_place(file: File, given: str) -> str | None:
 def excluded_by_marks(mail: Message) -> str | None:
     """Gives the reason that the marks of mail programs show. Many keep a deleted mail until they compact."""
     if (
-        re.fullmatch(r"[0-9a-fA-F]{3}[89a-fA-F]", mail.get("x-mozilla-status", "").strip())
-        or re.fullmatch(r"[AF]*[DT][ADFT]*", mail.get("x-status", "").strip())
+        _DELETED_IN_MOZILLA.fullmatch(mail.get("x-mozilla-status", "").strip())
+        or _DELETED_OR_DRAFT.fullmatch(mail.get("x-status", "").strip())
         or mail.get("x-mozilla-draft-info")
         or mail.get("x-unsent", "").strip() == "1"
     ):

@@ -50,8 +50,8 @@ class _Part(Message):
     def get(self, name: str, failobj: Any = None) -> Any:
         return self._fields.get(name.lower(), failobj)
 
-    def get_all(self, name: str, failobj: Any = None) -> Any:
-        return super().get_all(name, failobj) if name.lower() in self._fields else failobj
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in self._fields
 
     def attach(self, payload: Any) -> None:
         payload.depth, payload.numbers = self.depth + 1, self.numbers

@@ -22,13 +22,13 @@ _LONGEST_NOTICE = 10_000
 def is_private_notice(mail: Message, text: str) -> str | None:
     """Gives the reason for leaving the mail out, or None if the mail is no such notice."""
     # Mailman marks each mail that it writes itself, and no post or digest.
-    if str(mail.get("x-list-administrivia", "")).strip().lower() == "yes":
+    if mail.get("x-list-administrivia", "").strip().lower() == "yes":
         return "a list server's private notice"
-    sender = str(mail.get("from", ""))
+    sender = mail.get("from", "")
     if _CONFIRMING_ADDRESS.search(f"{sender} {mail.get('reply-to', '')}"):
         return "a list server's confirmation request"
     # Archives drop the mark. A digest also comes from the server's address, but it holds the headers of posts.
-    if _SERVER_ADDRESS.search(sender) and "list-post" not in mail and "\nSubject: " not in text:
+    if "list-post" not in mail and _SERVER_ADDRESS.search(sender) and "\nSubject: " not in text:
         own_text = f"{mail.get('subject', '')}\n{_QUOTED_LINE.sub('', text[:_LONGEST_NOTICE])}"
         if any(finding.kind in _CREDENTIALS for finding in redact(own_text, keep_addresses=True).findings):
             return "a list server's notice with a password or a confirmation code"

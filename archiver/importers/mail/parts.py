@@ -40,16 +40,12 @@ _NO_ARCHIVE = re.compile(r"\s*x-no-?archive:[ \t]*yes", re.IGNORECASE)
 
 def asks_not_to_be_archived(mail: Message, text: str) -> bool:
     """A mail asks by a header, or by the first line of its text, for senders who cannot set one."""
-
-    def first_words(*names: str) -> list[str]:
-        values = (value for name in names for value in mail.get_all(name, []))
-        return [re.split(r"\W", value.strip(' \t\r\n"').lower())[0] for value in values]
-
-    return (
-        any(word != "no" for word in first_words("x-no-archive", "x-noarchive"))
-        or "no" in first_words("archive", "x-archive")
-        or bool(_NO_ARCHIVE.match(text, 0, 200))
-    )
+    for name in ("x-no-archive", "x-noarchive", "archive", "x-archive"):
+        for value in mail.get_all(name, []) if name in mail else ():
+            says_no = re.split(r"\W", value.strip(' \t\r\n"').lower())[0] == "no"
+            if says_no != name.startswith("x-no"):  # "Archive: no" asks, and "X-No-Archive: no" does not.
+                return True
+    return bool(_NO_ARCHIVE.match(text, 0, 200))
 
 
 class Body:
@@ -69,9 +65,10 @@ class Body:
         self._allowance = Allowance()
         self._text_bytes = self._lines = self._notes = self._unwrapped = 0
         pieces = without_repeats(self._pieces(mail, 0))
-        if not any(piece.has_words for piece in pieces) and not any(piece.kind == "patch" for piece in pieces):
-            pieces = self._with_text_from_attachment(pieces)
         first = next((piece for piece in pieces if piece.has_words), None)
+        if first is None and not any(piece.kind == "patch" for piece in pieces):
+            pieces = self._with_text_from_attachment(pieces)
+            first = next((piece for piece in pieces if piece.has_words), None)
         self.unused = "\n\n".join(self._unused)
         self.attachments = sum(piece.kind == "note" for piece in pieces)
         self.files = [piece.attachment for piece in pieces if piece.attachment]
@@ -132,11 +129,10 @@ class Body:
         return Piece("heading", "\n".join(["[Enclosed message]", *shown]))
 
     def _leaf(self, part: Message, depth: int) -> list[Piece]:
-        data = part.get_payload(decode=True)
-        data = data if isinstance(data, bytes) else b""
+        data = payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""
         content_type, name, charset = part.get_content_type(), self._name(part), part.get_content_charset()
         kind, _, subtype = content_type.partition("/")
-        is_attached = part.get_content_disposition() == "attachment" and bool(depth or name)
+        is_attached = bool(depth or name) and part.get_content_disposition() == "attachment"
         # A multipart whose boundary is missing has its text as its payload, unless it has parts that cannot be cut.
         is_text = kind == "text" or (kind == "multipart" and not re.search(rb"(?im)^content-\w+(?:-\w+)?:", data))
         is_shown = is_text and not (is_attached or subtype in _RECORD_TYPES or name.lower().endswith(_RECORD_FILES))

@@ -52,13 +52,13 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
     is_personal = raw.place.is_personal or bool(mail.get("x-gmail-labels"))
     # A service's mail counts as a list's only if the operator names it.
     is_listed = found and not (is_personal and mailboxes.is_bulk(mail) and not choices.selects(*found[:2]))
-    indexes = thread_indexes(mail.get("thread-index", ""))
+    indexes = thread_indexes(index) if (index := mail.get("thread-index")) else []
     is_recoded = any(guess.startswith("charset") for guess in guesses) or (
-        not (body.text + (title or "")).isascii() and bool(_OTHER_CHARSET.search(data))
+        not (body.text.isascii() and (title or "").isascii()) and bool(_OTHER_CHARSET.search(data))
     )
     unused = body.unused.encode(errors="replace").decode()
     # Version 0.1 took an encoded Message-ID as it stands.
-    encoded = {headers.own_id(mail, decoded=False)} - {own}
+    encoded = {headers.own_id(mail, decoded=False)} - {own} if "=?" in mail.get("message-id", "") else ()
     return Draft(
         source="mail",
         message_id=message_id,

@@ -21,11 +21,10 @@ _FEWEST_WORDS = 3
 _MAX_CHARACTERS = 20_000
 
 _REPLY_PREFIX = re.compile(r"(?:\[[^\[\]]*+\]\s*+)*+(?:re|aw|sv|antw|odp|res|rif|回复|答复)(?:\^?\d+)? ?[:：]", re.I)
-_QUOTED_BELOW = re.compile(
-    r"^[ \t]*+(?:-{2,12} ?[^\n]{8,30} ?-{2,12}\s*+)?\*{0,2}(?:from|von|de):\*{0,2} ", re.I | re.M
-)
-_QUOTED_ONCE = re.compile(r"^[ \t]*+>(?![ \t]*+>)([^\n]*+)", re.MULTILINE)
-_QUOTED = re.compile(r"^[ \t]*+>[^\n]*+", re.MULTILINE)
+# These patterns start with a newline, because `re` finds a literal much faster than the start of a line.
+_QUOTED_BELOW = re.compile(r"\n[ \t]*+(?:-{2,12} ?[^\n]{8,30} ?-{2,12}\s*+)?\*{0,2}(?:from|von|de):\*{0,2} ", re.I)
+_QUOTED_ONCE = re.compile(r"\n[ \t]*+>(?![ \t]*+>)([^\n]*+)")
+_QUOTED = re.compile(r"\n[ \t]*+>[^\n]*+")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -63,7 +62,7 @@ def find_relative(draft: Draft, corpus: Lookups) -> Relative | None:
 
 
 def _quoted_words(body: str) -> list[str]:
-    body = body[:_MAX_CHARACTERS]
+    body = "\n" + body[:_MAX_CHARACTERS]
     below = _QUOTED_BELOW.search(body)
     above, beneath = (body[: below.start()], body[below.start() :]) if below else (body, "")
     return _WORD.findall(" ".join([*_QUOTED_ONCE.findall(above), _QUOTED.sub("", beneath)]).casefold())
@@ -71,12 +70,12 @@ def _quoted_words(body: str) -> list[str]:
 
 def _place_in(quoted: list[str], body: str) -> int | None:
     """Finds where the quotation first has the author's own words of `body`: a run of them, or all of a short mail."""
-    own = without_footers(body[:_MAX_CHARACTERS]).partition("\n-- \n")[0]
+    own = "\n" + without_footers(body[:_MAX_CHARACTERS]).partition("\n-- \n")[0]
     words = _WORD.findall(_QUOTED.sub("", _QUOTED_BELOW.split(own, maxsplit=1)[0]).casefold())
     length = min(_RUN, len(words), len(quoted))
     if length < _FEWEST_WORDS:
         return None
-    runs = {tuple(words[start : start + length]) for start in range(len(words) - length + 1)}
+    runs = set(zip(*(words[start:] for start in range(length)), strict=False))
     return next((start for start in range(len(quoted)) if tuple(quoted[start : start + length]) in runs), None)
 
 

@@ -20,14 +20,14 @@ from archiver.importers.privacy.private_keys import key_blocks
 from archiver.importers.privacy.quoted_headers import private_fields
 from archiver.importers.privacy.tokens import keys_and_tokens, random_words
 
-__all__ = ["Finding", "Redacted", "Spelling", "redact"]
+__all__ = ["AS_WRITTEN", "Finding", "Redacted", "Spelling", "redact"]
 
-_AS_WRITTEN = Spelling()
+AS_WRITTEN = Spelling()
 _MAX_ROUNDS = 5
 _MASK_WITHIN_LINK = re.compile(rf"{MASK}[&/?#;%]")
 
 
-def redact(text: str, spelling: Spelling = _AS_WRITTEN, keep_addresses: bool = False) -> Redacted:
+def redact(text: str, spelling: Spelling = AS_WRITTEN, keep_addresses: bool = False) -> Redacted:
     """Gives the text as it may be published, and what was taken out. The text may be plain or Markdown."""
     spans = diff_spans(text)
     if not spans:

@@ -139,7 +139,7 @@ def _stands_as_a_mailbox(text: str, candidate: Candidate, before: str, ending: s
         return False
     if before.endswith(" ") and ending.isalpha():
         in_column = before.endswith(" " * 8) and _COLUMN_AFTER.match(text, end)
-        return bool(in_column or (before.rstrip().endswith(":") and _FIELD_BEFORE.search(before)))
+        return bool(in_column or (before.rstrip().endswith(":") and _FIELD_BEFORE.search(before[-40:])))
     # A mailer cut its own line short, or wrapped it: Planner <planner@mail.exa
     return ending.endswith("-") or (before.endswith((" <", "\t<")) and not _CODE_FOLLOWS.match(text, end))
 
