@@ -61,3 +61,9 @@ def test_only_matching_bytes_are_restored(opened):
     with run.transaction() as transaction:
         assert not transaction.restore(keys.snapshot(archive.blob.sha256), b"{}")
         assert not transaction.restore(keys.HEAD, b"{}")
+
+
+def test_a_snapshot_that_was_not_staged_itself_cannot_be_committed(opened):
+    run, cache, archive = opened
+    with run.transaction() as transaction, pytest.raises(RuntimeError, match="missing object"):
+        transaction.commit(transaction.stage(cache, CORPUS, archive), replace(archive.snapshot, previous=archive.blob))

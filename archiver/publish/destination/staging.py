@@ -67,6 +67,8 @@ class Staging:
         self._base = base
         self._disk = disk
         self._sizes: dict[str, int] = {}
+        self.snapshots: set[str] = set()
+        """The keys of the snapshots that have been added, whether they are uploaded yet or not."""
         for kind in keys.KINDS:
             (self.folder / kind.prefix).mkdir(parents=True, exist_ok=True)
 
@@ -98,6 +100,8 @@ class Staging:
             error.filename = path
             raise
         self._sizes[key] = len(data)
+        if key.startswith(keys.snapshot.prefix):
+            self.snapshots.add(key)
 
     def upload(self, store: Store) -> None:
         """Stores the waiting objects that the store lacks, each before any object that refers to it."""

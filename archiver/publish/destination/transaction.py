@@ -3,7 +3,7 @@
 Each step returns the object that the next step needs, so the steps cannot be taken in a wrong order:
 
     run = DestinationRun(store, options, progress)
-    destination = run.read_destination()        # It cannot write. A run with nothing to do stops here.
+    destination = run.read_destination()        # Its type only reads. A run with nothing to do stops here.
     with run.open_cache(identity) as cache, run.transaction() as transaction:
         destination = transaction.destination   # This one was read under the lock.
         staging = transaction.stage(cache, corpus_id, destination.archive(cache))
@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from archiver.errors import ArchiverError
 from archiver.format import keys
-from archiver.format.documents import Blob, Identified, Snapshot
+from archiver.format.documents import Blob, Identified, Snapshot, head_of
 from archiver.history.difference.report import Difference
 from archiver.publish.destination import marker as markers
 from archiver.publish.destination.commit import commit
@@ -30,7 +30,7 @@ from archiver.publish.destination.settings import GivenSettings
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.swap import swap_marker
-from archiver.publish.destination.transfer import Tally, remove
+from archiver.publish.destination.transfer import Tally, existing, remove
 from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache, open_cache
 from archiver.runtime.progress import SILENT, Progress
@@ -129,6 +129,10 @@ class Transaction:
         store = self._store
         if staging.destination is not self.destination or staging.at != snapshot.at:
             raise RuntimeError("The snapshot's events were not staged in this transaction.")
+        head = head_of(snapshot)
+        key = keys.snapshot(head.snapshot.sha256)
+        if head != self.destination.head and key not in staging.snapshots and not existing(store, key):
+            raise RuntimeError("The snapshot was not staged, so the head would name a missing object.")
         self.close()
         commit(store, staging, snapshot, fingerprint, history, difference)
 
