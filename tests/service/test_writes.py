@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -74,7 +75,8 @@ def test_bad_bodies_are_named_and_write_nothing(service):
         ("", "not JSON"),
         ('{"body": "cut', "not JSON"),
         ("[]", "expected `object`"),
-        ("[" * 9000, "nested too deeply"),
+        ("[" * 9000, "nested too deeply|not JSON"),  # How deep the parser goes depends on the version of Python.
+        ('{"body": ' + "[" * 9000 + "]" * 9000 + "}", "nested too deeply|expected `str`"),
         ('{"body": "\\\\", "metadata": [' + "{}," * 6000 + "{}]}", "more than 10,000 values"),
         ({"body": "x", "metadata": {f"k{number}": "" for number in range(30_000)}}, "more than 10,000 values"),
         (b'{"body": "\xff"}', "UTF-8"),
@@ -92,7 +94,7 @@ def test_bad_bodies_are_named_and_write_nothing(service):
     ]:
         response = service.send("conversations", body)
         assert refusal(response) == (400, "invalid_input")
-        assert cause in response.json()["error"]["message"]
+        assert re.search(cause, response.json()["error"]["message"])
     assert events_in(service.path) == []
 
 
