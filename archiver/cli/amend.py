@@ -130,6 +130,6 @@ def _outcome(corpus: str, done: "Amended") -> Iterator[str]:
     heading = f"Absent from the sources, and kept, since exports are often partial: {len(plan.absent):,}"
     yield from section(f"{heading} (`archiver remove` takes them down)", plan.absent[:LISTED], len(plan.absent))
     others = [f"{count:>7,}  {channel}" for channel, count in plan.other_channels.most_common(LISTED)]
-    heading = "Still in the corpus, in channels that the sources lack, keep private or were not to give"
+    heading = "Still in the corpus, in channels that are missing from the sources, private, or not named by --only"
     yield from section(heading, others, len(plan.other_channels))
     yield ""

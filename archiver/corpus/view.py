@@ -263,9 +263,14 @@ def position_of(view: View) -> CorpusPosition:
     return CorpusPosition(view.identity.corpus_id, view.identity.history_lineage, view.at, view.record_count)
 
 
-def message_of(record: Record | None) -> Message:
+def event_of(record: Record | None) -> MessageCreated:
+    """Gives the event of a record that the caller knows to be a message."""
     assert record and isinstance(record.event, MessageCreated)
-    return record.event.data
+    return record.event
+
+
+def message_of(record: Record | None) -> Message:
+    return event_of(record).data
 
 
 def damaged(name: str, problem: str) -> IntegrityFailure:

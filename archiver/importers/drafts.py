@@ -15,7 +15,7 @@ from archiver.importers.privacy import Spelling
 DELETED = "deleted at its source"
 """The value of `Draft.withdrawn` for a chat message that the export marks as deleted."""
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -116,11 +116,11 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
 
 def time_of(microseconds: int) -> str:
     """Gives the canonical form of a time that is counted from 1970."""
-    return format_time(_EPOCH + timedelta(microseconds=microseconds))
+    return format_time(EPOCH + timedelta(microseconds=microseconds))
 
 
 def microseconds_of(event: MessageCreated) -> int:
-    return (parse_time(event.occurred_at) - _EPOCH) // timedelta(microseconds=1)
+    return (parse_time(event.occurred_at) - EPOCH) // timedelta(microseconds=1)
 
 
 def channels_of(message: Message) -> list[str | None]:

@@ -3,8 +3,7 @@
 from functools import lru_cache
 from hashlib import sha256
 
-PREFIX_LENGTH = 18
-"""So many characters spell an id's first eight bytes, which all mails under one Message-ID share."""
+from archiver.corpus.view import PREFIX_LENGTH
 
 
 def derived_id(identity: str) -> str:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from archiver.corpus.creation import writing
 from archiver.corpus.database import Corpus
+from archiver.corpus.view import event_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Identity
 from archiver.importers.drafts import Draft, time_of
-from archiver.importers.lookups import Lookups, event_of
+from archiver.importers.lookups import Lookups
 from archiver.importers.matching import Matcher
 from archiver.importers.reading import Input, Sources, reading
 from archiver.importers.report import Report

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from archiver.corpus.view import event_of
 from archiver.corpus.write import Write
 from archiver.format.events import MessageCreated
-from archiver.format.segment import Record
 
 _MAX_CONVERSATIONS = 8
 _SUBJECT_MARKS = re.compile(
@@ -16,11 +16,6 @@ _SUBJECT_MARKS = re.compile(
 def subject_key(title: str | None) -> str:
     """Gives a title without what replies and lists add to it: prefixes, tags, case and spacing."""
     return "".join(_SUBJECT_MARKS.sub("", (title or "").casefold()).split())
-
-
-def event_of(record: Record | None) -> MessageCreated:
-    assert record and isinstance(record.event, MessageCreated)
-    return record.event
 
 
 class Lookups:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
+from archiver.corpus.view import PREFIX_LENGTH, event_of
 from archiver.corpus.write import Write
 from archiver.format.events import MessageCreated
 from archiver.importers.corrections import correction_of
 from archiver.importers.drafts import Draft
-from archiver.importers.ids import PREFIX_LENGTH, colliding_id, conversation_begun_by
-from archiver.importers.lookups import Lookups, event_of
+from archiver.importers.ids import colliding_id, conversation_begun_by
+from archiver.importers.lookups import Lookups
 from archiver.importers.reading import Input
 from archiver.importers.report import RecordPlace
 from archiver.importers.source_format import Copies, SourceFormat

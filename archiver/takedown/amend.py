@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from archiver.corpus.database import Corpus
 from archiver.corpus.rewrite import rewrite
-from archiver.corpus.view import CorpusPosition, position_of
+from archiver.corpus.view import CorpusPosition, event_of, position_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Removal
 from archiver.format.events import AMENDED_AT, MessageCreated, parse_event
 from archiver.format.segment import Record, record_of
 from archiver.importers.corrections import loses_text
-from archiver.importers.lookups import Lookups, event_of
+from archiver.importers.lookups import Lookups
 from archiver.importers.matching import Matcher
 from archiver.importers.reading import Input, Sources, reading
 from archiver.importers.report import Report

@@ -6,7 +6,8 @@ import json
 import pytest
 
 from archiver.corpus.database import Corpus
-from archiver.importers.ids import PREFIX_LENGTH, derived_id, mail_id
+from archiver.corpus.view import PREFIX_LENGTH
+from archiver.importers.ids import derived_id, mail_id
 from tests.importers.samples import mail, mbox, reply, stored_earlier
 from tests.importers.test_chat import NOON, said, slack
 from tests.support.places import tree

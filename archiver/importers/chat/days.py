@@ -1,12 +1,11 @@
 """Checks and formats the times in chat exports. In Slack and Discord, a conversation is a channel's day in UTC."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 
 from archiver.format.fields import Malformed, normalise_time, parse_time
-from archiver.importers.drafts import Rejected
+from archiver.importers.drafts import EPOCH, Rejected
 from archiver.importers.ids import derived_id
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST = 253_402_300_799 * 10**6
 
 FINAL_REVISION = _LAST + 1
@@ -24,12 +23,12 @@ def microseconds_of(iso_time: str) -> int:
         moment = parse_time(normalise_time(iso_time))
     except Malformed as error:
         raise Rejected(str(error)) from None
-    return checked_time((moment - _EPOCH) // timedelta(microseconds=1))
+    return checked_time((moment - EPOCH) // timedelta(microseconds=1))
 
 
 def shown_time(seconds: int) -> str:
     """Spells a time that the chat would show in each reader's own zone."""
-    moment = _EPOCH + timedelta(seconds=seconds)
+    moment = EPOCH + timedelta(seconds=seconds)
     return moment.strftime("%Y-%m-%d %H:%M:%S UTC" if moment.second else "%Y-%m-%d %H:%M UTC")
 
 

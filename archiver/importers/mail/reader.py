@@ -108,7 +108,7 @@ def _why_private(mail: Message, text: str, is_personal: bool, choices: Choices) 
 
 
 def _id_without_message_id(mail: Message, stated: int, ancestors: list[str]) -> str:
-    """Uses nothing that a takedown might blank. Mails that get the same id are told apart like any that share one."""
+    """Derives an id from the Date, the parent and two letters of the sender, and from none of the mail's text."""
     initials = re.sub(r"[^a-z]", "", mail.get("from", "").lower())[:2]
     return derived_id(f"mail-without-id:{stated}:{initials}:{ancestors[-1] if ancestors else ''}")
 
