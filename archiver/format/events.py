@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from archiver.format.canonical import DECODING_ERRORS, Document, encode, in_words
+from archiver.format.canonical import DECODING_ERRORS, Document, decode, encode, in_words
 from archiver.format.fields import Kind, Malformed, MetadataKey, SequenceNumber, Time, Uuid, parse_time
 
 MAX_EVENT_BYTES = 8 * 2**20
@@ -95,3 +95,11 @@ def decode_event(data: bytes) -> Event:
     if encode_event(event) != data:
         raise Malformed("not canonical JSON")
     return event
+
+
+def further_channels(value: str | None) -> tuple[str, ...]:
+    """Return the channel names in a value of `archiver.channels`. A value in the wrong form has no effect."""
+    try:
+        return decode(value.encode(), tuple[str, ...]) if value else ()
+    except Malformed:
+        return ()

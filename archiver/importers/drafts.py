@@ -1,6 +1,5 @@
 """What every source format turns a record into: a draft of a public message, or the reason why there is none."""
 
-import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -8,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from archiver.format.events import FURTHER_CHANNELS, ContentType, Message, MessageCreated
+from archiver.format.events import FURTHER_CHANNELS, ContentType, Message, MessageCreated, further_channels
 from archiver.format.fields import format_time, parse_time
 from archiver.importers.privacy import Spelling
 
@@ -125,8 +124,7 @@ def microseconds_of(event: MessageCreated) -> int:
 
 def channels_of(message: Message) -> list[str | None]:
     """Gives an imported message's channel, and the further ones to which it was sent."""
-    further = (message.metadata or {}).get(FURTHER_CHANNELS)
-    return [message.channel, *(json.loads(further) if further else ())]
+    return [message.channel, *further_channels((message.metadata or {}).get(FURTHER_CHANNELS))]
 
 
 class Excluded(Exception):

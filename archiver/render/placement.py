@@ -15,8 +15,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from archiver.format.canonical import decode
-from archiver.format.fields import Malformed
+from archiver.format.events import further_channels
 from archiver.reader.index.messages import MessageReader
 from archiver.reader.index.segments import LocalSegments
 from archiver.render import labels
@@ -133,14 +132,6 @@ def _name_untitled(database: sqlite3.Connection, segments: LocalSegments) -> Non
                 database.execute("UPDATE site_conversations SET opening = ? WHERE first_sequence = ?", (words, first))
 
 
-def _further_channels(value: str | None) -> tuple[str, ...]:
-    """Return the channel names in a value of `archiver.channels`. A value in the wrong form has no effect."""
-    try:
-        return decode(value.encode(), tuple[str, ...])[:MAX_FURTHER_CHANNELS] if value else ()
-    except Malformed:
-        return ()
-
-
 class _Batch:
     """Caches the rows that some thousands of messages touch. It reads each on first use, and saves all at once."""
 
@@ -164,8 +155,9 @@ class _Batch:
         return len(self._message_channels) >= _BATCH or self._name_bytes >= 2**24
 
     def place(self, message: tuple[int, str, str, str, str | None, str | None, str | None, int]) -> None:
-        sequence, conversation_id, time, author, title, own_channel, further_channels, size = message
-        names = [name for name in (own_channel, *_further_channels(further_channels)) if name and name.strip()]
+        sequence, conversation_id, time, author, title, own_channel, cross_posted, size = message
+        others = further_channels(cross_posted)[:MAX_FURTHER_CHANNELS]
+        names = [name for name in (own_channel, *others) if name and name.strip()]
         conversation = self._conversations.get(conversation_id)
         if conversation is None:
             if row := self._one("SELECT * FROM site_conversations WHERE conversation_id = ?", conversation_id):

@@ -185,3 +185,8 @@ def test_a_mail_is_found_under_the_id_of_its_encoded_message_id(importer):
     encoded = "=?utf-8?q?=3Cone=40mail=2Etest=3E?="
     stored_earlier(importer, {"message_id": mail_id(encoded), "body": "one"})
     assert importer.counts(mbox(mail(**{"Message-ID": encoded}))) == (0, 1, 0, 0)
+
+
+def test_further_channels_in_the_wrong_form_have_no_effect(importer):
+    stored_earlier(importer, {"body": "one", "metadata": {"source": "mail", "archiver.channels": "not JSON"}})
+    assert importer.counts(mbox(mail())) == (0, 1, 0, 0)
