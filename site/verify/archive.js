@@ -101,7 +101,7 @@ export class Archive {
     return readBlob(this.host, "segments", manifest, (bytes) => ({ bytes, records: checkSegment(bytes, manifest) }));
   }
 
-  /** Without `records`, as when their segment is bad, only the digest can be checked. */
+  /** Reads a segment's provenance. If the segment is bad there are no `records`, and only the digest is checked. */
   async provenance(manifest, records) {
     if (!manifest.provenance) return null;
     return readBlob(this.host, "provenance", manifest.provenance, (bytes) => {

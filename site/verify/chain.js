@@ -8,8 +8,8 @@ import { findChange } from "../search/changes.js";
 export class NotInArchive extends Error {}
 
 /**
- * Returns {head, archive, spans, manifest, record, change}. `onLink(chain)` is called with as much as is proven,
- * starting again from the head if a publisher goes on meanwhile.
+ * Returns {head, archive, spans, manifest, record, change}. `onLink(chain)` is called with the links checked so far,
+ * starting again from the head if a new snapshot is published meanwhile.
  */
 export function proveMessage(host, { corpusId, messageId, sequence }, onLink) {
   return underCurrentHead(host, async (head) => {

@@ -7,7 +7,7 @@ export const HEAD_KEY = "archive/head.json";
 const SUFFIXES = { segments: "v4", provenance: "jsonl", removals: "jsonl" };
 const SILENCE_SECONDS = 30;
 
-/** `kind` is "mismatch" (it is wrong), "missing" (the host says it has none) or "unfetched" (nothing is known). */
+/** `kind` is "mismatch" (wrong bytes), "missing" (the host says that it has none) or "unfetched" (no usable answer). */
 export class BadObject extends Error {
   constructor(key, kind, problem) {
     super(`${key}: ${problem}`);
@@ -17,7 +17,7 @@ export class BadObject extends Error {
   }
 }
 
-/** A digest is checked here, at the one place where it becomes a path. */
+/** Returns an object's path. It checks the digest, because this is the one place where a digest becomes a path. */
 export function keyOf(folder, { sha256 }) {
   digest(sha256, "sha256");
   return `archive/${folder}/${sha256}.${SUFFIXES[folder] ?? "json"}`;
@@ -69,23 +69,21 @@ export class Host {
   }
 
   async get(key, limit) {
-    this.signal?.throwIfAborted();
     const request = new AbortController();
-    const abort = () => request.abort();
+    const signal = AbortSignal.any([request.signal, this.signal].filter(Boolean));
     let timer;
-    const heard = () => {
+    const restartTimer = () => {
       clearTimeout(timer);
-      timer = setTimeout(abort, SILENCE_SECONDS * 1000);
+      timer = setTimeout(() => request.abort(), SILENCE_SECONDS * 1000);
     };
-    this.signal?.addEventListener("abort", abort);
     try {
-      heard();
+      restartTimer();
       // The request bypasses the browser's cache, because the question is what the host holds now.
-      const response = await fetch(this.urlOf(key), { cache: "no-store", signal: request.signal });
+      const response = await fetch(this.urlOf(key), { cache: "no-store", signal });
       if ([404, 410].includes(response.status))
         throw new BadObject(key, "missing", `is missing (HTTP ${response.status})`);
       if (response.status !== 200) throw new BadObject(key, "unfetched", `the host answered HTTP ${response.status}`);
-      const bytes = await readAtMost(response, limit + 1, heard);
+      const bytes = await readAtMost(response, limit + 1, restartTimer);
       if (isWebPage(bytes, response.headers.get("Content-Type"))) {
         throw new BadObject(key, "missing", "is missing (the host sent a web page in its place)");
       }
@@ -94,16 +92,11 @@ export class Host {
     } catch (error) {
       this.signal?.throwIfAborted();
       if (error instanceof BadObject) throw error;
-      const silent = request.signal.aborted;
-      throw new BadObject(
-        key,
-        "unfetched",
-        silent ? `the host was silent for ${SILENCE_SECONDS} s` : "the request failed",
-      );
+      const problem = request.signal.aborted ? `the host was silent for ${SILENCE_SECONDS} s` : "the request failed";
+      throw new BadObject(key, "unfetched", problem);
     } finally {
       clearTimeout(timer);
-      this.signal?.removeEventListener("abort", abort);
-      abort();
+      request.abort(); // This ends the download of an answer that was too long.
     }
   }
 }

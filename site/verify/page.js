@@ -16,8 +16,9 @@ const part = (id) => document.getElementById(id);
 const mirrorAddress = /** @type {HTMLInputElement} */ (part("mirror-address"));
 const { corpusId } = document.documentElement.dataset;
 const ownRoot = thisHost().root.href;
+const showVerdict = (state, ...words) => announce(part("verdict"), state, ...words);
 let running = null;
-let checkpointTurn = 0;
+let checkpointTurn = 0; // It rises with each update of the checkpoint's card, so that a slow answer cannot undo a later one.
 
 /** Returns the folder that holds archive/, given its own address or that of a page in it. */
 function rootOf(address) {
@@ -27,7 +28,7 @@ function rootOf(address) {
   return url.origin + path.replace(/\/?$/, "/");
 }
 
-function showCheckpoint(state, tone, heading, detail) {
+function showCheckpoint({ state, tone = "plain", heading, detail = "" }) {
   const checkpoint = remembered();
   announce(part("standing"), state, tone, heading, detail);
   part("kept").hidden = !checkpoint;
@@ -40,12 +41,8 @@ function showCheckpoint(state, tone, heading, detail) {
 
 function showNoCheckpoint() {
   checkpointTurn += 1;
-  showCheckpoint(
-    "none",
-    "plain",
-    "Nothing remembered yet",
-    "Once the whole archive passes, this browser keeps a checkpoint of it.",
-  );
+  const detail = "Once the whole archive passes, this browser keeps a checkpoint of it.";
+  showCheckpoint({ state: "none", heading: "Nothing remembered yet", detail });
 }
 
 const ownArchive = () => Archive.current(thisHost());
@@ -64,9 +61,9 @@ async function compareOnArrival() {
   const seen = remembered()?.snapshot;
   if (!seen) return showNoCheckpoint();
   const turn = ++checkpointTurn;
-  showCheckpoint("working", "plain", "Comparing…");
+  showCheckpoint({ state: "working", heading: "Comparing…" });
   const words = await ownArchive().then((archive) => standingInWords(archive, seen), notCompared);
-  if (turn === checkpointTurn) showCheckpoint(words.state, words.tone, words.heading, words.detail);
+  if (turn === checkpointTurn) showCheckpoint(words);
 }
 
 /** Only this site's own archive moves the checkpoint, and only forward, so that evidence is never overwritten. */
@@ -77,21 +74,13 @@ async function updateCheckpoint(archive, passed) {
   if (isOwn && passed && (!words || words.tone === "ok")) remember(archive.snapshot);
   checkpointTurn += 1;
   if (words) {
-    showCheckpoint(
-      words.state,
-      words.tone,
-      isOwn ? words.heading : `At ${archive.host.root.host}: ${words.heading}`,
-      words.detail,
-    );
+    showCheckpoint(isOwn ? words : { ...words, heading: `At ${archive.host.root.host}: ${words.heading}` });
   } else if (remembered()) {
-    showCheckpoint(
-      "saved",
-      "ok",
-      "Checkpoint saved",
-      "When you come back, this page will say whether that history still stands.",
-    );
+    const detail = "When you come back, this page will say whether that history still stands.";
+    showCheckpoint({ state: "saved", tone: "ok", heading: "Checkpoint saved", detail });
   } else if (isOwn && passed) {
-    showCheckpoint("none", "warn", "Nothing remembered", "This browser does not let the page keep a checkpoint.");
+    const detail = "This browser does not let the page keep a checkpoint.";
+    showCheckpoint({ state: "none", tone: "warn", heading: "Nothing remembered", detail });
   }
   return words;
 }
@@ -135,39 +124,15 @@ async function report({ archive, problems, segments, events, byteCount }, root, 
     const { tone, heading } = FAILURES[verdict];
     const failing = problems.filter((problem) => FAILURES[problem.kind].heading === heading);
     const rest = archive && ` ${proven} passed; what lies beneath a failed document was not checked.`;
-    announce(
-      part("verdict"),
-      verdict,
-      tone,
-      `${heading}: ${counted(failing.length, "object")}`,
-      adviceOn(problems, verdict, root),
-      rest,
-    );
+    showVerdict(verdict, tone, `${heading}: ${counted(failing.length, "object")}`, adviceOn(problems, verdict, root), rest);
   } else if (!isOurs) {
-    announce(
-      part("verdict"),
-      "other-corpus",
-      "bad",
-      "Another corpus",
-      `That archive is intact, but it is not this site's corpus, ${corpusId}.`,
-    );
+    const detail = `That archive is intact, but it is not this site's corpus, ${corpusId}.`;
+    showVerdict("other-corpus", "bad", "Another corpus", detail);
   } else if (since) {
-    announce(
-      part("verdict"),
-      since.state,
-      since.tone,
-      since.heading,
-      `${proven} are as the archive now declares. ${since.detail}`,
-    );
+    showVerdict(since.state, since.tone, since.heading, `${proven} are as the archive now declares. ${since.detail}`);
   } else {
-    announce(
-      part("verdict"),
-      "ok",
-      "ok",
-      "Verified",
-      `${proven} are exactly what the archive declares. That is integrity, not authorship.`,
-      asMirror && ` ${asMirror.detail}`,
-    );
+    const detail = `${proven} are exactly what the archive declares. That is integrity, not authorship.`;
+    showVerdict("ok", "ok", "Verified", detail, asMirror && ` ${asMirror.detail}`);
   }
 }
 
@@ -177,7 +142,7 @@ async function verify(root) {
   fill(part("problems"));
   fill(part("facts"));
   part("stop").hidden = false;
-  announce(part("verdict"), "working", "plain", "Checking…", root);
+  showVerdict("working", "plain", "Checking…", root);
   part("verdict").scrollIntoView({ block: "nearest" });
   try {
     const map = new SegmentMap(part("map"));
@@ -189,7 +154,7 @@ async function verify(root) {
     signal.throwIfAborted();
     await report(findings, root, signal);
   } catch (error) {
-    if (!signal.aborted) announce(part("verdict"), "error", "warn", "The check could not finish", String(error));
+    if (!signal.aborted) showVerdict("error", "warn", "The check could not finish", String(error));
   }
   if (!signal.aborted) hideStop();
 }
@@ -216,7 +181,7 @@ part("start").addEventListener("click", () => verify(ownRoot));
 part("stop").addEventListener("click", () => {
   running.abort();
   hideStop();
-  announce(part("verdict"), "stopped", "plain", "Stopped", "The archive as a whole is unproven.");
+  showVerdict("stopped", "plain", "Stopped", "The archive as a whole is unproven.");
 });
 part("mirror").addEventListener("submit", (event) => {
   event.preventDefault();

@@ -10,6 +10,7 @@ const PARALLEL_SEGMENTS = 4;
 export const verdictOf = (problems) =>
   ["mismatch", "missing", "unfetched"].find((kind) => problems.some((problem) => problem.kind === kind)) ?? "ok";
 
+/** Returns what `read` returns. If it throws a `BadObject`, that is added to `problems` instead. */
 async function noting(problems, read) {
   try {
     return await read();
@@ -63,7 +64,8 @@ async function checkSnapshot(archive, passed, watcher) {
 
 /**
  * Returns {archive, problems, segments, events, byteCount}. `watcher.planned(snapshot, spans)` is called
- * before the segments are read, and again if a publisher goes on meanwhile; `watcher.checked(ordinal, verdict)` after each.
+ * before the segments are read, and again if a new snapshot is published meanwhile. `watcher.checked(ordinal, verdict)`
+ * is called after each segment.
  */
 export async function verifyArchive(host, watcher = {}) {
   const passed = new Map();

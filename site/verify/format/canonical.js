@@ -16,7 +16,7 @@ export function within(place, check) {
   }
 }
 
-/** Keys are ordered here because an object lists keys such as "10" and "9" in its own way. */
+/** Returns canonical JSON. It joins the members itself, because JavaScript objects put keys such as "9" before "10". */
 export function canonical(value) {
   if (Array.isArray(value)) return `[${value.map(canonical).join(",")}]`;
   if (typeof value !== "object") return JSON.stringify(value);
@@ -55,20 +55,21 @@ export function decodeLines(bytes, schema) {
   return values;
 }
 
-export const such = (words, holds) => (value, name) => {
+/** Makes a schema from a predicate. `words` says what was expected, for the error message. */
+export const satisfying = (words, holds) => (value, name) => {
   if (!holds(value)) throw new Malformed(`expected ${words}${name && ` at ${name}`}`);
 };
 
-export const matching = (words, pattern) => such(words, (value) => typeof value === "string" && pattern.test(value));
-export const oneOf = (...values) => such(values.join(" or "), (value) => values.includes(value));
+export const matching = (words, pattern) => satisfying(words, (value) => typeof value === "string" && pattern.test(value));
+export const oneOf = (...values) => satisfying(values.join(" or "), (value) => values.includes(value));
 export const integer = (least, most) =>
-  such(`an integer from ${least} to ${most}`, (value) => Number.isInteger(value) && value >= least && value <= most);
-export const text = such("Unicode text", (value) => typeof value === "string" && !/\p{Surrogate}/u.test(value));
-export const anyObject = such("an object", (value) => typeof value === "object" && value && !Array.isArray(value));
+  satisfying(`an integer from ${least} to ${most}`, (value) => Number.isInteger(value) && value >= least && value <= most);
+export const text = satisfying("Unicode text", (value) => typeof value === "string" && !/\p{Surrogate}/u.test(value));
+export const anyObject = satisfying("an object", (value) => typeof value === "object" && value && !Array.isArray(value));
 export const optional = (schema) => (value, name) => value === undefined || schema(value, name);
 
 export function list(schema, least = 0, most = Infinity) {
-  const sized = such(
+  const sized = satisfying(
     "a list of an allowed length",
     (value) => Array.isArray(value) && value.length >= least && value.length <= most,
   );

@@ -10,7 +10,7 @@ import {
   object,
   oneOf,
   optional,
-  such,
+  satisfying,
   text,
 } from "./canonical.js";
 
@@ -25,7 +25,7 @@ export const digest = matching("a SHA-256 in 64 lower-case hex digits", /^[0-9a-
 const uuid = matching("a lower-case UUID", /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/);
 const sequence = integer(1, Number.MAX_SAFE_INTEGER);
 const position = integer(0, Number.MAX_SAFE_INTEGER);
-const time = such("a UTC time such as 2026-10-21T09:30:00Z", isTime);
+const time = satisfying("a UTC time such as 2026-10-21T09:30:00Z", isTime);
 
 export function isTime(value) {
   const seconds = typeof value === "string" && TIME.exec(value)?.[1];

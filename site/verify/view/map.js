@@ -1,9 +1,9 @@
-// The segments as a map that fills in as they are checked, and the progress beside it.
+// Draws a square for each segment, which takes its colour when the segment is checked, and a progress bar.
 
 import { counted, element, fill, number } from "./elements.js";
 
 const MAX_CELLS = 1500;
-const GRAVITY = ["ok", "unfetched", "missing", "mismatch"];
+const SEVERITY = ["ok", "unfetched", "missing", "mismatch"];
 const STATES = { ok: "intact", unfetched: "could not fetch", missing: "missing", mismatch: "does not match" };
 
 /** A watcher for `verifyArchive`. In a large archive one cell stands for several segments. */
@@ -37,10 +37,10 @@ export class SegmentMap {
   checked(ordinal, verdict) {
     const cell = this.cells[Math.floor(ordinal / this.perCell)];
     cell.left -= 1;
-    cell.worst = Math.max(cell.worst, GRAVITY.indexOf(verdict));
+    cell.worst = Math.max(cell.worst, SEVERITY.indexOf(verdict));
     if (cell.worst || !cell.left) {
-      cell.node.className = GRAVITY[cell.worst];
-      cell.node.title = `${cell.name}: ${STATES[GRAVITY[cell.worst]]}`;
+      cell.node.className = SEVERITY[cell.worst];
+      cell.node.title = `${cell.name}: ${STATES[SEVERITY[cell.worst]]}`;
     }
     this.done += 1;
     this.events += this.spans[ordinal].record_count;
