@@ -15,6 +15,12 @@ BLANKED = "archiver.blanked"
 """The metadata key of a message from which taken-down text was blanked as it came in."""
 FURTHER_CHANNELS = "archiver.channels"
 """The metadata key for the other channels of a cross-posted mail, as a canonical JSON array."""
+MISSING_PARENT = "missing_parent"
+"""The metadata key for the id of a reply's parent, if the corpus lacked that message when the reply was imported."""
+MISSING_ANCESTORS = "missing_ancestors"
+"""The metadata key for the ids of further ancestors that the corpus lacked, separated by spaces."""
+REPLIES_TO = "replies-to"
+"""The kind of relationship whose source is a reply and whose target is its parent."""
 
 ContentType = Literal["text/plain", "text/markdown"]
 

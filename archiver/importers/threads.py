@@ -7,16 +7,12 @@ that, so a corpus restored from nothing but its events threads new mail the same
 from itertools import chain
 
 from archiver.corpus.write import Write
-from archiver.format.events import MessageCreated, Relationship
+from archiver.format.events import MISSING_ANCESTORS, MISSING_PARENT, REPLIES_TO, MessageCreated, Relationship
 from archiver.importers.drafts import Draft
 from archiver.importers.formats import Formats
 from archiver.importers.ids import conversation_begun_by, derived_id
 from archiver.importers.lookups import Lookups
 from archiver.importers.source_format import Copies, SourceFormat
-
-REPLIES_TO = "replies-to"
-MISSING_PARENT = "missing_parent"
-MISSING_ANCESTORS = "missing_ancestors"
 
 _RECENT = 8192
 _MAX_AWAITING = 16
