@@ -6,6 +6,7 @@ from archiver.format.segment import Record
 from archiver.history.difference.changes import message_id_of
 from archiver.reader.archive import Archive
 from archiver.runtime.parallel import in_threads
+from archiver.search.lookup import locate
 
 
 def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, Span]:
@@ -14,8 +15,6 @@ def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, 
     The site's lookup files say where to look. They are only a hint: without them, or to prove that the message is
     absent, every segment is searched.
     """
-    from archiver.search.lookup import locate
-
     needle = f'"message_id":"{message_id}"'.encode()
 
     def search(span: Span) -> tuple[Record, Manifest, Span] | None:

@@ -21,13 +21,12 @@ function idAfter(lead, text, tail = "(?![0-9a-f])") {
 
 /** Parses a reference or an observation, as JSON or as people retype it. */
 function parseReference(text, corpusId) {
-  const field = (name) => `\\b${name}\\W{1,20}`;
-  const all = (name) =>
-    new Set([...text.matchAll(new RegExp(`${field(name)}(${UUID})`, "gi"))].map((found) => digitsOf(found[1])));
-  const [corpus, messageId, lineage] = ["corpus_id", "message_id", "history_lineage"].map((name) =>
-    idAfter(field(name), text),
-  );
-  if (!corpus || !messageId || all("corpus_id").size > 1 || all("message_id").size > 1) {
+  const idsIn = (field) => {
+    const found = [...text.matchAll(new RegExp(`\\b${field}\\W{1,20}(${UUID})(?![0-9a-f])`, "gi"))];
+    return [...new Set(found.map((match) => dashed(digitsOf(match[1]))))];
+  };
+  const [[corpus, otherCorpus], [messageId, otherMessage]] = [idsIn("corpus_id"), idsIn("message_id")];
+  if (!corpus || !messageId || otherCorpus || otherMessage) {
     throw new Refused('A reference has one corpus and one message, both UUIDs: {"corpus_id":"…","message_id":"…"}.');
   }
   if (corpus !== corpusId) {
@@ -36,6 +35,7 @@ function parseReference(text, corpusId) {
         "A message with the same id here would be another message. Look it up in that corpus's archive.",
     );
   }
+  const lineage = idsIn("history_lineage")[0] ?? null;
   return { messageId, lineage, sequence: Number(/\bsequence\W{1,20}(\d+)/i.exec(text)?.[1]) || null };
 }
 

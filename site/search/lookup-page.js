@@ -15,25 +15,20 @@ const box = form.querySelector("input");
 const [status, list] = ["status", "results"].map((name) => document.getElementById(`lookup-${name}`));
 let latest = 0;
 
-/** This also refreshes the cached page, since a copy without the message would send the reader back here. */
+/** A missing page counts as empty. The cached copy is refreshed, since a stale one would send the reader back here. */
 async function fetchPage(url) {
   const path = url.slice(ROOT.href.length).split("#")[0];
-  const text = textOf(await whole(path, "", "no-cache"));
+  const text = await whole(path, "", "no-cache").then(textOf, () => "");
   return Object.assign(document.createElement("template"), { innerHTML: text }).content;
 }
 
 async function described({ conversationId, page, messageId }) {
   const url = pageUrl(conversationId, page, messageId);
-  const content = await fetchPage(url).catch(() => null);
-  const message = content?.getElementById(`m-${messageId}`);
+  const content = await fetchPage(url);
+  const message = content.getElementById(`m-${messageId}`);
   const text = (parent, selector) => parent?.querySelector(selector)?.textContent.trim();
   const facts = [".message-author", ".message-time"].map((selector) => text(message, selector)).filter(Boolean);
   return { url, isThere: Boolean(message), title: (message && text(content, "h1")) || `Message ${messageId}`, facts };
-}
-
-async function hasConversation(id) {
-  const content = await fetchPage(pageUrl(id, 1)).catch(() => null);
-  return Boolean(content?.querySelector("[data-message-id]"));
 }
 
 /** Returns any recorded correction or takedown. The lookup works without it, so a failure returns null. */
@@ -72,8 +67,8 @@ async function resolve(wanted, listing) {
     const note = await caveat(wanted, listing, found, shown);
     return note ? { note, shown } : { url: shown[0].url };
   }
-  if (wanted.conversationId && (await hasConversation(wanted.conversationId)))
-    return { url: pageUrl(wanted.conversationId, 1) };
+  const url = wanted.conversationId && pageUrl(wanted.conversationId, 1);
+  if (url && (await fetchPage(url)).querySelector("[data-message-id]")) return { url };
   const messageId = wanted.messageId ?? (wanted.mailId && (await idOfMail(wanted.mailId)));
   const change = messageId && (await changeTo(messageId));
   if (change) {

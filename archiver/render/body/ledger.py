@@ -37,7 +37,7 @@ class Ledger:
         self._tags.append(tag)
 
     def text(self, start: int, end: int) -> None:
-        """Record text. It runs on until the next piece, so syntax that has no piece is shown as written."""
+        """Record text. It extends to the next piece, so any syntax that has no piece of its own is shown as written."""
         if self._edges:
             escaped = start > self._done and self.source[start - 1] == ord("\\")
             self._write_gap(start - escaped)

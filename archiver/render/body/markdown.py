@@ -76,7 +76,7 @@ def _named(step: Any) -> tuple[str, Any]:
 
 
 class _Writer:
-    """Recursion is bounded by MAX_DEPTH."""
+    """Walks the parsed tree and records it in a ledger. Its recursion is bounded by MAX_DEPTH."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -93,18 +93,18 @@ class _Writer:
         done = 0
         for block in blocks:
             self._definition_lines(done, block.start)
-            fold = block.kind == "BlockQuote" and self._source.count(b"\n", block.start, block.end) >= FOLD_LINES
-            if fold:
+            if block.kind == "BlockQuote" and self._source.count(b"\n", block.start, block.end) >= FOLD_LINES:
                 self._ledger.edge("", "<details><summary>Long quotation</summary>")
-            self._node(block, self._dir)
-            if fold:
+                self._node(block, self._dir)
                 self._ledger.edge("", "</details>")
+            else:
+                self._node(block, self._dir)
             done = block.end
         self._definition_lines(done, len(self._source))
         return self._ledger.finish()
 
     def _definition_lines(self, start: int, end: int) -> None:
-        """The parser passes over link definitions, which would hide their words."""
+        """Show the link definitions between two blocks. The parser skips them, which would hide their words."""
         if lines := [line.span() for line in _LINE.finditer(self._source, start, end)]:
             self._lines('<p class="definitions">', lines)
 
@@ -194,7 +194,7 @@ class _Writer:
         elif form in ("Autolink", "Email"):
             label = self._slice(node.start + 1, end - 1)
             address = f"mailto:{label}" if form == "Email" else label
-            if syntax.is_safe(address):
+            if syntax.SAFE_TARGET.match(address):
                 ledger.piece(node.start, end, f'<a class="auto" href="{attribute(address)}" {REL}>{escape(label)}</a>')
             else:
                 ledger.text(node.start, end)

@@ -8,9 +8,9 @@ from archiver.render.body.text import escape, linked
 FOLD_LINES = 10
 """A quote of this many lines is folded."""
 CONTEXT_LINES = 3
-"""Its last lines stay in view when an answer follows."""
+"""This many last lines of a folded quote stay in view when an answer follows it."""
 MAX_GROUPS = 1000
-"""A body has at most this many quotes and hunks marked, and as many changes. This bounds the markup."""
+"""At most this many quotes and patches are marked in a body, and as many changes within the patches."""
 
 _QUOTE = r" {0,8}>.*+(?:\n {0,8}>.*+)*+"
 _HUNK = r"@@ -[0-9].*+(?:\n(?:[-+ \\].*+|@@ -[0-9].*+|(?=\n[-+ ])))*+"

@@ -29,7 +29,7 @@ _MARKERS = _OPENERS | {
 }
 
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&(?:#([0-9]{1,7})|#[xX]([0-9a-fA-F]{1,6})|([A-Za-z0-9]{2,31}));")
-_SAFE_TARGET = re.compile(r"(?:https?://|ftp://|mailto:).", re.I | re.A)
+SAFE_TARGET = re.compile(r"(?:https?://|ftp://|mailto:).", re.I | re.A)
 _IN_TARGET = r"(?:[^ \t\n()\\]|\\[^ \t\n])"
 _INLINE_TARGET = re.compile(
     rf"\]\([ \t\n]*+(?:<([^<>\n]*+)>|((?:{_IN_TARGET}|\({_IN_TARGET}*+\))++))"
@@ -45,7 +45,7 @@ def markers_in(gap: str, edges: list[str], depth: int) -> list[str] | None:
     A gap is the source between two pieces of content, and `depth` is the number of quotes open before it.
     """
     first_line, *lines = gap.split("\n")
-    said = []
+    markers = []
     position, deepest, padded = 0, depth, False
     for edge in edges:
         depth += (edge == "quote") - (edge == "/quote")
@@ -57,14 +57,14 @@ def markers_in(gap: str, edges: list[str], depth: int) -> list[str] | None:
                 return None
             position, marker = match.end(), match[1] if pattern.groups else ""
         padded = edge != "/row" and (padded or (edge == "/cell" and not marker))
-        said.append(marker)
+        markers.append(marker)
     if padded or gap[position:].strip(" \t\n>") or ">" in first_line:
         return None
     if not lines:
-        return said if {*edges} == {"/cell", "cell"} else None
+        return markers if {*edges} == {"/cell", "cell"} else None
     # Only a paragraph's later lines may leave out their quote marks.
     quoted = lines[-1].count(">") == depth or edges == ["break"]
-    return said if quoted and all(line.count(">") <= deepest for line in lines) else None
+    return markers if quoted and all(line.count(">") <= deepest for line in lines) else None
 
 
 def unescaped(text: str) -> str:
@@ -98,10 +98,6 @@ def may_emphasise(before: bytes, span: bytes, after: bytes, width: int) -> bool:
     return span[width] not in b" \t\n" and span[-width - 1] not in b" \t\n"
 
 
-def is_safe(target: str) -> bool:
-    return bool(_SAFE_TARGET.match(target))
-
-
 def definitions_in(source: str) -> dict[str, str]:
     return {match[1].lower(): match[2] for match in reversed([*_DEFINITION.finditer(source)])}
 
@@ -117,4 +113,4 @@ def target_of(label: str, closing: str, after: str, definitions: dict[str, str])
     else:
         return None
     target = unescaped(target)
-    return (target, unescaped(title)) if is_safe(target) else None
+    return (target, unescaped(title)) if SAFE_TARGET.match(target) else None

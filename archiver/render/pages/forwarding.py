@@ -1,7 +1,7 @@
 """Spare pages beyond a conversation's last one, which forward links made before a takedown shortened it.
 
-The archive does not say where removed messages stood. Each can have cost one page, so a conversation gets a spare
-page for each, but no more than would make it about ten times as long as it is.
+The archive does not say where removed messages stood, and each may have shortened a conversation by one page. So a
+conversation gets a spare page for each removed message, up to about ten times the number of pages that it has.
 """
 
 from collections.abc import Iterator

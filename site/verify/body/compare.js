@@ -29,12 +29,6 @@ function backgroundBehind(element) {
 
 const words = (text) => text.replace(/[^\p{L}\p{N}]/gu, "");
 
-/** Returns the words that the site's own styles put before an element. */
-function labelOf(element) {
-  if (element.matches("a.image")) return "Image";
-  return element.matches("pre[data-language]") ? element.dataset.language : "";
-}
-
 /** Catches the usual ways in which a style sheet hides or adds words. A script cannot know every way. */
 export function expectLegible(root) {
   for (let outer = root.parentElement; outer; outer = outer.parentElement) expectDisplayed(outer);
@@ -49,10 +43,12 @@ export function expectLegible(root) {
     if (illegible && [...element.childNodes].some((node) => isText(node) && node.data.trim())) {
       throw new Difference(`the page's styles hide ${excerpt(element.textContent)}`);
     }
+    // The site's own styles put these words before an image's link and a block of code.
+    const label = element.matches("a.image") ? "Image" : element.matches("pre") ? (element.dataset.language ?? "") : "";
     for (const side of ["::before", "::after"]) {
       const added = getComputedStyle(element, side).content.replace(CSS_ESCAPE, "");
       const harmless = /^(?:none|normal|attr\(data-language\)|(?:open|close)-quote)$/.test(added);
-      if (!harmless && words(added) && words(added) !== words(labelOf(element))) {
+      if (!harmless && words(added) && words(added) !== words(label)) {
         throw new Difference(`the page's styles add ${added} to the text`);
       }
     }

@@ -18,30 +18,20 @@ import {
 
 const DIRECTION = { dir: /^auto$/ };
 const CELL = { class: /^(?:center|right)$/ };
-const LINK = { class: /^(?:link|image|auto)$/, href: /^/, title: /^/, rel: /^/ };
-const ATTRIBUTES = new Map(
-  Object.entries({
-    p: { ...DIRECTION, class: /^(?:h[1-6]|h[12] underlined|definitions)$/ },
-    blockquote: DIRECTION,
-    ul: DIRECTION,
-    ol: DIRECTION,
-    li: { value: /^[0-9]{1,10}$/ },
-    pre: { "data-language": /^/ },
-    code: {},
-    hr: {},
-    br: {},
-    table: { ...DIRECTION, tabindex: /^0$/ },
-    thead: {},
-    tbody: {},
-    tr: {},
-    th: CELL,
-    td: CELL,
-    em: {},
-    strong: {},
-    del: {},
-    a: LINK,
-  }),
-);
+const WITHOUT_ATTRIBUTES = ["code", "hr", "br", "thead", "tbody", "tr", "em", "strong", "del"];
+/** The attributes that each other element may have. */
+const ATTRIBUTES = {
+  p: { ...DIRECTION, class: /^(?:h[1-6]|h[12] underlined|definitions)$/ },
+  blockquote: DIRECTION,
+  ul: DIRECTION,
+  ol: DIRECTION,
+  li: { value: /^[0-9]{1,10}$/ },
+  pre: { "data-language": /^/ },
+  table: { ...DIRECTION, tabindex: /^0$/ },
+  th: CELL,
+  td: CELL,
+  a: { class: /^(?:link|image|auto)$/, href: /^/, title: /^/, rel: /^/ },
+};
 const EDGES = { blockquote: "quote", thead: "head", tr: "row", th: "cell", td: "cell" };
 const EMPHASIS = { em: ["*", "_"], strong: ["**", "__"], del: ["~~"] };
 
@@ -100,7 +90,7 @@ class Comparison {
     this.#edges.push({ name, element });
   }
 
-  /** Check whatever lies between the last piece and the one that comes now. */
+  /** Checks the text and block markers that lie between the last piece and the one that comes now. */
   #settle(atEnd = false) {
     this.#settleText();
     if (!this.#edges.length) return;
@@ -146,8 +136,7 @@ class Comparison {
         if (this.#edges.length) this.#settle();
         this.#run.push(node);
       } else if (node.localName === "details") {
-        const quote = foldedQuote(node, () => "Long quotation");
-        this.#element(quote);
+        this.#element(foldedQuote(node, () => "Long quotation"));
       } else {
         this.#element(node);
       }
@@ -156,8 +145,8 @@ class Comparison {
 
   #element(element) {
     const name = element.localName;
-    if (!ATTRIBUTES.has(name)) throw unexpected(element);
-    expectAttributes(element, ATTRIBUTES.get(name));
+    if (!Object.hasOwn(ATTRIBUTES, name) && !WITHOUT_ATTRIBUTES.includes(name)) throw unexpected(element);
+    expectAttributes(element, ATTRIBUTES[name]);
     if (name === "br" || name === "hr") {
       if (element.firstChild) throw unexpected(element);
       this.#edge(name === "br" ? "break" : "rule", element);

@@ -24,12 +24,8 @@ const LINES_OF = new Map([
 /** Returns the quote inside a fold. The fold's label must say no more than `labelOf` returns for it. */
 export function foldedQuote(fold, labelOf) {
   const [summary, quote, ...others] = fold.childNodes;
-  if (
-    summary?.localName !== "summary" ||
-    summary.childElementCount ||
-    quote?.localName !== "blockquote" ||
-    others.length
-  ) {
+  const hasLabel = summary?.localName === "summary" && !summary.childElementCount;
+  if (!hasLabel || quote?.localName !== "blockquote" || others.length) {
     throw new Difference(`the page folds away ${excerpt(fold.textContent)}, which is not a quotation`);
   }
   expectAttributes(fold, { open: /^/ });

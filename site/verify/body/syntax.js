@@ -37,7 +37,7 @@ const DEFINITION = /(?:^|\n) {0,3}\[([^[\]\n]+)\]:[ \t\n]*<?([^ \t\n<>]+)/g;
  */
 export function markersIn(gap, edges, depth) {
   const [firstLine, ...lines] = gap.split("\n");
-  const said = [];
+  const markers = [];
   let [position, deepest, padded] = [0, depth, false];
   for (const edge of edges) {
     depth += Number(edge === "quote") - Number(edge === "/quote");
@@ -51,13 +51,13 @@ export function markersIn(gap, edges, depth) {
       [position, marker] = [pattern.lastIndex, match[1] ?? ""];
     }
     padded = edge !== "/row" && (padded || (edge === "/cell" && !marker));
-    said.push(marker);
+    markers.push(marker);
   }
   if (padded || /[^ \t\n>]/.test(gap.slice(position)) || firstLine.includes(">")) return null;
-  if (!lines.length) return [...new Set(edges)].sort().join() === "/cell,cell" ? said : null;
+  if (!lines.length) return [...new Set(edges)].sort().join() === "/cell,cell" ? markers : null;
   // Only a paragraph's later lines may leave out their quote marks.
   const quoted = count(lines.at(-1), ">") === depth || edges.join() === "break";
-  return quoted && lines.every((line) => count(line, ">") <= deepest) ? said : null;
+  return quoted && lines.every((line) => count(line, ">") <= deepest) ? markers : null;
 }
 
 function namedCharacter(reference) {
