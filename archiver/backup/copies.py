@@ -39,13 +39,13 @@ class Restored:
 
 
 def backup(corpus: str, file: str, progress: Progress) -> CorpusPosition:
-    with closing(CorpusFile(corpus)) as source, creating(file, identity_of(source.header)) as draft:
-        draft.backed_up_at = clock.now()
-        _copy_events(source, source.records(0), draft, progress)
-        _check_running_hash(source, draft)
-        _continue_corpus(source, draft)
-        _copy_private(source, draft, source.header.removals or ())
-    return position_of(draft)
+    with closing(CorpusFile(corpus)) as source, creating(file, identity_of(source.header)) as target:
+        target.backed_up_at = clock.now()
+        _copy_events(source, source.records(0), target, progress)
+        _check_running_hash(source, target)
+        _continue_corpus(source, target)
+        _copy_private(source, target, source.header.removals or ())
+    return position_of(target)
 
 
 def restore(
@@ -53,23 +53,23 @@ def restore(
 ) -> Restored:
     with closing(_open_from_start(origin, corpus_id, lineage)) as source:
         header = source.header
-        with creating(corpus, Identity(corpus_id=header.corpus_id, history_lineage=new_id())) as draft:
+        with creating(corpus, Identity(corpus_id=header.corpus_id, history_lineage=new_id())) as target:
             archive = open_archive(removals_from, header.corpus_id) if removals_from else None
             takeover = Takeover(archive, header.removals or ())
-            _copy_events(source, takeover.applied_to(source.records(0)), draft, progress)
+            _copy_events(source, takeover.applied_to(source.records(0)), target, progress)
             if not takeover.edited:
-                _check_running_hash(source, draft)
-            _continue_corpus(source, draft)
-            draft.sequence_floor = max([draft.sequence_floor, *takeover.edited])
-            _copy_private(source, draft, takeover.removals, takeover.edited)
-            takeover.add_later_messages(draft)
+                _check_running_hash(source, target)
+            _continue_corpus(source, target)
+            target.sequence_floor = max([target.sequence_floor, *takeover.edited])
+            _copy_private(source, target, takeover.removals, takeover.edited)
+            takeover.add_later_messages(target)
             if isinstance(source, CorpusFile):
-                takeover.remember_removed(source.view, draft, progress)
-            lacks_digests = bool(takeover.lacking or (takeover.removals and not stored_key(draft.connection)))
-            active_tokens = sum(not token.revoked_at for token in tokens.listed(draft))
+                takeover.remember_removed(source.view, target, progress)
+            lacks_digests = bool(takeover.lacking or (takeover.removals and not stored_key(target.connection)))
+            active_tokens = sum(not token.revoked_at for token in tokens.listed(target))
     published = archive.identity.history_lineage if archive else None
     return Restored(
-        position_of(draft), header.history_lineage, active_tokens, len(takeover.lacking), lacks_digests, published
+        position_of(target), header.history_lineage, active_tokens, len(takeover.lacking), lacks_digests, published
     )
 
 
@@ -82,19 +82,19 @@ def fork(
     context: str | None,
     progress: Progress,
 ) -> tuple[CorpusPosition, ForkAncestry]:
-    with closing(_open_from_start(origin, corpus_id, lineage)) as source, creating(corpus) as draft:
-        ended = _copy_events(source, source.records(0), draft, progress, MAX_SEQUENCE if through is None else through)
+    with closing(_open_from_start(origin, corpus_id, lineage)) as source, creating(corpus) as target:
+        ended = _copy_events(source, source.records(0), target, progress, MAX_SEQUENCE if through is None else through)
         if through is None:
-            through = draft.at
-        elif ended and through > draft.at:
+            through = target.at
+        elif ended and through > target.at:
             raise InvalidInput(
-                f"{source.name} ends at sequence {draft.at}, so nothing is known of it up to {through}. "
-                f"Give a --through of at most {draft.at}."
+                f"{source.name} ends at sequence {target.at}, so nothing is known of it up to {through}. "
+                f"Give a --through of at most {target.at}."
             )
-        _check_running_hash(source, draft)
-        draft.fork_ancestry = _ancestry(source, through, draft.at, context)
-        _copy_private(source, draft, source.header.removals or (), through=through)
-    return position_of(draft), draft.fork_ancestry
+        _check_running_hash(source, target)
+        target.fork_ancestry = _ancestry(source, through, target.at, context)
+        _copy_private(source, target, source.header.removals or (), through=through)
+    return position_of(target), target.fork_ancestry
 
 
 def _open_from_start(origin: str, corpus_id: str | None, lineage: str | None) -> Source:
@@ -109,46 +109,43 @@ def _open_from_start(origin: str, corpus_id: str | None, lineage: str | None) ->
 
 
 def _copy_events(
-    source: Source, records: Iterable[Record], draft: NewCorpus, progress: Progress, through: int = MAX_SEQUENCE
+    source: Source, records: Iterable[Record], target: NewCorpus, progress: Progress, through: int = MAX_SEQUENCE
 ) -> bool:
     """Copy the records up to the sequence `through`. Return False if there are more after it."""
     for record in records:
         if record.event.sequence > through:
             return False
         try:
-            draft.copy(record)
+            target.copy(record)
         except Refused as error:
             if isinstance(source, ArchiveSource | CorpusFile):
                 raise IntegrityFailure(f"{place(source, record)}: {error}. Use another copy.") from None
             raise InvalidInput(f"{place(source, record)}: {error}. Mend the source and run again.") from None
-        if draft.record_count % 1024 == 1:
-            progress.step("copying events", draft.record_count)
+        if target.record_count % 1024 == 1:
+            progress.step("copying events", target.record_count)
     return True
 
 
-def _check_running_hash(source: Source, draft: NewCorpus) -> None:
-    if isinstance(source, CorpusFile) and source.view.running_hash(draft.at) != draft.running_hash(draft.at):
+def _check_running_hash(source: Source, target: NewCorpus) -> None:
+    if isinstance(source, CorpusFile) and source.view.running_hash(target.at) != target.running_hash(target.at):
         raise source.view.damaged("its events and provenance are not those that it recorded")
 
 
-def _continue_corpus(source: Source, draft: NewCorpus) -> None:
+def _continue_corpus(source: Source, target: NewCorpus) -> None:
     """Copy what a backup and a restore keep, but a fork does not: ancestry, used lineages and bearer tokens."""
-    draft.fork_ancestry = source.header.fork_ancestry
+    target.fork_ancestry = source.header.fork_ancestry
     used = {source.header.history_lineage}
     if isinstance(source, ArchiveSource) and (earlier := source.archive.snapshot.supersedes):
         used.add(earlier.history_lineage)
     if isinstance(source, CorpusFile):
-        draft.sequence_floor = source.view.sequence_floor
-        used.update(lineage for (lineage,) in _rows(source.view, "SELECT * FROM used_lineages"))
-        draft.connection.executemany(
-            "INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", _rows(source.view, "SELECT * FROM tokens ORDER BY rowid")
-        )
-    draft.connection.executemany("INSERT INTO used_lineages VALUES (?)", zip(used))
+        target.sequence_floor = source.view.sequence_floor
+        _copy_tables(source.view, target, "used_lineages", "tokens")
+    target.connection.executemany("INSERT OR IGNORE INTO used_lineages VALUES (?)", zip(used))
 
 
 def _copy_private(
     source: Source,
-    draft: NewCorpus,
+    target: NewCorpus,
     removals: Iterable[Removal],
     edited: Container[int] = (),
     through: int = MAX_SEQUENCE,
@@ -157,7 +154,7 @@ def _copy_private(
     reasons = {}
     if isinstance(source, CorpusFile):
         reasons = dict(_rows(source.view, "SELECT line, reason FROM removals"))
-        draft.connection.executemany(
+        target.connection.executemany(
             "INSERT INTO operations VALUES (?, ?, ?)",
             (
                 (token, None if sequence in edited else request, sequence)
@@ -165,11 +162,16 @@ def _copy_private(
                 if sequence <= through
             ),
         )
-        for table in schema.TAKEDOWN_DIGESTS if schema.version(source.view.connection) > 1 else ():
-            for row in _rows(source.view, f"SELECT * FROM {table}"):
-                draft.connection.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        if schema.version(source.view.connection) > 1:
+            _copy_tables(source.view, target, *schema.TAKEDOWN_DIGESTS)
     for removal in removals:
-        draft.add_removal(removal, reasons.get(encode(removal)))
+        target.add_removal(removal, reasons.get(encode(removal)))
+
+
+def _copy_tables(view: View, target: NewCorpus, *tables: str) -> None:
+    for table in tables:
+        for row in _rows(view, f"SELECT * FROM {table}"):
+            target.connection.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
 def _rows(view: View, query: str) -> Iterator[Any]:

@@ -4,7 +4,7 @@ A line in `removals` does not say whether a message was removed or only changed.
 message that it still has was blanked or corrected, and replaces the copy's version.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from archiver.format.events import AMENDED_AT, BLANKED, MessageCreated, Relation
 from archiver.format.marks import is_amended
 from archiver.format.segment import Record, record_of
 from archiver.history.difference.accounting import ids_in
+from archiver.history.difference.changes import subject_of
 from archiver.reader.archive import Archive
 from archiver.runtime.progress import Progress
 from archiver.takedown.fresh_ids import Renames, source_of
@@ -27,12 +28,9 @@ from archiver.takedown.quotes import find_quotations
 class Takeover:
     def __init__(self, archive: Archive | None, own: Sequence[Removal]) -> None:
         published = archive.removals() if archive else []
-        shared = 0
-        while shared < min(len(own), len(published)) and own[shared] == published[shared]:
-            shared += 1
         self._archive = archive
-        self._unpublished = [removal for removal in own[shared:] if removal not in published[shared:]]
-        self.lacking = [removal for removal in published[shared:] if removal not in own[shared:]]
+        self._unpublished = list((Counter(own) - Counter(published)).elements())
+        self.lacking = list((Counter(published) - Counter(own)).elements())
         self.removals = [*published, *self._unpublished]
         """The archive's removals must come first, because a published list may only gain lines."""
         self.edited: set[int] = set()
@@ -44,9 +42,9 @@ class Takeover:
         """The archive's corrected messages, and those that were blanked as they arrived."""
 
     def applied_to(self, records: Iterable[Record]) -> Iterable[Record]:
-        return self._applied(self._archive, records) if self._archive and self.lacking else records
+        return self._edited_records(self._archive, records) if self._archive and self.lacking else records
 
-    def _applied(self, archive: Archive, records: Iterable[Record]) -> Iterator[Record]:
+    def _edited_records(self, archive: Archive, records: Iterable[Record]) -> Iterator[Record]:
         listed, changed, changed_here = self._listed, self._changed, ids_in(self._unpublished)
         unmatched: dict[str, set[str]] = defaultdict(set)
         """The listed ids that have not been found in the copy so far, by their prefixes."""
@@ -93,8 +91,8 @@ class Takeover:
             ):
                 dropped.add(event.data.relationship_id)
                 kept = None
-            elif kept and theirs and _same_relationship(theirs, kept):
-                kept = theirs  # Its author or kind may have been blanked.
+            elif kept and theirs and (theirs.event.sequence, theirs.event.code) == (event.sequence, event.code):
+                kept = theirs if subject_of(theirs) == subject_of(kept) else kept  # Its author or kind may be blanked.
             if not kept or (kept.frame, kept.provenance) != (record.frame, record.provenance):
                 self.edited.add(event.sequence)
             if kept:
@@ -167,11 +165,3 @@ def _at_sequence(record: Record, sequence: int) -> Record:
     """Return the record at another sequence. A mail imported again after a restore keeps its id, not its sequence."""
     provenance = replace(record.provenance, sequence=sequence) if record.provenance else None
     return record_of(replace(record.event, sequence=sequence), provenance)
-
-
-def _same_relationship(one: Record, other: Record) -> bool:
-    first, second = (
-        (record.event.sequence, record.event.code, getattr(record.event.data, "relationship_id", None))
-        for record in (one, other)
-    )
-    return first == second

@@ -21,7 +21,7 @@ from archiver.cli.source_options import source_options
 
 if TYPE_CHECKING:
     from archiver.importers.reading import Sources
-    from archiver.takedown.amend import Amended, Amendment, AmendPlan
+    from archiver.takedown.amend import Amendment, AmendPlan
 
 _SHOWN_MESSAGES = 50
 _SHOWN_LINES = 20
@@ -48,12 +48,11 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
 
         # The report of a real run ends up in logs, so it leaves out the old text.
         shown = None if dry_run and as_json else _SHOWN_MESSAGES if dry_run or not yes else 0
-        done = amend(corpus, sources, approve, shown, progress)
-    plan = done.plan
+        plan = amend(corpus, sources, approve, shown, progress)
     differences = [{"message_id": one.old.data.message_id, "lines": list(_differences(one))} for one in plan.shown]
     result = {
-        **position_fields(done.position),
-        "previous_lineage": done.previous_lineage,
+        **position_fields(plan.position),
+        "previous_lineage": plan.previous_lineage,
         "dry_run": dry_run,
         **report_fields(plan.report, False),
         "amended": len(plan.message_ids),
@@ -63,8 +62,8 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
         "other_channels": dict(plan.other_channels),
         "differences": differences if dry_run else None,
     }
-    lines = [*(_plan_lines(plan) if dry_run and plan.message_ids else ()), *_outcome(corpus, done)]
-    report(as_json, result, "\n".join([*map(one_line, lines), position_text(done.position)]))
+    lines = [*(_plan_lines(plan) if dry_run and plan.message_ids else ()), *_outcome(corpus, plan)]
+    report(as_json, result, "\n".join([*map(one_line, lines), position_text(plan.position)]))
 
 
 def _plan_lines(plan: "AmendPlan") -> Iterator[str]:
@@ -87,6 +86,7 @@ def _plan_lines(plan: "AmendPlan") -> Iterator[str]:
 
 def _differences(amendment: "Amendment") -> Iterator[str]:
     from archiver.format.events import FURTHER_CHANNELS
+    from archiver.history.difference.report import common_prefix_length
 
     old, new = (
         {
@@ -100,30 +100,23 @@ def _differences(amendment: "Amendment") -> Iterator[str]:
     )
     yield from (f"{name}: {old[name] or '(none)'} -> {new[name] or '(none)'}" for name in old if old[name] != new[name])
     before, after = (event.data.body.split("\n") for event in amendment)
-    same = _shared(before, after)
-    # The comparison is quadratic, so it covers only so many lines from the first that differs.
+    same = common_prefix_length(before, after)
+    # The comparison is quadratic, so it covers a limited number of lines, from the first that differs.
     before, after = before[same : same + _COMPARED_LINES], after[same : same + _COMPARED_LINES]
     changed = [line for line in islice(unified_diff(before, after, n=0), 2, None) if not line.startswith("@@")]
     for number, line in enumerate(changed):
         # A long line is shown from shortly before the place at which it differs from its counterpart.
-        others = (other for other in changed[max(0, number - 3) : number + 4] if other[0] != line[0])
-        start = max((_shared(line[1:], other[1:]) for other in others), default=0) - _SHOWN_CHARACTERS // 2
+        others = (other[1:] for other in changed[max(0, number - 3) : number + 4] if other[0] != line[0])
+        start = max((common_prefix_length(line[1:], other) for other in others), default=0) - _SHOWN_CHARACTERS // 2
         text = line[1:] if start <= 0 else "…" + line[1 + start :]
         yield f"{line[0]} {text[:_SHOWN_CHARACTERS]}" + "…" * (len(text) > _SHOWN_CHARACTERS)
 
 
-def _shared(one: "list[str] | str", other: "list[str] | str") -> int:
-    """Return the length of the common prefix."""
-    differing = (place for place, (ours, theirs) in enumerate(zip(one, other, strict=False)) if ours != theirs)
-    return next(differing, min(len(one), len(other)))
-
-
-def _outcome(corpus: str, done: "Amended") -> Iterator[str]:
-    plan = done.plan
-    if done.previous_lineage:
+def _outcome(corpus: str, plan: "AmendPlan") -> Iterator[str]:
+    if plan.previous_lineage:
         corrected = counted(len(plan.message_ids), "message")
         yield f"Corrected {corrected} in {corpus}. The old text is public until you run:"
-        yield from supersede_advice(corpus, done.previous_lineage)
+        yield from supersede_advice(corpus, plan.previous_lineage)
     else:
         yield "Nothing was changed." if plan.message_ids else f"Found nothing to correct in {corpus}."
     yield from reading_lines(plan.report)

@@ -1,9 +1,9 @@
-"""One run of `amend`: reads the sources, plans the corrections, asks, and commits them under one new lineage."""
+"""Runs `amend`: it reads the sources, plans the corrections, asks, and commits them under one new lineage."""
 
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from archiver.corpus.rewrite import rewrite
 from archiver.corpus.view import CorpusPosition, event_of, position_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Removal
-from archiver.format.events import AMENDED_AT, MessageCreated, parse_event
+from archiver.format.events import AMENDED_AT, MessageCreated, encode_event, parse_event
 from archiver.format.segment import Record, record_of
 from archiver.importers.corrections import loses_text
 from archiver.importers.lookups import Lookups
@@ -32,20 +32,17 @@ class Amendment(NamedTuple):
     new: MessageCreated
 
 
-class Amendments(Mapping[int, Record]):
-    """The corrected records by sequence. They wait on disk, since a new converter may correct every message."""
+class _CorrectedRecords(Mapping[int, Record]):
+    """The corrected records by sequence. They are kept on disk, since a new converter may correct every message."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
-        self._execute("CREATE TABLE amendments (sequence INTEGER PRIMARY KEY, old BLOB, new BLOB)")
-        self.message_ids: list[str] = []
-        self.losing_text: list[str] = []
+        self._execute("CREATE TABLE amendments (sequence INTEGER PRIMARY KEY, new BLOB)")
 
-    def add(self, old: MessageCreated, new: MessageCreated) -> None:
-        row = (old.sequence, record_of(old).canonical, record_of(new).canonical)
-        if self._execute("INSERT OR IGNORE INTO amendments VALUES (?, ?, ?)", row).rowcount:
-            self.message_ids.append(old.data.message_id)
-            self.losing_text += [old.data.message_id] * loses_text(old.data, new.data)
+    def add(self, event: MessageCreated) -> bool:
+        """Return False if this message already has a correction, which then stays."""
+        row = (event.sequence, encode_event(event))
+        return bool(self._execute("INSERT OR IGNORE INTO amendments VALUES (?, ?)", row).rowcount)
 
     def __getitem__(self, sequence: int) -> Record:
         if not (row := self._execute("SELECT new FROM amendments WHERE sequence = ?", (sequence,)).fetchone()):
@@ -56,81 +53,76 @@ class Amendments(Mapping[int, Record]):
         return (sequence for (sequence,) in self._execute("SELECT sequence FROM amendments"))
 
     def __len__(self) -> int:
-        return len(self.message_ids)
-
-    def first(self, limit: int | None) -> list[Amendment]:
-        rows = islice(self._execute("SELECT old, new FROM amendments"), limit)
-        return [Amendment(*(event_of(record_of(parse_event(data))) for data in row)) for row in rows]
+        return sum(1 for _ in self)
 
 
 @dataclass
 class AmendPlan:
     report: Report
-    message_ids: list[str]
-    """The messages that are corrected."""
-    losing_text: list[str]
-    """Those of them whose old text has to be purged."""
-    shown: list[Amendment]
-    absent: list[str]
-    """The messages of the same channels that the sources no longer have. They stay as they are."""
-    other_channels: Counter[str]
-    """The number of messages in each channel of the same formats, of which the sources gave nothing public."""
-
-
-@dataclass(frozen=True)
-class Amended:
-    plan: AmendPlan
     position: CorpusPosition
-    previous_lineage: str | None
-    """None if nothing was changed."""
+    message_ids: list[str] = field(default_factory=list)
+    """These messages are corrected."""
+    losing_text: list[str] = field(default_factory=list)
+    """These corrected messages lose words, so their old text has to be purged."""
+    shown: list[Amendment] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
+    """These messages are missing from the sources although their channels are there. They stay as they are."""
+    other_channels: Counter[str] = field(default_factory=Counter)
+    """This counts the messages in each channel of the same formats, of which the sources gave nothing public."""
+    previous_lineage: str | None = None
+    """This is set when the plan has been carried out. `position` is then in the new lineage."""
 
 
 def amend(
     path: str, sources: Sources, confirm: Callable[[AmendPlan], bool], shown: int | None, progress: Progress = SILENT
-) -> Amended:
+) -> AmendPlan:
     """The plan holds the first `shown` amendments in full, or all. No lock is held while `confirm` runs."""
     with Corpus(path) as corpus:
         with corpus.write():  # This refuses a backup before the long read.
             pass
         corpus.scrub()
         with reading(sources, True, progress) as read:
-            amendments = Amendments(read.spool.connection)
+            edits = _CorrectedRecords(read.spool.connection)
             with corpus.write() as write:
-                left, position = _plan(read, write, amendments, progress), position_of(write)
-            losing_text = sorted(amendments.losing_text)
-            plan = AmendPlan(read.report, sorted(amendments.message_ids), losing_text, amendments.first(shown), *left)
-            if not amendments or not confirm(plan):
-                return Amended(plan, position, None)
+                plan = _plan(read, write, edits, progress)
+                plan.shown = [Amendment(event_of(write.record(at)), event_of(edits[at])) for at in islice(edits, shown)]
+            if not plan.message_ids or not confirm(plan):
+                return plan
             # Events may have been appended meanwhile, but a message changes only with the lineage.
-            with corpus.write(position.corpus_id, position.history_lineage) as write:
-                removal = Removal(message_ids=tuple(losing_text), removed_at=clock.now()) if losing_text else None
-                amended = position_of(rewrite(write, amendments, removal, "amend", str, progress))
+            with corpus.write(plan.position.corpus_id, plan.position.history_lineage) as write:
+                listed = tuple(plan.losing_text)
+                removal = Removal(message_ids=listed, removed_at=clock.now()) if listed else None
+                plan.previous_lineage = plan.position.history_lineage
+                plan.position = position_of(rewrite(write, edits, removal, "amend", str, progress))
         corpus.scrub()
-    return Amended(plan, amended, position.history_lineage)
+    return plan
 
 
-def _plan(read: Input, write: Write, amendments: Amendments, progress: Progress) -> tuple[list[str], Counter[str]]:
-    """Fills `amendments`, and gives the absent messages and the other channels."""
-    report, now = read.report, clock.now()
+def _plan(read: Input, write: Write, edits: _CorrectedRecords, progress: Progress) -> AmendPlan:
+    """Add the corrections to `edits`, and describe them."""
+    plan, report, now = AmendPlan(read.report, position_of(write)), read.report, clock.now()
     present, channels = set[int](), set[tuple[str, str | None]]()
     for match in Matcher(read, write, Lookups(write)).matches(progress):
         for stored in match.stored:
             present.add(stored.event.sequence)
             channels.add((stored.copies[0].source, stored.event.data.channel))
-            if stored.corrected:
-                amendments.add(stored.event, _stamped(stored.corrected, write, now))
+            if stored.corrected and edits.add(_stamped(stored.corrected, write, now)):
+                plan.message_ids.append(stored.event.data.message_id)
+                if loses_text(stored.event.data, stored.corrected.data):
+                    plan.losing_text.append(stored.event.data.message_id)
+    plan.message_ids.sort()
+    plan.losing_text.sort()
     if unknown := report.read - report.duplicate - report.exclusions.total() - len(report.rejections):
         report.exclusions[NOT_IMPORTED] = unknown
     report.collisions = 0
-    absent, other_channels = [], Counter[str]()
     for event in map(event_of, write.messages()):
         source, channel = (event.data.metadata or {}).get("source"), event.data.channel
         if event.sequence not in present and source in read.met:
             if (source, channel) in channels:
-                absent.append(event.data.message_id)
+                plan.absent.append(event.data.message_id)
             else:
-                other_channels[channel or ""] += 1
-    return absent, other_channels
+                plan.other_channels[channel or ""] += 1
+    return plan
 
 
 def _stamped(corrected: MessageCreated, write: Write, now: str) -> MessageCreated:

@@ -6,7 +6,7 @@ Zulip conversation. Anyone could find a short secret by trying values until the 
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache, cached_property
 from itertools import chain, product
 
@@ -77,7 +77,7 @@ class RevealingIds:
             if not record or not isinstance(record.event, MessageCreated):
                 continue
             old = record.event.data
-            if self._is_digest_of_its_text(record):
+            if self.is_digest_of_its_text(old):
                 prefix = old.message_id[:PREFIX_LENGTH]
                 rest = derived_id(f"fresh:{prefix}:{sequence}:{record.event.occurred_at}")[PREFIX_LENGTH:]
                 renames.rename_message(old.message_id, prefix + rest)
@@ -90,12 +90,8 @@ class RevealingIds:
                 renames.fresh[conversation_id] = conversation_begun_by(ids[0])
         return renames
 
-    def lasting_among(self, records: Iterable[Record]) -> list[str]:
-        """Return the ids that reveal no text, which cannot be told once a later mail with that Message-ID is gone."""
-        return [message_of(record).message_id for record in records if not self._is_digest_of_its_text(record)]
-
-    def _is_digest_of_its_text(self, record: Record) -> bool:
-        message = message_of(record)
+    def is_digest_of_its_text(self, message: Message) -> bool:
+        """This can no longer be told once a later mail with the same Message-ID is gone, so see `lasting_ids`."""
         prefix = message.message_id[:PREFIX_LENGTH]
         return source_of(message) == "mail" and message.message_id in self._revealing_with_prefix(prefix)
 

@@ -1,18 +1,15 @@
 """Works out what a takedown would do to a corpus. Making a plan changes nothing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
 from archiver.corpus import tokens
-from archiver.corpus.screening.blanking import Secrets
+from archiver.corpus.screening.blanking import PROVENANCE_TEXTS, Secrets
 from archiver.corpus.view import View, message_of
 from archiver.errors import InvalidInput, NotFound
-from archiver.format.documents import ImportProvenance
-from archiver.format.events import AMENDED_AT, Message, MessageCreated, Relationship, RelationshipAsserted, Retraction
+from archiver.format.events import AMENDED_AT, Message, MessageCreated, Relationship, Retraction
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record, record_of
 from archiver.runtime.progress import Progress
@@ -36,7 +33,6 @@ class AffectedMessage(NamedTuple):
     """A message as a plan shows it, with the secrets blanked."""
 
     message_id: str
-    sequence: int
     author: str
     title: str | None
 
@@ -92,13 +88,13 @@ class TakedownPlanner:
 
     def make_plan(self) -> TakedownPlan:
         plan, secrets, request = self._plan, self._secrets, self._request
-        removed = dict(sorted((self._named() | self._authored()).items()))
+        removed = dict(sorted((self._selected_by_id() | self._selected_by_author()).items()))
         for sequence, message in removed.items():
             self._remove(sequence, message)
         if removed:
             self._blank_quotations(removed)
             self._note_titles(removed)
-        if secrets or request.authors:
+        if request.texts or request.authors:
             self._blank_everywhere()
         self._replace_revealing_ids()
         plan.unknown_authors = [author for author in request.authors if author not in self._authors_seen]
@@ -113,7 +109,7 @@ class TakedownPlanner:
         plan.message_ids = tuple(sorted(plan.fresh_ids.get(message_id, message_id) for message_id in listed))
         return plan
 
-    def _named(self) -> dict[int, Message]:
+    def _selected_by_id(self) -> dict[int, Message]:
         view, found = self._view, {}
         for message_id in dict.fromkeys(self._request.message_ids):
             if sequence := view.sequence_of(message_id):
@@ -124,7 +120,7 @@ class TakedownPlanner:
                 raise NotFound(f"{view.name} has no message {message_id}. Nothing was changed; check the id.")
         return found
 
-    def _authored(self) -> dict[int, Message]:
+    def _selected_by_author(self) -> dict[int, Message]:
         """Find the requested authors' messages. A selectively imported copy also counts as its claimed author's."""
         authors, found = set(self._request.authors), {}
         for record in self._view.messages() if authors else ():
@@ -134,21 +130,18 @@ class TakedownPlanner:
                 found[record.event.sequence] = message_of(record)
         return found
 
-    def _record(self, sequence: int) -> Record:
-        record = self._view.record(sequence)
-        assert record
-        return record
+    def _message_at(self, sequence: int) -> Message:
+        return message_of(self._view.record(sequence))
 
-    def _affected(self, sequence: int, message: Message | None = None) -> AffectedMessage:
-        """Without a `message`, this describes the one that the corpus has at the sequence."""
-        message, blank = message or message_of(self._record(sequence)), self._secrets.blank
+    def _affected(self, message: Message) -> AffectedMessage:
+        blank = self._secrets.blank
         title = message.title and blank(message.title)[:_MAX_SHOWN_CHARACTERS]
-        return AffectedMessage(message.message_id, sequence, blank(message.author)[:_MAX_SHOWN_CHARACTERS], title)
+        return AffectedMessage(message.message_id, blank(message.author)[:_MAX_SHOWN_CHARACTERS], title)
 
     def _remove(self, sequence: int, message: Message) -> None:
         plan = self._plan
         plan.edits[sequence] = None
-        plan.removed.append(self._affected(sequence, message))
+        plan.removed.append(self._affected(message))
         self._listed.add(message.message_id)
         for record, retracted in self._view.relationships(message_id=message.message_id):
             plan.dropped_relationships += record.event.sequence not in plan.edits
@@ -158,18 +151,18 @@ class TakedownPlanner:
 
     def _blank_quotations(self, removed: dict[int, Message]) -> None:
         plan, found = self._plan, find_quotations(self._view, removed, self._progress)
-        plan.repeating = list(map(self._affected, sorted(found.repeats)))
-        plan.same_message_id = list(map(self._affected, sorted(found.namesakes)))
-        plan.lasting_ids = self._revealing_ids.lasting_among(map(self._record, sorted(found.namesakes)))
+        plan.repeating = [self._affected(self._message_at(sequence)) for sequence in sorted(found.repeats)]
+        for message in map(self._message_at, sorted(found.same_message_id)):
+            plan.same_message_id.append(self._affected(message))
+            plan.lasting_ids += [] if self._revealing_ids.is_digest_of_its_text(message) else [message.message_id]
         if not self._request.keep_quotes:
             plan.passages = found.passages
             lost = self._secrets.blank("\n".join(found.lost)).split("\n")
             plan.quoted_lines = list(dict.fromkeys(filter(None, map(str.strip, lost))))
-        for sequence, body in sorted(found.bodies.items()):
-            record = self._record(sequence)
-            plan.quoting.append(self._affected(sequence, message_of(record)))
+        for record in filter(None, map(self._view.record, sorted(found.bodies))):
+            plan.quoting.append(self._affected(message_of(record)))
             if not self._request.keep_quotes:
-                self._edit(record, replace(message_of(record), body=body))
+                self._edit(record, replace(message_of(record), body=found.bodies[record.event.sequence]))
 
     def _note_titles(self, removed: dict[int, Message]) -> None:
         for sequence, message in removed.items():
@@ -178,7 +171,7 @@ class TakedownPlanner:
                 for record in self._view.messages(conversation_id=message.conversation_id):
                     position, other = record.event.sequence, message_of(record)
                     if position not in removed and message.title in self._secrets.blank(other.title or ""):
-                        self._plan.same_title.append(self._affected(position, other))
+                        self._plan.same_title.append(self._affected(other))
 
     def _blank_everywhere(self) -> None:
         plan, secrets = self._plan, self._secrets
@@ -199,10 +192,11 @@ class TakedownPlanner:
                 if (link := secrets.from_link(link)) != event.data:
                     plan.blanked_relationships += 1
                     self._edit(record, link)
-            elif secrets:
+            elif self._request.texts:
                 message = secrets.from_message(event.data)
-                if message != event.data or (record.provenance and self._provenance(record) != record.provenance):
-                    plan.blanked.append(self._affected(event.sequence, message))
+                provenance = [getattr(record.provenance, name) for name in PROVENANCE_TEXTS if record.provenance]
+                if message != event.data or any(map(secrets.found_in, provenance)):
+                    plan.blanked.append(self._affected(message))
                     self._edit(record, message)
 
     def _replace_revealing_ids(self) -> None:
@@ -219,38 +213,25 @@ class TakedownPlanner:
                     self._listed.add(data.message_id)
         plan.fresh_ids = {old: new for old, new in renames.fresh.items() if old in present}
 
-    def _provenance(self, record: Record) -> ImportProvenance | None:
-        with _within_size_limit(record):
-            return self._secrets.from_provenance(record.provenance) if record.provenance else None
-
     def _edit(self, record: Record, data: Message | Relationship | Retraction) -> None:
         if isinstance(data, Message) and data.metadata:  # From now on it counts as taken down, not as corrected.
             metadata = {key: text for key, text in data.metadata.items() if key != AMENDED_AT}
             data = replace(data, metadata=metadata or None)
-        provenance = self._provenance(record)
-        if provenance and provenance.source_manifest_sha256:  # That digest covers the text as it was.
-            provenance = replace(provenance, source_manifest_sha256=None)
-        with _within_size_limit(record):
+        try:
+            provenance = record.provenance and self._secrets.from_provenance(record.provenance)
+            if provenance:  # The manifest's digest covers the text as it was.
+                provenance = replace(provenance, source_manifest_sha256=None)
             self._plan.edits[record.event.sequence] = record_of(replace(record.event, data=data), provenance)
+        except Malformed as error:
+            raise InvalidInput(
+                f"Sequence {record.event.sequence} would grow too large when blanked: {error}. "
+                "Remove its message by id."
+            ) from None
         if isinstance(data, Message):
             self._listed.add(data.message_id)
 
     def _sources_of_edited_relationships(self) -> set[str]:
         """Return the source messages of edited relationships. A destination purges only if a message is listed."""
-        sources = set()
-        for record in filter(None, self._plan.edits.values()):
-            assert not isinstance(record.event, MessageCreated)
-            standing = self._view.relationship(record.event.data.relationship_id)
-            assert standing and isinstance(standing.record.event, RelationshipAsserted)
-            sources.add(standing.record.event.data.source_message_id)
-        return sources
-
-
-@contextmanager
-def _within_size_limit(record: Record) -> Iterator[None]:
-    try:
-        yield
-    except Malformed as error:
-        raise InvalidInput(
-            f"Sequence {record.event.sequence} would grow too large when blanked: {error}. Remove its message by id."
-        ) from None
+        ids = (cast(Retraction, record.event.data).relationship_id for record in self._plan.edits.values() if record)
+        asserted = filter(None, map(self._view.relationship, ids))
+        return {cast(Relationship, stored.record.event.data).source_message_id for stored in asserted}

@@ -5,13 +5,12 @@ else: in the same thread, or where nearly the whole message is quoted. What is l
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from archiver.corpus.screening.words import MARKS, NEARLY_ALL, RUN, TELLING_LINE, BodyLine, OwnWords, lines_of
+from archiver.corpus.screening.words import MIN_LINE, NEARLY_ALL, QUOTE_MARKS, RUN, BodyLine, OwnWords, lines_of
 from archiver.corpus.view import PREFIX_LENGTH, View, message_of
-from archiver.format.events import Message, Relationship, RelationshipAsserted
+from archiver.format.events import MISSING_PARENT, Message, Relationship
 from archiver.runtime.progress import Progress
 from archiver.takedown.fresh_ids import source_of
 
@@ -56,7 +55,7 @@ class Quotations:
     """The original text of the lines that those bodies lose."""
     repeats: set[int] = field(default_factory=set)
     """The messages that keep some of the words. Only a person can tell whose they are."""
-    namesakes: set[int] = field(default_factory=set)
+    same_message_id: set[int] = field(default_factory=set)
     """The mails that stay, although they have the Message-ID of a removed one."""
     passages: list[Passage] = field(default_factory=list)
 
@@ -67,7 +66,7 @@ def find_quotations(view: View, removed: dict[int, Message], progress: Progress)
     elsewhere, common = _shared_lines(view, groups, progress)
     for number, (group, others) in enumerate(zip(groups, elsewhere, strict=True)):
         own = OwnWords(group.lines, common)
-        titles, namesakes = _titles(group), group.messages.keys() - group.lines.keys()
+        titles, same_message_id = _titles(group), group.messages.keys() - group.lines.keys()
         replies = {
             view.sequence_of(link.source_message_id) or 0
             for message in group.messages.values()
@@ -83,13 +82,13 @@ def find_quotations(view: View, removed: dict[int, Message], progress: Progress)
         for sequence in sorted(other for other in thread | others if other not in removed):
             message = message_of(view.record(sequence))
             # A mail with the same Message-ID is a copy, unless someone else sent it first, which suggests a forgery.
-            if sequence in namesakes and (sequence > own.sequence or _is_among(message.author, authors)):
+            if sequence in same_message_id and (sequence > own.sequence or _is_among(message.author, authors)):
                 if own.shares_in(lines_of(message.body)) or own.short_message_in(message.body):
                     found.repeats.add(sequence)
                 continue
             near = sequence in thread or _subject(message) in titles
             _examine(found, own, sequence, message.body, near, sequence in replies)
-        found.namesakes |= namesakes
+        found.same_message_id |= same_message_id
         found.passages.append(Passage(list(group.messages.values()), own))
         progress.step("looking for quotations, in conversations", number, len(groups))
     return found
@@ -109,7 +108,7 @@ def _grouped(view: View, removed: dict[int, Message]) -> list[_Group]:
             group = by_prefix[prefix] = by_conversation[mails[min(mails)].conversation_id]
             group.messages |= mails
         group.messages[sequence] = message
-        group.lines[sequence] = _as_written(view, sequence, message)
+        group.lines[sequence] = _lines_of_removed(view, sequence, message)
     return list(by_conversation.values())
 
 
@@ -134,7 +133,7 @@ def _examine(found: Quotations, own: OwnWords, sequence: int, stored: str, near:
         found.repeats.add(sequence)
     else:
         own.disown(said, sequence if near else 0)
-        own.note_rival(said)
+        own.note_other_message(said)
     quoted = own.shares_in(line for line in lines if line.quoted)
     if near or any(share.fraction >= NEARLY_ALL for share in quoted):
         # What an earlier message quotes is older still, unless that is a reply which was imported before its parent.
@@ -152,18 +151,16 @@ def _examine(found: Quotations, own: OwnWords, sequence: int, stored: str, near:
         found.repeats.add(sequence)
 
 
-def _links(view: View, message_id: str) -> Iterator[Relationship]:
-    for standing in view.relationships(message_id=message_id):
-        assert isinstance(standing.record.event, RelationshipAsserted)
-        yield standing.record.event.data
+def _links(view: View, message_id: str) -> list[Relationship]:
+    return [cast(Relationship, stored.record.event.data) for stored in view.relationships(message_id)]
 
 
-def _as_written(view: View, sequence: int, message: Message) -> list[BodyLine]:
+def _lines_of_removed(view: View, sequence: int, message: Message) -> list[BodyLine]:
     """Split a message into lines. If it replies to nothing, a leading `>` is a console prompt and no quotation."""
     lines, conversation = lines_of(message.body), view.conversation(message.conversation_id)
     answers = (  # Its parent may never have been archived, or have been taken down.
         any(link.source_message_id == message.message_id for link in _links(view, message.message_id))
-        or "missing_parent" in (message.metadata or {})
+        or MISSING_PARENT in (message.metadata or {})
         or (message.title or "").lower().startswith("re:")
         or any(line.text.rstrip().endswith("wrote:") for line in lines)
     )
@@ -176,37 +173,39 @@ def _shared_lines(view: View, groups: list[_Group], progress: Progress) -> tuple
     """Return the other messages that have a long line of each group, and the lines that are common boilerplate."""
     removed = {sequence for group in groups for sequence in group.lines}
     owners: dict[str, list[int]] = defaultdict(list)
-    homes: dict[str, str] = {}
+    conversation_of: dict[str, str] = {}
     for number, group in enumerate(groups):
         for sequence, lines in group.lines.items():
             for text in {line.bare for line in lines if not line.marked and len(line.words) > 1}:
-                homes[text] = group.messages[sequence].conversation_id
+                conversation_of[text] = group.messages[sequence].conversation_id
                 if owners[text][-1:] != [number]:
                     owners[text].append(number)
-    namesakes = {sequence for group in groups for sequence in group.messages} - removed
+    same_message_id = {sequence for group in groups for sequence in group.messages} - removed
     holders: dict[str, list[_Holder]] = defaultdict(list)
     conversations: dict[str, set[str]] = defaultdict(set)
     common: set[str] = set()
-    for number, record in enumerate(view.messages() if homes else ()):
+    for number, record in enumerate(view.messages() if conversation_of else ()):
         message, sequence = message_of(record), record.event.sequence
-        shared = homes.keys() & {line.strip(MARKS) for line in message.body.split("\n")}
-        if shared and sequence not in removed and sequence not in namesakes:
+        shared = conversation_of.keys() & {line.strip(QUOTE_MARKS) for line in message.body.split("\n")}
+        if shared and sequence not in removed and sequence not in same_message_id:
             unquoted = {line.bare for line in lines_of(message.body) if not line.quoted}
             for text in shared:
-                if len(text) >= TELLING_LINE:
+                if len(text) >= MIN_LINE:
                     holders[text].append(_Holder(sequence, _subject(message), text in unquoted))
-                if text in unquoted and message.conversation_id != homes[text]:
+                if text in unquoted and message.conversation_id != conversation_of[text]:
                     conversations[text].add(message.conversation_id)
                     if len(conversations[text]) >= _BOILERPLATE_CONVERSATIONS:
                         common.add(text)
-                        del homes[text]
+                        del conversation_of[text]
                         holders.pop(text, None)
         if not number % 1024:
             progress.step("looking for quotations, at sequence", sequence, view.at)
-    return _paired(groups, owners, holders), common
+    return _messages_to_compare(groups, owners, holders), common
 
 
-def _paired(groups: list[_Group], owners: dict[str, list[int]], holders: dict[str, list[_Holder]]) -> list[set[int]]:
+def _messages_to_compare(
+    groups: list[_Group], owners: dict[str, list[int]], holders: dict[str, list[_Holder]]
+) -> list[set[int]]:
     """Choose the messages to compare with each group. Comparing all that share a line would take quadratic time."""
     others: list[set[int]] = [set() for _ in groups]
     titles = list(map(_titles, groups))

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from archiver.errors import InvalidInput
 from archiver.format.documents import ImportProvenance
-from archiver.format.events import BLANKED, Message, Relationship, Retraction
+from archiver.format.events import BLANKED, REPLIES_TO, Message, Relationship, Retraction
 from archiver.format.marks import DELETED_BODY, MARKS, WITHHELD_BODY
 
 LOOSE_FROM = 8
 """A text with fewer characters is found only as given, because its other spellings would match too much."""
 MAX_TEXT = 16_384
+PROVENANCE_TEXTS = ("importer", "claimed_source_author", "verification_detail")
 
 # These patterns are possessive, so that no input makes them backtrack.
 _NEXT_LINE = r"\n[ \t>|]*+"
@@ -39,9 +40,6 @@ class Secrets:
         self.unseen = set(range(len(self._patterns)))
         """These are the indexes of the texts that `blank` has not found yet."""
         self._mark = next((mark for mark in MARKS if not any(one.search(mark) for one in self._patterns)), "")
-
-    def __bool__(self) -> bool:
-        return bool(self._patterns)
 
     def found_in(self, text: str | None) -> bool:
         return bool(text and any(_spans(pattern, text) for pattern in self._patterns))
@@ -87,15 +85,10 @@ class Secrets:
         return replace(blanked, metadata=metadata | {BLANKED: "true"}) if shows_no_mark else blanked
 
     def from_provenance(self, provenance: ImportProvenance) -> ImportProvenance:
-        return replace(
-            provenance,
-            importer=self.blank(provenance.importer),
-            claimed_source_author=self._optional(provenance.claimed_source_author),
-            verification_detail=self._optional(provenance.verification_detail),
-        )
+        return replace(provenance, **{name: self._optional(getattr(provenance, name)) for name in PROVENANCE_TEXTS})
 
     def from_link(self, link: Relationship | Retraction) -> Relationship | Retraction:
-        if isinstance(link, Relationship) and link.kind != "replies-to" and self.blank(link.kind) != link.kind:
+        if isinstance(link, Relationship) and link.kind != REPLIES_TO and self.blank(link.kind) != link.kind:
             link = replace(link, kind="removed")
         return replace(link, author=self._optional(link.author))
 

@@ -17,9 +17,9 @@ import msgspec
 
 from archiver.corpus.screening.key import Key
 from archiver.corpus.screening.words import (
+    MIN_LINE,
     NEARLY_ALL,
     RUN,
-    TELLING_LINE,
     Blanker,
     BodyLine,
     OwnWords,
@@ -28,7 +28,7 @@ from archiver.corpus.screening.words import (
     runs_of,
 )
 from archiver.corpus.view import PREFIX_LENGTH, View, message_of
-from archiver.format.events import Message
+from archiver.format.events import MISSING_ANCESTORS, MISSING_PARENT, Message
 
 _SHORTEST_OPENING, _OPENING = 16, 20
 """An opening is a line's first 16 to 20 bytes. However a quotation is wrapped, it keeps some of the openings."""
@@ -38,7 +38,7 @@ _SHORTEST_FRAGMENT = 3
 _LONG_QUOTATION = 8
 """This many runs make twelve words in a row."""
 _PASSAGES_PER_CLUE = 4
-"""A bot may repeat a line in thousands of passages. A few of them are enough to recognise it."""
+"""A clue is a digest under which a passage is indexed. A bot may repeat one in thousands, and a few are enough."""
 
 
 class _Passage(msgspec.Struct, array_like=True):
@@ -61,8 +61,8 @@ def remember_passage(connection: Connection, key: Key, messages: Iterable[Messag
     for message in messages:
         threads |= {key.number("conversation", message.conversation_id), _id_digest(key, message.message_id)}
         titles |= _title_digests(key, message)
-    telling = {
-        sequence: [line.bare for line in lines if len(line.bare) >= TELLING_LINE and line.words in own.claimed]
+    distinctive = {
+        sequence: [line.bare for line in lines if len(line.bare) >= MIN_LINE and line.words in own.claimed]
         for sequence, lines in own.said.items()
     }
     words = frozenset(digest(words) for words in own.claimed if len(words) <= RUN)
@@ -70,14 +70,14 @@ def remember_passage(connection: Connection, key: Key, messages: Iterable[Messag
         frozenset(threads | titles),
         words,
         frozenset(digest(words) for words in own.fragments if len(words) >= _SHORTEST_FRAGMENT or words in own.claimed),
-        [frozenset(map(digest, runs)) for sequence, runs in own.runs_by_message().items() if telling[sequence]],
+        [frozenset(map(digest, runs)) for sequence, runs in own.runs_by_message().items() if distinctive[sequence]],
     )
     if not passage.words and not passage.fragments:
         return
     # Sets are written in the order of their digests, which says nothing of the order of the words.
     encoded = msgspec.msgpack.encode(passage, order="deterministic")
     number = connection.execute("INSERT INTO removed_passages VALUES (NULL, ?)", (encoded,)).lastrowid
-    openings = _openings("\n".join(chain(*telling.values())))
+    openings = _openings("\n".join(chain(*distinctive.values())))
     insert = "INSERT OR IGNORE INTO passage_clues SELECT ?1, ?2"
     connection.executemany(insert, ((clue, number) for clue in sorted(threads)))
     connection.executemany(
@@ -87,7 +87,7 @@ def remember_passage(connection: Connection, key: Key, messages: Iterable[Messag
 
 
 @dataclass
-class _Said:
+class _ConversationWords:
     """The word runs and short lines that a conversation's authors wrote themselves, up to the sequence `at`."""
 
     words: set[Words] = field(default_factory=set)
@@ -109,22 +109,19 @@ class RemovedPassages:
     def __init__(self, view: View, key: Key) -> None:
         self._view = view
         self._key = key
-        self._any = bool(view.connection.execute("SELECT 1 FROM removed_passages").fetchone())
+        self.exist = bool(view.connection.execute("SELECT 1 FROM removed_passages").fetchone())
         self._passage = lru_cache(256)(self._load)
-        self._said = lru_cache(64)(lambda conversation_id: _Said())
+        self._own_words = lru_cache(64)(lambda conversation_id: _ConversationWords())
         self._digest = lru_cache(2**14)(lambda words: key.number("words", " ".join(words)))
-
-    def __bool__(self) -> bool:
-        return self._any
 
     def blanked_body(self, message: Message) -> str:
         key, body, metadata = self._key, message.body, message.metadata or {}
-        parent = {_id_digest(key, other) for other in metadata.get("missing_parent", "").split()}
-        ancestors = parent | {_id_digest(key, other) for other in metadata.get("missing_ancestors", "").split()}
+        parent = {_id_digest(key, other) for other in metadata.get(MISSING_PARENT, "").split()}
+        ancestors = parent | {_id_digest(key, other) for other in metadata.get(MISSING_ANCESTORS, "").split()}
         conversation = {key.number("conversation", message.conversation_id)}
         places = ancestors | conversation | _title_digests(key, message)
         thread = ancestors if parent else ancestors | conversation
-        numbers = self._led_to_by([*places, *_openings(body)])
+        numbers = self._passages_with([*places, *_openings(body)])
         if not numbers:  # Most messages end here, before their words are read.
             return body
         lines = _lines_with_inline_quotations(body)
@@ -132,7 +129,7 @@ class RemovedPassages:
         quoted_lines = [line for line in lines if line.quoted]
         runs = set(map(self._digest, runs_of(quoted_lines)))
         quoted = runs | set(map(self._digest, _short_lines(quoted_lines)))
-        for number in sorted(numbers | self._led_to_by(quoted) | copied if quoted else copied):
+        for number in sorted(numbers | self._passages_with(quoted) | copied if quoted else copied):
             passage = self._passage(number)
             reply = not passage.places.isdisjoint(parent)
             if not passage.places.isdisjoint(thread):
@@ -146,10 +143,10 @@ class RemovedPassages:
             fragments = _Digests(self._digest, passage.fragments)
             blanker = Blanker(
                 claimed=_Digests(self._digest, passage.words),
-                rival=self._said_in(message.conversation_id),
+                others=self._own_words_in(message.conversation_id),
                 phrases=frozenset(),
                 is_fragment=fragments.__contains__,
-                rival_wins_ties=not reply,
+                others_win_ties=not reply,
             )
             candidates = [line._replace(quoted=True) for line in lines] if number in copied else lines
             if (blanked := blanker.blanked_in(candidates, reply)).lost:
@@ -158,7 +155,7 @@ class RemovedPassages:
 
     def _copied_in(self, lines: list[BodyLine]) -> set[int]:
         """Find the passages with a message of at least twelve words that these lines repeat nearly whole."""
-        numbers = self._led_to_by(_openings("\n".join(line.text for line in lines)))
+        numbers = self._passages_with(_openings("\n".join(line.text for line in lines)))
         found = set(map(self._digest, runs_of(lines))) if numbers else set()
         return {
             number
@@ -167,7 +164,7 @@ class RemovedPassages:
             if len(found & runs) >= max(NEARLY_ALL * len(runs), _LONG_QUOTATION)
         }
 
-    def _led_to_by(self, clues: Iterable[int]) -> set[int]:
+    def _passages_with(self, clues: Iterable[int]) -> set[int]:
         query = "SELECT passage FROM json_each(?) CROSS JOIN passage_clues ON digest = value"
         return {
             number for (number,) in self._view.connection.execute(query, (msgspec.json.encode(list(clues)).decode(),))
@@ -181,12 +178,12 @@ class RemovedPassages:
         except (ValueError, msgspec.DecodeError):
             raise self._view.damaged("the digests of a takedown cannot be read") from None
 
-    def _said_in(self, conversation_id: str) -> set[Words]:
+    def _own_words_in(self, conversation_id: str) -> set[Words]:
         """Return the words that the conversation's other messages wrote, apart from copies of a removed mail."""
-        said = self._said(conversation_id)
+        said = self._own_words(conversation_id)
         for record in self._view.messages(after=said.at, conversation_id=conversation_id):
             message, said.at = message_of(record), record.event.sequence
-            if not self._led_to_by([_id_digest(self._key, message.message_id)]):
+            if not self._passages_with([_id_digest(self._key, message.message_id)]):
                 own = [line for line in lines_of(message.body) if not line.quoted]
                 said.words.update(runs_of(own), _short_lines(own))
         return said.words

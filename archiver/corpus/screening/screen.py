@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from archiver.corpus.screening.blanking import PROVENANCE_TEXTS
 from archiver.corpus.screening.key import Key
 from archiver.corpus.screening.passages import RemovedPassages
 from archiver.corpus.screening.texts import BlankedTexts
@@ -17,10 +18,10 @@ class Screen:
         self._passages = RemovedPassages(view, key)
 
     def message(self, message: Message) -> Message:
-        screened = replace(message, body=self._without_quotations(message)) if self._passages else message
+        screened = replace(message, body=self._without_quotations(message)) if self._passages.exist else message
         metadata = message.metadata or {}
         fields = (message.author, screened.body, message.title, message.channel, *metadata, *metadata.values())
-        if self._texts and (secrets := self._texts.found_in(_joined(*fields))):
+        if secrets := self._texts.found_in(*fields):
             screened = secrets.from_message(screened)
         if screened == message:
             return message
@@ -37,15 +38,9 @@ class Screen:
         return self._passages.blanked_body(message)
 
     def link(self, link: Relationship | Retraction) -> Relationship | Retraction:
-        kind = link.kind if isinstance(link, Relationship) else None
-        secrets = self._texts.found_in(_joined(link.author, kind)) if self._texts else None
+        secrets = self._texts.found_in(link.author, link.kind if isinstance(link, Relationship) else None)
         return secrets.from_link(link) if secrets else link
 
     def provenance(self, provenance: ImportProvenance) -> ImportProvenance:
-        fields = (provenance.importer, provenance.claimed_source_author, provenance.verification_detail)
-        secrets = self._texts.found_in(_joined(*fields))
+        secrets = self._texts.found_in(*(getattr(provenance, name) for name in PROVENANCE_TEXTS))
         return secrets.from_provenance(provenance) if secrets else provenance
-
-
-def _joined(*texts: str | None) -> str:
-    return "\n".join(filter(None, texts))

@@ -62,11 +62,9 @@ class BlankedTexts:
         self._loose = [row for row in rows if row.layout is not None]
         self._secrets = lru_cache(16)(partial(Secrets, whole_words=True))
 
-    def __bool__(self) -> bool:
-        return bool(self._exact or self._loose)
-
-    def found_in(self, text: str) -> Secrets | None:
-        """Return the blanked secrets that the text may contain, or None if it contains none of them."""
+    def found_in(self, *texts: str | None) -> Secrets | None:
+        """Return the blanked secrets that the texts may contain, or None if they contain none of them."""
+        text = "\n".join(filter(None, texts)) if self._exact or self._loose else ""
         found: set[str] = set()
         if self._exact:
             found.update(data.decode() for _, data in self._matches(self._exact, text.encode(errors="surrogatepass")))

@@ -14,16 +14,16 @@ from typing import NamedTuple
 
 from archiver.format.marks import MARK
 
-MARKS = " \t\r>|"
+QUOTE_MARKS = " \t\r>|"
 RUN = 5
 """A run is this many words in a row, which do not recur by chance within a conversation."""
-TELLING_LINE = 30
+MIN_LINE = 30
 """A line of this many characters is distinctive enough to look for in other conversations."""
 NEARLY_ALL = 0.9
 """A quotation outside its thread must have this fraction of a message."""
 _PASSAGE = 12
 """This many matching words in a row are shown to the operator, wherever they stand."""
-_TELLING_MESSAGE = 10
+_DISTINCTIVE_MESSAGE = 10
 """A message with fewer letters, such as "thanks", is too common to look for."""
 
 _WORD = re.compile(r"[^\W_]+")
@@ -45,7 +45,7 @@ class BodyLine(NamedTuple):
 
     @property
     def bare(self) -> str:
-        return self.text.strip(MARKS)
+        return self.text.strip(QUOTE_MARKS)
 
 
 def lines_of(body: str) -> list[BodyLine]:
@@ -106,26 +106,26 @@ class OwnWords:
         """These runs and lines include those under a quotation's heading, where some people write their answers."""
         self._certain: dict[Words, int] = {}
         """These runs stand above any such heading."""
-        self._rival: set[Words] = set()
-        """These are the short lines of later messages, and the runs of those that share some phrases with ours."""
+        self._others: set[Words] = set()
+        """These are the short lines of later messages, and the runs of those that share some of these phrases."""
         self._phrases: set[Words] = set()
         """These are all words and pairs of words, whether quoted or not."""
         self._short: set[Words] = set()
         self.said: dict[int, list[BodyLine]] = {}
         """These are each message's own lines above any quotation's heading."""
-        self._borrowed: list[BodyLine] = []
+        self._quoted_lines: list[BodyLine] = []
         for sequence, lines in messages.items():
             own = [line for line in lines if line.words and not line.marked and line.bare not in common]
             certain = [line for line in own if not line.quoted]
             self.said[sequence] = certain
             self._phrases.update(runs_of(lines, 1), runs_of(lines, 2))
-            self._borrowed += [line for line in lines if line.quoted]
+            self._quoted_lines += [line for line in lines if line.quoted]
             for words in chain(runs_of(own), (line.words for line in own)):
                 self.claimed.setdefault(words, sequence)
             for words in runs_of(certain):
                 self._certain.setdefault(words, sequence)
             whole = tuple(word for line in certain for word in line.words)
-            if len(whole) < RUN and len("".join(whole)) >= _TELLING_MESSAGE:
+            if len(whole) < RUN and len("".join(whole)) >= _DISTINCTIVE_MESSAGE:
                 self._short.add(whole)
         self._sizes = Counter(self._certain.values())
 
@@ -133,8 +133,8 @@ class OwnWords:
     def fragments(self) -> set[Words]:
         """Return every sequence of these words that is shorter than a run, unless the messages also quote it."""
         own, lengths = list(chain(*self.said.values())), range(1, RUN)
-        borrowed = {words for length in lengths for words in runs_of(self._borrowed, length)}
-        return {words for length in lengths for words in runs_of(own, length)} - borrowed
+        quoted = {words for length in lengths for words in runs_of(self._quoted_lines, length)}
+        return {words for length in lengths for words in runs_of(own, length)} - quoted
 
     def runs_by_message(self) -> dict[int, list[Words]]:
         """Return the runs that each message still claims as its own."""
@@ -150,11 +150,11 @@ class OwnWords:
             if self.claimed[words] > sequence:
                 del self.claimed[words]
 
-    def note_rival(self, lines: list[BodyLine]) -> None:
+    def note_other_message(self, lines: list[BodyLine]) -> None:
         """Record another message's own lines. A quotation that fits them better is not blanked."""
-        self._rival.update(line.words for line in lines if len(line.words) < RUN)
+        self._others.update(line.words for line in lines if len(line.words) < RUN)
         if not self.claimed.keys().isdisjoint(runs_of(lines)):
-            self._rival.update(runs_of(lines))
+            self._others.update(runs_of(lines))
 
     def shares_in(self, lines: Iterable[BodyLine]) -> list[Share]:
         """Return how much of each removed message these lines contain."""
@@ -171,7 +171,7 @@ class OwnWords:
         return b"\1" * _PASSAGE in _covered(lines_of(body), self.claimed)
 
     def blanker(self) -> "Blanker":
-        return Blanker(self.claimed, self._rival, self._phrases, lambda words: words in self.fragments)
+        return Blanker(self.claimed, self._others, self._phrases, lambda words: words in self.fragments)
 
 
 @dataclass
@@ -180,18 +180,18 @@ class Blanker:
 
     claimed: Container[Words]
     """These are the runs and lines of the removed messages."""
-    rival: Container[Words]
+    others: Container[Words]
     """These are the runs and short lines that other messages have as their own."""
     phrases: Container[Words]
     """These are the words and pairs of words of the removed messages."""
     is_fragment: Callable[[Words], bool]
     """Whether a stretch that is shorter than a run is in the removed messages."""
-    rival_wins_ties: bool = False
+    others_win_ties: bool = False
 
     def blanked_in(self, lines: list[BodyLine], reply: bool) -> Blanked:
         """Put one mark in the place of each stretch of quoted lines that mostly consist of the removed words."""
         quoted = [line for line in lines if line.quoted]
-        covered, contested = _covered(quoted, self.claimed), _covered(quoted if self.rival else [], self.rival)
+        covered, contested = _covered(quoted, self.claimed), _covered(quoted if self.others else [], self.others)
         kept: list[str] = []
         lost: list[str] = []
         position, after_mark, doubtful = 0, 0, False
@@ -200,8 +200,8 @@ class Blanker:
             span = slice(position, position + count)
             position += count
             text = line.text
-            if count and covered[span].count(1) >= max(count // 2 + 1, contested[span].count(1) + self.rival_wins_ties):
-                text = self._without_ours(line, covered[span])
+            if count and covered[span].count(1) >= max(count // 2 + 1, contested[span].count(1) + self.others_win_ties):
+                text = self._without_removed_words(line, covered[span])
             elif 0 < count < RUN and self._is_short_quotation(line, reply):
                 if _CODE.search(line.text):  # "> sessionInfo()" may be the reply's own, typed at a prompt.
                     doubtful = True
@@ -221,7 +221,7 @@ class Blanker:
                 after_mark = len(kept)
         return Blanked("\n".join(kept), lost, doubtful)
 
-    def _without_ours(self, line: BodyLine, covered: bytearray) -> str:
+    def _without_removed_words(self, line: BodyLine, covered: bytearray) -> str:
         """Blank only the removed words of a line, because people also answer on the very line that they quote."""
         matches, pieces, start = list(_WORD.finditer(line.text, len(line.prefix))), [], 0
         for ours, stretch in groupby(covered):
@@ -239,4 +239,4 @@ class Blanker:
         """A direct reply's first level of quotation is its parent's text. Elsewhere, "Cheers" may be anyone's."""
         if reply and line.marked and line.prefix.count(">") <= 1 and self.is_fragment(line.words):
             return True
-        return line.words in self.claimed and line.words not in self.rival
+        return line.words in self.claimed and line.words not in self.others

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 
+from archiver.corpus.view import PREFIX_LENGTH
 from archiver.format.documents import Removal
 from archiver.format.events import MessageCreated, RelationshipAsserted
 from archiver.format.marks import is_amended
@@ -19,8 +20,6 @@ from archiver.history.difference.phrases import lost_phrases
 from archiver.history.difference.report import SHOWN, Difference, Lines, ShownChange
 from archiver.reader.archive import Archive
 
-_SHARED_PREFIX = 18
-"""The fresh id of a mail begins with this many characters of its old one."""
 _FIELDS_SHOWN = 16
 _CONTENT_FIELDS = ("author", "title", "body", "kind", "source_message_id", "target_message_id")
 """These fields are shown of an event that only one lineage has."""
@@ -36,17 +35,17 @@ def newly_listed(old: Archive, new: Archive) -> set[str]:
 
 
 def compare(old: Archive, new: Archive) -> Difference:
-    ledger = _Ledger(old, new)
+    classifier = _Classifier(old, new)
     for change in changes_between(old, new):
-        ledger.enter(change)
-    difference = ledger.close()
+        classifier.add(change)
+    difference = classifier.finish()
     examples = difference.examples + difference.corrections
     if (listed := difference.listed) and (shown := {phrase for example in examples for phrase in example.phrases()}):
         difference.taken_down = shown.intersection(lost_phrases(changes_between(old, new), listed))
     return difference
 
 
-class _Ledger:
+class _Classifier:
     """Takes the changes in sequence order, so that a message is judged before its relationships."""
 
     def __init__(self, old: Archive, new: Archive) -> None:
@@ -55,7 +54,7 @@ class _Ledger:
         self._listed_earlier = ids_in(old.removals())
         self._listed_by_prefix: dict[str, list[str]] = {}
         for message_id in sorted(listed):
-            self._listed_by_prefix.setdefault(message_id[:_SHARED_PREFIX], []).append(message_id)
+            self._listed_by_prefix.setdefault(message_id[:PREFIX_LENGTH], []).append(message_id)
         self._difference = Difference(listed=set(listed))
         self._unmatched = set(listed)
         """These listed messages have not appeared in any change so far."""
@@ -69,14 +68,14 @@ class _Ledger:
         """A takedown that blanks only relationships lists their source messages, which themselves stay the same."""
         self._blanked_a_retraction = False
 
-    def enter(self, change: ChangedEvent) -> None:
+    def add(self, change: ChangedEvent) -> None:
         self._difference.counts[change.kind] += 1
         if message_id_of(change.old) or message_id_of(change.new):
-            self._message(change)
+            self._add_message(change)
         else:
-            self._link(change)
+            self._add_relationship(change)
 
-    def close(self) -> Difference:
+    def finish(self) -> Difference:
         difference = self._difference
         for example, old_conversation, new_conversation in self._moves:
             if self._fresh_ids.get(old_conversation) == new_conversation:
@@ -97,7 +96,7 @@ class _Ledger:
         difference.examples.sort(key=lambda example: example.sequence)
         return difference
 
-    def _message(self, change: ChangedEvent) -> None:
+    def _add_message(self, change: ChangedEvent) -> None:
         (old, new), accounted = change, self._difference.accounted
         old_id, new_id = message_id_of(old), message_id_of(new)
         if old_id and not new_id and (fresh_id := self._fresh_id_of_removed(old_id)):
@@ -151,7 +150,7 @@ class _Ledger:
 
     def _fresh_id_of_removed(self, old_id: str) -> str | None:
         """Find the fresh id, absent from both lineages, that is listed in place of an id that would reveal text."""
-        for message_id in self._listed_by_prefix.get(old_id[:_SHARED_PREFIX], ()) if old_id not in self._listed else ():
+        for message_id in self._listed_by_prefix.get(old_id[:PREFIX_LENGTH], ()) if old_id not in self._listed else ():
             if (
                 message_id in self._unmatched
                 and message_id not in self._old_versions
@@ -187,7 +186,7 @@ class _Ledger:
         changed = (message_id_of(change.new) for change in changes_between(self._old, self._new))
         return self._listed.intersection(changed)
 
-    def _link(self, change: ChangedEvent) -> None:
+    def _add_relationship(self, change: ChangedEvent) -> None:
         old, new = change
         before, after = fields_of(old), fields_of(new)
         ends = ("source_message_id", "target_message_id") if "kind" in before else ("relationship_id",)
@@ -225,7 +224,7 @@ class _Ledger:
             self._difference.examples.append(_shown(kind, change, hide_old, hide_new))
 
     def _count(self, kind: str) -> bool:
-        """Counts a change that is not accounted for, and tells whether there is room to show it."""
+        """Count a change that is not accounted for, and tell whether there is room to show it."""
         self._difference.unaccounted[kind] += 1
         return self._difference.unaccounted[kind] <= SHOWN
 

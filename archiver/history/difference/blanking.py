@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from archiver.format.events import BLANKED, MessageCreated, RelationshipAsserted
+from archiver.format.events import BLANKED, REPLIES_TO, MessageCreated, RelationshipAsserted
 from archiver.format.marks import DELETED_BODY, MARKS, WITHHELD_BODY, is_amended
 from archiver.format.segment import Record
 
@@ -52,7 +52,7 @@ def shows_edit(record: Record) -> bool:
         return is_amended(record) or _BLANKED in fields or event.data.body in _WITHDRAWN
     # A takedown of an author leaves their relationships without one. Imported replies never had one.
     kind = event.data.kind if isinstance(event, RelationshipAsserted) else None
-    return kind == "removed" or (event.data.author is None and kind != "replies-to")
+    return kind == "removed" or (event.data.author is None and kind != REPLIES_TO)
 
 
 def ids_mentioned(record: Record) -> set[str]:

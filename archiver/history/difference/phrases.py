@@ -14,7 +14,7 @@ WITHHELD = "[withheld]"
 
 _LENGTH = 5
 _WORD = re.compile(r"\w+")
-_TELLING_WORD = re.compile(r".{16,}|(?=.*\d).{4,}")
+_DISTINCTIVE_WORD = re.compile(r".{16,}|(?=.*\d).{4,}")
 """A long word, or one with a digit, may be a secret by itself."""
 
 
@@ -32,18 +32,18 @@ def lost_phrases(changes: Iterable[ChangedEvent], listed: Container[str | None])
         remaining = fields_of(change.new)
         for name, text in fields_of(change.old).items():
             if not change.new and name in ("title", "body"):
-                yield from _telling(_words(text))
+                yield from _distinctive(_words(text))
             elif change.new and name not in ID_FIELDS and text != remaining.get(name):
                 before, after = _words(text), _words(remaining.get(name, ""))
-                yield from set(_telling(before)) - set(_telling(after))
+                yield from set(_distinctive(before)) - set(_distinctive(after))
                 if len(blanked := set(before) - set(after)) <= 3:
                     yield from zip(blanked)
 
 
-def _telling(words: list[str]) -> Iterator[Phrase]:
+def _distinctive(words: list[str]) -> Iterator[Phrase]:
     if len(words) > 1 or len("".join(words)) >= 8:
         yield from _runs(words, min(len(words), _LENGTH))
-    yield from zip(filter(_TELLING_WORD.fullmatch, words))
+    yield from zip(filter(_DISTINCTIVE_WORD.fullmatch, words))
 
 
 class Excerpt(NamedTuple):

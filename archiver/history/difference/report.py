@@ -1,9 +1,10 @@
 """The result of comparing two lineages, for a person and for a program."""
 
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from archiver.history.difference.changes import describe
@@ -44,7 +45,7 @@ class Lines:
 
     @classmethod
     def only_in(cls, text: str, other: str) -> "Lines":
-        first_difference = sum(1 for _ in takewhile(bool, map(str.__eq__, text, other)))
+        first_difference = common_prefix_length(text, other)
         lines, shared = text.split("\n") if text else [], set(other.split("\n"))
         spans, start, is_reordered = [], 0, shared.issuperset(lines) and len(lines) >= other.count("\n") + 1
         for line in lines:
@@ -156,6 +157,10 @@ class Difference:
         if total > len(self.examples):
             lines.append(f"    Not shown: {_counted(total - len(self.examples), 'more change')}.")
         return "\n".join(lines)
+
+
+def common_prefix_length(one: Sequence[str], other: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _counted(count: int, noun: str) -> str:
