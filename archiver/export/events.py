@@ -3,7 +3,6 @@
 import gzip
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +53,9 @@ class ExportRange:
         self._progress = progress
 
     def __iter__(self) -> Iterator[Record]:
-        for record in takewhile(
-            lambda record: record.event.sequence <= self.at, self._source.records(self.header.after)
-        ):
+        for record in self._source.records(self.header.after):
+            if record.event.sequence > self.at:
+                return
             self.record_count += 1
             if self.record_count % 1024 == 0:
                 self._progress.step("exporting events", self.record_count)

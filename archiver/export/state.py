@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import json, to_builtins
 
-from archiver.errors import Unavailable
+from archiver.corpus.database import translated
 from archiver.export.events import ExportRange
 from archiver.format.canonical import encode
 from archiver.format.events import MessageCreated
@@ -23,23 +23,16 @@ _COUNT_MESSAGE = "UPDATE counts SET message_count = message_count + 1, last_sequ
 def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
     """Write the files, and return the document that describes them."""
     # An unnamed database spills to a temporary file, so memory does not grow with the corpus.
-    with whole_folder(directory) as folder, closing(sqlite3.connect("")) as scratch:
-        try:
-            scratch.executescript("".join(f"CREATE TABLE {table};" for table in _TABLES))
-            files = {"messages.jsonl": _write_lines(folder / "messages.jsonl", _messages(selection, scratch))}
-            standing = (line for (line,) in scratch.execute("SELECT item FROM relationships ORDER BY sequence"))
-            for name, lines in (("conversations.jsonl", _conversations(scratch)), ("relationships.jsonl", standing)):
-                files[name] = _write_lines(folder / name, lines)
-        except sqlite3.OperationalError as error:
-            raise Unavailable(f"Cannot use a temporary file: {error}. TMPDIR says where it goes.") from error
+    errors = translated("The export's temporary file (TMPDIR moves it)")
+    with errors, whole_folder(directory) as folder, closing(sqlite3.connect("")) as scratch:
+        scratch.executescript("".join(f"CREATE TABLE {table};" for table in _TABLES))
+        files = {"messages.jsonl": _write_lines(folder / "messages.jsonl", _messages(selection, scratch))}
+        standing = (line for (line,) in scratch.execute("SELECT item FROM relationships ORDER BY sequence"))
+        for name, lines in (("conversations.jsonl", _conversations(scratch)), ("relationships.jsonl", standing)):
+            files[name] = _write_lines(folder / name, lines)
         identity = to_builtins(selection.identity)
-        descriptor = {
-            "state_version": 1,
-            **identity,
-            "at": selection.at,
-            "files": files,
-            "checkpoint": {**identity, "sequence": selection.at},
-        }
+        checkpoint = {**identity, "sequence": selection.at}
+        descriptor = {"state_version": 1, **identity, "at": selection.at, "files": files, "checkpoint": checkpoint}
         (folder / "state.json").write_bytes(encode(descriptor))
     return descriptor
 

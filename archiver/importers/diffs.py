@@ -22,7 +22,7 @@ _BINARY = re.compile(
     rf"GIT binary patch{_END}(?:(?:literal|delta) \d++{_END}(?:[A-Za-z][!-~]{{5,65}}+{_END})++\r?\n?)++"
 )
 
-_UNIFIED = re.compile(rf"@@ -{_NUMBER} \+{_NUMBER} @@{_REST}")
+HUNK_HEADER = re.compile(rf"@@ -{_NUMBER} \+{_NUMBER} @@{_REST}")
 _COMBINED = re.compile(rf"@@@ -[-+\d, ]++@@@{_REST}(?:(?!-- \r?\n)[-+ ]{{2}}{_REST})++")
 _LINE = re.compile(r"[^\n]*+\n|[^\n]++")
 _SIGNATURE = ("-- \n", "-- \r\n", "--\n", "--\r\n")
@@ -92,7 +92,7 @@ def _end_of_file(text: str, start: int) -> int:
 
 
 def _end_of_unified_hunk(text: str, start: int, names_a_file: bool) -> int | None:
-    header = _UNIFIED.match(text, start)
+    header = HUNK_HEADER.match(text, start)
     if not header:
         return None
     old, new = int(header[2] or 1), int(header[4] or 1)

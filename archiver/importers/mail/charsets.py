@@ -1,4 +1,4 @@
-"""Bytes of a mail to text, by the declared charset where that works."""
+"""Decodes the bytes of a mail by their declared charset where that works, and otherwise by a detected one."""
 
 import codecs
 import re
@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import webencodings
 
-# Mailers name the older set and send the larger one.
+# Mail programs often name one of these older charsets, but send a larger one that contains it.
 _SUPERSETS = {
     "iso8859-1": ("cp1252",), "iso8859-9": ("cp1254",), "iso8859-11": ("cp874",), "tis-620": ("cp874",),
     "gb2312": ("gb18030",), "gbk": ("gb18030",), "euc_kr": ("cp949",), "shift_jis": ("cp932",),
@@ -16,10 +16,9 @@ _SUPERSETS = {
 }  # fmt: skip
 # These labels, from IANA's registry and from Windows, follow no rule. They are spelled with letters and digits only.
 _OTHER_LABELS = {
-    "windows31j": "cp932", "iso10646ucs2": "utf-16-be", "unicode": "utf-16", "iso10646ucs4": "utf-32-be",
-    "ucs4": "utf-32-be", "unicode11": "utf-16-be", "unicode11utf7": "utf-7", "latin9": "iso8859-15",
-    "extendedunixcodepackedformatforjapanese": "euc_jp", "eucpkdfmtjapanese": "euc_jp", "big5hkscs": "big5hkscs",
-    "tis620": "tis-620", "koi8u": "koi8-u", "kz1048": "kz1048", "ptcp154": "ptcp154", "hproman8": "hp-roman8",
+    "windows31j": "cp932", "iso10646ucs2": "utf-16-be", "iso10646ucs4": "utf-32-be", "ucs4": "utf-32-be",
+    "unicode": "utf-16", "unicode11": "utf-16-be", "unicode11utf7": "utf-7", "koi8u": "koi8-u", "hproman8": "hp-roman8",
+    "extendedunixcodepackedformatforjapanese": "euc_jp", "eucpkdfmtjapanese": "euc_jp", "latin9": "iso8859-15",
     "iso2022jp2": "iso2022_jp_2", "cp50220": "iso2022_jp", "cp50221": "iso2022_jp", "cp51932": "euc_jp",
     "cp20866": "koi8-r", "cp21866": "koi8-u", "cp54936": "gb18030", "cp20127": "ascii", "cp10000": "mac-roman",
     "macce": "mac-latin2", "maccentraleurroman": "mac-latin2", "pcmultilingual850euro": "cp858",

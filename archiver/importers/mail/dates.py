@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.message import Message
 from email.utils import parsedate_tz
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from archiver.importers.mail import headers
 
@@ -32,15 +32,16 @@ _ZONE = re.compile(
     r"(?:GMT|UTC)?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>[0-5]\d)?(?!\d)|"
     rf"\b(?P<name>{'|'.join(sorted(_ZONES, reverse=True))}|GMT|UTC?|Z|[ECMPA][SD]T)\b"
 )
-_NUMBERS = {month.title(): number for number, month in enumerate(_MONTHS, 1)}
+_ENGLISH = f"(?i:{'|'.join(_MONTHS)})"
+# The first form is RFC 5322's, and the second is that of an mbox separator. `parsedate_tz` reads both as they stand.
 _USUAL = re.compile(
-    rf"(?:\w{{3}}, +)?(\d\d?) ({'|'.join(_NUMBERS)}) (\d{{4}}) (\d\d):(\d\d):(\d\d) ([-+])([01]\d)([0-5]\d)(?: |$)"
+    rf"(?:\w{{3}}, +)?\d\d? {_ENGLISH} \d{{4}} \d\d:\d\d:\d\d (?P<zone>[-+][01]\d[0-5]\d)(?: |$)"
+    rf"|\w{{3}} {_ENGLISH} +\d\d? \d\d:\d\d:\d\d \d{{4}}$"
 )
 _EARLIEST = calendar.timegm((1971, 1, 1, 0, 0, 0))
 _DAY = 86400
 _ZONE_STEP = 900
 _SEPARATOR_DATE = re.compile(r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +\w+ +\w+ .*")
-_USUAL_IN_SEPARATOR = re.compile(r"\w{3} (\w{3}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})\s*")
 # Git and other programs write one of these fixed dates into a separator, in place of a true one.
 _PLACEHOLDER = re.compile(rb" (?:Sep 17|Jan +0?1) 00:00:00 ")
 _WITNESSES = ("a Received header", "the mbox separator", "the Maildir file's name")
@@ -90,27 +91,18 @@ def _first_time(relays: Iterable[str]) -> int:
 
 
 def _separator_time(separator: bytes) -> int:
-    text = found[0] if (found := _SEPARATOR_DATE.search(separator.decode("latin-1"))) else ""
-    if usual := _USUAL_IN_SEPARATOR.fullmatch(text):  # Every mail has a separator, and most have this form.
-        month, day, clock, year = usual.groups()
-        text = f"{day} {month} {year} {clock} +0000"
-    return (_read(text)[0] or 0) if text else 0
+    found = _SEPARATOR_DATE.search(separator.decode("latin-1"))
+    return (_read(found[0])[0] or 0) if found else 0
 
 
 def _read(text: str) -> tuple[int | None, dict[str, str]]:
-    repairs: dict[str, str] = {}
+    """Gives the time that a date means, if any, and a line for the report on each part that had to be repaired."""
     text = text.strip()[:200]
-    fields: tuple[Any, ...] | None = None
-    if usual := _USUAL.match(text):
-        day, name, year, hour, minute, second, sign, hours, minutes = usual.groups()
-        offset = int(sign + hours) * 3600 + int(sign + minutes) * 60
-        fields = (int(year), _NUMBERS[name], int(day), int(hour), int(minute), int(second), offset)
-    else:
-        tidy, has_zone = _tidied(text)
-        if not has_zone:
-            repairs["zone"] = "date: no zone, UTC assumed"
-        with suppress(ValueError, IndexError):
-            fields = parsedate_tz(tidy)
+    tidy, has_zone = (usual[0], bool(usual["zone"])) if (usual := _USUAL.match(text)) else _tidied(text)
+    repairs = {} if has_zone else {"zone": "date: no zone, UTC assumed"}
+    fields = None
+    with suppress(ValueError, IndexError):
+        fields = parsedate_tz(tidy)
     if not fields:
         return None, repairs
     year, month, day, hour, minute, second = fields[:6]

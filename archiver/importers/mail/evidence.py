@@ -22,8 +22,5 @@ class Evidence(msgspec.Struct, array_like=True, gc=False):
     """The values of `THREAD_INDEX` that its ancestors have, the parent's first."""
 
 
-_decode = msgspec.msgpack.Decoder(Evidence).decode
-
-
 def evidence_of(draft: Draft) -> Evidence:
-    return _decode(draft.evidence)
+    return msgspec.msgpack.decode(draft.evidence, type=Evidence)

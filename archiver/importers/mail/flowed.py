@@ -1,8 +1,7 @@
 """Joins the lines of `format=flowed` text (RFC 3676), without harm to the diffs in it."""
 
-import re
+from archiver.importers.diffs import HUNK_HEADER
 
-_HUNK_HEADER = re.compile(r"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
 _STARTS_A_DIFF = ("diff -", "--- ", "+++ ", "@@ -")
 _SHORTEST_WRAPPED_LINE = 50
 
@@ -15,8 +14,8 @@ def unflowed(text: str, delete_space: bool) -> str:
     index = searched = 0
     while index < len(lines):
         line = lines[index]
-        if index >= searched and (header := _HUNK_HEADER.match(line)):
-            hunk, searched = _hunk(lines, index, int(header[1] or 1), int(header[2] or 1), delete_space)
+        if index >= searched and (header := HUNK_HEADER.match(line)):
+            hunk, searched = _hunk(lines, index, int(header[2] or 1), int(header[4] or 1), delete_space)
             if hunk:
                 pieces += "\n", "\n".join(hunk)
                 index, open_depth = searched, None

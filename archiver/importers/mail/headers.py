@@ -1,4 +1,4 @@
-"""The few things taken from a mail's headers: their decoded text, its Message-ID, what it answers and who wrote it."""
+"""Reads a mail's headers: their decoded text, its Message-ID, what it answers and who wrote it."""
 
 import re
 from email.errors import HeaderParseError
@@ -33,7 +33,7 @@ _ADDRESS_IN_NAME = re.compile(r"""(?<![^\s<>()",])[^\s<>()",@]++@[^\s<>()",]++""
 
 
 def raw_field(mail: Message, name: str, guesses: list[str]) -> str:
-    """Unfolded, with bytes outside ASCII read in the body's charset or a detected one."""
+    """Gives a header on one line. Its bytes outside ASCII are read in the body's charset, or in a detected one."""
     value = mail.get(name, "")
     if not value.isascii():
         value = decode(value.encode("utf-8", "surrogateescape"), mail.get_content_charset(), guesses)
@@ -41,7 +41,7 @@ def raw_field(mail: Message, name: str, guesses: list[str]) -> str:
 
 
 def decode_words(value: str, guesses: list[str]) -> str:
-    """RFC 2047. A word that is broken stays as it is."""
+    """Decodes the encoded words of RFC 2047. A word that is broken stays as it is."""
 
     def decode_run(run: re.Match[str]) -> str:
         try:
@@ -61,14 +61,14 @@ def field(mail: Message, name: str, guesses: list[str]) -> str:
 
 
 def own_id(mail: Message, decoded: bool = True) -> str:
-    """The Message-ID without its brackets; empty where there is none. `decoded` undoes RFC 2047."""
+    """Gives the Message-ID without its brackets, or an empty string. `decoded` undoes RFC 2047."""
     value = _id_field(mail, "message-id") if decoded else _utf8(mail.get("message-id", ""))
     found = BRACKETED_ID.search(value)
     return "".join((found[1] if found else value.partition("(")[0].replace("<", "").replace(">", "")).split())
 
 
 def ancestor_ids(mail: Message, own: str) -> list[str]:
-    """The Message-IDs of the thread above it, ending in the parent's."""
+    """Gives the Message-IDs of the thread above the mail, with the parent's last."""
     references = _ids(_id_field(mail, "references"))
     answered = _id_field(mail, "in-reply-to").strip()
     replied = _ids(answered)

@@ -7,8 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from archiver.format.canonical import encode
-from archiver.format.events import BLANKED, FURTHER_CHANNELS, MessageCreated
-from archiver.format.marks import WITHHELD_BODY
+from archiver.format.events import FURTHER_CHANNELS, MessageCreated
 from archiver.importers.drafts import Draft, channels_of, microseconds_of, time_of
 from archiver.importers.mail.comparable import is_scrubbed
 from archiver.importers.mail.evidence import evidence_of
@@ -21,31 +20,26 @@ _NEIGHBOURS = 8
 
 
 class _Mails:
-    """The different mails under one Message-ID."""
+    """Holds the different mails under one Message-ID, and finds those that a version may be a copy of."""
 
     def __init__(self) -> None:
-        self.messages: list[Copies] = []
-        self._by_fingerprint: dict[Hashable, Copies] = {}
-        self._versions: list[Version] = []
+        self.by_fingerprint: dict[Hashable, Copies] = {}
+        self.entries: list[tuple[Version, Copies]] = []
         self._by_time: list[tuple[int, str, int]] = []
 
     def add(self, version: Version, copies: Copies) -> None:
-        self._by_fingerprint.setdefault(version.fingerprint, copies)
-        insort(self._by_time, (version.seconds, version.fingerprint[0], len(self.messages)))
-        self._versions.append(version)
-        self.messages.append(copies)
+        self.by_fingerprint.setdefault(version.fingerprint, copies)
+        insort(self._by_time, (version.seconds, version.fingerprint.subject, len(self.entries)))
+        self.entries.append((version, copies))
 
-    def equal_to(self, version: Version) -> Copies | None:
-        return self._by_fingerprint.get(version.fingerprint)
-
-    def near(self, version: Version) -> Iterator[tuple[Version, Copies]]:
-        middle = bisect(self._by_time, (version.seconds, version.fingerprint[0], len(self.messages)))
+    def near(self, version: Version) -> list[tuple[Version, Copies]]:
+        middle = bisect(self._by_time, (version.seconds, version.fingerprint.subject, len(self.entries)))
         numbers = sorted(number for *_, number in self._by_time[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS])
-        return ((self._versions[number], self.messages[number]) for number in numbers)
+        return [self.entries[number] for number in numbers]
 
 
 def distinct(drafts: list[Draft]) -> list[Copies]:
-    """The mail that arrived first comes first. A mail that must not be public is a copy of no other."""
+    """Groups the drafts into mails, in order of arrival. A mail that must not be public is a copy of no other."""
     withdrawn, public = [[draft] for draft in drafts if draft.withdrawn], [d for d in drafts if not d.withdrawn]
     if len({(draft.title, draft.body, draft.author) for draft in public}) <= 1:
         messages = [public] if public else []
@@ -54,12 +48,12 @@ def distinct(drafts: list[Draft]) -> list[Copies]:
         for draft in _in_order_of_arrival(public):
             version = Version.of_draft(draft)
             alike = (copies for other, copies in mails.near(version) if is_same(other, version))
-            copies = mails.equal_to(version) or next(alike, None)
+            copies = mails.by_fingerprint.get(version.fingerprint) or next(alike, None)
             if copies and (version.evidence.has_id or copies[0].author == draft.author):
                 copies.append(draft)
             else:
                 mails.add(version, [draft])
-        messages = mails.messages
+        messages = [copies for _, copies in mails.entries]
     for copies in messages:
         if len(copies) > 1:
             copies.sort(key=_preference)
@@ -92,33 +86,33 @@ def _further_channels(own: str | None, channels: Iterable[str | None]) -> dict[s
 
 
 def pair(stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copies | None]:
-    """Equal mails are paired first, and public mails before those that must not be."""
-    if len(stored) == 1 and messages and not messages[0][0].withdrawn and _has_text_of(messages[0], stored[0]):
-        return [messages[0]]
-    paired: list[Copies | None] = [None] * len(stored)
+    """Finds the mail that each stored message was made from: a public one if possible, or else a withdrawn one."""
+    public = [copies for copies in messages if not copies[0].withdrawn]
+    if len(stored) == 1 and public and _has_text_of(public[0], stored[0]):
+        return [public[0]]
+    withdrawn = [copies for copies in messages if copies[0].withdrawn]
+    # If the corpus has the mail from a list, a private copy from elsewhere is only the sender's own.
+    return [
+        found or (private if private and private[0].channel == event.data.channel else None)
+        for event, found, private in zip(stored, _origins(stored, public), _origins(stored, withdrawn), strict=True)
+    ]
+
+
+def _origins(stored: Sequence[MessageCreated], messages: list[Copies]) -> Iterator[Copies | None]:
+    """Gives each stored message an equal mail, or else a similar one, preferring a mail that no other has taken."""
+    mails = _Mails()
+    for copies in messages:
+        for draft in copies:
+            mails.add(Version.of_draft(draft), copies)
     versions = list(map(Version.of_event, stored))
-    for withdrawn in (False, True):
-        mails = _Mails()
-        for copies in messages:
-            for draft in copies if bool(copies[0].withdrawn) == withdrawn else ():
-                mails.add(Version.of_draft(draft), copies)
-        equals = [mails.equal_to(version) for version in versions]
-        used = set(map(id, equals))
-        for number, version in enumerate(versions):
-            if paired[number]:
-                continue
-            near = sorted(mails.near(version), key=lambda other: id(other[1]) in used)
-            # Of a message that was withheld or blanked, too little may be left to compare.
-            is_cut = version.body == WITHHELD_BODY or BLANKED in (stored[number].data.metadata or {})
-            alike = (
-                copies for one, copies in near if is_same(version, one) or (is_cut and version.seconds in one.times)
-            )
-            found = equals[number] or next(alike, None)
-            # If the corpus has the mail from a list, a private copy of it is only the sender's own.
-            if found and (not withdrawn or found[0].channel == stored[number].data.channel):
-                paired[number] = found
-            used.add(id(paired[number]))
-    return paired
+    equals = [mails.by_fingerprint.get(version.fingerprint) if messages else None for version in versions]
+    taken = set(map(id, equals))
+    for version, found in zip(versions, equals, strict=True):
+        if messages and not found:
+            near = sorted(mails.near(version), key=lambda entry: id(entry[1]) in taken)
+            found = next((copies for other, copies in near if is_same(version, other)), None)
+            taken.add(id(found))
+        yield found
 
 
 def _has_text_of(copies: Copies, stored: MessageCreated) -> bool:
@@ -135,7 +129,7 @@ def corrected(stored: MessageCreated, copies: Copies) -> MessageCreated:
     channel = best.channel if message.channel == UNNAMED_CHANNEL else message.channel
     if further := _further_channels(channel, [*channels_of(message), *(draft.channel for draft in copies)]):
         message = replace(message, metadata=(message.metadata or {}) | further)
-    # Copies may differ in their time, so only one that was wrong gives way.
+    # Copies may differ in their time, so the stored time changes only if it was missing or a Date that was wrong.
     was_wrong = microseconds_of(stored) // 10**6 in (0, evidence_of(best).stated)
     occurred_at = time_of(best.microseconds) if was_wrong else stored.occurred_at
     return replace(stored, data=replace(message, channel=channel), occurred_at=occurred_at)

@@ -15,8 +15,6 @@ WAIT_SECONDS = 30.0
 STALE_SECONDS = 600
 """Mail servers take a lock file that is some minutes old for the remains of a crash."""
 
-_PAUSE = 0.1
-
 
 @contextmanager
 def locked(file: File) -> Iterator[None]:
@@ -32,7 +30,7 @@ def locked(file: File) -> Iterator[None]:
                     f"A mail server or reader has locked {file.label}, and did not finish within {WAIT_SECONDS:g} s. "
                     "Nothing was changed. Run again."
                 )
-            time.sleep(_PAUSE)
+            time.sleep(0.1)
         yield
 
 

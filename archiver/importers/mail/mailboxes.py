@@ -87,11 +87,10 @@ def _is_personal(file: File, given: str) -> bool:
         names.append(file.path.parent.parent.name)
     if any(map(_PERSONAL.fullmatch, _mailbox_names(names))):
         return True
-    if in_maildir and not file.tree_label:
-        # The top of a Maildir is the Inbox, though nothing names it so.
-        folder = file.path.parent.parent
-        return _has_sent_folder(folder.parent if folder.name.startswith(".") else folder)
-    return False
+    # The top of a Maildir is the Inbox, though nothing names it so.
+    folder = file.path.parent.parent
+    maildir = folder.parent if folder.name.startswith(".") else folder
+    return in_maildir and not file.tree_label and _has_sent_folder(maildir)
 
 
 @lru_cache(16)

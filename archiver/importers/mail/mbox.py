@@ -25,7 +25,7 @@ _SEPARATOR = re.compile(
     % (_DATED, _TWO_FIELDS, _HEADERS)
 )
 _FIRST_LINE = re.compile(rb"\s*+From [^\n]{0,600}\n(?=%b|>From )" % _FIELD)
-# `git format-patch` starts each patch so. Within a list's mbox, it is a patch that someone pasted.
+# `git format-patch` writes this date into each separator. Within a list's mbox, it is a patch that someone pasted.
 _PATCH_DATE = b" Mon Sep 17 00:00:00 2001"
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\n(?i:content-length):[ \t]*(\d{1,10})[ \t\r]*\n")

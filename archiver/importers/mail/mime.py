@@ -60,7 +60,7 @@ class _Part(Message):
         super().attach(payload)
 
 
-_POLICY = _Raw()
+_POLICY = _Raw(max_line_length=0)
 _PARSER = Parser(_Part, policy=_POLICY)
 _HEADER_PARSER = HeaderParser(_Part, policy=_POLICY)
 

@@ -3,6 +3,7 @@
 import re
 from email.message import Message
 
+from archiver.corpus.screening.words import lines_of
 from archiver.importers.privacy import redact
 
 # Whoever replies to such an address confirms a request, so the address carries the code.
@@ -14,7 +15,6 @@ _SERVER_ADDRESS = re.compile(
     r"(?:@|\(a\)| \S{1,12} |[^ -~])",
     re.IGNORECASE,
 )
-_QUOTED_LINE = re.compile(r"^[ \t]*+>.*", re.MULTILINE)
 _CREDENTIALS = ("list password", "confirmation code", "personal link")
 _LONGEST_NOTICE = 10_000
 
@@ -29,7 +29,8 @@ def is_private_notice(mail: Message, text: str) -> str | None:
         return "a list server's confirmation request"
     # Archives drop the mark. A digest also comes from the server's address, but it holds the headers of posts.
     if "list-post" not in mail and _SERVER_ADDRESS.search(sender) and "\nSubject: " not in text:
-        own_text = f"{mail.get('subject', '')}\n{_QUOTED_LINE.sub('', text[:_LONGEST_NOTICE])}"
+        own_lines = (line.text for line in lines_of(text[:_LONGEST_NOTICE]) if not line.marked)
+        own_text = "\n".join([mail.get("subject", ""), *own_lines])
         if any(finding.kind in _CREDENTIALS for finding in redact(own_text, keep_addresses=True).findings):
             return "a list server's notice with a password or a confirmation code"
     return None

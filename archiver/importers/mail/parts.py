@@ -1,12 +1,11 @@
-"""A mail's MIME tree as one body: its text, its patches, and a note for each thing left out."""
+"""Turns a mail's MIME tree into one body, which has its text, its patches, and a note for each thing left out."""
 
 import binascii
 import re
 from contextlib import suppress
 from dataclasses import replace
-from email.generator import BytesGenerator
 from email.message import Message
-from io import BytesIO
+from itertools import count
 from typing import Literal
 
 from archiver.format.events import ContentType
@@ -15,18 +14,12 @@ from archiver.importers.drafts import Choices, Rejected, attachment_note
 from archiver.importers.mail import embedded, headers, invitations, mime, tnef
 from archiver.importers.mail.charsets import decode
 from archiver.importers.mail.flowed import unflowed
-from archiver.importers.mail.pieces import (
-    Allowance,
-    Attachment,
-    Piece,
-    as_markdown,
-    best_version,
-    joined,
-    without_repeats,
-)
+from archiver.importers.mail.pieces import Allowance, Piece, as_markdown, best_version, joined, without_repeats
+from archiver.importers.markdown import split_at_diffs
 
 MAX_TEXT_BYTES = 2**26
 MAX_UNWRAPPED_PARTS = 8
+"""Each signed part or `winmail.dat` is read anew, with limits of its own, so a mail may have only a few."""
 
 _PATCH_TYPES = {"x-patch", "x-diff", "patch", "diff"}
 _PATCH_START = re.compile(rb"diff -|Index: |--- [^\n]++\n\+\+\+ |From [0-9a-f]{40} ")
@@ -53,7 +46,7 @@ class Body:
     content_type: ContentType
     attachments: int
     """The number of notes on attachments in the text."""
-    files: list[Attachment]
+    files: list[tuple[str, bytes]]
     """The name and bytes of each of those, apart from enclosed mails that ask not to be archived."""
     unused: str
     """The text that the mail holds but the body does not show as it stands."""
@@ -63,7 +56,8 @@ class Body:
         self._guesses = guesses
         self._unused: list[str] = []
         self._allowance = Allowance()
-        self._text_bytes = self._lines = self._notes = self._unwrapped = 0
+        self._text_bytes = self._lines = 0
+        self._notes, self._unwrapped = count(1), count(1)
         pieces = without_repeats(self._pieces(mail, 0))
         first = next((piece for piece in pieces if piece.has_words), None)
         if first is None and not any(piece.kind == "patch" for piece in pieces):
@@ -147,9 +141,9 @@ class Body:
         if content_type in _CALENDAR_TYPES and not is_attached and (invitation := self._invitation(data, charset)):
             return invitation
         if subtype in ("pkcs7-mime", "x-pkcs7-mime") or name.lower() == "smime.p7m":
-            if self._may_unwrap() and (signed := _signed_content(data)):
+            if next(self._unwrapped) <= MAX_UNWRAPPED_PARTS and (signed := _signed_content(data)):
                 return self._pieces(mime.parse(signed), depth + 1)
-        elif data.startswith(tnef.SIGNATURE) and self._may_unwrap():
+        elif data.startswith(tnef.SIGNATURE) and next(self._unwrapped) <= MAX_UNWRAPPED_PARTS:
             with suppress(tnef.Unreadable):
                 return self._winmail(tnef.read(data, self._guesses))
         return [self._note(name or content_type, data)]
@@ -211,11 +205,6 @@ class Body:
                 return [*invitation, *pieces]
         return pieces
 
-    def _may_unwrap(self) -> bool:
-        """Each signed part or `winmail.dat` is read anew, with limits of its own, so a mail may have only a few."""
-        self._unwrapped += 1
-        return self._unwrapped <= MAX_UNWRAPPED_PARTS
-
     def _decoded(self, data: bytes, charset: str | None) -> str:
         self._text_bytes += len(data)
         if self._text_bytes > MAX_TEXT_BYTES:
@@ -235,9 +224,8 @@ class Body:
         return _without_folders(headers.decode_words(name, self._guesses))
 
     def _note(self, name: str, data: bytes) -> Piece:
-        self._notes += 1
-        mime.check_part_count(self._notes)
-        return Piece("note", attachment_note(name, len(data)), is_extra=True, attachment=Attachment(name, data))
+        mime.check_part_count(next(self._notes))
+        return Piece("note", attachment_note(name, len(data)), is_extra=True, attachment=(name, data))
 
 
 def _without_folders(name: str) -> str:
@@ -253,13 +241,10 @@ def _with_plain_newlines(text: str) -> str:
     """Turns CRLF into LF, except in a diff whose first line ends in LF: there the CRs belong to the file."""
     if "\r" not in text:
         return text
-    pieces: list[str] = []
-    done = 0
-    for start, end in diff_spans(text):
-        if not text[start : text.find("\n", start, end)].endswith("\r"):
-            pieces += text[done:start].replace("\r\n", "\n"), text[start:end]
-            done = end
-    return "".join([*pieces, text[done:].replace("\r\n", "\n")])
+    return "".join(
+        stretch if is_diff and not stretch.partition("\n")[0].endswith("\r") else stretch.replace("\r\n", "\n")
+        for stretch, is_diff in split_at_diffs(text)
+    )
 
 
 def _signed_content(data: bytes) -> bytes | None:
@@ -277,10 +262,7 @@ def _signed_content(data: bytes) -> bytes | None:
 
 
 def _serialised(enclosed: list[Message], is_base64: bool) -> bytes:
-    stream = BytesIO()
-    for part in enclosed:
-        BytesGenerator(stream, mangle_from_=False, maxheaderlen=0).flatten(part)
-    if is_base64:
-        with suppress(binascii.Error):
-            return binascii.a2b_base64(stream.getvalue())
-    return stream.getvalue()
+    data = b"".join(part.as_bytes() for part in enclosed)
+    with suppress(binascii.Error):
+        return binascii.a2b_base64(data) if is_base64 else data
+    return data

@@ -1,28 +1,22 @@
 """The pieces that a mail's body is put together from, and the choice among the alternative versions of a mail."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal
 
 from archiver.format.events import MAX_EVENT_BYTES
 from archiver.importers import markdown
 from archiver.importers.diffs import diff_spans
 from archiver.importers.drafts import Rejected
-
-if TYPE_CHECKING:
-    from archiver.importers.html.lines import Line
+from archiver.importers.html import writing
+from archiver.importers.html.lines import Line
 
 _LONGEST_STUB = 600
 _CLEARLY_LONGER = 100
 _NEARLY_ALL = 0.9
 _URL = re.compile(r"https?://\S+")
 _POINTS_ELSEWHERE = re.compile(r"html|browser|navigateur|navegador", re.IGNORECASE)
-
-
-class Attachment(NamedTuple):
-    name: str
-    data: bytes
 
 
 @dataclass
@@ -42,36 +36,30 @@ class Piece:
     """Whether the piece comes in addition to the sender's words, so that it is no version of them."""
     may_repeat: bool = False
     """Whether the piece comes from an invitation or a `winmail.dat`, which often say what the mail's text says."""
-    attachment: Attachment | None = None
-    allowance: Allowance | None = None
+    attachment: tuple[str, bytes] | None = None
+    """The name and the bytes of the file that a note stands for."""
+    allowance: Allowance = field(default_factory=Allowance)
 
     @cached_property
-    def _lines(self) -> "list[Line]":
+    def _lines(self) -> list[Line]:
         # Most archives hold no HTML, and need not load its parser.
         from archiver.importers.html.reading import read_lines
 
-        allowance = self.allowance or Allowance()
-        allowance.tags -= self.source.count("<")
-        if allowance.tags < 0 or allowance.lines < 0:
+        self.allowance.tags -= self.source.count("<")
+        if self.allowance.tags < 0 or self.allowance.lines < 0:
             raise Rejected("its HTML has too many tags or lines")
         # The only CRs left are those of a diff, which the parser would drop.
         lines = read_lines(self.source.replace("\r\n", "&#13;\n"))
-        allowance.lines -= len(lines)
+        self.allowance.lines -= len(lines)
         return lines
 
     @cached_property
     def plain(self) -> str:
-        if self.kind != "html":
-            return self.source
-        from archiver.importers.html import writing
-
-        return writing.as_plain_text(self._lines)
+        return writing.as_plain_text(self._lines) if self.kind == "html" else self.source
 
     @property
     def markdown(self) -> str:
         if self.kind == "html":
-            from archiver.importers.html import writing
-
             return writing.as_markdown(self._lines)
         text = _ended(self.source)
         return markdown.fenced(text, "diff") if self.kind == "patch" else markdown.from_plain(text)

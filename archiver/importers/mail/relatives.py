@@ -3,6 +3,7 @@
 import base64
 import re
 
+from archiver.corpus.screening.words import BodyLine, lines_of, runs_of
 from archiver.format.events import MessageCreated
 from archiver.importers.drafts import Draft, channels_of, microseconds_of
 from archiver.importers.ids import derived_id
@@ -16,16 +17,11 @@ _ROOT_BYTES, _REPLY_BYTES = 22, 5
 _MAX_INDEXES = 8
 _MAX_CANDIDATES = 40
 _RUN = 8
-"""So many quoted words in a row show which mail is answered."""
+"""This many quoted words in a row show which mail is answered."""
 _FEWEST_WORDS = 3
 _MAX_CHARACTERS = 20_000
 
 _REPLY_PREFIX = re.compile(r"(?:\[[^\[\]]*+\]\s*+)*+(?:re|aw|sv|antw|odp|res|rif|回复|答复)(?:\^?\d+)? ?[:：]", re.I)
-# These patterns start with a newline, because `re` finds a literal much faster than the start of a line.
-_QUOTED_BELOW = re.compile(r"\n[ \t]*+(?:-{2,12} ?[^\n]{8,30} ?-{2,12}\s*+)?\*{0,2}(?:from|von|de):\*{0,2} ", re.I)
-_QUOTED_ONCE = re.compile(r"\n[ \t]*+>(?![ \t]*+>)([^\n]*+)")
-_QUOTED = re.compile(r"\n[ \t]*+>[^\n]*+")
-_WORD = re.compile(r"[^\W_]+")
 
 
 def thread_indexes(value: str) -> list[str]:
@@ -43,8 +39,8 @@ def find_relative(draft: Draft, corpus: Lookups) -> Relative | None:
     is_reply = bool(_REPLY_PREFIX.match(draft.title or ""))
     if not subject_key(draft.title) or not (is_reply or "wrote:" in draft.body):
         return None
-    indexes, quoted = evidence_of(draft).thread_indexes, _quoted_words(draft.body)
-    if not indexes and len(quoted) < _FEWEST_WORDS:
+    indexes, quoted = evidence_of(draft).thread_indexes, _quoted_once(draft.body)
+    if not indexes and _word_count(quoted) < _FEWEST_WORDS:
         return None
     candidates = [
         event.data
@@ -61,22 +57,23 @@ def find_relative(draft: Draft, corpus: Lookups) -> Relative | None:
     return next((Relative(indexed[index], is_parent=False) for index in indexes if index in indexed), None)
 
 
-def _quoted_words(body: str) -> list[str]:
-    body = "\n" + body[:_MAX_CHARACTERS]
-    below = _QUOTED_BELOW.search(body)
-    above, beneath = (body[: below.start()], body[below.start() :]) if below else (body, "")
-    return _WORD.findall(" ".join([*_QUOTED_ONCE.findall(above), _QUOTED.sub("", beneath)]).casefold())
+def _quoted_once(body: str) -> list[BodyLine]:
+    """Gives the lines that a reply quotes from its parent, without those that the parent had quoted."""
+    return [line for line in lines_of(body[:_MAX_CHARACTERS]) if line.quoted and line.prefix.count(">") <= 1]
 
 
-def _place_in(quoted: list[str], body: str) -> int | None:
+def _word_count(lines: list[BodyLine]) -> int:
+    return sum(len(line.words) for line in lines)
+
+
+def _place_in(quoted: list[BodyLine], body: str) -> int | None:
     """Finds where the quotation first has the author's own words of `body`: a run of them, or all of a short mail."""
-    own = "\n" + without_footers(body[:_MAX_CHARACTERS]).partition("\n-- \n")[0]
-    words = _WORD.findall(_QUOTED.sub("", _QUOTED_BELOW.split(own, maxsplit=1)[0]).casefold())
-    length = min(_RUN, len(words), len(quoted))
-    if length < _FEWEST_WORDS:
-        return None
-    runs = set(zip(*(words[start:] for start in range(length)), strict=False))
-    return next((start for start in range(len(quoted)) if tuple(quoted[start : start + length]) in runs), None)
+    own = [
+        line for line in lines_of(without_footers(body[:_MAX_CHARACTERS]).partition("\n-- \n")[0]) if not line.quoted
+    ]
+    length = min(_RUN, _word_count(own), _word_count(quoted))
+    runs = set(runs_of(own, length)) if length >= _FEWEST_WORDS else ()
+    return next((place for place, run in enumerate(runs_of(quoted, length)) if run in runs), None)
 
 
 def may_join(draft: Draft, first: MessageCreated) -> bool:

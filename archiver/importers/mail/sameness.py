@@ -9,9 +9,10 @@ import string
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
-from archiver.format.events import MessageCreated
+from archiver.format.events import BLANKED, MessageCreated
+from archiver.format.marks import WITHHELD_BODY
 from archiver.importers.drafts import Draft, microseconds_of
 from archiver.importers.lookups import subject_key
 from archiver.importers.mail.comparable import attachment_facts, comparable_body, comparable_line, stable_characters
@@ -30,6 +31,14 @@ _WORD = re.compile(r"[^\W_]+")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
+class Fingerprint(NamedTuple):
+    """Versions with equal fingerprints are the same mail, whatever their dates."""
+
+    subject: str
+    body: str
+    attachments: frozenset[str]
+
+
 @dataclass(frozen=True)
 class Version:
     """One rendering of a mail: a draft, or a message that some earlier run stored."""
@@ -43,6 +52,7 @@ class Version:
     spelling: Spelling = field(default_factory=Spelling)
     evidence: Evidence = field(default_factory=Evidence)
     lost_a_secret: bool = False
+    is_blanked: bool = False
 
     @classmethod
     def of_draft(cls, draft: Draft) -> Self:
@@ -54,12 +64,12 @@ class Version:
     def of_event(cls, event: MessageCreated) -> Self:
         message = event.data
         texts = message.author, message.title or "", message.body, message.content_type == "text/markdown"
-        return cls(*texts, microseconds_of(event) // 10**6, True)
+        is_blanked = message.body == WITHHELD_BODY or BLANKED in (message.metadata or {})
+        return cls(*texts, microseconds_of(event) // 10**6, is_stored=True, is_blanked=is_blanked)
 
     @cached_property
-    def fingerprint(self) -> tuple[str, str, frozenset[str]]:
-        """Versions with equal fingerprints are the same mail, whatever their dates."""
-        return _subject(self.title), comparable_body(self.body), attachment_facts(self.body)
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(_subject(self.title), comparable_body(self.body), attachment_facts(self.body))
 
     @cached_property
     def times(self) -> set[int]:
@@ -68,32 +78,45 @@ class Version:
 
 def is_same(earlier: Version, later: Version) -> bool:
     """Decides for versions whose fingerprints differ. `later` is a draft, and `earlier` a draft or a stored message."""
-    title, body, attachments = earlier.fingerprint
-    new_title, new_body, new_attachments = later.fingerprint
+    if earlier.is_blanked and earlier.seconds in later.times:
+        return True  # Too little of its text may be left to compare.
+    attachments, new_attachments = earlier.fingerprint.attachments, later.fingerprint.attachments
     if attachments and new_attachments and attachments.isdisjoint(new_attachments):
         return False
-    if earlier.is_stored:
-        # The earlier run may have masked less than this one, or more.
-        title, body = _subject(redact(earlier.title).text), _masked_again(earlier.body, later)
-        if later.lost_a_secret or _TOKEN.search(later.title + later.body):
-            texts = (text.replace("removed", SHORT_GAP) for text in (title, body, new_title, new_body))
-            title, body, new_title, new_body = texts
-        if not body and new_title.startswith(title):
-            return True  # It was cut within its headers, or had nothing that the converter could read.
-    has_words = bool(body.strip(SHORT_GAP + LONG_GAP) and new_body.strip(SHORT_GAP + LONG_GAP))
+    title, body, new_title, new_body = _texts_masked_alike(earlier, later)
+    if earlier.is_stored and not body and new_title.startswith(title):
+        return True  # It was cut within its headers, or had nothing that the converter could read.
     if earlier.times.isdisjoint(later.times) or not may_be_one_person(earlier.author, later.author):
-        short = (text.replace(LONG_GAP, SHORT_GAP) for text in (body, new_body))
-        return has_words and agree(title, new_title) and agree(*short)
-
+        # With another time or author, only the text speaks for a copy, so no long gap may hide a difference.
+        has_words = all(text.strip(SHORT_GAP + LONG_GAP) for text in (body, new_body))
+        strict_bodies = (text.replace(LONG_GAP, SHORT_GAP) for text in (body, new_body))
+        return has_words and agree(title, new_title) and agree(*strict_bodies)
     if _may_be_misread(earlier, later) or _may_be_misread(later, earlier):
         title, body, new_title, new_body = (_NOT_ASCII.sub("", text) for text in (title, body, new_title, new_body))
-    if not agree(title, new_title):
-        return False
+    return agree(title, new_title) and (
+        agree(body, new_body) or _is_one_cut(earlier, later, body, new_body) or _is_converted_otherwise(earlier, later)
+    )
+
+
+def _texts_masked_alike(earlier: Version, later: Version) -> list[str]:
+    """Gives the subject and body of each. The run that stored a message may have masked less than this one, or more."""
+    if not earlier.is_stored:
+        return [*earlier.fingerprint[:2], *later.fingerprint[:2]]
+    texts = [_subject(redact(earlier.title).text), _masked_again(earlier.body, later), *later.fingerprint[:2]]
+    may_lack_a_secret = later.lost_a_secret or _TOKEN.search(later.title + later.body)
+    return [text.replace("removed", SHORT_GAP) for text in texts] if may_lack_a_secret else texts
+
+
+def _is_one_cut(earlier: Version, later: Version, body: str, new_body: str) -> bool:
+    """Whether one version was read while its file was still being written, and so is the start of the other."""
     is_one_delivery = earlier.is_stored or earlier.evidence.arrived == later.evidence.arrived
-    if agree(body, new_body) or (is_one_delivery and (_is_start_of(body, new_body) or _is_start_of(new_body, body))):
+    if is_one_delivery and (_is_start_of(body, new_body) or _is_start_of(new_body, body)):
         return True
-    if earlier.is_stored and _is_cut_within_a_gap(earlier, later, new_body):
-        return True
+    return earlier.is_stored and _is_cut_within_a_gap(earlier, later, new_body)
+
+
+def _is_converted_otherwise(earlier: Version, later: Version) -> bool:
+    """Whether the versions come from different parts of one mail, or from different converters of its HTML."""
     if earlier.is_markdown != later.is_markdown:
         return _has_words_of(earlier, later) or _has_words_of(later, earlier)
     return earlier.is_stored and (later.is_markdown or bool(later.evidence.unused)) and _has_words_of(earlier, later)

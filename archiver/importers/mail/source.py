@@ -76,14 +76,11 @@ class Mail(SourceFormat):
 
 def _single(file: File, place: mailboxes.MailPlace) -> Iterator[SourceRecord]:
     with file.open() as stream:
-        chunks, size = [], 0
-        while size <= mbox.MAX_MAIL_BYTES and (chunk := stream.read(2**18)):
-            chunks.append(chunk)
-            size += len(chunk)
-    data = b"".join(chunks)
+        data = stream.read(mbox.MAX_MAIL_BYTES + 1)
+    is_too_long = len(data) > mbox.MAX_MAIL_BYTES
     if counted := _EMLX.match(data):
         data = data[counted.end() : counted.end() + int(counted[1])]
-    yield _record(file, 1, RawMail(data.lstrip(), place) if size <= mbox.MAX_MAIL_BYTES else None)
+    yield _record(file, 1, None if is_too_long else RawMail(data.lstrip(), place))
 
 
 def _record(file: File, line: int, mail: RawMail | None) -> SourceRecord:

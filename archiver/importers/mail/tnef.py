@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from io import BytesIO
 
 from archiver.importers.mail import rtf
 from archiver.importers.mail.charsets import decode
@@ -34,23 +35,17 @@ class Contents:
     files: list[tuple[str, bytes]] = field(default_factory=list)
 
 
-class _Cursor:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self._position = 0
-        self._reads = 0
+class _Cursor(BytesIO):
+    """Reads fields, and refuses a field that is cut short or one too many."""
 
-    @property
-    def remaining(self) -> int:
-        return len(self._data) - self._position
+    _fields = 0
 
     def take(self, size: int, padded: bool = False) -> bytes:
-        self._reads += 1
-        if size > self.remaining or self._reads > MAX_FIELDS:
+        self._fields += 1
+        if len(value := self.read(size)) < size or self._fields > MAX_FIELDS:
             raise Unreadable
-        start = self._position
-        self._position += size + (-size % 4 if padded else 0)
-        return self._data[start : start + size]
+        self.read(-size % 4 if padded else 0)
+        return value
 
     def number(self, size: int = 4) -> int:
         return int.from_bytes(self.take(size), "little")
@@ -72,16 +67,14 @@ def read(data: bytes, guesses: list[str]) -> Contents:
             properties = _properties(value)
         elif attribute == _FILE_START:
             contents.files.append(("", b""))
-        elif attribute in (_FILE_TITLE, _FILE_DATA, _FILE_PROPERTIES) and contents.files:
-            name, content = contents.files[-1]
-            if attribute == _FILE_PROPERTIES:
-                found = _properties(value)
-                name = string(*found[_LONG_NAME]) if _LONG_NAME in found else name
-                content = content or found.get(_CONTENT, (0, b""))[1]
-            contents.files[-1] = (
-                string(0, value) if attribute == _FILE_TITLE else name,
-                value if attribute == _FILE_DATA else content,
-            )
+        elif attribute == _FILE_TITLE and contents.files:
+            contents.files[-1] = string(0, value), contents.files[-1][1]
+        elif attribute == _FILE_DATA and contents.files:
+            contents.files[-1] = contents.files[-1][0], value
+        elif attribute == _FILE_PROPERTIES and contents.files:
+            (name, content), found = contents.files[-1], _properties(value)
+            name = string(*found[_LONG_NAME]) if _LONG_NAME in found else name
+            contents.files[-1] = name, content or found.get(_CONTENT, (0, b""))[1]
     if _PLAIN in properties:
         contents.plain = string(*properties[_PLAIN])
     if contents.plain.strip():
@@ -102,7 +95,7 @@ def _attributes(data: bytes) -> Iterator[tuple[int, bytes]]:
     cursor = _Cursor(data)
     cursor.take(len(SIGNATURE) + 2)
     # An attribute has a level, an id, a type, a length, its value and a checksum. Fewer bytes are only padding.
-    while cursor.remaining >= 11:
+    while len(data) - cursor.tell() >= 11:
         _, attribute, _, length = struct.unpack("<BHHI", cursor.take(9))
         yield attribute, cursor.take(length + 2)[:-2]
 
