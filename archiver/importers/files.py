@@ -13,7 +13,8 @@ import tempfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -91,6 +92,29 @@ class _Unpacked(io.RawIOBase):
         return len(data)
 
 
+class _Disk:
+    def get(self, path: PurePath) -> Opener | None:
+        return (lambda: Path(path).open("rb")) if os.path.isfile(path) else None
+
+    def names_in(self, folder: PurePath) -> Iterable[str]:
+        return os.listdir(folder) if os.path.isdir(folder) else ()
+
+
+class _Members(dict[PurePath, Opener]):
+    """The files of a zip or tar, by path. An archive may hold one name twice, and both are read."""
+
+    def __init__(self, named: Iterator[tuple[str, Opener]]) -> None:
+        self._names: defaultdict[PurePath, set[str]] = defaultdict(set)
+        for name, opener in named:
+            path = PurePosixPath(unicodedata.normalize("NFC", name.replace("\\", "/")))
+            self[path.with_name(f"{path.name} ({len(self)})") if path in self else path] = opener
+            for part in (path, *path.parents[:-1]):
+                self._names[part.parent].add(part.name)
+
+    def names_in(self, folder: PurePath) -> Iterable[str]:
+        return self._names.get(folder, ())
+
+
 @dataclass(frozen=True)
 class File:
     label: str
@@ -98,13 +122,13 @@ class File:
     path: PurePath
     """The file's path in its tree, which is the disk or the archive that holds it."""
     opener: Opener
-    tree: Callable[[PurePath], Opener | None]
+    tree: _Disk | _Members
     allowance: _Allowance
     tree_label: str = ""
 
     def beside(self, path: PurePath) -> "File | None":
         """Finds another file of the same tree, such as an export's list of users, even outside the given path."""
-        opener = self.tree(path)
+        opener = self.tree.get(path)
         label = f"{self.tree_label}/{path}" if self.tree_label else str(path)
         return File(label, path, opener, self.tree, self.allowance, self.tree_label) if opener else None
 
@@ -160,11 +184,7 @@ def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
 
 
 def _on_disk(label: str, path: Path) -> File:
-    return File(label, path, lambda: path.open("rb"), _find_on_disk, _Allowance(label, path.stat().st_size))
-
-
-def _find_on_disk(path: PurePath) -> Opener | None:
-    return (lambda: Path(path).open("rb")) if os.path.isfile(path) else None
+    return File(label, path, lambda: path.open("rb"), _Disk(), _Allowance(label, path.stat().st_size))
 
 
 def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
@@ -180,7 +200,7 @@ def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
             if is_zip or head[257:262] == b"ustar":
                 if depth >= MAX_NESTING:
                     raise file.allowance.refusal(f"nests archives more than {MAX_NESTING} deep")
-                members = _by_path((_zip_members if is_zip else _tar_members)(file, _seekable(file, stack, depth)))
+                members = _Members((_zip_members if is_zip else _tar_members)(file, _seekable(file, stack, depth)))
         except (*DAMAGE, NotImplementedError, UnicodeDecodeError) as error:
             yield Unread(file.label, f"it cannot be unpacked ({error})", damaged=True)
             return
@@ -189,7 +209,7 @@ def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
             return
         for path, opener in members.items():
             if _NOT_CONTENT.isdisjoint(path.parts):
-                member = File(f"{file.label}/{path}", path, opener, members.get, file.allowance, file.label)
+                member = File(f"{file.label}/{path}", path, opener, members, file.allowance, file.label)
                 yield from _within(member, depth + 1)
 
 
@@ -226,12 +246,3 @@ def _tar_members(file: File, stream: IO[bytes]) -> Iterator[tuple[str, Opener]]:
         file.allowance.spend(entry.size if entry.issparse() else 0, 1)
         if entry.isfile():
             yield entry.name, partial(archive.extractfile, entry)  # type: ignore[misc]
-
-
-def _by_path(named: Iterator[tuple[str, Opener]]) -> dict[PurePath, Opener]:
-    """An archive may hold one name twice; both are read."""
-    members: dict[PurePath, Opener] = {}
-    for name, opener in named:
-        path = PurePosixPath(unicodedata.normalize("NFC", name.replace("\\", "/")))
-        members[path.with_name(f"{path.name} ({len(members)})") if path in members else path] = opener
-    return members
