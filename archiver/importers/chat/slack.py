@@ -71,10 +71,7 @@ class Slack(ChatFormat[SlackExport]):
             return None
         top = top_of_export(file)
         is_grid = top != file.path.parent.parent or bool(file.beside(top / "org_users.json"))
-        export = self.export_at(
-            (file.tree_label, top, is_grid),
-            lambda: SlackExport(file, top, self.folders_in(top / "teams", file, given) if is_grid else []),
-        )
+        export = self.export_at((file.tree_label, top, is_grid), lambda: SlackExport(file, top, is_grid))
         return documents.records(file, None, partial(self._prepare, export, export.channel_of(file)), _draft)
 
     def _prepare(self, export: SlackExport, channel: SlackChannel, item: Any) -> tuple[_Posting, int]:

@@ -4,7 +4,6 @@ An Enterprise Grid export has lists at its top for the organisation, and under `
 """
 
 import unicodedata
-from collections.abc import Iterable
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -70,13 +69,13 @@ def top_of_export(file: File) -> PurePath:
 
 
 class SlackExport:
-    def __init__(self, file: File, top: PurePath, workspaces: Iterable[str]) -> None:
+    def __init__(self, file: File, top: PurePath, is_grid: bool) -> None:
         self._top = top
         self._channels: dict[tuple[PurePath, str], SlackChannel] = {}
         self.users = {"USLACKBOT": "Slackbot"}
         """The name of each user, by id."""
         self._read(file, top)
-        for workspace in workspaces:
+        for workspace in sorted(file.tree.names_in(top / "teams")) if is_grid else ():
             self._read(file, top / "teams" / workspace)
         channels = self._channels.values()
         self.private_names = {channel.id: channel.name for channel in channels if channel.private_kind}

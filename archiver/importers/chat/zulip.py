@@ -1,7 +1,7 @@
 """Reads the JSON of zulip-archive. Each `104-stream-name/topic.20name.json` is an array of messages in HTML."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from html import escape
@@ -57,7 +57,7 @@ _Posting = tuple[_Message, _Topic, Streams]
 class _Archive:
     """The streams of one archive, from its index or else from the names of its folders."""
 
-    def __init__(self, file: File, root: PurePath, folders: Callable[[], list[str]]) -> None:
+    def __init__(self, file: File, root: PurePath) -> None:
         self.streams: dict[str, tuple[str, bool]] = {}
         """The name of each stream and whether it is private, by id."""
         self.exported = 0
@@ -70,7 +70,7 @@ class _Archive:
                 self.streams |= {str(stream.id): (name, stream.invite_only) for name, stream in listed.items()}
             known = self.streams
         else:
-            numbered = filter(None, map(_STREAM_FOLDER.fullmatch, folders()))
+            numbered = filter(None, map(_STREAM_FOLDER.fullmatch, sorted(file.tree.names_in(root))))
             known = {folder[1]: (decoded(folder[2]), False) for folder in numbered}
         public = {stream_id: name for stream_id, (name, private) in known.items() if not private}
         self.public = frozenset({*public, *map(str.lower, public.values())})
@@ -93,8 +93,7 @@ class Zulip(ChatFormat[_Archive]):
         if not any("sender_full_name" in item and "content" in item for item in documents.first_items(file, head)):
             return None
         root = _root_of_archive(file)
-        folders = partial(self.folders_in, root, file, given)
-        archive = self.export_at((file.tree_label, root), lambda: _Archive(file, root, folders))
+        archive = self.export_at((file.tree_label, root), lambda: _Archive(file, root))
         folder_name = file.path.parent.relative_to(root).as_posix()
         numbered = _STREAM_FOLDER.fullmatch(folder_name)
         stream_id, name = numbered.groups() if numbered else (folder_name, folder_name)
