@@ -1,10 +1,9 @@
 """Lays out the bar chart of messages over time, by day, week, month or year, whichever fits."""
 
 import sqlite3
-from collections import Counter
 from collections.abc import Callable
 from datetime import date
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from archiver.render import labels
@@ -23,12 +22,32 @@ class _Unit(NamedTuple):
     longest_gap: int
     """A longer gap is cut out, so that one wrong date does not squeeze the rest into a corner."""
     label: Callable[[int], str]
+    tick: Callable[[int, int], str | None]
+    """Returns the axis label of a period, if it has one at the given interval."""
+    intervals: tuple[int, ...]
 
 
-_DAY = _Unit("day", _MAX_DAYS, lambda index: labels.day(date.fromordinal(index).isoformat()))
-_WEEK = _Unit("week", 5 * _MONTHS_BY_WEEK, lambda index: f"the week of {_DAY.label(7 * index + 1)}")
-_MONTH = _Unit("month", 36, lambda index: f"{labels.MONTHS[index % 12]} {index // 12:04}")
-_YEAR = _Unit("year", 10, str)
+def _day_label(index: int) -> str:
+    return labels.day(date.fromordinal(index).isoformat())
+
+
+def _day_tick(index: int, every: int) -> str | None:
+    return _day_label(index)[:-5] if date.fromordinal(index).day in range(1, 23, every) else None
+
+
+def _week_tick(index: int, every: int) -> str | None:
+    monday = date.fromordinal(7 * index + 1)
+    return _day_label(7 * index + 1)[2:] if monday.day <= 7 and (monday.month - 1) % every == 0 else None
+
+
+def _month_tick(index: int, every: int) -> str | None:
+    return None if index % every else f"{labels.MONTHS[index % 12][:3] + ' ' if every < 12 else ''}{index // 12}"
+
+
+_DAY = _Unit("day", _MAX_DAYS, _day_label, _day_tick, (7, 14, 28))
+_WEEK = _Unit("week", 5 * _MONTHS_BY_WEEK, lambda n: f"the week of {_day_label(7 * n + 1)}", _week_tick, (1, 2, 3))
+_MONTH = _Unit("month", 36, lambda n: f"{labels.MONTHS[n % 12]} {n // 12:04}", _month_tick, (3, 6, 12, 24, 60, 120))
+_YEAR = _Unit("year", 10, str, lambda year, every: None if year % every else str(year), (5, 10, 50, 100, 500, 2000))
 
 
 def activity(database: sqlite3.Connection, channel: int, by_day: bool = False) -> list[tuple[str, int]]:
@@ -50,14 +69,13 @@ def chart_of(database: sqlite3.Connection, channel: int) -> Chart | None:
     return _chart(_summed(months, lambda month: month // 12), _YEAR)
 
 
-def _summed(counts: dict[int, int], longer: Callable[[int], int]) -> dict[int, int]:
-    sums: Counter[int] = Counter()
-    for period, count in counts.items():
-        sums[longer(period)] += count
-    return sums
+def _summed(counts: dict[int, int], longer_period: Callable[[int], int]) -> dict[int, int]:
+    """Add up the counts by a longer period. They must be in order of time."""
+    return {period: sum(map(counts.__getitem__, parts)) for period, parts in groupby(counts, longer_period)}
 
 
 def _slots(periods: list[int], unit: _Unit) -> list[int | None]:
+    """Return the period at each position of the axis, with None where a long gap is cut out."""
     slots: list[int | None] = [periods[0]]
     for before, after in pairwise(periods):
         slots += [None] * _BREAK_SLOTS if after - before > unit.longest_gap else range(before + 1, after)
@@ -86,34 +104,12 @@ def _chart(counts: dict[int, int], unit: _Unit) -> Chart:
 def _ticks(slots: list[int | None], step: float, unit: _Unit) -> list[tuple[float, str]]:
     """Return the axis labels, at the finest round interval that leaves them room."""
     periods = [(place * step, period) for place, period in enumerate(slots) if period is not None]
-    marks: list[list[tuple[float, str]]]
-    if unit is _DAY:
-        days = [(x, date.fromordinal(period)) for x, period in periods]
-        marks = [
-            [(x, labels.day(day.isoformat())[:-5]) for x, day in days if day.day in chosen]
-            for chosen in ((1, 8, 15, 22), (1, 15), (1,))
-        ]
-    elif unit is _WEEK:
-        mondays = [(x, date.fromordinal(7 * period + 1)) for x, period in periods]
-        firsts = [(x, day) for x, day in mondays if day.day <= 7]
-        marks = [
-            [(x, labels.day(day.isoformat())[2:]) for x, day in firsts if (day.month - 1) % every == 0]
-            for every in (1, 2, 3)
-        ]
-    elif unit is _MONTH:
-        marks = [
-            [
-                (x, f"{labels.MONTHS[period % 12][:3]} {period // 12}" if every < 12 else str(period // 12))
-                for x, period in periods
-                if period % every == 0
-            ]
-            for every in (3, 6, 12, 24, 60, 120)
-        ]
-    else:
-        marks = [[(x, str(year)) for x, year in periods if year % every == 0] for every in (5, 10, 50, 100, 500, 2000)]
-    chosen = next((ticks for ticks in marks if len(ticks) <= _MAX_TICKS), marks[-1][:_MAX_TICKS])
+    for every in unit.intervals:
+        chosen = [(x, text) for x, period in periods if (text := unit.tick(period, every))]
+        if len(chosen) <= _MAX_TICKS:
+            break
     spaced: list[tuple[float, str]] = []
-    for x, text in chosen or [(0, unit.label(periods[0][1]))]:
+    for x, text in chosen[:_MAX_TICKS] or [(0, unit.label(periods[0][1]))]:
         if x + len(text) <= 99 and (not spaced or x - spaced[-1][0] >= 9):
             spaced.append((round(x, 2), text))
     return spaced

@@ -1,10 +1,14 @@
 """Formats names, titles, times and counts for display."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from typing import TypeVar
 from zlib import crc32
 
 from archiver.render.body.text import visible
+
+Result = TypeVar("Result")
 
 DEFAULT_TITLE = "Conversation archive"
 TITLE_LENGTH = 240
@@ -14,6 +18,7 @@ MONTHS = (
     *("July", "August", "September", "October", "November", "December"),
 )
 
+_SHORT_MONTHS = {f"{number:02}": name[:3] for number, name in enumerate(MONTHS, 1)}
 _REPLY_MARKS = re.compile(r"(?:(?:re|aw|sv|antw|fwd?)(?:\[\d{1,3}\])?:|\[[^\]]{1,40}\])*")
 _MARKDOWN_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
 _MARKDOWN_MARKS = re.compile(r"\\([!-/:-@\[-`{-~])|^#{1,6} |\*\*|`+", re.MULTILINE)
@@ -43,19 +48,19 @@ def author(name: str) -> str:
     return byline(name)[1]
 
 
+def cached_if_short(function: Callable[[str], Result]) -> Callable[[str], Result]:
+    """Cache a function of untrusted text, but not for long texts, which would fill memory."""
+    cached = lru_cache(4096)(function)
+    return lambda text: cached(text) if len(text) < 256 else function(text)
+
+
+@cached_if_short
 def byline(author: str) -> tuple[str, str, str, int]:
     """Return an author's name in full, as one line and as initials, and one of eight colours for it."""
-    return _cached_byline(author) if len(author) < 256 else _byline(author)
-
-
-def _byline(author: str) -> tuple[str, str, str, int]:
     name = clip(author, NAME_LENGTH) or "Unnamed"
     words = re.findall(r"[^\W_]+", name.partition("@")[0]) or ["?"]
     initials = words[0][0] + (words[-1][0] if len(words) > 1 else "")
     return visible(author), name, initials.upper(), crc32(name.encode()) % 8
-
-
-_cached_byline = lru_cache(4096)(_byline)
 
 
 def same_subject(one: str, other: str) -> bool:
@@ -72,12 +77,7 @@ def minute(time: str) -> str:
 
 
 def day(time: str) -> str:
-    return _day(time[:10])
-
-
-@lru_cache(1024)
-def _day(time: str) -> str:
-    return f"{int(time[8:10])} {MONTHS[int(time[5:7]) - 1][:3]} {time[:4]}"
+    return f"{time[8:10].lstrip('0')} {_SHORT_MONTHS[time[5:7]]} {time[:4]}"
 
 
 def month(time: str) -> str:

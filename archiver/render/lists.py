@@ -6,7 +6,7 @@ from math import ceil, sqrt
 from typing import Any
 
 from archiver.render import labels, paths, tables
-from archiver.render.views import CalendarMonth, ChannelSummary, ConversationEntry, PageLink, Pager
+from archiver.render.views import CalendarMonth, ChannelSummary, ConversationEntry, PageLink, Pager, Years
 
 RECENT = 20
 
@@ -58,9 +58,9 @@ def channel_summary(name: str, conversations: int, messages: int, first_at: str,
     return ChannelSummary(labels.channel(name), path, feed, search, conversations, messages, first_at, last_at)
 
 
-def calendar(channel: str, months: list[tuple[str, int]]) -> dict[str, list[CalendarMonth | None]]:
+def calendar(channel: str, months: list[tuple[str, int]]) -> Years:
     most = max(count for _, count in months)
-    years: dict[str, list[CalendarMonth | None]] = {}
+    years: Years = {}
     for month, count in reversed(months):
         cell = CalendarMonth(month, paths.month(channel, month), count, ceil(4 * sqrt(count / most)))
         years.setdefault(month[:4], [None] * 12)[int(month[5:]) - 1] = cell

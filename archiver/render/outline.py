@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 
 def outline(sequences: Sequence[int], parents: Mapping[int, int]) -> list[tuple[int, int]]:
     """Return each message once, with its depth. A message follows its parent, if that is among them."""
-    if not parents:
-        return [(sequence, 0) for sequence in sequences]
     children: dict[int, list[int]] = {sequence: [] for sequence in sequences}
     roots: list[int] = []
     for sequence in sequences:

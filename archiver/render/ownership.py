@@ -34,6 +34,7 @@ _SUMMARY = re.compile(
 )
 _IN_SITEMAP = re.compile(rf"/(?:{_CONVERSATION}|{_LIST}|index\.html|about\.html)\Z")
 _IN_SITEMAP_INDEX = re.compile(rf"/(?:{_SITEMAP_PART})\Z")
+_LONG_NAME = rb"[A-Za-z]{4,}"
 _COMMENT = re.compile(rb"<!--.*?-->|/\*.*?\*/|(?<!\S)// [^\n]*", re.DOTALL)
 
 
@@ -83,14 +84,11 @@ def is_ours(path: str, found: bytes, corpus_id: str, wanted: bytes | None = None
             return b'"listing_version"' in found
         case ".css" | ".js":
             # A minifier shortens local names only, and a later version of a file keeps most of the others.
-            theirs, own = _long_names(found), _long_names(wanted or b"")
+            theirs, own = (set(_tokens(_LONG_NAME, code)) for code in (found, wanted or b""))
             return 2 * len(theirs & own) > len(theirs | own)
-    return _long_names(found) == _long_names(wanted or b"") and _numbers(found) == _numbers(wanted or b"")
+    drawings = [(set(_tokens(_LONG_NAME, image)), _tokens(rb"[0-9]+", image)) for image in (found, wanted or b"")]
+    return drawings[0] == drawings[1]
 
 
-def _long_names(code: bytes) -> set[bytes]:
-    return set(re.findall(rb"[A-Za-z]{4,}", _COMMENT.sub(b"", code)))
-
-
-def _numbers(code: bytes) -> list[bytes]:
-    return re.findall(rb"[0-9]+", _COMMENT.sub(b"", code))
+def _tokens(pattern: bytes, code: bytes) -> list[bytes]:
+    return re.findall(pattern, _COMMENT.sub(b"", code))

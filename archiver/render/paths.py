@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 from hashlib import sha256
 from urllib.parse import quote
+
+from archiver.render.labels import cached_if_short
 
 ABOUT = "about.html"
 SITE_FEED = "feed.atom"
@@ -25,22 +26,16 @@ def message(conversation_id: str, page: int, message_id: str) -> str:
     return f"{conversation(conversation_id, page)}#m-{message_id}"
 
 
+@cached_if_short
 def channel_folder(name: str) -> str:
     """`r-devel` keeps its name. `R Devel` becomes `r-devel_` and a digest, and no plain name has an underscore."""
     if not name:
         return "channels/no_channel/"
-    return _cached_folder(name) if len(name) < 256 else _folder(name)
-
-
-def _folder(name: str) -> str:
     if _PLAIN_NAME.fullmatch(name):
         return f"channels/{name}/"
     letters = unicodedata.normalize("NFKD", name[:200]).encode("ascii", "ignore").decode().lower()
     slug = "-".join(re.findall("[a-z0-9]+", letters))[:24].rstrip("-") or "channel"
     return f"channels/{slug}_{sha256(name.encode()).hexdigest()[:16]}/"
-
-
-_cached_folder = lru_cache(1024)(_folder)
 
 
 def channel(name: str) -> str:

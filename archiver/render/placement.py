@@ -15,11 +15,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from archiver.format.events import further_channels
+from archiver.format.events import REPLIES_TO, further_channels
 from archiver.reader.index.messages import MessageReader
 from archiver.reader.index.segments import LocalSegments
 from archiver.render import labels
-from archiver.render.tables import ALL_CHANNELS, REPLY, SCHEMA
+from archiver.render.tables import ALL_CHANNELS, SCHEMA
 
 PAGE_MESSAGES = 200
 PAGE_BYTES = 2**20
@@ -45,7 +45,6 @@ class _Conversation(Struct, gc=False):
     title: str | None
     channel: str
     channel_number: int
-    author: str
     started_at: str
     last_at: str
     messages: int = 0
@@ -89,7 +88,7 @@ def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None
     database.executescript(SCHEMA)
     (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
     new = database.execute(
-        "SELECT sequence, conversation_id, occurred_at, author, title, channel, further_channels, length"
+        "SELECT sequence, conversation_id, occurred_at, title, channel, further_channels, length"
         " FROM messages WHERE sequence > ? ORDER BY sequence",
         (done,),
     )
@@ -105,7 +104,7 @@ def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None
         "INSERT INTO site_backlinks SELECT r.target, r.sequence FROM relationships r"
         " JOIN site_placement s ON s.sequence = r.source JOIN site_placement t ON t.sequence = r.target"
         " WHERE r.sequence > ? AND r.source != r.target AND (r.kind != ? OR s.conversation != t.conversation)",
-        (done, REPLY),
+        (done, REPLIES_TO),
     )
     database.execute(
         "INSERT OR REPLACE INTO site_segments SELECT segment, count(*), min(occurred_at), max(occurred_at)"
@@ -114,8 +113,7 @@ def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None
         (done,),
     )
     _name_untitled(database, segments)
-    database.execute("DELETE FROM site_position")
-    database.execute("INSERT INTO site_position SELECT coalesce(max(last_sequence), 0) FROM segments")
+    database.execute("REPLACE INTO site_position (rowid, at) SELECT 1, coalesce(max(last_sequence), 0) FROM segments")
     database.commit()
 
 
@@ -132,44 +130,56 @@ def _name_untitled(database: sqlite3.Connection, segments: LocalSegments) -> Non
                 database.execute("UPDATE site_conversations SET opening = ? WHERE first_sequence = ?", (words, first))
 
 
+class _Rows(dict[Any, Any]):
+    """Caches rows of one table by key. A row is read on first use, and is None if the table lacks it."""
+
+    def __init__(self, database: sqlite3.Connection, table: str, row_type: type[Struct], key: str) -> None:
+        self._database, self._table, self._row_type = database, table, row_type
+        self._query = f"SELECT * FROM {table} WHERE {' AND '.join(f'{column} = ?' for column in key.split())}"
+
+    def __missing__(self, key: Any) -> Any:
+        row = self._database.execute(self._query, key if isinstance(key, tuple) else (key,)).fetchone()
+        return row and self.setdefault(key, self._row_type(*row))
+
+    def save(self) -> None:
+        marks = ", ".join("?" * len(self._row_type.__struct_fields__))
+        self._database.executemany(f"REPLACE INTO {self._table} VALUES ({marks})", map(astuple, self.values()))
+
+
 class _Batch:
-    """Caches the rows that some thousands of messages touch. It reads each on first use, and saves all at once."""
+    """Places some thousands of messages in memory, and then saves all the rows that they touched at once."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._channels: dict[str, _Channel] = {}
-        self._memberships: dict[tuple[int, int], _Membership] = {}
-        self._conversations: dict[str, _Conversation] = {}
-        self._lists: list[_List] = []
-        self._last_lists: dict[tuple[int, str], _List] = {}
-        self._listings: dict[tuple[int, int, str], _Listing] = {}
+        self._channels = _Rows(database, "site_channels", _Channel, "name")
+        self._conversations = _Rows(database, "site_conversations", _Conversation, "conversation_id")
+        self._memberships = _Rows(database, "site_memberships", _Membership, "conversation channel")
+        self._lists = _Rows(database, "site_lists", _List, "channel month page")
+        self._listings = _Rows(database, "site_listings", _Listing, "conversation channel month")
+        self._last_pages: dict[tuple[int, str], int] = {}
         self._placements: list[tuple[int, int, int]] = []
         self._message_channels: list[tuple[int, int]] = []
         self._pages: list[tuple[int, int, int, str]] = []
         self._days: Counter[tuple[int, str]] = Counter()
         self._name_bytes = 0
-        (self._channel_count,) = self._one("SELECT coalesce(max(number), 0) FROM site_channels")
-        (self._list_count,) = self._one("SELECT coalesce(max(number), 0) FROM site_lists")
+        (self._channel_count,) = database.execute("SELECT coalesce(max(number), 0) FROM site_channels").fetchone()
+        (self._list_count,) = database.execute("SELECT coalesce(max(number), 0) FROM site_lists").fetchone()
 
     def is_full(self) -> bool:
         return len(self._message_channels) >= _BATCH or self._name_bytes >= 2**24
 
-    def place(self, message: tuple[int, str, str, str, str | None, str | None, str | None, int]) -> None:
-        sequence, conversation_id, time, author, title, own_channel, cross_posted, size = message
+    def place(self, message: tuple[int, str, str, str | None, str | None, str | None, int]) -> None:
+        sequence, conversation_id, time, title, own_channel, cross_posted, size = message
         others = further_channels(cross_posted)[:MAX_FURTHER_CHANNELS]
         names = [name for name in (own_channel, *others) if name and name.strip()]
-        conversation = self._conversations.get(conversation_id)
-        if conversation is None:
-            if row := self._one("SELECT * FROM site_conversations WHERE conversation_id = ?", conversation_id):
-                conversation = _Conversation(*row)
-            else:
-                home = self._channel(names[0] if names else "", time)
-                conversation = _Conversation(
-                    sequence, conversation_id, title, home.name, home.number, author, time, time
-                )
-                conversation.opening = "" if title and not title.isspace() else None
+        is_cached = conversation_id in self._conversations
+        if not (conversation := self._conversations[conversation_id]):
+            home = self._channel(names[0] if names else "", time)
+            conversation = _Conversation(sequence, conversation_id, title, home.name, home.number, time, time)
+            conversation.opening = "" if title and not title.isspace() else None
             self._conversations[conversation_id] = conversation
-            self._name_bytes += len(conversation.title or "") + len(conversation.channel) + len(conversation.author)
+        if not is_cached:
+            self._name_bytes += len(conversation.title or "") + len(conversation.channel)
         first = conversation.first_sequence
         if first == sequence or conversation.page_messages >= PAGE_MESSAGES or conversation.page_bytes >= PAGE_BYTES:
             conversation.pages += 1
@@ -186,7 +196,10 @@ class _Batch:
             self._add_to_channel(self._channel(name, time), first, sequence, time)
 
     def _add_to_channel(self, channel: _Channel, conversation: int, sequence: int, time: str) -> None:
-        membership = self._membership(conversation, channel, sequence)
+        key = conversation, channel.number
+        if sequence == conversation or not (membership := self._memberships[key]):
+            channel.conversations += 1
+            self._memberships[key] = membership = _Membership(*key, sequence)
         if time >= membership.last_at:
             membership.latest = sequence
         for counted in (channel, membership, self._listing(membership, time[:7], sequence)):
@@ -198,67 +211,37 @@ class _Batch:
         self._days[channel.number, time[:10]] += 1
         self._message_channels.append((sequence, channel.number))
 
-    def _channel(self, name: str, time: str) -> _Channel:
-        if name not in self._channels:
-            if row := self._one("SELECT * FROM site_channels WHERE name = ?", name):
-                channel = _Channel(*row)
-            else:
-                self._channel_count += 1
-                channel = _Channel(self._channel_count, name, 0, 0, time, time)
-            self._channels[name] = channel
-            self._name_bytes += len(name)
+    def _channel(self, name: str, time: str) -> Any:
+        self._name_bytes += 0 if name in self._channels else len(name)
+        if not self._channels[name]:
+            self._channel_count += 1
+            self._channels[name] = _Channel(self._channel_count, name, 0, 0, time, time)
         return self._channels[name]
 
-    def _membership(self, conversation: int, channel: _Channel, sequence: int) -> _Membership:
-        key = conversation, channel.number
-        if key not in self._memberships:
-            query = "SELECT * FROM site_memberships WHERE conversation = ? AND channel = ?"
-            if sequence != conversation and (row := self._one(query, *key)):
-                self._memberships[key] = _Membership(*row)
-            else:
-                channel.conversations += 1
-                self._memberships[key] = _Membership(*key, sequence)
-        return self._memberships[key]
-
-    def _listing(self, membership: _Membership, month: str, sequence: int) -> _Listing:
+    def _listing(self, membership: _Membership, month: str, sequence: int) -> Any:
         key = membership.conversation, membership.channel, month
-        if key not in self._listings:
-            query = "SELECT * FROM site_listings WHERE conversation = ? AND channel = ? AND month = ?"
-            if sequence != membership.first_sequence and (row := self._one(query, *key)):
-                self._listings[key] = _Listing(*row)
-            else:
-                page = self._list_with_room(membership.channel, month, sequence)
-                page.entries += 1
-                self._listings[key] = _Listing(*key, page.number, sequence)
+        if sequence == membership.first_sequence or not self._listings[key]:
+            page = self._list_with_room(membership.channel, month, sequence)
+            page.entries += 1
+            self._listings[key] = _Listing(*key, page.number, sequence)
         return self._listings[key]
 
-    def _list_with_room(self, channel: int, month: str, sequence: int) -> _List:
-        last = self._last_lists.get((channel, month))
-        query = "SELECT * FROM site_lists WHERE channel = ? AND month = ? ORDER BY page DESC LIMIT 1"
-        if last is None and (row := self._one(query, channel, month)):
-            self._lists.append(last := _List(*row))
-        if last is None or last.entries >= LIST_ENTRIES:
+    def _list_with_room(self, channel: int, month: str, sequence: int) -> Any:
+        if not (page := self._last_pages.get((channel, month))):
+            query = "SELECT coalesce(max(page), 1) FROM site_lists WHERE channel = ? AND month = ?"
+            (page,) = self._database.execute(query, (channel, month)).fetchone()
+        last = self._lists[channel, month, page]
+        if not last or last.entries >= LIST_ENTRIES:
+            page += bool(last)
             self._list_count += 1
-            self._lists.append(last := _List(self._list_count, channel, month, last.page + 1 if last else 1, sequence))
-        self._last_lists[channel, month] = last
-        return last
-
-    def _one(self, query: str, *values: object) -> Any:
-        return self._database.execute(query, values).fetchone()
+            self._lists[channel, month, page] = _List(self._list_count, channel, month, page, sequence)
+        self._last_pages[channel, month] = page
+        return self._lists[channel, month, page]
 
     def save(self) -> None:
+        for rows in self._channels, self._conversations, self._memberships, self._lists, self._listings:
+            rows.save()
         write = self._database.executemany
-        tables: dict[str, list[Any]] = {
-            "site_channels": list(self._channels.values()),
-            "site_conversations": list(self._conversations.values()),
-            "site_memberships": list(self._memberships.values()),
-            "site_lists": self._lists,
-            "site_listings": list(self._listings.values()),
-        }
-        for table, rows in tables.items():
-            if rows:
-                marks = ", ".join("?" * len(astuple(rows[0])))
-                write(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", map(astuple, rows))
         write("INSERT INTO site_placement VALUES (?, ?, ?)", self._placements)
         write("INSERT INTO site_message_channels VALUES (?, ?)", self._message_channels)
         write("INSERT INTO site_pages VALUES (NULL, ?, ?, ?, ?)", self._pages)

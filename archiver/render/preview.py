@@ -46,17 +46,12 @@ class PreviewHandler(BaseHTTPRequestHandler):
             self.send_header("Location", f"/{quote(name.strip('/'))}/")
             self.send_header("Content-Length", "0")
             self.end_headers()
+        elif page := self._file("404.html"):
+            self._send(page, HTTPStatus.NOT_FOUND)
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 
     do_HEAD = do_GET
-
-    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
-        """Answer a missing path with the site's own 404.html, if it has one."""
-        if code == HTTPStatus.NOT_FOUND and (page := self._file("404.html")):
-            self._send(page, HTTPStatus.NOT_FOUND)
-        else:
-            super().send_error(code, message, explain)
 
     def is_meant_for_us(self) -> bool:
         """Check the Host header, or another site could point its name at loopback and read an unpublished archive."""

@@ -1,6 +1,5 @@
 """Builds a site in three stages: update the index, plan which files the new events affect, and render each file."""
 
-import pkgutil
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from importlib import import_module
@@ -12,11 +11,11 @@ from archiver.render.plan import PageKind, SiteUpdate
 from archiver.render.tasks import render_tasks
 from archiver.render.templating import Renderer, site_of, templates_of
 from archiver.render.theme import check_theme_files
+from archiver.render.version import page_modules
 from archiver.search import listing
 
-KINDS: list[PageKind] = [
-    import_module(f"{pages.__name__}.{module.name}").KIND for module in pkgutil.iter_modules(pages.__path__)
-]
+_MODULES = [import_module(f"{pages.__name__}.{name}") for name in page_modules()]
+KINDS: list[PageKind] = [module.KIND for module in _MODULES if hasattr(module, "KIND")]
 FOLDERS = tuple(sorted({"lookup/", "search/", "static/", "theme/"}.union(*(kind.folders for kind in KINDS))))
 """Every folder that the site writes to. After a full build, our files in them that it did not yield are deleted."""
 

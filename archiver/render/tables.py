@@ -11,7 +11,6 @@ from archiver.search.lookup import shard_of
 
 ALL_CHANNELS = 0
 """The channel number under which `site_activity` counts the whole site."""
-REPLY = "replies-to"
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS site_position (at INTEGER NOT NULL);     -- the last sequence that these tables cover
@@ -24,7 +23,7 @@ CREATE TABLE IF NOT EXISTS site_channels (
 CREATE TABLE IF NOT EXISTS site_conversations (
     first_sequence INTEGER PRIMARY KEY,
     conversation_id TEXT NOT NULL UNIQUE,
-    title TEXT, channel TEXT, channel_number INTEGER, author TEXT, started_at TEXT, last_at TEXT,
+    title TEXT, channel TEXT, channel_number INTEGER, started_at TEXT, last_at TEXT,
     messages INTEGER, bytes INTEGER, pages INTEGER,
     page_messages INTEGER, page_bytes INTEGER,      -- of the last page
     opening TEXT                                    -- the opening words, which stand in for a missing title

@@ -3,9 +3,8 @@
 import re
 import shlex
 import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Mapping, MutableMapping
+from typing import Any, NoReturn
 
 import jinja2
 from jinja2.runtime import Context
@@ -29,7 +28,6 @@ def policy(scripts: str = "'self'", connections: str = "'self'") -> Markup:
 
 
 TEMPLATES = "templates/"
-_DEFAULT_POLICY = policy()
 _TEMPLATE_SUFFIXES = (".html", ".xml", ".atom", ".svg", ".txt", ".jinja", ".j2")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -66,7 +64,13 @@ def text_of(path: str, data: bytes) -> str:
         raise InvalidInput(f"The theme's {path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
+class _Environment(jinja2.Environment):
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """Return a plain dict. Jinja's default is a ChainMap, which is slow to copy for each page."""
+        return {**self.globals, **(d or {})}
+
+
+class _Sandbox(_Environment, ImmutableSandboxedEnvironment):
     """Jinja's sandbox, extended to refuse a multiplication or power whose result would exhaust memory."""
 
     intercepted_binops = frozenset(("*", "**"))
@@ -79,73 +83,53 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
 
-def _environment_for(overrides: Mapping[str, str]) -> jinja2.Environment:
-    """`overrides` are a theme's templates by name. A theme is untrusted code, so it runs in the sandbox."""
-    built_in = jinja2.PackageLoader("archiver")
-    theme = jinja2.FunctionLoader(lambda name: (overrides[name], TEMPLATES + name, None) if name in overrides else None)
-    environment = (_Sandbox if overrides else jinja2.Environment)(
-        loader=jinja2.ChoiceLoader([theme, built_in, jinja2.PrefixLoader({"default": built_in})]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        auto_reload=False,
-        optimized=False,  # Folding constants costs each run more time than it saves.
-        cache_size=-1,  # An unbounded cache needs no bookkeeping for each page.
-    )
-    # The same archive must always give the same site.
-    del environment.globals["lipsum"], environment.filters["random"]
-    environment.filters.update(
-        minute=labels.minute,
-        day=labels.day,
-        month=labels.month,
-        number="{:,}".format,
-        counted=labels.count,
-        size=labels.size,
-        visible=visible,
-        shell_word=shlex.quote,
-    )
-    return environment
-
-
 class Renderer:
+    """`overrides` are a theme's templates by name. A theme is untrusted code, so it runs in the sandbox."""
+
     def __init__(self, site: Site, overrides: Mapping[str, str]) -> None:
-        self.site = site
-        self.overrides = overrides
-        self._environment = _environment_for(overrides)
+        self.site, self.overrides = site, overrides
+        built_in = jinja2.PackageLoader("archiver")
+        theme = jinja2.FunctionLoader({name: (text, TEMPLATES + name, None) for name, text in overrides.items()}.get)
+        self._environment = environment = (_Sandbox if overrides else _Environment)(
+            loader=jinja2.ChoiceLoader([theme, built_in, jinja2.PrefixLoader({"default": built_in})]),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+            optimized=False,  # Folding constants costs each run more time than it saves.
+            cache_size=-1,  # An unbounded cache needs no bookkeeping for each page.
+        )
+        # The same archive must always give the same site.
+        del environment.globals["lipsum"], environment.filters["random"]
+        environment.globals.update(site=site, policy=policy())
+        environment.filters.update(minute=labels.minute, day=labels.day, month=labels.month, counted=labels.count)
+        environment.filters.update(number="{:,}".format, size=labels.size, visible=visible, shell_word=shlex.quote)
 
     def compile(self, template: str) -> None:
-        with self._blaming_theme(template):
+        try:
             self._environment.get_template(template)
+        except Exception as error:
+            self._blame_theme(template, error)
 
     def render(self, path: str, template: str, variables: Mapping[str, Any]) -> bytes:
         base_url = self.site.base_url
-        defaults = {
-            "site": self.site,
-            "path": path,
-            "root": Markup("../" * path.count("/")),
-            "canonical": base_url and base_url + path,
-            "policy": _DEFAULT_POLICY,
-        }
-        with self._blaming_theme(template):
-            text = self._environment.get_template(template).render({**defaults, **variables})
-            return (text if path.endswith(".html") else _NOT_XML.sub("\ufffd", text)).encode()
-
-    @contextmanager
-    def _blaming_theme(self, template: str) -> Iterator[None]:
+        location = {"path": path, "root": Markup("../" * path.count("/")), "canonical": base_url and base_url + path}
         try:
-            yield
+            text = self._environment.get_template(template).render(location, **variables)
+            return (text if path.endswith(".html") else _NOT_XML.sub("\ufffd", text)).encode()
         except Exception as error:  # A theme's template can raise anything.
-            if not self.overrides:
-                raise
-            frames = [
-                frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(TEMPLATES)
-            ]
-            where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else f"rendering {template}"
-            cause = str(error)[:300]
-            if isinstance(error, jinja2.TemplateNotFound):
-                cause = f"there is no template {cause}"
-            elif isinstance(error, RecursionError):
-                cause = 'a template extends or includes itself; the built-in one is called "default/NAME"'
-            raise InvalidInput(f"The theme fails at {where}: {cause}. Mend it, or drop it with --theme ''.") from None
+            self._blame_theme(template, error)
+
+    def _blame_theme(self, template: str, error: Exception) -> NoReturn:
+        if not self.overrides:
+            raise error
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(TEMPLATES)]
+        where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else f"rendering {template}"
+        cause = str(error)[:300]
+        if isinstance(error, jinja2.TemplateNotFound):
+            cause = f"there is no template {cause}"
+        elif isinstance(error, RecursionError):
+            cause = 'a template extends or includes itself; the built-in one is called "default/NAME"'
+        raise InvalidInput(f"The theme fails at {where}: {cause}. Mend it, or drop it with --theme ''.") from None

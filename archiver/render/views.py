@@ -22,11 +22,11 @@ class RelationshipLink(Struct, gc=False):
     href: str
     """This, `author` and `conversation` describe the other message."""
     author: str
-    conversation: str | None
+    conversation: str | None = None
     """The title of its conversation, or None if that is the conversation being shown."""
-    asserted_by: str | None
-    retracted_at: str | None
-    retracted_by: str | None
+    asserted_by: str | None = None
+    retracted_at: str | None = None
+    retracted_by: str | None = None
 
 
 class Post(Struct, gc=False):
@@ -137,6 +137,10 @@ class CalendarMonth(Struct, gc=False):
     messages: int
     level: int
     """How busy the month was, from 1 to 4."""
+
+
+Years = dict[str, list[CalendarMonth | None]]
+"""A channel's calendar: twelve months for each year, with None where a month has no messages."""
 
 
 class Pager(Struct, gc=False):

@@ -1,11 +1,12 @@
 """Themes override templates and styles, inside a sandbox, and a bad one is refused before anything is written."""
 
+import runpy
 from pathlib import Path
 
 import pytest
 
 from archiver.errors import InvalidInput
-from archiver.render import site
+from archiver.render import pages, site, version
 from archiver.storage.store import STATE
 from tests.site.support import conversation_path, parse
 from tests.support.events import message, write_export
@@ -99,3 +100,11 @@ def test_a_bad_theme_is_refused_with_its_cause(cli, theme, tmp_path, path, text,
 def test_a_stored_theme_cannot_name_other_places(path):
     with pytest.raises(InvalidInput, match="cannot be a path"):
         site.check_theme({path: b""})
+
+
+def test_a_new_page_module_changes_the_version_and_a_helper_module_is_no_kind(tmp_path, monkeypatch):
+    before, kinds = version.pages_version(), site.KINDS
+    (tmp_path / "helper.py").write_text("WIDTH = 3\n")
+    monkeypatch.setattr(pages, "__path__", [*pages.__path__, str(tmp_path)])
+    assert version.pages_version() != before
+    assert runpy.run_path(site.__file__)["KINDS"] == kinds

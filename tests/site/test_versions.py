@@ -95,7 +95,7 @@ def test_the_pages_change_only_with_their_version(sample):
     renderer = Renderer(site_of(SiteSettings(base_url="https://example.org/"), CORPUS, Assets({})), {})
     samples = [sample for kind in site.KINDS for full in (True, False) for sample in kind.samples(full)]
     contents += sorted(renderer.render(template, template, variables) for template, variables in samples)
-    assert_recorded("PAGES_VERSION", version.PAGES_VERSION, contents)
+    assert_recorded("PAGES_VERSION", version.pages_version(), contents)
 
 
 @pytest.mark.parametrize("library", ["Jinja2", "pyromark"])

@@ -1,1 +1,1 @@
-"""One module for each kind of page. site.py imports every module here, so each must define `KIND`, a `PageKind`."""
+"""One module for each kind of page. site.py imports every module here, and uses those that define `KIND`."""

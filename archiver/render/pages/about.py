@@ -13,10 +13,6 @@ from archiver.render.samples import ID, OTHER_ID, TIME
 
 SEGMENTS = 256
 REMOVALS = 100
-_SEGMENT_COLUMNS = (
-    "ordinal, closed, first_sequence, last_sequence, record_count,"
-    " sha256, byte_count, manifest_sha256, manifest_byte_count"
-)
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
@@ -38,9 +34,9 @@ def _read(removals: list[documents.Removal], context: PageContext) -> Variables:
         if count < len(removal.message_ids):
             takedowns.append((removal.removed_at, len(removal.message_ids) - count))
     segment_count, byte_count = database.execute("SELECT count(*), total(byte_count) FROM segments").fetchone()
-    rows = database.execute(f"SELECT {_SEGMENT_COLUMNS} FROM segments ORDER BY ordinal DESC LIMIT {SEGMENTS}")
+    rows = database.execute(f"SELECT * FROM segments ORDER BY ordinal DESC LIMIT {SEGMENTS}")
     return {
-        "segments": [dict(zip(_SEGMENT_COLUMNS.split(", "), row, strict=True)) for row in rows],
+        "segments": [dict(zip((column[0] for column in rows.description), row, strict=True)) for row in rows],
         "segment_count": segment_count,
         "byte_count": int(byte_count),
         "removals": takedowns[:REMOVALS],
@@ -65,10 +61,11 @@ def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
         )
         snapshot = replace(snapshot, at=1, record_count=1, catalogs=(span,), previous=blob, removals=blob)
         snapshot = replace(snapshot, supersedes=old, fork_ancestry=fork)
-    segments = [{name: digest if name.endswith("sha256") else 1 for name in _SEGMENT_COLUMNS.split(", ")}] * full
+    numbers = ("ordinal", "closed", "first_sequence", "last_sequence", "record_count", "byte_count")
+    segments = [{"sha256": digest, "manifest_sha256": digest, **dict.fromkeys((*numbers, "manifest_byte_count"), 1)}]
     counts = dict.fromkeys(("segment_count", "byte_count", "removal_count", "corrected_count"), int(full))
     times = dict.fromkeys(("replaced_at", "corrected_at"), TIME if full else None)
-    rows = {"segments": segments, "removals": [(TIME, 1)] * full, "corrections": [(TIME, 1)] * full}
+    rows = {"segments": segments * full, "removals": [(TIME, 1)] * full, "corrections": [(TIME, 1)] * full}
     yield "about.html", {"snapshot": snapshot, "snapshot_sha256": digest, **counts, **times, **rows}
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from archiver.render import lists, paths, samples
+from archiver.render import lists, paths
 from archiver.render.chart import activity, chart_of
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.samples import variables_of
+from archiver.render.views import ChannelSummary, Chart, ConversationEntry, Years
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
@@ -24,9 +26,7 @@ def _read(number: int, context: PageContext) -> Variables:
     }
 
 
-def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
-    channel, chart, entries = samples.channel(full), samples.chart(full), [samples.entry(full)]
-    yield "channel.html", {"channel": channel, "chart": chart, "entries": entries, "years": samples.YEARS}
-
-
-KIND = PageKind(plan, _samples, folders=("channels/",))
+_SAMPLES = variables_of(
+    "channel.html", channel=ChannelSummary, chart=Chart, entries=list[ConversationEntry], years=Years
+)
+KIND = PageKind(plan, _SAMPLES, folders=("channels/",))

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 from math import ceil
 
-from archiver.render import lists, paths, samples
+from archiver.render import lists, paths
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.samples import variables_of
+from archiver.render.views import ChannelSummary, Pager
 
 ENTRIES = 500
 
@@ -27,8 +29,5 @@ def _read(page: int, context: PageContext) -> Variables:
     return {"channels": channels, "pager": lists.pager(page, ceil(count / ENTRIES), paths.channel_directory)}
 
 
-def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
-    yield "channels.html", {"channels": [samples.channel(full)] * full, "pager": samples.pager(full)}
-
-
-KIND = PageKind(plan, _samples, fixed_paths=(paths.channel_directory(),), folders=("channels/",))
+_SAMPLES = variables_of("channels.html", channels=list[ChannelSummary], pager=Pager)
+KIND = PageKind(plan, _SAMPLES, fixed_paths=(paths.channel_directory(),), folders=("channels/",))

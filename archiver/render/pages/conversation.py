@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
 
-from markupsafe import Markup
 from msgspec.structs import replace
 
 from archiver.format.canonical import decode
 from archiver.format.documents import ImportProvenance, Reference
-from archiver.format.events import AMENDED_AT
+from archiver.format.events import AMENDED_AT, REPLIES_TO
 from archiver.format.fields import parse_time
 from archiver.format.marks import valid_time
 from archiver.reader.index.messages import StoredMessage
@@ -19,8 +18,8 @@ from archiver.render.body import render_body
 from archiver.render.body.text import visible
 from archiver.render.outline import outline
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
-from archiver.render.samples import ID, LINK, OTHER_ID, PATH, TIME
-from archiver.render.tables import REPLY, TITLE, start_of
+from archiver.render.samples import ID, OTHER_ID, TIME, sample
+from archiver.render.tables import TITLE, start_of
 from archiver.render.views import ConversationView, PageLink, Post, RelationshipLink
 
 MAX_LINKS = 100
@@ -63,7 +62,7 @@ WHERE b.conversation = ? AND h.name != ? ORDER BY b.first_sequence, h.name
 # Most messages have no relationship but one unretracted reply. The query gives its target, or 0 in any other case.
 _MESSAGES = f"""
 SELECT m.segment, m.offset, m.length, v.line,
-    (SELECT CASE WHEN count(*) = 1 AND r.kind = '{REPLY}' AND x.sequence IS NULL AND r.author IS NULL
+    (SELECT CASE WHEN count(*) = 1 AND r.kind = '{REPLIES_TO}' AND x.sequence IS NULL AND r.author IS NULL
             AND r.target != r.source THEN r.target ELSE 0 END
         FROM relationships r LEFT JOIN retractions x ON x.relationship = r.sequence
         WHERE r.source = p.sequence GROUP BY r.source),
@@ -118,7 +117,9 @@ def _read(first: int, page: int, context: PageContext) -> Variables:
         event = context.messages.read(segment, offset, length)
         message, sequence = event.data, event.sequence
         messages.append(message)
-        posts[sequence] = post = _post(message, sequence, event.occurred_at)
+        body, byline = render_body(message.body, message.content_type), labels.byline(message.author)
+        posts[sequence] = post = Post(message.message_id, sequence, *byline, event.occurred_at, None, body, [])
+        post.corrected_at = valid_time(message.metadata.get(AMENDED_AT))
         if sequence == first and message.title == title:
             title_of = message.message_id
         elif message.title.strip() and not labels.same_subject(message.title, title):
@@ -127,10 +128,10 @@ def _read(first: int, page: int, context: PageContext) -> Variables:
             post.provenance = decode(line, ImportProvenance)
         if replied_to in posts:
             parents[sequence], other = replied_to, posts[replied_to]
-            post.parent = RelationshipLink(REPLY, True, f"#m-{other.message_id}", other.name, None, None, None, None)
+            post.parent = RelationshipLink(REPLIES_TO, True, f"#m-{other.message_id}", other.name)
         elif replied_to is not None:
             for target, link in _links(database, _OUTGOING, post, first, page):
-                if link.kind == REPLY and not (post.parent or link.retracted_at or target == sequence):
+                if link.kind == REPLIES_TO and not (post.parent or link.retracted_at or target == sequence):
                     post.parent, parents[sequence] = link, target
                 else:
                     post.links.append(link)
@@ -171,14 +172,6 @@ def _read(first: int, page: int, context: PageContext) -> Variables:
         further_channels=[lists.channel_link(other) for (other,) in further],
     )
     return {"conversation": conversation}
-
-
-def _post(message: StoredMessage, sequence: int, time: str) -> Post:
-    exact, name, initials, colour = labels.byline(message.author)
-    body = render_body(message.body, message.content_type)
-    post = Post(message.message_id, sequence, exact, name, initials, colour, time, None, body, [])
-    post.corrected_at = valid_time(message.metadata.get(AMENDED_AT))
-    return post
 
 
 def _links(
@@ -227,28 +220,13 @@ def _group(posts: list[Post]) -> None:
 
 
 def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
-    posts = [Post(ID, 1, "planner", "planner", "P", 0, TIME, None, Markup("Sample"), [], starts_day=True)]
+    page = sample(ConversationView, full)
     if full:
-        parent = RelationshipLink(REPLY, True, "#", "planner", None, None, None, None)
-        links = [parent, RelationshipLink("cites", False, "#", "planner", "Sample", "planner", TIME, "planner")]
-        provenance = ImportProvenance(
-            message_id=ID,
-            sequence=1,
-            importer="planner",
-            imported_at=TIME,
-            source=Reference(corpus_id=OTHER_ID, message_id=OTHER_ID),
-            content_mode="copied",
-            verification_status="unverified",
-        )
-        posts.append(replace(posts[0], title="Sample", links=links, more_links=True, provenance=provenance))
-        posts.append(replace(posts[0], parent=parent, depth=1, starts_day=False, continues=True, corrected_at=TIME))
-    only = ConversationView(
-        ID, "Sample", ID, LINK, LINK, TIME, False, posts, posts, 1, PATH, PATH, None, None, len(posts), TIME, 1, []
-    )
-    only.further_channels = [LINK] * full
-    first = replace(only, is_chat=full, author_count=None, title_of=None, next=PATH, pages=[(PATH, TIME)] * 2)
-    second = replace(first, page=2, previous=PATH, message_count=None, last_at=None, pages=[])
-    yield from (("conversation.html", {"conversation": page}) for page in (only, first, second))
+        page.posts[0].provenance = ImportProvenance(
+            message_id=ID, sequence=1, importer="sample", imported_at=TIME, content_mode="copied",
+            source=Reference(corpus_id=OTHER_ID, message_id=OTHER_ID), verification_status="unverified",
+        )  # fmt: skip
+    yield from (("conversation.html", {"conversation": replace(page, is_chat=is_chat)}) for is_chat in (True, False))
 
 
 KIND = PageKind(plan, _samples, folders=("c/",))

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from archiver.render import labels, paths, samples, tables
+from archiver.render import labels, paths, tables
 from archiver.render.body import render_body
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.samples import variables_of
 from archiver.render.views import FeedEntry
 
 SITE_ENTRIES = 50
 CHANNEL_ENTRIES = 20
 BODY_LENGTH = 8000
-_NEVER = "1970-01-01T00:00:00Z"
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
@@ -48,13 +48,9 @@ def _read(latest: list[Any], context: PageContext) -> Variables:
             html = f"<pre>{html}</pre>"
         path, author = paths.message(message.conversation_id, page, message.message_id), labels.author(message.author)
         entries.append(FeedEntry(message.message_id, title, author, event.occurred_at, path, html))
-    return {"entries": entries, "updated": max((entry.occurred_at for entry in entries), default=_NEVER)}
+    updated = max((entry.occurred_at for entry in entries), default="1970-01-01T00:00:00Z")
+    return {"entries": entries, "updated": updated}
 
 
-def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
-    entries = [FeedEntry(samples.ID, "Sample", "planner", samples.TIME, samples.PATH, "Sample")] * full
-    known = {"feed_id": samples.ID, "title": "Sample", "page": "index.html"}
-    yield "feed.atom", {**known, "entries": entries, "updated": samples.TIME}
-
-
-KIND = PageKind(plan, _samples, fixed_paths=(paths.SITE_FEED,), folders=("channels/",))
+_SAMPLES = variables_of("feed.atom", feed_id=str, title=str, page=str, entries=list[FeedEntry], updated=str)
+KIND = PageKind(plan, _SAMPLES, fixed_paths=(paths.SITE_FEED,), folders=("channels/",))

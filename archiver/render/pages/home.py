@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from archiver.render import lists, samples
+from archiver.render import lists
 from archiver.render.chart import activity, chart_of
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.samples import variables_of
 from archiver.render.tables import ALL_CHANNELS
+from archiver.render.views import ChannelSummary, Chart, ConversationEntry, Years
 
 BUSIEST_CHANNELS = 12
 
@@ -38,12 +40,9 @@ def _read(context: PageContext) -> Variables:
     }
 
 
-def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
-    counts = dict.fromkeys(("channel_count", "conversation_count", "message_count", "author_count"), int(full))
-    times = dict.fromkeys(("first_at", "last_at", "replaced_at"), samples.TIME if full else None)
-    rows = {"channels": [samples.channel(full)] * full, "entries": [samples.entry(full)] * full}
-    chart, years = (samples.chart(full), samples.YEARS) if full else (None, {})
-    yield "home.html", {**counts, **times, **rows, "chart": chart, "years": years, "is_replaced": full}
-
-
-KIND = PageKind(plan, _samples, fixed_paths=("index.html",))
+_SAMPLES = variables_of(
+    "home.html", channels=list[ChannelSummary], entries=list[ConversationEntry], chart=Chart | None, years=Years,
+    channel_count=int, conversation_count=int, message_count=int, author_count=int,
+    first_at=str | None, last_at=str | None, replaced_at=str | None, is_replaced=bool,
+)  # fmt: skip
+KIND = PageKind(plan, _SAMPLES, fixed_paths=("index.html",))

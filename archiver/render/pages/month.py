@@ -5,9 +5,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from archiver.render import labels, lists, paths, samples
+from archiver.render import labels, lists, paths
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
-from archiver.render.views import ConversationEntry, PageLink
+from archiver.render.samples import variables_of
+from archiver.render.views import ConversationEntry, PageLink, Pager
 
 _FIRST_PAGES = "SELECT number FROM site_lists WHERE channel = new.channel AND page = 1"
 _AFFECTED = f"""
@@ -75,10 +76,8 @@ def _read(number: int, context: PageContext) -> Variables:
     return {**links, "month": month, "entries": started, "continued": continued, "pager": pager}
 
 
-def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
-    links = {"channel": samples.LINK, **dict.fromkeys(("earlier", "later"), samples.LINK if full else None)}
-    rows = {"entries": [samples.entry(full)] * full, "continued": [samples.entry(full)]}
-    yield "month.html", {**links, **rows, "month": samples.TIME[:7], "pager": samples.pager(full)}
-
-
-KIND = PageKind(plan, _samples, folders=("channels/",))
+_SAMPLES = variables_of(
+    "month.html", channel=PageLink, earlier=PageLink | None, later=PageLink | None, month=str,
+    entries=list[ConversationEntry], continued=list[ConversationEntry], pager=Pager,
+)  # fmt: skip
+KIND = PageKind(plan, _SAMPLES, folders=("channels/",))

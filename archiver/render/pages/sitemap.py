@@ -6,6 +6,7 @@ from math import ceil
 
 from archiver.render import paths
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.samples import variables_of
 
 INDEX = "sitemap.xml"
 TOP = "sitemap-top.xml"
@@ -50,8 +51,5 @@ def _read_lists(after: int, context: PageContext) -> Variables:
     return {"pages": pages}
 
 
-def _samples(full: bool) -> list[tuple[str, Variables]]:
-    return [("sitemap.xml", {"pages": ["index.html"]}), ("sitemap-index.xml", {"sitemaps": [TOP]})]
-
-
-KIND = PageKind(plan, _samples, fixed_paths=(INDEX, TOP), folders=("c/", "channels/"), needs_base_url=True)
+_SAMPLES = variables_of("sitemap.xml", "sitemap-index.xml", pages=list[str], sitemaps=list[str])
+KIND = PageKind(plan, _SAMPLES, fixed_paths=(INDEX, TOP), folders=("c/", "channels/"), needs_base_url=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.samples import variables_of
 from archiver.render.templating import policy
 
 SUGGESTED_CHANNELS = 500
@@ -24,8 +25,4 @@ def _read_channel_names(context: PageContext) -> Variables:
     return {"channel_names": sorted(name for (name,) in rows)}
 
 
-def _samples(full: bool) -> list[tuple[str, Variables]]:
-    return [(path, {} if path == "verify.html" else {"channel_names": ["general"]}) for path in _PATHS]
-
-
-KIND = PageKind(plan, _samples, fixed_paths=_PATHS)
+KIND = PageKind(plan, variables_of(*_PATHS, channel_names=list[str]), fixed_paths=_PATHS)
