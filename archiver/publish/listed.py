@@ -1,8 +1,10 @@
 """Finds the messages that `removals` lists, but that show no sign of a takedown or a correction."""
 
 from collections.abc import Container, Iterable
+from typing import assert_never
 
-from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.format.events import MessageCreated, RelationshipAsserted, RelationshipRetracted
+from archiver.format.rules import id_uses
 from archiver.format.segment import Record
 from archiver.history.difference.blanking import ids_mentioned, shows_edit
 from archiver.importers.ids import conversation_begun_by
@@ -11,10 +13,7 @@ from archiver.runtime.progress import Progress
 
 def concerns(record: Record, listed: Container[str]) -> bool:
     """Says whether `UneditedMessages` needs to see this record."""
-    event = record.event
-    if isinstance(event, MessageCreated):
-        return event.data.message_id in listed
-    return event.data.source_message_id in listed if isinstance(event, RelationshipAsserted) else True
+    return any(kind == "retraction" or name in listed for _, kind, name, _ in id_uses(record.event))
 
 
 class UneditedMessages:
@@ -23,24 +22,30 @@ class UneditedMessages:
         self._suspects: dict[str, tuple[int, set[str]]] = {}
         """The sequence of each listed message that shows no edit itself, and the ids that it mentions."""
         self._sources: dict[str, str] = {}
+        """The source message of each relationship that starts at a suspect."""
         self._maybe_fresh = listed | set(map(conversation_begun_by, listed))
 
     def see(self, records: Iterable[Record]) -> None:
         """The records must come in sequence order."""
         for record in records if self.listed else ():
-            event = record.event
-            if not isinstance(event, MessageCreated):
-                # A takedown that blanks only a relationship, or its retraction, lists its source message.
-                if isinstance(event, RelationshipAsserted) and event.data.source_message_id in self._suspects:
-                    self._sources[event.data.relationship_id] = event.data.source_message_id
-                if event.data.relationship_id in self._sources and shows_edit(record):
-                    self._suspects.pop(self._sources[event.data.relationship_id], None)
-            elif (message_id := event.data.message_id) in self.listed:
-                if shows_edit(record):
-                    self._maybe_fresh.add(event.data.conversation_id)
-                else:
-                    mentioned = ids_mentioned(record) - {message_id, conversation_begun_by(message_id)}
-                    self._suspects[message_id] = event.sequence, mentioned
+            match event := record.event:
+                case MessageCreated(data=message):
+                    if message.message_id in self.listed and shows_edit(record):
+                        self._maybe_fresh.add(message.conversation_id)
+                    elif (name := message.message_id) in self.listed:
+                        others = ids_mentioned(record) - {name, conversation_begun_by(name)}
+                        self._suspects[name] = event.sequence, others
+                    continue
+                case RelationshipAsserted(data=link):
+                    if link.source_message_id in self._suspects:
+                        self._sources[link.relationship_id] = link.source_message_id
+                case RelationshipRetracted():
+                    pass
+                case _:
+                    assert_never(event)
+            # A takedown that blanks only a relationship, or its retraction, lists its source message.
+            if event.data.relationship_id in self._sources and shows_edit(record):
+                self._suspects.pop(self._sources[event.data.relationship_id], None)
 
     def found(self) -> dict[str, int]:
         """Maps ids to sequences. A message is excused if it mentions an id that a takedown may have replaced."""

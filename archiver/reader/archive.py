@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from itertools import takewhile
+from itertools import chain, pairwise, takewhile
 from typing import Protocol, TypeVar
 
 from archiver.errors import HistoryDiscontinuity, IntegrityFailure, NotFound
@@ -149,6 +149,10 @@ class Archive:
         return archive
 
     @classmethod
+    def current(cls, store: ReadStore) -> "Archive":
+        return cls.under(store, read_head(store))
+
+    @classmethod
     def named(cls, store: ReadStore, blob: Blob, identity: Identified, cache: DocumentCache | None = None) -> "Archive":
         key = keys.snapshot(blob.sha256)
         with blaming(store, key):
@@ -163,10 +167,15 @@ class Archive:
         blob = self.snapshot.previous
         return self.beside(blob, self.identity) if blob else None
 
+    def predecessors(self) -> Iterator["Archive"]:
+        """Yields the lineage's earlier snapshots, latest first."""
+        earlier: Archive | None = self
+        while earlier and (earlier := earlier.previous()):
+            yield earlier
+
     def history(self) -> Iterator["Archive"]:
-        """Yields the lineage's earlier snapshots, latest first, each proven to be contained in this one."""
-        later = self
-        while earlier := later.previous():
+        """Works like `predecessors`, and proves that this snapshot contains each."""
+        for later, earlier in pairwise(chain([self], self.predecessors())):
             if earlier.snapshot.at > later.snapshot.at or not self.contains(earlier.snapshot):
                 raise HistoryDiscontinuity(
                     f"{self.store.location}: its own earlier snapshot, {keys.snapshot(earlier.blob.sha256)} at "
@@ -174,7 +183,6 @@ class Archive:
                     "within its lineage. Tell its operator."
                 )
             yield earlier
-            later = earlier
 
     def superseded(self) -> "Archive | None":
         """Returns the last snapshot of the lineage that this one replaced, unless a takedown purged it."""

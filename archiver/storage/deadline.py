@@ -25,6 +25,9 @@ PIECE_BYTES = 8 * 1024
 _WATCH_SECONDS = 0.1
 
 _current: ContextVar["Deadline | None"] = ContextVar("deadline", default=None)
+_lock = threading.Condition()
+_running: set["Deadline"] = set()
+_watcher: threading.Thread | None = None
 
 
 class Overdue(Exception):
@@ -50,14 +53,15 @@ class Deadline:
         """Restarts the clock and enforces it in the block. Raises `Overdue` if the request was cut off."""
         self.progressed_at = time.monotonic()
         outer = _current.set(self)
-        _watcher.add(self)
+        _watch(self)
         try:
             yield
         except Exception:
             if not self._overdue:
                 raise
         finally:
-            _watcher.remove(self)
+            with _lock:
+                _running.discard(self)
             _current.reset(outer)
         if self._overdue:  # The block may even have succeeded: a cut looks like the end of a body that has no length.
             raise Overdue
@@ -110,41 +114,25 @@ def read_limited(read: Callable[[int], bytes], limit: int, piece_bytes: int) -> 
     return b"".join(pieces)
 
 
-class _Watcher:
-    """Enforces all running deadlines from one thread, which ends when there are none."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._deadlines: set[Deadline] = set()
-        self._thread: threading.Thread | None = None
-        self._hooked = False
-
-    def add(self, deadline: Deadline) -> None:
-        with self._lock:
-            if not self._hooked:  # A run that uses no network does not pay for the hook.
-                sys.addaudithook(_on_audit_event)
-                self._hooked = True
-            self._deadlines.add(deadline)
-            if not self._thread or not self._thread.is_alive():  # A thread does not survive a fork.
-                self._thread = threading.Thread(target=self._watch, daemon=True)
-                self._thread.start()
-
-    def remove(self, deadline: Deadline) -> None:
-        with self._lock:
-            self._deadlines.discard(deadline)
-
-    def _watch(self) -> None:
-        pause = threading.Event()
-        while not pause.wait(_WATCH_SECONDS):
-            with self._lock:
-                if not self._deadlines:
-                    self._thread = None
-                    return
-                for deadline in self._deadlines:
-                    deadline.enforce()
+def _watch(deadline: Deadline) -> None:
+    global _watcher
+    with _lock:
+        _running.add(deadline)
+        if not _watcher:  # A run that uses no network does not pay for the hook.
+            sys.addaudithook(_on_audit_event)
+        if not _watcher or not _watcher.is_alive():  # A thread does not survive a fork.
+            _watcher = threading.Thread(target=_enforce_all, daemon=True)
+            _watcher.start()
+        _lock.notify()
 
 
-_watcher = _Watcher()
+def _enforce_all() -> None:
+    """Runs in the one watching thread, which sleeps while no request is under way."""
+    while not threading.Event().wait(_WATCH_SECONDS):
+        with _lock:
+            _lock.wait_for(lambda: _running)
+            for deadline in _running:
+                deadline.enforce()
 
 
 def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:

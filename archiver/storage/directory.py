@@ -13,8 +13,7 @@ from pathlib import Path
 from archiver.errors import Unavailable
 from archiver.runtime.files import sync
 from archiver.storage.flock import locked
-from archiver.storage.log import log_call
-from archiver.storage.store import STATE, Conflict, Denied, LocalDisk, ObjectTooLarge, StoredObject, Versioned
+from archiver.storage.store import STATE, Conflict, Denied, LocalDisk, ObjectTooLarge, StoredObject, Versioned, log_call
 
 UNFINISHED = f"{STATE}unfinished"
 _BATCH = 1024
@@ -73,11 +72,9 @@ class DirectoryStore:
 
     def staging_folder(self) -> str:
         with self._reporting("write", UNFINISHED):
-            made: set[str] = set()
             if not os.path.isdir(folder := self.path(UNFINISHED)):
-                self._make_folder(os.path.dirname(folder), made)
+                self._sync(self._make_folder(os.path.dirname(folder), set()))
                 os.makedirs(folder, 0o700, exist_ok=True)
-                self._sync(made)
         return folder
 
     def adopt(self, files: Iterable[tuple[str, str]]) -> None:
@@ -148,11 +145,9 @@ class DirectoryStore:
 
     @contextmanager
     def exclusive(self, wait: float) -> Iterator[None]:
+        is_new = not os.path.isdir(self.address)
         with self._reporting("write", ""):
-            made: set[str] = set()
-            is_new = not os.path.isdir(self.address)
-            self._make_folder(self.address, made)
-            self._sync(made)
+            self._sync(self._make_folder(self.address, set()))
         with locked(Path(self.address), wait, self.location):
             shutil.rmtree(self.path(UNFINISHED), ignore_errors=True)  # A killed run may have left files there.
             try:
@@ -165,14 +160,15 @@ class DirectoryStore:
                     with suppress(OSError):  # A first run that is refused must leave nothing behind.
                         os.rmdir(self.address)
 
-    def _make_folder(self, folder: str, changed: set[str]) -> None:
-        """Creates the folder. Adds it, and each parent that gains an entry, to `changed`, for the caller to sync."""
+    def _make_folder(self, folder: str, changed: set[str]) -> set[str]:
+        """Creates the folder. Returns `changed`, to which it adds the folders that the caller must sync."""
         if folder not in changed and not os.path.isdir(folder):
             self._make_folder(os.path.dirname(folder), changed)
             with suppress(FileExistsError):
                 os.mkdir(folder)
                 os.chmod(folder, os.stat(folder).st_mode | 0o055)  # A web server needs this under any umask.
         changed.add(folder)
+        return changed
 
     def _sync(self, paths: Collection[str]) -> None:
         if len(paths) > _SYNC_ONE_BY_ONE and sys.platform == "linux":

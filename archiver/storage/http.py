@@ -1,5 +1,6 @@
 """Any web server as a read-only store."""
 
+from contextlib import suppress
 from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -11,18 +12,14 @@ from archiver.errors import InvalidInput, NotFound, Unavailable
 from archiver.format import keys
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control
-from archiver.storage.log import log_call
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
-from archiver.storage.store import Forbidden, LocalDisk, ObjectTooLarge
+from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore, log_call
 
 _MAX_REDIRECTS = 10
 
 
-class HttpStore:
+class HttpStore(ReadStore):
     concurrency = 8
-    is_remote = True
-    can_list = False
-    disk: LocalDisk | None = None
 
     def __init__(self, url: str) -> None:
         try:
@@ -66,11 +63,9 @@ class HttpStore:
                     response.release_conn()
         except (LocationValueError, ValueError) as error:
             raise Unavailable(f"Cannot fetch {url}: {error}.") from error
-        except SSLError as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise Unavailable(f"Cannot fetch {url}: {error}.") from error
-            raise TransientError(str(error)) from error
         except HTTPError as error:
+            if isinstance(error, SSLError) and "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise Unavailable(f"Cannot fetch {url}: {error}.") from error
             raise TransientError(str(error.__cause__ or error)) from error
         raise Unavailable(f"Cannot fetch {url}: more than {_MAX_REDIRECTS} redirects.")
 
@@ -102,11 +97,9 @@ def _body(response: urllib3.BaseHTTPResponse, url: str, key: str, limit: int) ->
     if status == 403:
         raise Forbidden(f"Cannot fetch {url}: HTTP 403. It is not public, or missing on a host that hides the fact.")
     if status in TRANSIENT_STATUSES:
-        try:
-            pause = urllib3.Retry().get_retry_after(response) or 0
-        except InvalidHeader:
-            pause = 0
-        raise TransientError(f"HTTP {status}", pause)
+        with suppress(InvalidHeader):
+            raise TransientError(f"HTTP {status}", urllib3.Retry().get_retry_after(response) or 0)
+        raise TransientError(f"HTTP {status}")
     if status != 200:
         raise Unavailable(f"Cannot fetch {url}: HTTP {status}.")
     data = read_body(response, limit)

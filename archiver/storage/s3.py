@@ -5,6 +5,7 @@ import copy
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import boto3
@@ -17,9 +18,8 @@ from archiver.runtime.parallel import in_threads
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control, content_type
 from archiver.storage.lease import Lease, no_conditional_writes
-from archiver.storage.log import log_call
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
-from archiver.storage.store import Conflict, Denied, Forbidden, LocalDisk, ObjectTooLarge, StoredObject, Versioned
+from archiver.storage.store import Conflict, Denied, Forbidden, ObjectTooLarge, Store, StoredObject, Versioned, log_call
 
 Result = TypeVar("Result")
 
@@ -37,11 +37,9 @@ class _Refused(Unavailable):
     status = 0
 
 
-class S3Store:
+class S3Store(Store):
     concurrency = 16
-    is_remote = True
     can_list = True
-    disk: LocalDisk | None = None
 
     def __init__(self, url: str, single_writer: bool = False) -> None:
         self._bucket, _, prefix = url[len("s3://") :].partition("/")
@@ -84,12 +82,7 @@ class S3Store:
                 raise ObjectTooLarge
             return Versioned(data, answer.get("ETag", "").strip('"'))
 
-        try:
-            return self._call("read", key, request)
-        except _Refused as error:
-            if error.status == 404:
-                return None
-            raise
+        return self._call_unless_absent("read", key, request)
 
     def put(self, objects: Iterable[tuple[str, bytes]]) -> None:
         self._for_each(self._put, objects)
@@ -117,18 +110,11 @@ class S3Store:
 
     def delete(self, keys: Iterable[str]) -> None:
         # Objects are deleted one by one, because stores disagree on the checksum that a bulk delete must carry.
-        def delete(key: str) -> None:
-            def request() -> None:
-                self._check_lease()
-                self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+        def request(key: str) -> None:
+            self._check_lease()
+            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
 
-            try:
-                self._call("delete", key, request)
-            except _Refused as error:
-                if error.status != 404:
-                    raise
-
-        self._for_each(delete, zip(keys))
+        self._for_each(lambda key: self._call_unless_absent("delete", key, partial(request, key)), zip(keys))
 
     def _for_each(self, change: Callable[..., object], calls: Iterable[tuple[Any, ...]]) -> None:
         """Calls `change` in threads. Each call's first argument is a key. A forbidden key does not stop the others."""
@@ -190,6 +176,14 @@ class S3Store:
             return answer.get("ETag", "").strip('"')
 
         return self._call("write", key, request)
+
+    def _call_unless_absent(self, verb: str, key: str, request: Callable[[], Result]) -> Result | None:
+        try:
+            return self._call(verb, key, request)
+        except _Refused as error:
+            if error.status == 404:
+                return None
+            raise
 
     def _call(self, verb: str, key: str, request: Callable[[], Result]) -> Result:
         log_call(verb, self.location, key)

@@ -4,6 +4,7 @@ Each store states its capabilities as attributes, so that no caller has to know 
 `Unavailable`.
 """
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
@@ -12,6 +13,13 @@ from archiver.errors import Unavailable
 
 STATE = "archiver-state/"
 """The folder beside the archive in which a publisher keeps its own files."""
+
+_log = logging.getLogger("archiver.storage")
+
+
+def log_call(verb: str, location: str, key: str) -> None:
+    """Logs a storage call, with no content and no credentials."""
+    _log.debug("%s %s/%s", verb, location.rstrip("/"), key)
 
 
 class ObjectTooLarge(Exception):
@@ -76,11 +84,11 @@ class ReadStore(Protocol):
     """The name of the store in messages."""
     concurrency: int
     """The number of calls that are worth having under way at once."""
-    is_remote: bool
+    is_remote: bool = True
     """Whether calls cross a network, where they are slow and an answer may be cut short."""
-    can_list: bool
+    can_list: bool = False
     """Whether the store is a `ListableStore`."""
-    disk: LocalDisk | None
+    disk: LocalDisk | None = None
 
     def get(self, key: str, limit: int) -> bytes | None:
         """Returns the object, or None if there is none. Raises `ObjectTooLarge` on reading more than `limit` bytes."""

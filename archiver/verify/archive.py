@@ -11,7 +11,7 @@ from archiver.format.documents import Span
 from archiver.format.segment import Record
 from archiver.publish.listed import UneditedMessages, concerns
 from archiver.reader import walk
-from archiver.reader.archive import Archive, blaming, fetch_twin, read_head
+from archiver.reader.archive import Archive, blaming, fetch_twin
 from archiver.runtime.parallel import in_processes, in_threads
 from archiver.runtime.progress import SILENT, Progress
 from archiver.verify import rules
@@ -39,12 +39,7 @@ def verify_current(archive: Archive, scope: Scope, progress: Progress = SILENT) 
         try:
             return archive, verify(archive, scope, progress)
         except (IntegrityFailure, Unavailable) as error:
-            if "objects" not in error.details:
-                raise
-            later = None
-            with suppress(ArchiverError):
-                later = _successor(archive)
-            if not later:
+            if "objects" not in error.details or not (later := _successor(archive)):
                 raise
             archive = later
     return archive, verify(archive, scope, progress)
@@ -52,17 +47,18 @@ def verify_current(archive: Archive, scope: Scope, progress: Progress = SILENT) 
 
 def _successor(archive: Archive) -> Archive | None:
     """Returns the present head's archive if it continues this one. An older or unrelated head excuses no damage."""
-    later, earlier = Archive.under(archive.store, read_head(archive.store)), archive.snapshot
-    replaced = later.snapshot.supersedes
-    is_same_corpus = later.identity.corpus_id == earlier.corpus_id
-    if is_same_corpus and replaced and replaced.history_lineage == earlier.history_lineage:
-        return later
-    return later if later.snapshot.at > earlier.at and later.contains(earlier) else None
+    with suppress(ArchiverError):
+        later, earlier = Archive.current(archive.store), archive.snapshot
+        replaced = later.snapshot.supersedes
+        replaces_it = replaced and replaced.history_lineage == earlier.history_lineage
+        is_same_corpus = later.identity.corpus_id == earlier.corpus_id
+        if (is_same_corpus and replaces_it) or (later.snapshot.at > earlier.at and later.contains(earlier)):
+            return later
+    return None
 
 
 def verify(archive: Archive, scope: Scope, progress: Progress = SILENT) -> Findings:
     findings = Findings()
-    advice = _ADVICE
     lineage: Archive | None = archive
     while lineage:
         _check_snapshot(lineage, scope, findings, progress)
@@ -72,8 +68,8 @@ def verify(archive: Archive, scope: Scope, progress: Progress = SILENT) -> Findi
                 _check_history(current, findings, progress)
             with findings.noting():
                 lineage = current.superseded()
-            advice = f"{_ADVICE} A mirror has earlier snapshots only if it is made with --history."
-    findings.raise_if_any(archive.store.location, advice)
+    caveat = " A mirror has earlier snapshots only if it is made with --history." if scope.history else ""
+    findings.raise_if_any(archive.store.location, _ADVICE + caveat)
     return findings
 
 

@@ -88,7 +88,7 @@ def test_pages_catch_up_after_runs_without_a_site(cli, export, tmp_path, small_s
 def test_a_new_product_version_mends_the_site(cli, export, tmp_path, monkeypatch):
     cli.ok("publish", export(history(2)), tmp_path / "out")
     next((tmp_path / "out/c").rglob("*.html")).write_text("as an older version wrote it")
-    monkeypatch.setattr("archiver.publish.destination.state.site_version", lambda: "9.0")
+    monkeypatch.setattr("archiver.render.version.site_version", lambda: "9.0")
     cli.ok("publish", export(history(2)), tmp_path / "out")
     cli.ok("verify", tmp_path / "out", "--site")
 

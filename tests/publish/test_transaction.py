@@ -27,11 +27,11 @@ def opened(cli, export, tmp_path):
 
 
 def test_nothing_is_written_after_the_lock_is_released(opened):
-    run, _, archive = opened
+    run, _, _ = opened
     with run.transaction() as transaction:
         pass
     with pytest.raises(RuntimeError, match="ended"):
-        transaction.sweep([keys.snapshot(archive.blob.sha256)])
+        transaction.sweep(list)
 
 
 def test_a_transaction_commits_once(opened):
@@ -67,3 +67,28 @@ def test_a_snapshot_that_was_not_staged_itself_cannot_be_committed(opened):
     run, cache, archive = opened
     with run.transaction() as transaction, pytest.raises(RuntimeError, match="missing object"):
         transaction.commit(transaction.stage(cache, CORPUS, archive), replace(archive.snapshot, previous=archive.blob))
+
+
+def test_a_sweep_cannot_delete_a_live_object(opened):
+    run, _, _ = opened
+    with run.transaction() as transaction:
+        assert transaction.sweep(lambda unreached: list(run.store.list(keys.ROOT))) == []
+
+
+def test_nothing_can_be_staged_twice_or_after_the_commit(opened):
+    run, cache, archive = opened
+    with run.transaction() as transaction:
+        staging = transaction.stage(cache, CORPUS, archive)
+        with pytest.raises(RuntimeError, match="only one"):
+            transaction.stage(cache, CORPUS, archive)
+        transaction.commit(staging, archive.snapshot)
+        with pytest.raises(RuntimeError, match="ended"):
+            staging.add_object(keys.snapshot(archive.blob.sha256), b"{}")
+        with pytest.raises(RuntimeError, match="ended"):
+            staging.add_segment(*archive.read(archive.snapshot.open), closed=False)
+
+
+def test_the_log_says_when_the_head_stays(cli, export, tmp_path):
+    source, out = export(history(2)), tmp_path / "out"
+    assert "Making sequence 4 the head" in cli("publish", source, out, "--no-site", "--verbose").err
+    assert "Making" not in cli("publish", source, out, "--no-site", "--title", "New", "--verbose").err

@@ -31,6 +31,3 @@ class ArchiveSource(WholeSource):
 
     def records(self, after: int) -> Iterator[Record]:
         return self.archive.records(after)
-
-    def close(self) -> None:
-        """An archive holds nothing open."""

@@ -17,19 +17,15 @@ class Rereader(ExitStack):
         super().__init__()
         self._open_source = open_source
         self._current = self.enter_context(ExitStack())
-        self._pipe: ExportFile | None = None
+        self.pipe: ExportFile | None = None
         self._copy: IO[bytes] | None = None
 
-    @property
-    def is_pipe(self) -> bool:
-        return self._pipe is not None
-
     def can_reopen(self) -> bool:
-        return not (self._pipe and self._pipe.was_read and not self._copy)
+        return not (self.pipe and self.pipe.was_read and not self._copy)
 
     def open(self) -> Source:
         """A pipe that is opened a second time is first copied to a temporary file, so it must not have been read."""
-        pipe = self._pipe
+        pipe = self.pipe
         if pipe and not self._copy:
             self._copy = self.enter_context(tempfile.NamedTemporaryFile(prefix="archiver-"))  # noqa: SIM115
             self._copy.writelines(encode_export(pipe.header, pipe.records(pipe.header.after)))
@@ -40,5 +36,5 @@ class Rereader(ExitStack):
         if pipe:
             source.name = pipe.name
         elif isinstance(source, ExportFile) and source.is_pipe:
-            self._pipe = source
+            self.pipe = source
         return source

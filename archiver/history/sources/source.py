@@ -24,7 +24,8 @@ class Source(Protocol):
     def records(self, after: int) -> Iterator[Record]:
         """List every event above `after`, which is at least `header.after`, in order. Call this only once."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return None
 
 
 class WholeSource(Source, Protocol):
@@ -37,6 +38,8 @@ class WholeSource(Source, Protocol):
         """Return the sequence of the last event up to `at`, which may lie in a gap, or 0 if there is none."""
 
 
-def place(source: Source, record: Record) -> str:
-    """Say where a record came from, for an error message."""
-    return f"{source.name}, line {record.line}" if record.line else f"{source.name}, sequence {record.event.sequence}"
+def place(source: Source, record: Record | None = None) -> str:
+    """Says where a record came from, or else the source's header, for an error message."""
+    if line := record.line if record else source.header_line:
+        return f"{source.name}, line {line}"
+    return f"{source.name}, sequence {record.event.sequence}" if record else source.name

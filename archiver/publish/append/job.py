@@ -11,18 +11,17 @@ from archiver.format.documents import Blob, Snapshot, Supersedes, blob_of
 from archiver.format.export import Header
 from archiver.format.segment import Record
 from archiver.history.sources.rereading import Rereader
-from archiver.history.sources.source import Source
+from archiver.history.sources.source import Source, place
 from archiver.publish.append.continuity import SourceCursor
 from archiver.publish.append.packing import stage_document, stage_events
 from archiver.publish.append.removals import ListedMessages
 from archiver.publish.destination import succession
-from archiver.publish.destination.retention import forget_removed_text
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
 from archiver.publish.repair.job import Extent, Spares, beyond_repair, end_is_sound, repair, with_repairs
 from archiver.reader.archive import Archive
-from archiver.reader.index.cache import Cache
+from archiver.reader.index.cache import Cache, forget_removed_text
 from archiver.runtime import clock
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.directory import DirectoryStore
@@ -48,13 +47,15 @@ def publish(
         with run.open_cache(source.header) as cache:
             # Checking the archive's end first costs little on a disk. A pipe needs that check because it cannot be
             # read a second time, and a new lineage needs it because it would not notice the damage.
-            checks_first = not store.is_remote or sources.is_pipe or options.supersede
+            checks_first = not store.is_remote or sources.pipe or options.supersede
             if checks_first and not extent and not options.dry_run:
                 archive = destination.archive(cache)
                 extent = Extent.END if archive and not end_is_sound(store, archive) else extent
             if extent:
+                header = source.header
+                spares = Spares(lambda: header.removals or (), lambda at: sources.open().records(max(at, header.after)))
                 with run.transaction() as transaction:
-                    lost = repair(transaction, cache, _as_spares(sources, source.header), extent)
+                    lost = repair(transaction, cache, spares, extent)
                     if lost and options.repair and not options.supersede:
                         raise beyond_repair(store, lost, "Run it with a source that has the whole history.")
                     source = sources.open()
@@ -72,35 +73,27 @@ def publish(
         return with_repairs(attempt, store, options.repair, lambda: not options.dry_run and sources.can_reopen())
 
 
-def _as_spares(sources: Rereader, header: Header) -> Spares:
-    return Spares(lambda: header.removals or (), lambda after: sources.open().records(max(after, header.after)))
-
-
 def _check_identity(source: Source, destination: Destination, options: PublishOptions) -> None:
     head, header, there = destination.head, source.header, destination.store.location
     if head and head.corpus_id != header.corpus_id:
         raise CorpusIdentityMismatch(
-            f"{_heading(source)}: this is corpus {header.corpus_id}, but {there} holds corpus "
+            f"{place(source)}: this is corpus {header.corpus_id}, but {there} holds corpus "
             f"{head.corpus_id}. Check both, or publish to another destination. If that corpus was deleted and "
             f"imported afresh, get it back with `archiver restore {shlex.quote(there)} NEW.db`, import into "
             f"that, and publish it with --supersede {head.history_lineage}."
         )
     if head and head.history_lineage not in (header.history_lineage, options.supersede):
         raise HistoryLineageMismatch(
-            f"{_heading(source)}: this is lineage {header.history_lineage}, but {there} holds lineage "
+            f"{place(source)}: this is lineage {header.history_lineage}, but {there} holds lineage "
             f"{head.history_lineage}. If {source.name} is meant to replace that history, after a restore or a "
             f"takedown, pass --supersede {head.history_lineage}."
         )
     at = head.at if head and head.history_lineage == header.history_lineage else 0
     if header.after > at:
         raise HistoryDiscontinuity(
-            f"{_heading(source)}: the events start after sequence {header.after}, but {there} has this "
+            f"{place(source)}: the events start after sequence {header.after}, but {there} has this "
             f"lineage only up to {at}. Those between may be lost. Publish an export with `after` at most {at}."
         )
-
-
-def _heading(source: Source) -> str:
-    return f"{source.name}, line {source.header_line}" if source.header_line else source.name
 
 
 def _removals_blob(header: Header) -> Blob | None:
@@ -234,6 +227,6 @@ class _Append:
 
     def _contradiction(self, name: str, rule: str) -> HistoryDiscontinuity:
         return HistoryDiscontinuity(
-            f"{_heading(self._source)}: `{name}` differs from what {self._run.store.location} has published. {rule}; "
+            f"{place(self._source)}: `{name}` differs from what {self._run.store.location} has published. {rule}; "
             "check the source."
         )

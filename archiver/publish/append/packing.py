@@ -19,13 +19,9 @@ def stage_events(
     source: Source, records: Iterable[Record], base: Archive | None, staging: Staging
 ) -> tuple[tuple[Span, ...], Span | None]:
     """Stages `records` as a continuation of `base`, and returns the new snapshot's catalogs and open manifest."""
-    catalogs: list[Span] = []
-    closed: list[Span] = []
-    begun: list[Record] = []
-    if base:
-        catalogs = list(base.snapshot.catalogs)
-        closed = list(base.catalog(catalogs.pop()).manifests) if catalogs else []
-        begun = base.read(base.snapshot.open)[1] if base.snapshot.open else []
+    catalogs = list(base.snapshot.catalogs) if base else []
+    closed = list(base.catalog(catalogs.pop()).manifests) if base and catalogs else []
+    begun = base.read(base.snapshot.open)[1] if base and base.snapshot.open else []
 
     def stage(piece: Cut) -> tuple[Cut, Manifest]:
         packed = pack(source.header, piece.records)

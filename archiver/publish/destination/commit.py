@@ -20,6 +20,7 @@ from archiver.publish.destination.swap import swap_head, swap_marker
 from archiver.publish.destination.themes import Theme
 from archiver.publish.destination.transfer import listing_of, remove, send
 from archiver.reader.archive import Archive
+from archiver.reader.index.cache import forget_removed_text
 from archiver.reader.index.segments import LocalSegments
 from archiver.render.job import SiteJob
 from archiver.storage.store import Store
@@ -51,8 +52,8 @@ def commit(
     index = staging.index if is_new else None
 
     # 1. Store the objects. A crash leaves objects that nothing refers to, which the next run does not send again.
-    _log.debug("Storing the objects of sequence %d at %s", snapshot.at, store.location)
-    staging.upload(store)
+    _log.debug("Storing any objects that %s lacks for sequence %d", store.location, snapshot.at)
+    staging.upload()
     theme_key = before.settings.theme and themes.theme_key(before.settings.theme)
     if unstored_theme and theme_key:
         send(store, [(theme_key, encode(unstored_theme))], tally)
@@ -72,7 +73,7 @@ def commit(
         marker, version = swap_marker(store, marker, version)
 
     # 4. Swap the head. This is the commit point: a crash after it leaves the new archive, with old pages.
-    _log.debug("Making sequence %d the head", snapshot.at)
+    _log.debug("Making sequence %d the head" if is_new else "Sequence %d is the head already", snapshot.at)
     if lost := before.lost_snapshot:
         send(store, [(keys.snapshot(head_of(lost).snapshot.sha256), encode(lost))], tally)
     is_current = swap_head(store, snapshot, before.head_version) if is_new or lost else True
@@ -86,7 +87,7 @@ def commit(
     # 5. Delete what a takedown removed, before the pages, which may fail. After a crash the purge is still due.
     if purge:
         purge.delete_old_objects(archive)
-    retention.forget_removed_text(snapshot)
+    forget_removed_text(snapshot)
 
     # 6. Write the pages. A crash leaves a mix of old and new pages, each whole, and the marker still asks for them all.
     if renders:

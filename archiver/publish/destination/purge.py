@@ -46,15 +46,14 @@ def _note_leftovers(store: Store, old: Archive, new: Archive, difference: Differ
     if not suspects:
         return
     readable = [path for path, is_text in suspects.items() if is_text]
+    harmless: set[str] = set()
     with suppress(BadObject):  # If the old lineage is too damaged to tell, every file stays a suspect.
         listed = difference.listed if difference else newly_listed(old, new)
         lost = set(lost_phrases(changes_between(old, new), listed)) if readable else set()
         held = {path: lost & _phrases(store, path) for path in readable}
         gone = _absent_from(new, set().union(*held.values()))
-        for path in readable:
-            if not held[path] & gone:
-                del suspects[path]
-    _note(store, suspects)
+        harmless = {path for path in readable if not held[path] & gone}
+    _note(store, suspects.keys() - harmless)
 
 
 def _note(store: Store, paths: Collection[str]) -> None:

@@ -1,4 +1,4 @@
-"""Decides which archive objects a commit deletes: old open segments, and everything from before a takedown."""
+"""Decides which objects may be deleted: old open segments, all from before a takedown, and what dead runs left."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -7,12 +7,11 @@ from archiver.format import keys
 from archiver.format.canonical import decode
 from archiver.format.documents import MAX_OBJECT_BYTES, Identity, Snapshot
 from archiver.format.fields import Malformed
-from archiver.publish.destination.marker import KEPT_HEADS, FormerHead
+from archiver.publish.destination.marker import KEPT_HEADS, FormerHead, read_marker
 from archiver.reader.archive import Archive, BadObject, fetch
-from archiver.reader.index.cache import forget_other_lineages
 from archiver.reader.walk import Reached, keys_beneath
 from archiver.runtime.parallel import in_threads
-from archiver.storage.store import ListableStore
+from archiver.storage.store import ListableStore, StoredObject
 
 
 def former_archives(archive: Archive, heads: Iterable[FormerHead]) -> Iterator[Archive]:
@@ -79,7 +78,27 @@ def objects_from_before_takedown(store: ListableStore, archive: Archive) -> list
     return sorted(set(listed) - reached.keys, key=lambda key: (keys.rank_of(key), key))
 
 
-def forget_removed_text(snapshot: Snapshot) -> None:
-    """Every run clears old lineages from its own cache, because another machine may have made the takedown."""
-    if snapshot.removals:
-        forget_other_lineages(snapshot)
+def unreached_objects(store: ListableStore) -> list[StoredObject]:
+    """Returns the objects that neither the head nor any earlier snapshot that is kept refers to."""
+    listed = {entry.key: entry for entry in store.list(keys.ROOT) if keys.find_kind(entry.key)}
+    archive, reached, marker = Archive.current(store), Reached(), read_marker(store)
+    whole_history, lineages = True, set()
+    for lineage in archive.lineages():
+        lineages.add(lineage.identity.history_lineage)
+        reached.add(lineage, open_data=True)
+        try:
+            for age, earlier in enumerate(lineage.predecessors(), 1):
+                reached.add(earlier, open_data=lineage is archive and age <= KEPT_HEADS)
+        except BadObject as error:
+            if not error.missing:
+                raise
+            whole_history = False
+    for former in former_archives(archive, marker.former):
+        reached.add(former, open_data=True)
+    # A mirror skips snapshots and whole lineages, so there a snapshot that nothing cites may still have been a head.
+    for other in stored_snapshots(store, listed.keys() - reached.keys):
+        skipped = other.identity.history_lineage in set(marker.retired) - lineages
+        if skipped or not whole_history:
+            with suppress(BadObject):
+                reached.add(other, open_data=skipped)
+    return [entry for key, entry in listed.items() if key not in reached.keys]

@@ -1,6 +1,6 @@
 """Collects the objects and events of a new snapshot locally, where they wait until they are committed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -19,7 +19,7 @@ from archiver.reader.index.tables import Index
 from archiver.runtime.files import sync
 from archiver.runtime.progress import Progress
 from archiver.storage.directory import write_public
-from archiver.storage.store import LocalDisk, Store
+from archiver.storage.store import Store
 
 _WORTH_A_LISTING = 64
 """For more objects than this, listing a bucket is cheaper than asking it for each."""
@@ -38,9 +38,10 @@ def packed_objects(packed: Packed) -> Iterator[tuple[str, bytes]]:
 
 
 class Staging:
-    """Keeps objects in `folder`, under their keys: on `disk` if given, so that they are written once, or in the cache.
+    """Keeps objects in `folder`, under their keys: on the destination's disk, to write them once, or in the cache.
 
-    `Transaction.stage` makes one that can be committed. A dry run makes its own.
+    `Transaction.stage` makes one that can be committed, and gives it `locked_store`, which raises once the transaction
+    has ended. A dry run makes its own, which has no store.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Staging:
         base: Archive | None,
         tally: Tally,
         progress: Progress,
-        disk: LocalDisk | None = None,
+        locked_store: Callable[[], Store | None] = lambda: None,
     ) -> None:
         if destination.options.site.enabled and not destination.marker.mentions_site:
             from archiver.publish.destination.pages import refuse_foreign_site_files
@@ -61,14 +62,14 @@ class Staging:
         self.cache = cache
         self.at = base.snapshot.at if base else 0
         """The sequence of the last event in the base or in an added segment."""
-        self.folder = Path(disk.staging_folder()) if disk else cache.scratch
+        self._locked_store = locked_store
+        self._disk = store.disk if (store := locked_store()) else None
+        self.folder = Path(self._disk.staging_folder()) if self._disk else cache.scratch
         self.tally = tally
         self.progress = progress
         self._base = base
-        self._disk = disk
-        self._sizes: dict[str, int] = {}
-        self.snapshots: set[str] = set()
-        """The keys of the snapshots that have been added, whether they are uploaded yet or not."""
+        self.waiting: dict[str, int] = {}
+        """The size of each object that has not been uploaded yet."""
         for kind in keys.KINDS:
             (self.folder / kind.prefix).mkdir(parents=True, exist_ok=True)
 
@@ -81,16 +82,13 @@ class Staging:
 
     def add_segment(self, manifest: Manifest, records: list[Record], closed: bool) -> int:
         """Indexes the next segment and counts its new events. Raises `BrokenRule` if one contradicts an earlier one."""
+        self._locked_store()
         self.at = manifest.at
         return self.index.add(manifest, records, closed)
 
-    def add_published_segment(self, origin: Archive, manifest: Manifest, records: list[Record]) -> int:
-        """Works like `add_segment` for a segment of another archive, in which a broken rule counts as damage."""
-        self.at = manifest.at
-        return self.index.add_published(origin, manifest, records)
-
     def add_object(self, key: str, data: bytes) -> None:
         """Several threads may call this at once."""
+        self._locked_store()
         path = f"{self.folder}/{key}"
         try:
             write_public(path, data)
@@ -99,13 +97,13 @@ class Staging:
         except OSError as error:
             error.filename = path
             raise
-        self._sizes[key] = len(data)
-        if key.startswith(keys.snapshot.prefix):
-            self.snapshots.add(key)
+        self.waiting[key] = len(data)
 
-    def upload(self, store: Store) -> None:
+    def upload(self) -> None:
         """Stores the waiting objects that the store lacks, each before any object that refers to it."""
-        sizes, self._sizes = self._sizes, {}
+        if not (store := self._locked_store()):
+            return
+        sizes, self.waiting = self.waiting, {}
         listing = listing_of(store, keys.ROOT) if store.is_remote and len(sizes) > _WORTH_A_LISTING else None
 
         def in_order() -> Iterator[str]:

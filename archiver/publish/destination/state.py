@@ -11,7 +11,6 @@ from archiver.publish.destination.settings import GivenSettings, SiteOptions
 from archiver.publish.destination.themes import Theme
 from archiver.reader.archive import Archive, blaming
 from archiver.reader.index.cache import Cache
-from archiver.render.version import site_version
 from archiver.runtime.progress import Progress
 from archiver.storage.store import ListableStore
 
@@ -68,6 +67,8 @@ class Destination:
 
     def finished_site(self, snapshot: Snapshot) -> markers.FinishedSite:
         """Describes the site that this run would render for the snapshot."""
+        from archiver.render.version import site_version  # A run without a site does not pay for this import.
+
         return markers.FinishedSite(snapshot=snapshot, settings=self.settings, product_version=site_version())
 
     def is_complete(self) -> bool:

@@ -4,6 +4,7 @@ After a conflict or a timeout, each function reads the object again to see wheth
 """
 
 from contextlib import suppress
+from itertools import chain, takewhile
 
 from msgspec.structs import replace
 
@@ -45,12 +46,11 @@ def swap_head(store: Store, snapshot: Snapshot, version: str | None) -> bool:
         return True
     except (Conflict, Unavailable) as error:
         with suppress(BadObject):
-            found = store.get(keys.HEAD, MAX_OBJECT_BYTES) and read_head(store)
-            archive = Archive.under(store, found) if found and identity_of(found) == identity_of(head) else None
-            while archive and archive.snapshot.at >= snapshot.at:
-                if archive.blob == head.snapshot:
+            if store.get(keys.HEAD, MAX_OBJECT_BYTES) and identity_of(found := read_head(store)) == identity_of(head):
+                current = Archive.under(store, found)
+                since = takewhile(lambda one: one.snapshot.at >= snapshot.at, chain([current], current.predecessors()))
+                if any(archive.blob == head.snapshot for archive in since):
                     return False
-                archive = archive.previous()
         if isinstance(error, Conflict):
             raise Unavailable(f"Another run changed {store.location} before this one could. Run again.") from None
         raise

@@ -14,7 +14,7 @@ Each step returns the object that the next step needs, so the steps cannot be ta
 Repair and prune leave the head as it is, and call `restore` and `sweep` in place of `stage` and `commit`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
 from itertools import groupby
@@ -25,6 +25,7 @@ from archiver.format import keys
 from archiver.format.documents import Blob, Identified, Snapshot, head_of
 from archiver.history.difference.report import Difference
 from archiver.publish.destination import marker as markers
+from archiver.publish.destination import retention
 from archiver.publish.destination.commit import commit
 from archiver.publish.destination.settings import GivenSettings
 from archiver.publish.destination.staging import Staging
@@ -34,7 +35,7 @@ from archiver.publish.destination.transfer import Tally, existing, remove
 from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache, open_cache
 from archiver.runtime.progress import SILENT, Progress
-from archiver.storage.store import ListableStore, LockLost, Store
+from archiver.storage.store import ListableStore, LockLost, Store, StoredObject
 
 
 class RunResult(NamedTuple):
@@ -90,11 +91,11 @@ class Transaction:
     def __init__(self, run: DestinationRun, locked_store: Store) -> None:
         self.run = run
         self._locked_store: Store | None = locked_store
+        self._staging: Staging | None = None
 
     def close(self) -> None:
         self._locked_store = None
 
-    @property
     def _store(self) -> Store:
         if not self._locked_store:
             raise RuntimeError("The transaction has ended.")
@@ -107,11 +108,11 @@ class Transaction:
 
     def stage(self, cache: Cache, corpus_id: str, base: Archive | None) -> Staging:
         """Begins to collect a snapshot whose events continue `base`, or start a lineage if that is None."""
-        return Staging(self.destination, cache, corpus_id, base, self.run.tally, self.run.progress, self._store.disk)
-
-    def upload(self, staging: Staging) -> None:
-        """Stores the objects staged so far, so that a long run that is killed keeps its work. `commit` does so too."""
-        staging.upload(self._store)
+        if self._staging:
+            raise RuntimeError("A transaction stages only one snapshot.")
+        run = self.run
+        self._staging = Staging(self.destination, cache, corpus_id, base, run.tally, run.progress, self._store)
+        return self._staging
 
     def commit(
         self,
@@ -126,26 +127,31 @@ class Transaction:
 
         `fingerprint` and `history` go into the marker. `difference` is the one from the lineage that is replaced.
         """
-        store = self._store
-        if staging.destination is not self.destination or staging.at != snapshot.at:
+        store = self._store()
+        if staging is not self._staging or staging.at != snapshot.at:
             raise RuntimeError("The snapshot's events were not staged in this transaction.")
         head = head_of(snapshot)
         key = keys.snapshot(head.snapshot.sha256)
-        if head != self.destination.head and key not in staging.snapshots and not existing(store, key):
+        if head != self.destination.head and key not in staging.waiting and not existing(store, key):
             raise RuntimeError("The snapshot was not staged, so the head would name a missing object.")
-        self.close()
-        commit(store, staging, snapshot, fingerprint, history, difference)
+        with closing(self):
+            commit(store, staging, snapshot, fingerprint, history, difference)
 
     def restore(self, key: str, data: bytes) -> bool:
         """Puts back a lost or damaged object. Bytes that do not match the key are refused, so history cannot change."""
         if not keys.matches(key, data):
             return False
-        self._store.put([(key, data)])
+        self._store().put([(key, data)])
         self.run.tally.count_write(len(data))
         self.run.tally.note_mended(key, self.run.progress)
         return True
 
-    def sweep(self, unneeded: Iterable[str]) -> None:
-        """Deletes objects before those that they refer to, so that a crash leaves no dangling reference."""
-        for _, group in groupby(sorted(unneeded, key=keys.rank_of, reverse=True), keys.rank_of):
-            remove(self._store, list(group), self.run.tally)
+    def sweep(self, choose: Callable[[list[StoredObject]], list[StoredObject]]) -> list[StoredObject]:
+        """Deletes and returns the objects that `choose` picks from those that no kept snapshot refers to."""
+        store = self._store()
+        unreached = retention.unreached_objects(store)
+        chosen = sorted(set(choose(unreached)).intersection(unreached))
+        # An object goes before those that it refers to, so that a crash leaves no dangling reference.
+        for _, group in groupby(sorted((entry.key for entry in chosen), key=keys.rank_of, reverse=True), keys.rank_of):
+            remove(store, list(group), self.run.tally)
+        return chosen

@@ -50,26 +50,23 @@ def send(
 ) -> None:
     """Writes each file unless it is there already. A listing that covers all the keys saves reading most of them."""
 
-    def is_needed(file: tuple[str, bytes]) -> tuple[str, bytes, bool | None]:
-        """Says whether to write the file. Returns None if the stored file differs but may not be replaced."""
+    def if_needed(file: tuple[str, bytes]) -> tuple[str, bytes] | None:
         key, data = file
         if listing is not None:
             if key not in listing:
-                return key, data, True
+                return file
             if listing[key] and listing[key] == hashlib.md5(data, usedforsecurity=False).hexdigest():
-                return key, data, False
+                return None
         found = existing(store, key, len(data))
-        if found is None or found == data:
-            return key, data, found is None
-        return key, data, may_replace(key, found, data) or None
+        if found is not None and found != data and not may_replace(key, found, data):
+            tally.left_alone.append(key)
+            return None
+        return file if found != data else None
 
     def needed_files() -> Iterator[tuple[str, bytes]]:
-        for key, data, needed in in_threads(is_needed, files, store.concurrency if listing != {} else 1):
-            if needed:
-                tally.count_write(len(data))
-                yield key, data
-            elif needed is None:
-                tally.left_alone.append(key)
+        for key, data in filter(None, in_threads(if_needed, files, store.concurrency if listing != {} else 1)):
+            tally.count_write(len(data))
+            yield key, data
 
     store.put(needed_files())
 

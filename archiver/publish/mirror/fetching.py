@@ -10,24 +10,21 @@ from archiver.format.documents import Blob, Manifest, Span
 from archiver.format.segment import Record
 from archiver.history.difference.accounting import ids_in
 from archiver.publish.destination.staging import Staging
-from archiver.publish.destination.transaction import Transaction
 from archiver.publish.listed import UneditedMessages
 from archiver.reader import walk
 from archiver.reader.archive import Archive
+from archiver.reader.index.tables import broken_rule_as_damage
 from archiver.runtime.parallel import in_threads
-from archiver.storage.store import LocalDisk, ObjectTooLarge, ReadStore
+from archiver.storage.store import ObjectTooLarge, ReadStore
 
 _SEGMENTS_PER_UPLOAD = 16
 """A run uploads as it goes, because the next run does not fetch again what a killed one has stored."""
 
 
-class MirrorFirstStore:
+class MirrorFirstStore(ReadStore):
     """Reads an object from the mirror if that has a good copy, and otherwise from the origin."""
 
     concurrency = 6
-    is_remote = True
-    can_list = False
-    disk: LocalDisk | None = None
 
     def __init__(self, origin: ReadStore, mirror: ReadStore) -> None:
         self.location = origin.location
@@ -54,7 +51,7 @@ _Fetched = tuple[Manifest, list[Record], list[tuple[str, bytes]]]
 """A manifest, its events, and the key and bytes of each object to store for it."""
 
 
-def copy_snapshot(transaction: Transaction, staging: Staging, archive: Archive, after: int, is_head: bool) -> None:
+def copy_snapshot(staging: Staging, archive: Archive, after: int, is_head: bool) -> None:
     """Stages the snapshot and all beneath it above `after`. The events of the new head are also indexed."""
 
     def fetch(span: Span) -> _Fetched:
@@ -73,18 +70,19 @@ def copy_snapshot(transaction: Transaction, staging: Staging, archive: Archive, 
         except ArchiverError as error:
             if not isinstance(error, IntegrityFailure):
                 with suppress(ArchiverError):
-                    transaction.upload(staging)
+                    staging.upload()
             raise
 
     unedited = UneditedMessages(ids_in(archive.removals()) if is_head and not staging.at else set())
     for number, (manifest, records, objects) in enumerate(fetch_all(), 1):
         if is_head:
-            staging.add_published_segment(archive, manifest, records)
+            with broken_rule_as_damage(archive):
+                staging.add_segment(manifest, records, closed=manifest.at <= archive.snapshot.closed_at)
             unedited.see(records)
         for key, data in objects:
             staging.add_object(key, data)
         if number % _SEGMENTS_PER_UPLOAD == 0:
-            transaction.upload(staging)
+            staging.upload()
         staging.progress.step("copying, at sequence", manifest.at, archive.snapshot.at)
     unedited.warn(archive.store.location, staging.progress)
     for ref in walk.snapshot_objects(archive):

@@ -11,14 +11,13 @@ from archiver.history.difference.changes import changes_between
 from archiver.history.difference.report import Difference
 from archiver.publish.destination import succession
 from archiver.publish.destination.removed import refuse_removed
-from archiver.publish.destination.retention import forget_removed_text
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
 from archiver.publish.mirror.fetching import MirrorFirstStore, copy_history, copy_snapshot
 from archiver.publish.repair.job import Extent, Spares, beyond_repair, repair, with_repairs
 from archiver.reader.archive import Archive, BadObject, read_head
-from archiver.reader.index.cache import Cache
+from archiver.reader.index.cache import Cache, forget_removed_text
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import Forbidden, ReadStore, Store
 
@@ -98,12 +97,12 @@ class _Update:
         if head_of(kept.snapshot) != destination.head or not _is_complete(destination, options):
             transaction.commit(staging, kept.snapshot, history=history, difference=difference)
         else:
-            transaction.upload(staging)
+            staging.upload()
         stale_at = theirs.snapshot.at if theirs.snapshot.at < kept.snapshot.at else None
         return RunResult(kept.snapshot, transaction.run.tally, difference, stale_at)
 
     def _copy_new_events(self, staging: Staging, ours: Archive | None, theirs: Archive) -> None:
-        copy_snapshot(self._transaction, staging, theirs, ours.snapshot.closed_at if ours else 0, is_head=True)
+        copy_snapshot(staging, theirs, ours.snapshot.closed_at if ours else 0, is_head=True)
         if not ours:
             self._copy_superseded(staging, theirs)
         elif listed := ids_in(theirs.removals()):
@@ -111,7 +110,7 @@ class _Update:
             places = {name: f"{self._origin.location}, sequence {at}" for at, name in appended if name in listed}
             refuse_removed(self._destination.store, places)
         held = ours.snapshot.record_count if ours else 0
-        self._transaction.run.tally.new_events = theirs.snapshot.record_count - held
+        staging.tally.new_events = theirs.snapshot.record_count - held
 
     def _prove_same_history(self, ours: Archive, theirs: Archive) -> None:
         later, earlier = (theirs, ours) if theirs.snapshot.at > ours.snapshot.at else (ours, theirs)
@@ -165,6 +164,6 @@ class _Update:
         """After a restore, the replaced lineage may be the only copy of its last events."""
         try:
             for lineage in islice(archive.lineages(), 1, None):
-                copy_snapshot(self._transaction, staging, lineage, 0, is_head=False)
+                copy_snapshot(staging, lineage, 0, is_head=False)
         except (BadObject, Forbidden) as error:
             self._progress.note(f"A superseded lineage was not copied whole. {error.message}")

@@ -120,14 +120,12 @@ class _Mender:
         self.lost: list[str] = []
 
     def mend_snapshot(self, archive: Archive, extent: Extent) -> None:
-        def check(span: Span) -> tuple[Span, bool]:
-            return span, _is_whole(self._store, archive, span)
-
         for ref in _snapshot_objects(archive, extent):
             self._mend(ref.key, self._rebuild(archive, ref))
         after = 0 if extent is Extent.EVERYTHING else archive.snapshot.closed_at
         spans = archive.spans(after, guard=lambda: suppress(BadObject))  # A lost catalog has been noted above.
-        for span, is_whole in in_threads(check, spans, min(self._store.concurrency, 8)):
+        threads = min(self._store.concurrency, 8)
+        for span, is_whole in in_threads(lambda span: (span, _is_whole(self._store, archive, span)), spans, threads):
             self._progress.step("checking objects, at sequence", span.last_sequence, archive.snapshot.at)
             if not is_whole:
                 self._mend_segment(archive, span)
@@ -204,11 +202,8 @@ class _Mender:
 
     def obtain(self, key: str) -> bytes | None:
         """Returns the object's bytes, and puts them back if only the cache or the spares have them."""
-        return (
-            sound_copy(self._store, key)
-            or self._restore_first(key, [self._cache.get(keys.digest_in(key))])
-            or self._restore_first(key, [self._spares.copy_of(key)])
-        )
+        here = sound_copy(self._store, key) or self._restore_first(key, [self._cache.get(keys.digest_in(key))])
+        return here or self._restore_first(key, [self._spares.copy_of(key)])
 
     def _mend(self, key: str, candidates: Iterable[bytes]) -> bytes | None:
         data = self.obtain(key) or self._restore_first(key, candidates)

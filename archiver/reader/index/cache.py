@@ -11,7 +11,7 @@ from pathlib import Path
 
 from archiver.errors import ArchiverError, Unavailable
 from archiver.format.canonical import digest
-from archiver.format.documents import Identified
+from archiver.format.documents import Identified, Snapshot
 from archiver.reader.index.tables import Index
 from archiver.runtime.files import sync
 from archiver.storage.flock import locked
@@ -55,10 +55,9 @@ class Cache:
     def index(self) -> Index:
         """Open the index of the last run, or an empty one if that run died or anything has touched the file since."""
         if not self._index:
-            try:
+            sound = False
+            with suppress(OSError):
                 sound = self._seal.read_bytes() == self._state()
-            except OSError:
-                sound = False
             _remove(self._seal)
             if not sound:
                 for path in self._folder.glob(f"{self._database.name}*"):
@@ -119,12 +118,12 @@ def cache_in(folder: Path) -> Iterator[Cache]:
         cache.close(sound)
 
 
-def forget_other_lineages(identity: Identified) -> None:
-    """Delete the caches of other lineages, which may hold removed text. One that is in use is deleted next time."""
-    for lineage in (cache_root() / identity.corpus_id).glob("*"):
-        if lineage.name != identity.history_lineage:
+def forget_removed_text(snapshot: Snapshot) -> None:
+    """Deletes the caches of other lineages after a takedown. Every run does so, as it may have been made elsewhere."""
+    for lineage in (cache_root() / snapshot.corpus_id).glob("*") if snapshot.removals else ():
+        if lineage.name != snapshot.history_lineage:
             for folder in lineage.glob("*"):
-                with suppress(Unavailable, OSError), locked(folder, 0, str(folder)):
+                with suppress(Unavailable, OSError), locked(folder, 0, str(folder)):  # One in use goes next time.
                     _remove(folder)
             with suppress(OSError):
                 lineage.rmdir()

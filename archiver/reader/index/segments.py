@@ -38,13 +38,10 @@ class LocalSegments:
     def _obtain(self, row: tuple[int, Blob, Span]) -> tuple[int, str]:
         ordinal, blob, span = row
         archive, key = self._archive, keys.segment(blob.sha256)
-        path = self.scratch / key
-        if path.exists():
-            return ordinal, str(path)
-        if archive.store.disk and span != archive.snapshot.open:
-            fetch_blob(archive.store, key, blob)
-            return ordinal, archive.store.disk.path(key)
-        data = archive.segment(archive.manifest(span))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+        if not (path := self.scratch / key).exists():
+            if archive.store.disk and span != archive.snapshot.open:
+                fetch_blob(archive.store, key, blob)  # This checks the file, which is then read where it lies.
+                return ordinal, archive.store.disk.path(key)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(archive.segment(archive.manifest(span)))
         return ordinal, str(path)

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import assert_never
 
@@ -88,10 +89,20 @@ class BrokenRule(Exception):
         self.record = record
 
 
+@contextmanager
+def broken_rule_as_damage(archive: Archive) -> Iterator[None]:
+    """In a published archive, unlike in a source, an event that breaks a rule is an integrity failure."""
+    try:
+        yield
+    except BrokenRule as error:
+        where = f"{archive.store.location}: sequence {error.record.event.sequence}"
+        raise IntegrityFailure(f"{where}: {error}. Its publisher should have refused it.") from None
+
+
 class Index:
     """All changes to the index belong to one transaction, which `bind` commits.
 
-    The site keeps tables and indexes of its own in the same database; they go when the index is cleared.
+    The site keeps tables and indexes of its own in the same database; they go when the index is rebuilt.
     """
 
     def __init__(self, path: Path) -> None:
@@ -106,15 +117,6 @@ class Index:
     def close(self) -> None:
         self.connection.close()
 
-    def clear(self) -> None:
-        self.close()
-        self.path.unlink()
-        self._connect()
-
-    def snapshot(self) -> Snapshot | None:
-        row = self.connection.execute("SELECT snapshot FROM bound").fetchone()
-        return decode(row[0], Snapshot) if row else None
-
     def bind(self, snapshot: Snapshot) -> None:
         self.connection.execute("DELETE FROM bound")
         self.connection.execute("INSERT INTO bound VALUES (?)", (encode(snapshot),))
@@ -122,29 +124,25 @@ class Index:
 
     def follow(self, archive: Archive | None, progress: Progress = SILENT) -> None:
         """Bring the index up to date with the archive, if any. Rebuild it unless the archive contains its events."""
-        indexed = self.snapshot()
+        row = self.connection.execute("SELECT snapshot FROM bound").fetchone()
+        indexed = decode(row[0], Snapshot) if row else None
         if indexed and not (archive and archive.contains(indexed)):
-            self.clear()
+            self.close()
+            self.path.unlink()
+            self._connect()
             indexed = None
         if not archive or indexed == archive.snapshot:
             return
         done = indexed.record_count if indexed else 0
         for manifest, records in archive.segments(after=indexed.closed_at if indexed else 0):
-            done += self.add_published(archive, manifest, records)
+            with broken_rule_as_damage(archive):
+                done += self.add(manifest, records, closed=manifest.at <= archive.snapshot.closed_at)
             progress.step("indexing events", done, archive.snapshot.record_count)
         self.bind(archive.snapshot)
 
     def messages_after(self, sequence: int) -> Iterator[tuple[int, str]]:
         """List the sequence and id of each message above that sequence."""
         return self.connection.execute("SELECT sequence, message_id FROM messages WHERE sequence > ?", (sequence,))
-
-    def add_published(self, archive: Archive, manifest: Manifest, records: list[Record]) -> int:
-        """Call `add` for a segment of a published archive, where a broken rule counts as damage."""
-        try:
-            return self.add(manifest, records, closed=manifest.sequences[-1] <= archive.snapshot.closed_at)
-        except BrokenRule as error:
-            where = f"{archive.store.location}: sequence {error.record.event.sequence}"
-            raise IntegrityFailure(f"{where}: {error}. Its publisher should have refused it.") from None
 
     def add(self, manifest: Manifest, records: list[Record], closed: bool) -> int:
         """Index the next segment, or the one that replaces the open segment. Return the number of new records."""
@@ -158,9 +156,7 @@ class Index:
             (ordinal, closed, span.first_sequence, span.last_sequence, span.record_count,
              manifest.sha256, manifest.byte_count, span.sha256, span.byte_count),
         )  # fmt: skip
-        rows: dict[int, list[tuple[object, ...]]] = {code: [] for code in _INSERTS}
-        for code, row in _rows(records, ordinal, known):
-            rows[code].append(row)
+        rows = _rows(records, ordinal, known)
         for code, insert in _INSERTS.items():
             before = self.connection.total_changes
             try:
@@ -181,7 +177,9 @@ class Index:
         return sequence
 
 
-def _rows(records: list[Record], ordinal: int, known: int) -> Iterator[tuple[int, tuple[object, ...]]]:
+def _rows(records: list[Record], ordinal: int, known: int) -> dict[int, list[tuple[object, ...]]]:
+    """Returns the table rows of the events above `known`, by the code of their type."""
+    rows: dict[int, list[tuple[object, ...]]] = {code: [] for code in _INSERTS}
     end = len(MAGIC)
     for record in records:
         event, length = record.event, len(record.frame)
@@ -192,14 +190,15 @@ def _rows(records: list[Record], ordinal: int, known: int) -> Iterator[tuple[int
         match event:
             case MessageCreated():
                 message, metadata = event.data, event.data.metadata or {}
-                yield event.code, (sequence, message.message_id, message.conversation_id, time, message.author,
-                                   message.title, message.channel, ordinal, end - length, length,
-                                   metadata.get(AMENDED_AT), metadata.get(FURTHER_CHANNELS))  # fmt: skip
-            case RelationshipAsserted():
-                link = event.data
-                yield event.code, (sequence, link.relationship_id, link.kind, link.author, time,
-                                   link.source_message_id, link.target_message_id)  # fmt: skip
+                row: tuple[object, ...] = (sequence, message.message_id, message.conversation_id, time, message.author,
+                                           message.title, message.channel, ordinal, end - length, length,
+                                           metadata.get(AMENDED_AT), metadata.get(FURTHER_CHANNELS))  # fmt: skip
+            case RelationshipAsserted(data=link):
+                row = (sequence, link.relationship_id, link.kind, link.author, time,
+                       link.source_message_id, link.target_message_id)  # fmt: skip
             case RelationshipRetracted():
-                yield event.code, (sequence, event.data.relationship_id, event.data.author, time)
+                row = (sequence, event.data.relationship_id, event.data.author, time)
             case _:
                 assert_never(event)
+        rows[event.code].append(row)
+    return rows
