@@ -13,6 +13,7 @@ _SAMPLE_LINES = 6
 
 
 def report_fields(account: "Report", dry_run: bool) -> dict[str, Any]:
+    first = account.first_guessed
     return {
         "read": account.read,
         "imported": account.imported,
@@ -30,13 +31,13 @@ def report_fields(account: "Report", dry_run: bool) -> dict[str, Any]:
         "rejections": [{**place._asdict(), "reason": reason} for place, reason in account.rejections],
         "edits": [{**place._asdict(), "message_id": message_id} for place, message_id in account.edits],
         "guesses": [
-            {"guess": what, "messages": count, **first._asdict()} for what, (count, first) in account.guesses.items()
+            {"guess": what, "messages": account.guesses[what], **place._asdict()} for what, place in first.items()
         ],
-        "masked": {kind: masked.count for kind, masked in sorted(account.masked.items())},
+        "masked": dict(sorted(account.masked.items())),
         "masked_examples": [
             {"kind": kind, **place._asdict(), "text": text}
-            for kind, masked in sorted(account.masked.items())
-            for place, text in masked.examples
+            for kind, examples in sorted(account.masked_examples.items())
+            for place, text in examples.items()
         ]
         if dry_run
         else None,
@@ -62,14 +63,11 @@ def reading_lines(account: "Report") -> Iterator[str]:
 def import_lines(account: "Report", corpus: str, dry_run: bool) -> Iterator[str]:
     added = counted(account.imported, "message")
     yield f"Would import {added} into {corpus}. Nothing was written." if dry_run else f"Imported {added} into {corpus}."
-    yield f"  read       {account.read:>9,}"
-    yield f"  imported   {account.imported:>9,}"
-    yield f"  duplicate  {account.duplicate:>9,}"
-    yield f"  excluded   {account.exclusions.total():>9,}"
-    yield f"  rejected   {len(account.rejections):>9,}"
+    counts = report_fields(account, False)
+    yield from (f"  {name:<11}{counts[name]:>9,}" for name in ("read", "imported", "duplicate", "excluded", "rejected"))
     yield from reading_lines(account)
-    guesses = sorted(account.guesses.items())
-    yield from section("Guessed", [f"{count:>7,}  {what} (first: {first})" for what, (count, first) in guesses])
+    guesses, first = sorted(account.guesses.items()), account.first_guessed
+    yield from section("Guessed", [f"{count:>7,}  {what} (first: {first[what]})" for what, count in guesses])
     yield from section("Masked or removed", list(_masked(account, dry_run)))
     yield from section("Repeated taken-down text, which was blanked", account.blanked[:LISTED], len(account.blanked))
     notes = []
@@ -92,9 +90,9 @@ def import_lines(account: "Report", corpus: str, dry_run: bool) -> Iterator[str]
 
 
 def _masked(account: "Report", with_examples: bool) -> Iterator[str]:
-    for kind, masked in sorted(account.masked.items(), key=lambda item: -item[1].count):
-        yield f"{masked.count:>7,}  {kind}"
-        for place, text in masked.examples if with_examples else ():
+    for kind, count in account.masked.most_common():
+        yield f"{count:>7,}  {kind}"
+        for place, text in account.masked_examples[kind].items() if with_examples else ():
             yield from (f"           {place}", f"             | {text}")
 
 

@@ -1,5 +1,6 @@
 """The arguments and options that `import` and `amend` share."""
 
+from dataclasses import fields
 from functools import wraps
 from typing import Any
 
@@ -31,32 +32,16 @@ def source_options(command: Command) -> Command:
     """Pass `corpus` and `dry_run` to the command, and the other options as one `Sources` named `sources`."""
 
     @wraps(command)
-    def with_sources(
-        paths: tuple[str, ...],
-        strict: bool,
-        only: tuple[str, ...],
-        channel: str | None,
-        include_private: tuple[str, ...],
-        include_no_archive: bool,
-        include_unfinished: bool,
-        keep_addresses: bool,
-        jobs: int,
-        **others: Any,
-    ) -> None:
+    def with_sources(paths: tuple[str, ...], strict: bool, jobs: int, **options: Any) -> None:
         from archiver.importers.drafts import Choices
         from archiver.importers.reading import Sources
 
-        if not all(map(_bare, only)):
+        options["only"] = frozenset(_bare(name).casefold() for name in options["only"])
+        options["include_private"] = frozenset(map(_bare, options["include_private"])) - {""}
+        if "" in options["only"]:
             raise click.UsageError("--only needs the name of a channel or list.")
-        choices = Choices(
-            keep_addresses=keep_addresses,
-            include_no_archive=include_no_archive,
-            include_private=frozenset(map(_bare, include_private)) - {""},
-            channel=channel,
-            only=frozenset(_bare(name).casefold() for name in only),
-            include_unfinished=include_unfinished,
-        )
-        command(sources=Sources(paths, choices, strict, jobs), **others)
+        choices = Choices(**{field.name: options.pop(field.name) for field in fields(Choices)})
+        command(sources=Sources(paths, choices, strict, jobs), **options)
 
     return _parameters(with_sources)
 

@@ -17,7 +17,7 @@ from archiver.format.segment import Record, encode_frame
 PREFIX_LENGTH = 18
 """All mails with one Message-ID, and all imports of one message, share this many leading characters of their ids."""
 COLUMNS = "changes.sequence, crc, provenance, event"
-"""These columns are the arguments of `decode_row`."""
+"""`View.decode` takes a row with these columns."""
 
 _RANGE = "sequence > :after AND sequence <= :at"
 _PREFIXED = "message_id >= :prefix AND message_id < :prefix || '~'"
@@ -32,7 +32,7 @@ class StoredConversation(NamedTuple):
 
 
 class StoredRelationship(NamedTuple):
-    """A relationship's assertion, and the sequence of its retraction if that came by the position asked for."""
+    """A relationship's assertion, and the sequence of its retraction, if there is one."""
 
     record: Record
     retracted: int | None
@@ -119,18 +119,26 @@ class View:
         return self._records(query, after=after, at=at, limit=limit)
 
     def record(self, sequence: int) -> Record | None:
-        return next(self.records(sequence - 1, sequence), None)
+        row = self.connection.execute(f"SELECT {COLUMNS} FROM changes WHERE sequence = ?", (sequence,)).fetchone()
+        return self.decode(row) if row else None
 
     def _records(self, query: str, **values: object) -> Iterator[Record]:
         for row in self._rows(query, values):
             yield self.decode(row)
 
     def decode(self, row: tuple[Any, ...]) -> Record:
-        """Decode a row that has `COLUMNS`."""
+        """Decode a row that has `COLUMNS`. Its bytes were canonical when written, and the CRC shows they are intact."""
+        sequence, crc, provenance, canonical = row
         try:
-            return decode_row(*row)
+            if not isinstance(canonical, bytes):
+                raise Malformed("the event is not stored as bytes")
+            event = parse_event(canonical)
+            frame = encode_frame(event, canonical)
+            if event.sequence != sequence or frame[-4:] != crc:
+                raise Malformed("its CRC does not match")
+            return Record(event, frame, decode(provenance, ImportProvenance) if provenance else None)
         except Malformed as error:
-            raise self.damaged(f"sequence {row[0]}: {error}") from None
+            raise self.damaged(f"sequence {sequence}: {error}") from None
 
     def damaged(self, problem: str) -> IntegrityFailure:
         return damaged(self.name, problem)
@@ -139,9 +147,9 @@ class View:
         sequence: int | None = self._value("SELECT sequence FROM messages WHERE message_id = ?", message_id)
         return sequence
 
-    def message(self, message_id: str, at: int = MAX_SEQUENCE) -> Record | None:
+    def message(self, message_id: str) -> Record | None:
         sequence = self.sequence_of(message_id)
-        return self.record(sequence) if sequence and sequence <= at else None
+        return self.record(sequence) if sequence else None
 
     def was_removed(self, prefix: str) -> bool:
         """Whether a takedown ever removed or blanked a message with this id, or with an id that starts so.
@@ -159,28 +167,16 @@ class View:
             prefix=prefix,
         )
 
-    def messages(
-        self,
-        after: int = 0,
-        at: int = MAX_SEQUENCE,
-        limit: int = -1,
-        conversation_id: str | None = None,
-        author: str | None = None,
-    ) -> Iterator[Record]:
+    def messages(self, after: int = 0, at: int = MAX_SEQUENCE, conversation_id: str | None = None) -> Iterator[Record]:
         where = _RANGE
         if conversation_id is not None:
-            where += " AND conversation = (SELECT sequence FROM conversations WHERE conversation_id = :conversation_id)"
-        if author is not None:
-            where += " AND author = :author"
-        return self._records(
-            f"SELECT {COLUMNS} FROM messages CROSS JOIN changes USING (sequence) WHERE {where}"
-            " ORDER BY messages.sequence LIMIT :limit",
-            after=after, at=at, limit=limit, conversation_id=conversation_id, author=author,
-        )  # fmt: skip
+            where += " AND conversation = (SELECT sequence FROM conversations WHERE conversation_id = :id)"
+        query = f"SELECT {COLUMNS} FROM messages CROSS JOIN changes USING (sequence) WHERE {where}"
+        return self._records(f"{query} ORDER BY messages.sequence", after=after, at=at, id=conversation_id)
 
-    def conversation(self, conversation_id: str, at: int = MAX_SEQUENCE) -> StoredConversation | None:
-        query = "SELECT * FROM conversations WHERE conversation_id = ? AND sequence <= ?"
-        row = self.connection.execute(query, (conversation_id, at)).fetchone()
+    def conversation(self, conversation_id: str) -> StoredConversation | None:
+        query = "SELECT * FROM conversations WHERE conversation_id = ?"
+        row = self.connection.execute(query, (conversation_id,)).fetchone()
         return StoredConversation(*row) if row else None
 
     def conversation_of(self, message_id: str) -> str | None:
@@ -192,28 +188,18 @@ class View:
         )
         return conversation_id
 
-    def conversations(
-        self, after: int = 0, at: int = MAX_SEQUENCE, limit: int = -1, channel: str | None = None
-    ) -> Iterator[StoredConversation]:
-        query = (
-            f"SELECT * FROM conversations WHERE {_RANGE} AND (:channel IS NULL OR channel = :channel)"
-            " ORDER BY sequence LIMIT :limit"
-        )
-        rows = self._rows(query, {"after": after, "at": at, "limit": limit, "channel": channel})
-        return map(StoredConversation._make, rows)
-
-    def relationship(self, relationship_id: str, at: int = MAX_SEQUENCE) -> StoredRelationship | None:
-        return next(self._relationships("relationship_id = :id AND sequence <= :at", id=relationship_id, at=at), None)
+    def relationship(self, relationship_id: str) -> StoredRelationship | None:
+        return next(self._relationships("relationship_id = :id", id=relationship_id), None)
 
     def relationships(self, message_id: str) -> Iterator[StoredRelationship]:
         """List the relationships from or to a message, including retracted ones."""
         touching = "sequence IN (SELECT sequence FROM relationships WHERE source = :message OR target = :message)"
-        return self._relationships(touching, message=self.sequence_of(message_id), at=MAX_SEQUENCE)
+        return self._relationships(touching, message=self.sequence_of(message_id))
 
     def _relationships(self, where: str, **values: object) -> Iterator[StoredRelationship]:
         query = (
-            f"SELECT {COLUMNS}, CASE WHEN retracted <= :at THEN retracted END"
-            f" FROM relationships CROSS JOIN changes USING (sequence) WHERE {where} ORDER BY relationships.sequence"
+            f"SELECT {COLUMNS}, retracted FROM relationships CROSS JOIN changes USING (sequence)"
+            f" WHERE {where} ORDER BY relationships.sequence"
         )
         for row in self._rows(query, values):
             yield StoredRelationship(self.decode(row[:-1]), row[-1])
@@ -248,23 +234,12 @@ class View:
             raise self.damaged(f"its removals: {error}") from None
 
 
-def decode_row(sequence: int, crc: bytes, provenance: bytes | None, canonical: bytes) -> Record:
-    """Decode a stored event. Its bytes were canonical when written, and the CRC shows that they are not corrupted."""
-    if not isinstance(canonical, bytes):
-        raise Malformed("the event is not stored as bytes")
-    event = parse_event(canonical)
-    frame = encode_frame(event, canonical)
-    if event.sequence != sequence or frame[-4:] != crc:
-        raise Malformed("its CRC does not match")
-    return Record(event, frame, decode(provenance, ImportProvenance) if provenance else None)
-
-
 def position_of(view: View) -> CorpusPosition:
     return CorpusPosition(view.identity.corpus_id, view.identity.history_lineage, view.at, view.record_count)
 
 
 def event_of(record: Record | None) -> MessageCreated:
-    """Gives the event of a record that the caller knows to be a message."""
+    """Return the event of a record that the caller knows to be a message."""
     assert record and isinstance(record.event, MessageCreated)
     return record.event
 

@@ -46,10 +46,6 @@ class Refused(InvalidInput):
     """An event breaks the format or a rule. Nothing of it was written, so the transaction can go on."""
 
 
-class Unknown(Refused):
-    """An event names a message or a relationship that is not in this corpus."""
-
-
 class Write(View):
     """One write transaction. Its reads, `at` and `record_count` include the events that it has added."""
 
@@ -84,9 +80,10 @@ class Write(View):
             data = self._screen.link(data)
         try:
             time = occurred_at or clock.now()
-            event: Event = _EVENTS[type(data)](data=data, occurred_at=time, schema_version=1, sequence=sequence)
+            fields = {"data": to_builtins(data), "occurred_at": time, "schema_version": 1, "sequence": sequence}
+            event: Event = convert(fields, _EVENTS[type(data)])
             canonical = encode_event(event)
-            record = Record(convert(to_builtins(event), type(event)), encode_frame(event, canonical))
+            record = Record(event, encode_frame(event, canonical))
             if provenance is not None:
                 message = cast(Message, data)
                 ours = {"message_id": message.message_id, "sequence": sequence, "importer": message.author}
@@ -110,7 +107,7 @@ class Write(View):
         event = record.event
         if not self._add_to_lookups(event):
             violation = violation_in(event, lambda kind, identifier: self._value(_INTRODUCED_AT[kind], identifier))
-            raise (Refused if violation.first_used_at else Unknown)(str(violation))
+            raise Refused(str(violation))
         provenance = encode(record.provenance) if record.provenance else None
         # The event and the provenance are both JSON objects, so they need no separator.
         hashed = sha256(b"".join((self._hash, canonical, provenance or b""))).digest()

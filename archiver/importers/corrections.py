@@ -1,4 +1,4 @@
-"""Works out what `amend` makes of one stored message. Nothing here ever gives back text that was taken down."""
+"""Computes the correction that `amend` makes to one stored message. It never restores text that was taken down."""
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from archiver.importers.source_format import Copies, SourceFormat
 
 
 def correction_of(stored: MessageCreated, copies: Copies, rules: SourceFormat, write: Write) -> MessageCreated | None:
-    """Gives None if the stored message is right as it is."""
+    """Return the corrected message, or None if the stored one is right as it is."""
     best, message = copies[0], stored.data
     if best.withdrawn == DELETED:
         corrected = replace(stored, data=replace(message, body=DELETED_BODY, content_type="text/plain"))
@@ -24,12 +24,12 @@ def correction_of(stored: MessageCreated, copies: Copies, rules: SourceFormat, w
         corrected = replace(corrected, data=write.screened(corrected.data))
     is_blanked = BLANKED in (message.metadata or {}) or write.was_removed(message.message_id)
     if is_blanked and not best.withdrawn:
-        corrected = replace(stored, data=_only_losing(message, corrected.data, best, rules))
+        corrected = replace(stored, data=_without_new_text(message, corrected.data, best, rules))
     return corrected if corrected != stored else None
 
 
-def _only_losing(blanked: Message, corrected: Message, draft: Draft, rules: SourceFormat) -> Message:
-    """A message that a takedown has blanked may lose a leak, or words that its author took back. It gains nothing."""
+def _without_new_text(blanked: Message, corrected: Message, draft: Draft, rules: SourceFormat) -> Message:
+    """Correct a blanked message only by removing text: a secret or address, or words that its author deleted."""
     body = corrected.body if rules.has_edits and _survives(corrected.body, blanked.body) else blanked.body
     keep = rules.choices.keep_addresses
     return replace(
@@ -47,5 +47,6 @@ def loses_text(old: Message, new: Message) -> bool:
 
 
 def _survives(old: str, new: str) -> bool:
+    """Whether `new` has all the words of `old`, in their order."""
     words = iter(new.split())
     return new.startswith(old) or all(word in words for word in old.split())

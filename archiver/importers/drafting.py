@@ -7,20 +7,20 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from archiver.format.events import MAX_EVENT_BYTES
 from archiver.importers.diffs import trimmed
-from archiver.importers.drafts import Choices, Draft, Excluded, Redaction, Rejected, SourceRecord, time_of
+from archiver.importers.drafts import Choices, Draft, Excluded, RecordPlace, Rejected, SourceRecord, time_of
 from archiver.importers.edits import EDITED_AT
 from archiver.importers.formats import FORMATS
 from archiver.importers.privacy import AS_WRITTEN, Redacted, Spelling, redact
-from archiver.importers.report import RecordPlace
 from archiver.importers.spool import Row, row_of
 
 _BATCH_BYTES = 3 * 2**19
 _BATCH_RECORDS = 1000
 _ENVELOPE_BYTES = 4096
-"""More than an event needs for all but its texts."""
+"""An event needs less than this for everything other than its texts."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]+")
 _FORMATS = {kind.name: kind for kind in FORMATS}
@@ -28,8 +28,8 @@ _FORMATS = {kind.name: kind for kind in FORMATS}
 
 class Drafted(NamedTuple):
     rows: list[Row]
-    descents: set[tuple[str, str]]
-    """Each ancestor that a draft names, with the one above it."""
+    ancestry: set[tuple[str, str]]
+    """Pairs of an ancestor that a draft names and that ancestor's parent."""
     exclusions: list[str]
     rejections: list[tuple[RecordPlace, str]]
     channels: set[str]
@@ -40,7 +40,7 @@ class Drafted(NamedTuple):
 
 
 def batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
-    """A batch rather ends where a file does, because exact copies are read only once if they share a batch."""
+    """Group the records, ending a batch with a file where possible: exact copies in one batch are read only once."""
     batch, size = list[SourceRecord](), 0
     for record in records:
         limit = _BATCH_BYTES if batch and record.file == batch[-1].file else _BATCH_BYTES // 3
@@ -57,7 +57,7 @@ def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
     drafted = Drafted([], set(), [], [], set(), set(), set())
     seen: dict[Hashable, Draft] = {}
     for record in batch:
-        place = RecordPlace(_whole(record.file), record.position)
+        place = RecordPlace(_without_surrogates(record.file), record.position)
         try:
             if not (draft := seen.get(record.sameness)):
                 draft = record.read(record.content, choices)
@@ -69,7 +69,7 @@ def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
             drafted.rejections.append((place, str(reason)))
         except MemoryError:
             raise
-        except Exception as error:  # The parsers meet input that their authors never saw. One message ends no run.
+        except Exception as error:  # A parser may fail on odd input, and one message must not end the run.
             drafted.rejections.append((place, f"it cannot be read ({type(error).__name__}: {str(error)[:200]})"))
         else:
             if record.sameness is not None:
@@ -79,7 +79,7 @@ def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
             if draft.unconfirmed:
                 drafted.unconfirmed.add(draft.unconfirmed)
             if _FORMATS[draft.source].threads_through_missing and not draft.withdrawn:
-                drafted.descents.update(pairwise(reversed(draft.ancestors)))
+                drafted.ancestry.update(pairwise(reversed(draft.ancestors)))
     return drafted
 
 
@@ -87,7 +87,7 @@ def _select(draft: Draft, choices: Choices, drafted: Drafted) -> None:
     """Raises `Excluded` for a draft whose channel --only does not name."""
     if not choices.only:
         return
-    channel = _whole(draft.channel or "")
+    channel = _without_surrogates(draft.channel or "")
     drafted.channels.add(channel)
     named = choices.selects(channel, *draft.channel_names)
     drafted.selected.update((name, draft.unconfirmed or "") for name in named)
@@ -98,17 +98,17 @@ def _select(draft: Draft, choices: Choices, drafted: Drafted) -> None:
 
 
 def _make_public(draft: Draft, choices: Choices) -> None:
-    """All text passes through here on its way into a corpus."""
+    """Redact the draft's texts and check their size. All imported text passes through here."""
     spelling, keep = draft.spelling, choices.keep_addresses
-    redacted = {"author": _redacted_line(draft.author, spelling, keep)}
-    for name, line in (("title", draft.title), ("channel", draft.channel)):
-        if line:
-            redacted[name] = _redacted_line(line, AS_WRITTEN, keep)  # No archive respells these.
+    # Archives rewrite the addresses in senders and bodies, but not those in subjects.
+    for name, line_spelling in (("author", spelling), ("title", AS_WRITTEN), ("channel", AS_WRITTEN)):
+        if line := getattr(draft, name):
+            line, findings = _redacted_line(line, name, line_spelling, keep)
+            setattr(draft, name, line)
+            draft.redactions += findings
     if len(draft.body) <= MAX_EVENT_BYTES:
-        redacted["body"] = redact(_whole(draft.body).replace("\0", ""), spelling, keep)
-    for name, (text, findings) in redacted.items():
-        setattr(draft, name, text)
-        draft.redactions += [Redaction(found.kind, name, found.start, found.end) for found in findings]
+        draft.body, findings = redact(_without_surrogates(draft.body).replace("\0", ""), spelling, keep)
+        draft.redactions += findings
     draft.body, draft.author = trimmed(draft.body), draft.author or "unknown"
     texts = (draft.body, draft.author, draft.title or "", draft.channel or "")
     # JSON spells a character in at most six bytes.
@@ -124,10 +124,11 @@ def _make_public(draft: Draft, choices: Choices) -> None:
 
 
 @lru_cache(1024)
-def _redacted_line(text: str, spelling: Spelling, keep_addresses: bool) -> Redacted:
-    return redact(_CONTROL.sub(" ", _whole(text)).strip(), spelling, keep_addresses)
+def _redacted_line(text: str, field: str, spelling: Spelling, keep_addresses: bool) -> Redacted:
+    text, findings = redact(_CONTROL.sub(" ", _without_surrogates(text)).strip(), spelling, keep_addresses)
+    return Redacted(text, [replace(found, field=field) for found in findings])
 
 
-def _whole(text: str) -> str:
-    """Replaces halves of characters, which UTF-8 cannot hold."""
+def _without_surrogates(text: str) -> str:
+    """Replace lone surrogates, which UTF-8 cannot encode."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -1,15 +1,15 @@
-"""What every source format turns a record into: a draft of a public message, or the reason why there is none."""
+"""Defines the draft of a public message, which every source format makes of its records, and the refusals."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from archiver.format.events import FURTHER_CHANNELS, ContentType, Message, MessageCreated, further_channels
 from archiver.format.fields import format_time, parse_time
-from archiver.importers.privacy import Spelling
+from archiver.importers.privacy import Finding, Spelling
 
 DELETED = "deleted at its source"
 """The value of `Draft.withdrawn` for a chat message that the export marks as deleted."""
@@ -19,7 +19,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Choices:
-    """The operator's departures from the private defaults, and a name for mail that has none."""
+    """The options of an import that affect how a single record is read."""
 
     keep_addresses: bool = False
     include_no_archive: bool = False
@@ -30,21 +30,20 @@ class Choices:
     include_unfinished: bool = False
 
     def selects(self, *names: str) -> frozenset[str]:
-        """Gives the values of --only that name a channel which goes by any of these."""
+        """Return the values of --only that match any of these names of a channel."""
         return self.only.intersection(map(str.casefold, names))
 
     def names(self, *names: str) -> bool:
-        """Whether --include-private names a channel that goes by any of these."""
+        """Whether --include-private lists any of these names of a channel."""
         return not self.include_private.isdisjoint(names)
 
 
-class Redaction(msgspec.Struct, array_like=True, gc=False):
-    """One thing that was masked or removed, and where its replacement stands."""
+class RecordPlace(NamedTuple):
+    file: str
+    position: str
 
-    kind: str
-    field: str
-    start: int
-    end: int
+    def __str__(self) -> str:
+        return f"{self.file}, {self.position}"
 
 
 class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
@@ -54,9 +53,9 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     """The name of its source format."""
     message_id: str
     microseconds: int
-    """Its time since 1970, in UTC."""
+    """The time at which it was sent, counted from 1970 in UTC."""
     rank: int = 0
-    """Orders messages of the same time."""
+    """This orders messages that have the same time."""
     author: str
     body: str
     content_type: ContentType = "text/markdown"
@@ -65,16 +64,16 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     metadata: dict[str, str] = {}
 
     conversation_id: str
-    """The conversation that it takes unless one of `ancestors` has one."""
+    """The message goes into this conversation unless one of `ancestors` is in the corpus."""
     ancestors: list[str] = []
-    """Messages whose conversation it joins, the nearest last. They need not exist."""
+    """The ids of the messages above it in its thread, with the nearest last. They need not exist."""
     parent: str | None = None
     """The message that it replies to."""
     topic: str | None = None
     """A private key that all messages of one conversation share, where the source names conversations by text."""
 
     revision: int = 0
-    """Of several copies in one run, the highest is taken. For chat it is the time of the last edit, or 0."""
+    """Among copies of one message, the highest revision wins. For chat it is the time of the last edit, or 0."""
     exported: int = 0
     """The time of its export, for a source that records no times of edits."""
     former_ids: list[str] = []
@@ -90,15 +89,19 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     channel_names: list[str] = []
     """Other names and ids by which --only selects its channel."""
     unconfirmed: str | None = None
-    """The name of its channel, if that was found among private things. Of several, the operator must choose."""
+    """The name of its list, if it came from a personal mailbox. If there are several, the operator must choose."""
     withdrawn: str | None = None
     """Why the message must not be public. `import` leaves it out, and `amend` clears a copy that the corpus has."""
 
     attachments: int = 0
     guesses: list[str] = []
-    redactions: list[Redaction] = []
+    redactions: list[Finding] = []
     file: str = ""
     position: str = ""
+
+    @property
+    def place(self) -> RecordPlace:
+        return RecordPlace(self.file, self.position)
 
     def message(self) -> Message:
         return Message(
@@ -114,7 +117,7 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
 
 
 def time_of(microseconds: int) -> str:
-    """Gives the canonical form of a time that is counted from 1970."""
+    """Return the canonical form of a time that is counted from 1970."""
     return format_time(EPOCH + timedelta(microseconds=microseconds))
 
 
@@ -123,12 +126,12 @@ def microseconds_of(event: MessageCreated) -> int:
 
 
 def channels_of(message: Message) -> list[str | None]:
-    """Gives an imported message's channel, and the further ones to which it was sent."""
+    """Return an imported message's channel, and the further ones to which it was sent."""
     return [message.channel, *further_channels((message.metadata or {}).get(FURTHER_CHANNELS))]
 
 
 class Excluded(Exception):
-    """The record is left out on purpose. The argument is the reason, the same for all of its kind."""
+    """The record is left out on purpose. The argument is the reason, by which the report groups such records."""
 
 
 class Rejected(Exception):
@@ -144,7 +147,7 @@ class SourceRecord(msgspec.Struct, gc=False):
     content: Any
     size: int = 2000
     sameness: Hashable = None
-    """If given, records where it is equal give equal drafts. Archives that were rebuilt hold whole months twice."""
+    """If given, records with an equal value are read only once. A rebuilt archive may hold whole months twice."""
 
 
 def excluded(file: str, position: str, reason: str) -> SourceRecord:

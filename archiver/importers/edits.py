@@ -1,4 +1,4 @@
-"""Applies an edit at the source to a stored chat message. A renamed user or channel is no edit."""
+"""Applies an edit at the source to a stored chat message. Renaming a user or channel does not count as an edit."""
 
 import re
 
@@ -11,7 +11,7 @@ EDITED_AT = "archiver.edited-at"
 """The metadata key for the time of the last edit at the source that the message's text includes."""
 
 _MAX_NAME = 100
-# These stand where a name could not be found, so a name in their place is a correction.
+# An importer writes these placeholders when it cannot find a name, so a real name in their place is a correction.
 _NO_NAME = re.compile(r"[@#](?:[A-Z]+\d[A-Z\d]*|[A-Z]{9,}|subteam|user|role|channel)")
 
 
@@ -20,9 +20,10 @@ def applied(stored: MessageCreated, draft: Draft) -> MessageCreated:
     if message.author == draft.author_id:
         message = replace(message, author=draft.author)
     known = {EDITED_AT: time_of(draft.revision or draft.exported)} if draft.revision or draft.exported else {}
-    had, has = (times.get(EDITED_AT, "").rstrip("Z") for times in (metadata, known))
-    is_edited = draft.revision and has > had
-    if has >= had and message.body != draft.body and (is_edited or not _differs_in_names_only(message.body, draft)):
+    stored_edit, source_edit = (times.get(EDITED_AT, "").rstrip("Z") for times in (metadata, known))
+    is_edited = draft.revision and source_edit > stored_edit
+    differs = source_edit >= stored_edit and message.body != draft.body
+    if differs and (is_edited or not _differs_in_names_only(message.body, draft)):
         message = replace(message, body=draft.body, metadata=metadata | known)
     return replace(stored, data=message)
 

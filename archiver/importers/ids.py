@@ -7,7 +7,7 @@ from archiver.corpus.view import PREFIX_LENGTH
 
 
 def derived_id(identity: str) -> str:
-    """Gives the first 16 bytes of the identity's SHA-256, as a UUID of version 8."""
+    """Return the first 16 bytes of the identity's SHA-256, as a UUID of version 8."""
     digits = sha256(identity.encode("utf-8", "surrogatepass")).hexdigest()
     variant = "89ab"[int(digits[16], 16) & 3]
     return f"{digits[:8]}-{digits[8:12]}-8{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
@@ -20,7 +20,7 @@ def mail_id(message_id: str) -> str:
 
 
 def colliding_id(taken_id: str, microseconds: int, attempt: int) -> str:
-    """Gives an id for a different mail under a Message-ID that is taken. It holds no digest of the mail's text."""
+    """Return an id for a different mail under a Message-ID that is taken. It holds no digest of the mail's text."""
     return taken_id[:PREFIX_LENGTH] + derived_id(f"{taken_id}:{microseconds}:{attempt}")[PREFIX_LENGTH:]
 
 

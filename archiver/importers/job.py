@@ -35,8 +35,8 @@ class ImportResult(NamedTuple):
 def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progress: Progress = SILENT) -> ImportResult:
     exists = os.path.lexists(corpus)
     if exists:
-        Corpus(corpus).close()  # A mistake in the arguments shows before the long read.
-    with reading(sources, exists, progress) as read, _rehearsing(corpus) if dry_run else writing(corpus) as write:
+        Corpus(corpus).close()  # This reports a wrong path before the long read.
+    with reading(sources, exists, progress) as read, _rolled_back(corpus) if dry_run else writing(corpus) as write:
         before = write.at, write.record_count
         _add_new_messages(read, write, progress)
         position = before if dry_run else (write.at, write.record_count)
@@ -48,15 +48,12 @@ def _add_new_messages(read: Input, write: Write, progress: Progress) -> None:
     threads = Threads(write, lookups, read.formats)
     for match in Matcher(read, write, lookups).matches(progress):
         read.spool.keep(match.claimed_id, [copies[0] for copies in match.new_copies])
-        for stored in match.stored:
-            threads.topics.note_stored(stored.event, stored.copies)
-        for copies in match.new_copies:
-            threads.topics.note_new(copies)
+        threads.topics.note(match)
     _append_drafts(read, write, threads, progress)
 
 
 def _append_drafts(read: Input, write: Write, threads: Threads, progress: Progress) -> None:
-    """Appends the drafts in order of time, but a parent before its replies whatever their dates."""
+    """Append the drafts in order of time, but a parent before its replies whatever their dates."""
     spool, report = read.spool, read.report
     total = spool.sort()
     for done, (current, draft) in enumerate(spool.in_order()):
@@ -79,9 +76,9 @@ def _append_drafts(read: Input, write: Write, threads: Threads, progress: Progre
 
 
 def _ancestor_to_come(draft: Draft, current: int, spool: Spool, threads: Threads) -> int | None:
-    """Finds a draft that must be appended before this one. The spool gives each draft once, which ends a cycle.
+    """Finds a draft that must be appended before this one. The spool gives each draft only once, so a cycle ends.
 
-    It also lengthens `draft.ancestors` by what other drafts tell of the missing ones.
+    This also extends `draft.ancestors` with the parents that other drafts name for the missing ones.
     """
     for ancestor in reversed(draft.ancestors or ([draft.parent] if draft.parent else [])):
         if threads.conversation_of(ancestor):
@@ -100,17 +97,17 @@ def _ancestor_to_come(draft: Draft, current: int, spool: Spool, threads: Threads
     return None
 
 
-class _Rehearsed(Exception):
+class _RollBack(Exception):
     pass
 
 
 @contextmanager
-def _rehearsing(corpus: str) -> Iterator[Write]:
-    """Gives a transaction that is always rolled back, so a dry run counts just what a real one would."""
+def _rolled_back(corpus: str) -> Iterator[Write]:
+    """Return a transaction that is always rolled back, so a dry run counts just what a real one would."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        suppress(_Rehearsed),
+        suppress(_RollBack),
         writing(corpus if os.path.lexists(corpus) else Path(folder, "corpus")) as write,
     ):
         yield write
-        raise _Rehearsed
+        raise _RollBack

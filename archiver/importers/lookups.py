@@ -1,7 +1,8 @@
-"""The ways in which an import finds stored messages other than by id."""
+"""Finds stored messages by subject, conversation or time, for an import that cannot find them by id."""
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from archiver.corpus.view import event_of
 from archiver.corpus.write import Write
@@ -13,13 +14,14 @@ _SUBJECT_MARKS = re.compile(
 )
 
 
+@lru_cache(1024)
 def subject_key(title: str | None) -> str:
-    """Gives a title without what replies and lists add to it: prefixes, tags, case and spacing."""
+    """Return a title without what replies and lists add to it: prefixes, tags, case and spacing."""
     return "".join(_SUBJECT_MARKS.sub("", (title or "").casefold()).split())
 
 
 class Lookups:
-    """Each index is brought up to date only when it is asked, since most imports need none."""
+    """Each index is brought up to date only when it is first used, since most imports need none."""
 
     def __init__(self, write: Write) -> None:
         self._write = write
@@ -33,7 +35,7 @@ class Lookups:
         return event_of(self._write.record(conversation.sequence)) if conversation else None
 
     def openers(self, title: str | None) -> Iterator[MessageCreated]:
-        """Gives the first messages of the latest conversations on this subject, the latest first."""
+        """Return the first messages of the latest conversations on this subject, the latest first."""
         query = "SELECT sequence, title FROM conversations WHERE sequence > (SELECT coalesce(max(sequence), 0) FROM {})"
         self._write.connection.executemany(
             "INSERT INTO derived_subjects VALUES (?, ?)",
@@ -43,12 +45,12 @@ class Lookups:
         return self._events(query, subject_key(title), _MAX_CONVERSATIONS)
 
     def latest_in(self, opener: MessageCreated, limit: int) -> Iterator[MessageCreated]:
-        """Gives the last messages of the conversation that `opener` began, the latest first."""
+        """Return the last messages of the conversation that `opener` began, the latest first."""
         query = "SELECT sequence FROM messages WHERE conversation = ? ORDER BY sequence DESC LIMIT ?"
         return self._events(query, opener.sequence, limit)
 
     def at_time(self, occurred_at: str) -> Iterator[MessageCreated]:
-        """Gives the messages of this very time. The first call reads the whole corpus."""
+        """Return the messages that have exactly this time. The first call reads the whole corpus."""
         if not self._has_times:
             self._has_times = True
             self._execute("DROP TABLE IF EXISTS temp.times")

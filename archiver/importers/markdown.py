@@ -17,7 +17,7 @@ _ONE_PLAIN_LINE = re.compile(r"<p>([^<]*+)</p>")
 
 
 def escaped(text: str) -> str:
-    """Gives Markdown that shows `text` literally, and leaves its URLs whole."""
+    """Return Markdown that shows `text` literally, and leaves its URLs whole."""
     if not _MAY_BE_MARKUP.search(text):
         return text
     pieces = _BARE_URL.split(text)
@@ -26,7 +26,7 @@ def escaped(text: str) -> str:
 
 
 def spellings_in(markdown: str, names: Iterable[str]) -> list[str]:
-    """Gives each of the names as the Markdown spells it: escaped, or literally as in code."""
+    """Return each of the names as the Markdown spells it: escaped, or literally as in code."""
     spellings = dict.fromkeys(spelling for name in names for spelling in (escaped(name), name))
     return [spelling for spelling in spellings if spelling in markdown]
 
@@ -73,7 +73,7 @@ def split_at_diffs(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def from_plain(text: str) -> str:
-    """Gives Markdown that shows a plain text line by line, with its diffs in code blocks."""
+    """Return Markdown that shows a plain text line by line, with its diffs in code blocks."""
     blocks = (
         fenced(stretch, "diff") if is_diff else without_block_markup(escaped(stretch.strip())).replace("\n", LINE_BREAK)
         for stretch, is_diff in split_at_diffs(text)

@@ -12,7 +12,6 @@ from archiver.importers.drafts import Draft
 from archiver.importers.ids import colliding_id, conversation_begun_by
 from archiver.importers.lookups import Lookups
 from archiver.importers.reading import Input
-from archiver.importers.report import RecordPlace
 from archiver.importers.source_format import Copies, SourceFormat
 from archiver.runtime.progress import Progress
 
@@ -29,7 +28,7 @@ class Stored(NamedTuple):
 
 
 class Match(NamedTuple):
-    """What becomes of all the drafts that claim one id."""
+    """The outcome for all drafts that have one id: the stored messages among them, and the new ones."""
 
     claimed_id: str
     stored: list[Stored]
@@ -45,7 +44,7 @@ class Matcher:
         self._is_empty = not write.at and not write.was_removed("")
 
     def matches(self, progress: Progress) -> Iterator[Match]:
-        """Counts the duplicates and exclusions. A lone draft with an unknown id is plainly new, and is passed over."""
+        """Match each id, and count duplicates and exclusions. A single draft with a new id needs no match."""
         for done, (message_id, is_lone) in enumerate(self._read.spool.claimed_ids()):
             if done % 500 == 0:
                 progress.step("Comparing messages", done)
@@ -114,7 +113,7 @@ class Matcher:
     def _note_edits(self, rules: SourceFormat, message_id: str, kept: str, others: list[Draft]) -> None:
         for draft in others if rules.has_edits else ():
             if draft.body != kept:
-                self._report.edits.append((RecordPlace(draft.file, draft.position), message_id))
+                self._report.edits.append((draft.place, message_id))
 
 
 def _former_ids(copies: Copies) -> set[str]:

@@ -23,7 +23,7 @@ _NAMED_IN_ERROR = 20
 
 @dataclass(frozen=True)
 class Sources:
-    """What the operator asks to have read."""
+    """The paths that the operator asks to read, and the options for reading them."""
 
     paths: Sequence[str]
     choices: Choices
@@ -33,7 +33,7 @@ class Sources:
 
 @dataclass
 class Input:
-    """All that the sources hold."""
+    """Everything that was read from the sources."""
 
     formats: Formats
     spool: Spool
@@ -41,7 +41,7 @@ class Input:
     met: set[str] = field(default_factory=set)
     """The names of the formats that the sources have."""
     unconfirmed: set[str] = field(default_factory=set)
-    """The channels that were found among private things, and that the operator has not named."""
+    """The lists that were found in a personal mailbox, and that --only does not name."""
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
     jobs = sources.jobs if len(first) == _BATCHES_WORTH_WORKERS else 1
     channels, selected = set[str](), set[tuple[str, str]]()
     for drafted in in_processes(partial(draft_batch, choices), chain(first, work), jobs):
-        read.spool.add(drafted.rows, drafted.descents)
+        read.spool.add(drafted.rows, drafted.ancestry)
         read.unconfirmed |= drafted.unconfirmed
         channels |= drafted.channels
         selected |= drafted.selected
@@ -92,8 +92,11 @@ def _records_under(path: str, read: Input, may_be_empty: bool) -> Iterator[Sourc
     for found in files_under(path):
         if not isinstance(found, Unread):
             file, head = found
-            if (records := _records_of(file, head, path, read)) is not None:
+            offers = ((name, source.records(file, head, path)) for name, source in read.formats.items())
+            name, records = next((offer for offer in offers if offer[1] is not None), ("", None))
+            if records is not None:
                 recognised = True
+                read.met.add(name)
                 yield from _until_damage(file, records)
                 continue
             if any(file.path.name in kind.companions for kind in FORMATS) or head.strip() in (b"", b"[]"):
@@ -111,16 +114,8 @@ def _records_under(path: str, read: Input, may_be_empty: bool) -> Iterator[Sourc
         raise InvalidInput(f"Found nothing to import in {path}.{hint} Give {wanted}, as a file, folder or zip.")
 
 
-def _records_of(file: File, head: bytes, given: str, read: Input) -> Iterator[SourceRecord] | None:
-    for source in read.formats.values():
-        if (records := source.records(file, head, given)) is not None:
-            read.met.add(source.name)
-            return records
-    return None
-
-
 def _unrecognised(file: File, head: bytes, formats: Formats) -> Unread:
-    """Where its name or place says that it should hold messages, the file counts as a rejection."""
+    """Say why a file is not read. It counts as rejected if its name or folder suggests that it holds messages."""
     for source in formats.values():
         if complaint := source.complaint(file, head):
             return Unread(file.label, complaint, damaged=True)

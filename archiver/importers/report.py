@@ -1,29 +1,15 @@
-"""The account of an import. Every record that is read ends in exactly one of four counts."""
+"""Counts what an import did. Every record that is read is imported, a duplicate, excluded or rejected."""
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from archiver.format.events import BLANKED, Message, MessageCreated
-from archiver.importers.drafts import Draft, channels_of
+from archiver.importers.drafts import Draft, RecordPlace, channels_of
 
 MAX_EXAMPLES = 100
 SAMPLES_PER_CHANNEL = 2
 EXAMPLES_PER_KIND = 3
 _CONTEXT = 40
-
-
-class RecordPlace(NamedTuple):
-    file: str
-    position: str
-
-    def __str__(self) -> str:
-        return f"{self.file}, {self.position}"
-
-
-class Guess(NamedTuple):
-    messages: int
-    first: RecordPlace
 
 
 @dataclass
@@ -34,15 +20,6 @@ class ChannelGain:
     last: str
     messages: int = 0
     samples: list[Message] = field(default_factory=list)
-
-
-@dataclass
-class Masked:
-    """Counts how often one kind of private text was taken out of the imported messages."""
-
-    count: int = 0
-    examples: list[tuple[RecordPlace, str]] = field(default_factory=list)
-    """The text around it, as it is published."""
 
 
 @dataclass
@@ -62,10 +39,13 @@ class Report:
     collisions: int = 0
     replies: int = 0
     attachments: int = 0
-    guesses: dict[str, Guess] = field(default_factory=dict)
+    guesses: Counter[str] = field(default_factory=Counter)
+    first_guessed: dict[str, RecordPlace] = field(default_factory=dict)
     channels: dict[tuple[str, str | None], ChannelGain] = field(default_factory=dict)
     """The keys are the name of the format and the name of the channel."""
-    masked: dict[str, Masked] = field(default_factory=dict)
+    masked: Counter[str] = field(default_factory=Counter)
+    masked_examples: dict[str, dict[RecordPlace, str]] = field(default_factory=dict)
+    """For each kind of masked text, a few places where it stood, with the published text around it."""
     unmatched_names: list[str] = field(default_factory=list)
     """The values of --only that selected nothing."""
     skipped_files: int = 0
@@ -81,16 +61,14 @@ class Report:
         self.attachments += draft.attachments
         if BLANKED in (event.data.metadata or {}):
             self.blanked.append(draft.message_id)
-        place = RecordPlace(draft.file, draft.position)
         for guess in dict.fromkeys(draft.guesses):
-            count, first = self.guesses.get(guess, (0, place))
-            self.guesses[guess] = Guess(count + 1, first)
+            self.guesses[guess] += 1
+            self.first_guessed.setdefault(guess, draft.place)
         for found in draft.redactions:
-            masked = self.masked.get(found.kind) or self.masked.setdefault(found.kind, Masked())
-            masked.count += 1
-            if len(masked.examples) < EXAMPLES_PER_KIND and all(place != other for other, _ in masked.examples):
+            self.masked[found.kind] += 1
+            if len(examples := self.masked_examples.setdefault(found.kind, {})) < EXAMPLES_PER_KIND:
                 around = getattr(event.data, found.field)[max(0, found.start - _CONTEXT) : found.end + _CONTEXT]
-                masked.examples.append((place, " ".join(around.split())))
+                examples.setdefault(draft.place, " ".join(around.split()))
         for channel in channels_of(event.data):
             self._gained(draft.source, channel, event)
 

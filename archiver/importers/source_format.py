@@ -1,4 +1,4 @@
-"""The interface behind which each source format stands. `archiver.importers.formats` lists them."""
+"""Defines the interface that each source format implements. `archiver.importers.formats` lists them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from archiver.importers.files import File
 from archiver.importers.lookups import Lookups
 
 Copies = list[Draft]
-"""The drafts of one message, the best first."""
+"""The drafts of one message, with the most faithful copy first."""
 
 
 class Relative(NamedTuple):
@@ -25,7 +25,7 @@ class SourceFormat(ABC):
     """Reads the files of one format, and states its rules for identity and threading.
 
     The default rules fit a source whose server gives each message a unique id, and lets its author edit it.
-    One instance serves one run, so it may keep an export's lists.
+    One instance serves one run, so it may cache an export's lists of users and channels.
     """
 
     name: ClassVar[str]
@@ -46,18 +46,18 @@ class SourceFormat(ABC):
 
     @abstractmethod
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
-        """Gives None if the file has another format. `head` is its first bytes, and `given` the operator's PATH."""
+        """Return None if the file has another format. `head` is its first bytes, and `given` the PATH argument."""
 
     def complaint(self, file: File, head: bytes) -> str | None:
-        """Says what is wrong with a file that no format reads, if its name or place shows that it should be ours."""
+        """Says what is wrong with a file that no format reads, if its name or folder suggests this format."""
         return None
 
     def distinct(self, drafts: list[Draft]) -> list[Copies]:
-        """Sorts the drafts that claim one id into different messages. The first of those keeps the id."""
+        """Group the drafts that have one id into different messages. The first message keeps the id."""
         return [sorted(drafts, key=lambda draft: (not draft.withdrawn, -draft.revision, draft.body, draft.title or ""))]
 
     def stored_elsewhere(self, messages: list[Copies], corpus: Lookups) -> Iterator[MessageCreated]:
-        """Gives stored messages that may be among these, although their ids are unrelated."""
+        """Return stored messages that may be copies of these, although their ids are unrelated."""
         return iter(())
 
     def pair(self, stored: Sequence[MessageCreated], messages: list[Copies]) -> list[Copies | None]:
@@ -65,11 +65,11 @@ class SourceFormat(ABC):
         return [messages[0] if event.data.message_id == messages[0][0].message_id else None for event in stored]
 
     def corrected(self, stored: MessageCreated, copies: Copies) -> MessageCreated:
-        """Gives a stored message as its source now has it, with the same ids and sequence."""
+        """Return a stored message as its source now has it, with the same ids and sequence."""
         return edits.applied(stored, copies[0])
 
     def find_relative(self, draft: Draft, corpus: Lookups) -> Relative | None:
-        """Looks for the place of a message that names no ancestor."""
+        """Look for the conversation of a message that names no ancestor."""
         return None
 
     def may_join(self, draft: Draft, first: MessageCreated) -> bool:

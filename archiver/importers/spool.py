@@ -10,7 +10,7 @@ from archiver.importers.drafts import Draft
 _ORDER = "microseconds, rank, message_id"
 _TURN = f"SELECT {_ORDER} FROM places WHERE rowid ="
 _TAKE = f"INSERT OR IGNORE INTO taken_early SELECT ?1 WHERE ({_TURN} ?1) > ({_TURN} ?2)"
-_PLACE = f"INSERT INTO places (rowid, {_ORDER}, doubtful) VALUES (?, ?, ?, ?, ?)"
+_PLACE = f"INSERT INTO places (rowid, {_ORDER}, needs_matching) VALUES (?, ?, ?, ?, ?)"
 _DRAFTS = "SELECT places.rowid, draft FROM places CROSS JOIN drafts ON drafts.rowid = places.rowid"
 _decode = msgspec.msgpack.Decoder(Draft).decode
 
@@ -19,22 +19,22 @@ Row = tuple[int, int, str, bool, bytes]
 
 
 def row_of(draft: Draft) -> Row:
-    doubtful = bool(draft.withdrawn or draft.unconfirmed or draft.former_ids)
-    return draft.microseconds, draft.rank, draft.message_id, doubtful, msgspec.msgpack.encode(draft)
+    needs_matching = bool(draft.withdrawn or draft.unconfirmed or draft.former_ids)
+    return draft.microseconds, draft.rank, draft.message_id, needs_matching, msgspec.msgpack.encode(draft)
 
 
 class Spool:
-    """Its methods are used in this order: `add`, `claimed_ids` with `claims` and `keep`, `sort`, and the rest."""
+    """Call `add` first, then `claimed_ids` with `claims` and `keep`, then `sort`, and then the other methods."""
 
     def __init__(self) -> None:
         # With no name, SQLite makes a file that only its owner can read and unlinks it at once: a kill leaves nothing.
         self.connection = sqlite3.connect("", isolation_level=None)
         self.connection.executescript(
-            f"""PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384;
+            f"""PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384;
             PRAGMA temp_store = FILE; PRAGMA secure_delete = OFF; BEGIN;
-            CREATE TABLE places ({_ORDER}, doubtful);
-            CREATE TABLE drafts (draft BLOB);           -- by the same rowid, apart so that sorting does not read them
-            CREATE TABLE descents (message_id, above);
+            CREATE TABLE places ({_ORDER}, needs_matching);
+            CREATE TABLE drafts (draft BLOB);           -- has the rowids of `places`, so that sorting reads no draft
+            CREATE TABLE ancestry (message_id, above);
             CREATE TABLE absent (message_id TEXT PRIMARY KEY, above TEXT) WITHOUT ROWID;
             CREATE TABLE taken_early (number INTEGER PRIMARY KEY);"""
         )
@@ -45,33 +45,33 @@ class Spool:
     def close(self) -> None:
         self.connection.close()
 
-    def add(self, rows: list[Row], descents: Iterable[tuple[str, str]] = ()) -> None:
+    def add(self, rows: list[Row], ancestry: Iterable[tuple[str, str]] = ()) -> None:
         numbered, self._count = list(enumerate(rows, self._count + 1)), self._count + len(rows)
         insert = self.connection.executemany
         insert(_PLACE, [(number, *row[:-1]) for number, row in numbered])
         insert("INSERT INTO drafts (rowid, draft) VALUES (?, ?)", [(number, row[-1]) for number, row in numbered])
-        insert("INSERT INTO descents VALUES (?, ?)", descents)
+        insert("INSERT INTO ancestry VALUES (?, ?)", ancestry)
 
     def claimed_ids(self) -> Iterator[tuple[str, bool]]:
-        """Gives each id once, and whether a single draft claims it that needs no matching in an empty corpus."""
+        """Yield each id, and whether only one draft has it and that draft needs no matching in an empty corpus."""
         self._execute("CREATE INDEX by_id ON places (message_id)")
         self._execute(
-            "CREATE TABLE claimed AS SELECT message_id, count(*) = 1 AND NOT max(doubtful) FROM places GROUP BY 1"
+            "CREATE TABLE claimed AS SELECT message_id, count(*) = 1 AND NOT max(needs_matching) FROM places GROUP BY 1"
         )
         self._execute(
-            "INSERT INTO absent SELECT message_id, min(above) FROM descents GROUP BY message_id"
-            " HAVING NOT EXISTS (SELECT 1 FROM places WHERE places.message_id = descents.message_id)"
+            "INSERT INTO absent SELECT message_id, min(above) FROM ancestry GROUP BY message_id"
+            " HAVING NOT EXISTS (SELECT 1 FROM places WHERE places.message_id = ancestry.message_id)"
         )
         return self._execute("SELECT * FROM claimed")
 
     def claims(self, message_id: str) -> list[Draft]:
-        """Gives the drafts with this id, in the order in which they were read."""
+        """Return the drafts with this id, in the order in which they were read."""
         rows = self._execute(f"{_DRAFTS} WHERE message_id = ? ORDER BY places.rowid", (message_id,)).fetchall()
         self._first_claim = rows[0]
         return [_decode(draft) for _, draft in rows]
 
     def keep(self, message_id: str, drafts: list[Draft]) -> None:
-        """Puts these drafts in the place of all that claim the id. Of exact copies, the first is not written again."""
+        """Replace all drafts that have this id with `drafts`. If the first is unchanged, it is not written again."""
         rows, (number, first) = list(map(row_of, drafts)), self._first_claim
         stays = bool(rows) and rows[0][-1] == first
         self._execute("DELETE FROM places WHERE message_id = ? AND rowid != ?", (message_id, number if stays else 0))
@@ -79,12 +79,12 @@ class Spool:
             self.add(added)
 
     def sort(self) -> int:
-        """Gives the number of drafts, each of which has an id of its own by now."""
+        """Order the drafts by time and return their number. By now each has an id of its own."""
         self._execute(f"CREATE INDEX by_time ON places ({_ORDER})")
         return int(self._execute("SELECT count(*) FROM places").fetchone()[0])
 
     def in_order(self) -> Iterator[tuple[int, Draft]]:
-        """Gives each draft that has not been taken early by the time its turn comes, with its number."""
+        """Yield the number and the draft of each message in order of time, skipping those that `take_early` gave."""
         for number, draft in self._execute(f"{_DRAFTS} ORDER BY {_ORDER}"):
             if self._taken_early and self._execute("DELETE FROM taken_early WHERE number = ?", (number,)).rowcount:
                 self._taken_early -= 1
@@ -92,7 +92,7 @@ class Spool:
                 yield number, _decode(draft)
 
     def take_early(self, message_id: str, current: int) -> int | None:
-        """Gives the number of the draft with this id, if its turn comes after `current`'s and it was not taken."""
+        """Take the draft with this id out of its turn and return its number, unless it came before or was taken."""
         row = self._execute("SELECT rowid FROM places WHERE message_id = ?", (message_id,)).fetchone()
         if not row or not self._execute(_TAKE, (row[0], current)).rowcount:
             return None
@@ -103,6 +103,6 @@ class Spool:
         return _decode(self._execute("SELECT draft FROM drafts WHERE rowid = ?", (number,)).fetchone()[0])
 
     def above(self, message_id: str) -> str | None:
-        """Gives what some draft's ancestors put just before this id, where the input has no draft with it."""
+        """Return the parent of a message that the input lacks, as the ancestors of other drafts name it."""
         row = self._execute("SELECT above FROM absent WHERE message_id = ?", (message_id,)).fetchone()
         return row[0] if row else None

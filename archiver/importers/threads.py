@@ -12,7 +12,8 @@ from archiver.importers.drafts import Draft
 from archiver.importers.formats import Formats
 from archiver.importers.ids import conversation_begun_by, derived_id
 from archiver.importers.lookups import Lookups
-from archiver.importers.source_format import Copies, SourceFormat
+from archiver.importers.matching import Match
+from archiver.importers.source_format import SourceFormat
 
 _RECENT = 8192
 _MAX_AWAITING = 16
@@ -52,7 +53,7 @@ class Threads:
             self._execute("INSERT INTO derived_threaded_at VALUES (?)", (self._write.at,))
 
     def conversation_of(self, message_id: str) -> str | None:
-        """Gives None if the corpus has no such message."""
+        """Return None if the corpus has no such message."""
         return self._recent.get(message_id) or self._write.conversation_of(message_id)
 
     def join(self, draft: Draft, named: int) -> None:
@@ -85,9 +86,9 @@ class Threads:
         self._recent[draft.message_id] = draft.conversation_id
 
     def _joined_through(self, draft: Draft, missing: list[str], above: str | None, rules: SourceFormat) -> str | None:
-        """Finds a conversation that only other messages connect with the draft. Those may lie, so the rules judge it.
+        """Find a conversation that only other messages' headers link to the draft. The format's rules must agree.
 
-        If there is none, the draft is left with the id of a conversation that does not exist yet.
+        Those headers may be false. If no conversation fits, the draft gets the id of one that does not exist yet.
         """
         query = f"SELECT conversation_id FROM derived_awaited WHERE message_id = ? LIMIT {_MAX_AWAITING}"
         awaiting = (row[0] for other in (*missing, draft.message_id) for row in self._execute(query, (other,)))
@@ -107,7 +108,7 @@ class Threads:
             self._execute("INSERT OR IGNORE INTO derived_awaited VALUES (?, ?)", (other, conversation_id))
 
     def link(self, draft: Draft, event: MessageCreated) -> int:
-        """Asserts what a message just appended replies to, and what replies to it. Gives how many that makes."""
+        """Link a message just appended to its parent and to replies that waited for it. Return the number of links."""
         message_id, sequence, links = draft.message_id, event.sequence, 0
         if draft.parent and MISSING_PARENT not in draft.metadata:
             self._assert(message_id, draft.parent, event.occurred_at)
@@ -158,15 +159,15 @@ class Topics:
         self._other_topics: dict[str, set[str]] = {}
         """By id, the topics of each new message that the input has under several."""
 
-    def note_stored(self, event: MessageCreated, copies: Copies) -> None:
-        conversation_id = event.data.conversation_id
-        topics = {draft.topic for draft in copies if draft.topic} - self._renamed.keys()
-        if topics and self._lookups.first_of(conversation_id) == event:
-            self._renamed |= dict.fromkeys(topics, conversation_id)
-
-    def note_new(self, copies: Copies) -> None:
-        if len(topics := {draft.topic for draft in copies if draft.topic}) > 1:
-            self._other_topics[copies[0].message_id] = topics
+    def note(self, match: Match) -> None:
+        """Learn which topics hold the first message of a stored conversation, and which share a new message."""
+        for event, copies, _ in match.stored:
+            topics = {draft.topic for draft in copies if draft.topic} - self._renamed.keys()
+            if topics and self._lookups.first_of(event.data.conversation_id) == event:
+                self._renamed |= dict.fromkeys(topics, event.data.conversation_id)
+        for copies in match.new_copies:
+            if len(topics := {draft.topic for draft in copies if draft.topic}) > 1:
+                self._other_topics[copies[0].message_id] = topics
 
     def conversation_for(self, draft: Draft) -> str:
         assert draft.topic

@@ -35,8 +35,8 @@ def test_a_corpus_gives_the_same_archive_as_its_export(cli, tmp_path):
 def test_publish_reads_only_the_last_segment_and_what_is_new(cli, tmp_path, path, monkeypatch):
     cli.ok("publish", path, tmp_path / "public", "--no-site")
     append(path, said(100))
-    read, decode_row = [], corpus_view.decode_row
-    monkeypatch.setattr(corpus_view, "decode_row", lambda *row: read.append(row[0]) or decode_row(*row))
+    read, decode = [], corpus_view.View.decode
+    monkeypatch.setattr(corpus_view.View, "decode", lambda view, row: read.append(row[0]) or decode(view, row))
     assert cli.ok("publish", path, tmp_path / "public", "--no-site")["new_events"] == 1
     assert read == [46, 48, 50, 51]
 

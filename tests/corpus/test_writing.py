@@ -10,7 +10,7 @@ from archiver import errors
 from archiver.corpus import tokens
 from archiver.corpus.creation import creating, writing
 from archiver.corpus.database import Corpus
-from archiver.corpus.write import Refused, Unknown
+from archiver.corpus.write import Refused
 from archiver.format.events import MAX_EVENT_BYTES, Retraction
 from tests.corpus.making import append, corpus_of, data_in, header_of, link, records_in, said
 from tests.support.events import CORPUS, LINEAGE, OTHER, message, relationship, retraction, uuid
@@ -59,9 +59,9 @@ def test_an_abandoned_transaction_leaves_no_corpus_and_no_event(tmp_path, path):
     [
         (said(3, conversation=5), {}, Refused, "duplicate message_id .* sequence 3"),
         (link(4, 3, 1), {}, Refused, "duplicate relationship_id"),
-        (link(20, 3, 2), {}, Unknown, uuid(2)),
+        (link(20, 3, 2), {}, Refused, uuid(2)),
         (Retraction(relationship_id=uuid(4)), {}, Refused, "already retracted"),
-        (Retraction(relationship_id=uuid(5)), {}, Unknown, uuid(5)),
+        (Retraction(relationship_id=uuid(5)), {}, Refused, uuid(5)),
         (said(20, body="x" * MAX_EVENT_BYTES), {}, Refused, "limit"),
         (said(20, body="\ud800"), {}, Refused, "UTF-8"),
         (said(20, metadata={"Upper": "x"}), {}, Refused, "a-z"),
@@ -76,7 +76,7 @@ def test_a_refused_event_leaves_no_trace_and_the_transaction_goes_on(path, data,
         with pytest.raises(failure, match=cause):
             write.append(data, **options)
         assert write.append(said(20)).event.sequence == 10
-        assert [conversation.sequence for conversation in write.conversations()] == [1, 6]
+        assert write.connection.execute("SELECT sequence FROM conversations ORDER BY 1").fetchall() == [(1,), (6,)]
     assert list(records_in(path)) == [1, 3, 4, 6, 7, 9, 10]
 
 
@@ -87,12 +87,11 @@ def test_lookups_answer_at_a_fixed_position(path):
     with Corpus(path) as corpus, corpus.read() as view:
         assert (view.at, view.record_count, view.count_at(5)) == (9, 6, 3)
         assert sequences(view.messages(at=5)) == [1, 3]
-        assert sequences(view.messages(after=1, limit=1)) == [3]
-        assert sequences(view.messages(author="critic")) == [6]
+        assert sequences(view.messages(after=1, at=3)) == [3]
         assert sequences(view.messages(conversation_id=uuid(10**9 + 1))) == [1, 3]
-        assert (view.message(uuid(6), at=5), view.conversation(uuid(10**9 + 2), at=5)) == (None, None)
-        assert list(view.conversations(channel="plans")) == [(1, uuid(10**9 + 1), "First", "plans")]
-        assert [view.relationship(uuid(4), at).retracted for at in (8, 9)] == [None, 9]
+        assert (view.message(uuid(5)), view.conversation(uuid(10**9 + 3))) == (None, None)
+        assert view.conversation(uuid(10**9 + 1)) == (1, uuid(10**9 + 1), "First", "plans")
+        assert [view.relationship(uuid(number)).retracted for number in (7, 4)] == [None, 9]
         assert sequences(standing.record for standing in view.relationships(message_id=uuid(1))) == [4, 7]
         assert sequences(standing.record for standing in view.relationships(message_id=uuid(6))) == [7]
 

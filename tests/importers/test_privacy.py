@@ -279,12 +279,12 @@ def test_findings_say_what_went_and_where_its_replacement_stands():
         "From: A\nTo: B, C\nSubject: D\n\nbuilder [at] example.org"
     )
     result = redact(text)
-    assert [(kind, original, result.text[start:end]) for kind, original, start, end in result.findings] == [
-        ("address", "planner@example.org", "pla…@…"),
-        ("token in a link", "abc", "removed"),
-        ("password", "s3cret", "removed"),
-        ("quoted recipient list", " B, C", " [removed]"),
-        ("spelled address", "builder [at] example.org", "bui…@…"),
+    assert [(found.kind, result.text[found.start : found.end]) for found in result.findings] == [
+        ("address", "pla…@…"),
+        ("token in a link", "removed"),
+        ("password", "removed"),
+        ("quoted recipient list", " [removed]"),
+        ("spelled address", "bui…@…"),
     ]
 
 

@@ -1,4 +1,4 @@
-"""What is taken out of every text before it becomes an event.
+"""Masks addresses and removes secrets from every text before it becomes an event.
 
 Each rule is a function that reads a text and proposes edits. Diffs are shown only to the rules for secrets.
 """
@@ -6,6 +6,7 @@ Each rule is a function that reads a text and proposes edits. Diffs are shown on
 import re
 
 from archiver.importers.diffs import diff_spans
+from archiver.importers.markdown import split_at_diffs
 from archiver.importers.privacy.address_forms import Spelling
 from archiver.importers.privacy.addresses import MASK, mail_links, masked_addresses
 from archiver.importers.privacy.findings import Edit, Finding, Redacted, edited
@@ -28,23 +29,18 @@ _MASK_WITHIN_LINK = re.compile(rf"{MASK}[&/?#;%]")
 
 
 def redact(text: str, spelling: Spelling = AS_WRITTEN, keep_addresses: bool = False) -> Redacted:
-    """Gives the text as it may be published, and what was taken out. The text may be plain or Markdown."""
-    spans = diff_spans(text)
-    if not spans:
+    """Return the text as it may be published, and what was taken out. The text may be plain or Markdown."""
+    if not diff_spans(text):
         return _redact_prose(text, spelling, keep_addresses)
-    pieces: list[str] = []
-    findings: list[Finding] = []
-    done = length = 0
-    for start, end in [*spans, (len(text), len(text))]:
-        diff = text[start:end]
-        for piece in (
-            _redact_prose(text[done:start], spelling, keep_addresses),
-            edited(Redacted(diff, []), _secrets(diff, unusual_links(diff), spelling, in_diff=True)),
-        ):
-            pieces.append(piece.text)
-            findings += (found._replace(start=found.start + length, end=found.end + length) for found in piece.findings)
-            length += len(piece.text)
-        done = end
+    pieces, findings, length = list[str](), list[Finding](), 0
+    for piece, is_diff in split_at_diffs(text):
+        if is_diff:
+            result = edited(Redacted(piece, []), _secrets(piece, unusual_links(piece), spelling, in_diff=True))
+        else:
+            result = _redact_prose(piece, spelling, keep_addresses)
+        pieces.append(result.text)
+        findings += [Finding(found.kind, found.start + length, found.end + length) for found in result.findings]
+        length += len(result.text)
     return Redacted("".join(pieces), findings)
 
 

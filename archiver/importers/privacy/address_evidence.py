@@ -129,7 +129,7 @@ def _labels(host: str) -> list[str]:
 
 
 def _stands_as_a_mailbox(text: str, candidate: Candidate, before: str, ending: str) -> bool:
-    """Says whether the place shows an address, whatever its host."""
+    """Whether the place shows an address, whatever its host."""
     end = candidate.end
     if ending.isalpha() and (
         before.endswith("mailto:") or (before.endswith("<") and text.startswith((">", "\\>"), end))
@@ -165,7 +165,7 @@ def _is_mail_host(name: str, labels: list[str], text: str, end: int) -> bool:
 
 
 def _names_something_else(text: str, candidate: Candidate, before: str, labels: list[str]) -> bool:
-    """Says whether it is a login, a handle in the fediverse, or an SSH algorithm."""
+    """Whether it is a login, a handle in the fediverse, or an SSH algorithm."""
     start, name_end, end, _, _ = candidate
     name = text[start:name_end]
     if name in _SERVICE_ACCOUNTS:
@@ -185,7 +185,7 @@ def _names_something_else(text: str, candidate: Candidate, before: str, labels: 
 
 
 def _may_be_prose(text: str, candidate: Candidate, before: str) -> bool:
-    """Says whether a plain word and a host need the context to show an address, even where the sign is likely."""
+    """Whether a plain word and a host need the context to show an address, even where the sign is likely."""
     start, name_end, end, _, host = candidate
     name, sign = text[start:name_end], text[name_end : end - len(host)]
     if sign.startswith("(a"):

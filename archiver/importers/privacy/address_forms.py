@@ -128,7 +128,7 @@ _LEAD_IN = re.compile(
 
 
 def sign_pattern(sign: str) -> str:
-    """Gives the pattern for one of a `Spelling`'s signs. Unknown bytes may have been decoded as any characters."""
+    """Return the pattern for one of a `Spelling`'s signs. Unknown bytes may have been decoded as any characters."""
     pattern = re.escape(sign).replace(r"\)", r"\\?\)").replace("\\ ", _GAP)
     return re.sub("\ufffd+", lambda run: rf"[^\x00-\x3e\x40-\x7f]{{1,{len(run[0])}}}", pattern)
 
@@ -162,7 +162,7 @@ def certain_addresses(text: str) -> Iterator[Candidate]:
 
 
 def _back(text: str, end: int, backwards: re.Pattern[str]) -> int:
-    """Gives the start of the text before `end` that the pattern matches when it is read backwards."""
+    """Return the start of the text before `end` that the pattern matches when it is read backwards."""
     match = backwards.match(text[max(0, end - _MAX_NAME) : end][::-1])
     return end - match.end() if match else end
 

@@ -25,7 +25,7 @@ _PERSONAL = re.compile(
 
 
 def names_a_mail_or_list(text: str, candidate: Candidate, before: str) -> bool:
-    """Says whether the candidate is a Message-ID or a list's address, in a link or in a command that fetches a mail."""
+    """Whether the candidate is a Message-ID or a list's address, in a link or in a command that fetches a mail."""
     start, name_end, end, _, host = candidate
     if "b4 " in before and _FETCH_BEFORE.search(before):
         return not text[start:name_end].replace(".", "").isalpha()

@@ -4,18 +4,21 @@ from bisect import bisect_right
 from operator import attrgetter
 from typing import NamedTuple
 
+import msgspec
+
 # A secret within a line or a link becomes the bare word, and a whole field or block becomes the word in brackets.
 REMOVED = "removed"
 REMOVED_BLOCK = "[removed]"
 
 
-class Finding(NamedTuple):
+class Finding(msgspec.Struct, array_like=True, gc=False):
     """One thing that was taken out. `start` and `end` say where its replacement stands in the result."""
 
     kind: str
-    original: str
     start: int
     end: int
+    field: str = "body"
+    """The field of the message that it was taken out of."""
 
 
 class Redacted(NamedTuple):
@@ -24,7 +27,7 @@ class Redacted(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """A rule's proposal to replace a stretch of the text that it was shown."""
+    """A rule's proposal to replace a span of the text that it was shown."""
 
     start: int
     end: int
@@ -33,7 +36,7 @@ class Edit(NamedTuple):
 
 
 def edited(before: Redacted, edits: list[Edit]) -> Redacted:
-    """Applies the edits. Of those that overlap, the first gives the replacement for all that they cover."""
+    """Apply the edits. Where edits overlap, the first one's replacement takes the place of all that they cover."""
     if not edits:
         return before
     merged: list[Edit] = []
@@ -50,12 +53,11 @@ def edited(before: Redacted, edits: list[Edit]) -> Redacted:
         pieces += text[old_ends[-1] : start], replacement
         new_start = start + shifts[-1]
         if replacement != text[start:end]:
-            findings.append(Finding(kind, text[start:end], new_start, new_start + len(replacement)))
+            findings.append(Finding(kind, new_start, new_start + len(replacement)))
         old_ends.append(end)
         shifts.append(new_start + len(replacement) - end)
     pieces.append(text[old_ends[-1] :])
-    for kind, original, start, end in before.findings:
-        start += shifts[bisect_right(old_ends, start) - 1]
-        end += shifts[bisect_right(old_ends, end) - 1]
-        findings.append(Finding(kind, original, start, end))
+    for found in before.findings:
+        start = found.start + shifts[bisect_right(old_ends, found.start) - 1]
+        findings.append(Finding(found.kind, start, found.end + shifts[bisect_right(old_ends, found.end) - 1]))
     return Redacted("".join(pieces), sorted(findings, key=attrgetter("start")))

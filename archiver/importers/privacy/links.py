@@ -72,7 +72,7 @@ _MAX_WRAPPERS = 10
 
 
 def unusual_links(text: str) -> list[re.Match[str]]:
-    """Gives the links that may hold something private, each from its "://" on. Most texts have none."""
+    """Return the links that may hold something private, each from its "://" on. Most texts have none."""
     return [url for url in _URL.finditer(text) if len(url[0]) > _LONGEST_REMEMBERED or _is_unusual(url[0])]
 
 

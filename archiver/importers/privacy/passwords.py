@@ -92,7 +92,7 @@ def named_passwords(text: str, in_diff: bool) -> Iterator[Edit]:
         command = _COMMAND_BEFORE[group - 1].search(text, max(0, match.start() - 300), match.start() + 1)
         if command and _is_real(match[group], in_diff):
             yield Edit(*match.span(group), "password")
-    for match in _AUTHORIZATION.finditer(text):
+    for match in _AUTHORIZATION.finditer(text) if "z" in text else ():
         value = match[1]
         is_word = not any(map(str.isdigit, value)) and (value.islower() or value.istitle() or value.isupper())
         if not (is_word or is_placeholder(value)):

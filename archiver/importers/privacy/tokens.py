@@ -76,7 +76,7 @@ _LONGEST_SAMPLE = 100
 
 
 def random_words(text: str) -> list[tuple[int, int]]:
-    """Gives the stretches that may hold a key or a token. Most texts have none."""
+    """Return the stretches that may hold a key or a token. Most texts have none."""
     runs = text.encode("ascii", "replace").translate(_RUNS) + b" "
     words = []
     end = 0

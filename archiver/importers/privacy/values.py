@@ -23,7 +23,7 @@ def is_placeholder(value: str) -> bool:
 
 
 def looks_random(value: str) -> bool:
-    """Says whether a machine made the value up. Names consist of words, while random text keeps changing its kind."""
+    """Whether a machine made the value up. Names consist of words, while random text keeps changing its kind."""
     value = value[:_LONGEST_SAMPLE].replace("\\", "")
     if _HEXADECIMAL.fullmatch(value):
         return True
