@@ -51,7 +51,9 @@ def test_the_next_message_names_a_conversation_whose_first_has_gone(cli, tmp_pat
     corpus = corpus_of(tmp_path / "corpus.db", lines)
     assert cli.ok("remove", corpus, uuid(1), *YES)["same_title"] == [uuid(3)]
     with Corpus(corpus) as opened, opened.read() as view:
-        assert list(view.conversations()) == [(2, uuid(10**9 + 1), "Renamed", "general")]
+        assert view.connection.execute("SELECT * FROM conversations").fetchall() == [
+            (2, uuid(10**9 + 1), "Renamed", "general")
+        ]
 
 
 def test_a_secret_is_blanked_in_every_field_and_table(cli, tmp_path):
