@@ -69,7 +69,7 @@ def decode_line(line: bytes) -> Record | ImportProvenance | Header:
 
 def _decode_loosely(line: bytes) -> Record | ImportProvenance | Header:
     try:
-        plain = json.loads(line.decode(), object_pairs_hook=_without_repeats)
+        plain = json.loads(line.decode(), object_pairs_hook=without_repeats)
         if not isinstance(plain, dict):
             raise Malformed("expected one JSON object to a line")
         plain = _normalised(plain)
@@ -88,7 +88,7 @@ def _decode_loosely(line: bytes) -> Record | ImportProvenance | Header:
     return record_of(convert(plain, cast(type[Event], Event)))
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
