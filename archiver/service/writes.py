@@ -13,6 +13,7 @@ from archiver.errors import InvalidInput, NotFound
 from archiver.format.canonical import convert, encode, in_words
 from archiver.format.documents import Reference
 from archiver.format.events import Message, Relationship, Retraction
+from archiver.format.export import without_repeats
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
 from archiver.protocol import wire
@@ -26,7 +27,7 @@ def parse_body(body: bytes, kind: type[Request]) -> Request:
     try:
         text = body.decode(json.detect_encoding(body))
         _refuse_too_many_values(text)
-        plain = json.loads(text, object_pairs_hook=_without_repeats)
+        plain = json.loads(text, object_pairs_hook=without_repeats)
         encode(plain)  # An escape may spell half of a surrogate pair.
         return convert(_with_lower_case_ids(plain), kind)
     except json.JSONDecodeError as error:
@@ -44,12 +45,6 @@ def _refuse_too_many_values(text: str) -> None:
     outside = "".join(text.replace("\\\\", "").replace('\\"', "").split('"', 4 * most + 4)[::2])
     if sum(map(outside.count, ",[{")) > most:
         raise Malformed(f"it has more than {most:,} values")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) < len(pairs):
-        raise Malformed("an object has the same field twice")
-    return fields
 
 
 def _with_lower_case_ids(value: Any, name: str = "") -> Any:
