@@ -18,6 +18,11 @@ class ArchiverError(Exception):
         return {"ok": False, "error": {"code": self.code, "message": self.message, **self.details}}
 
 
+class InternalError(ArchiverError):
+    code = "internal_error"
+    exit_status = 1
+
+
 class WrongUsage(ArchiverError):
     """An option does not fit the input. The command line itself reports mistakes that need no input to be seen."""
 

@@ -11,7 +11,7 @@ import click
 from archiver import __version__
 from archiver.cli.output import one_line, print_json, warn
 from archiver.cli.process import CtrlC, OutputFailed, guard_standard_streams
-from archiver.errors import ArchiverError, Unavailable
+from archiver.errors import ArchiverError, InternalError, Unavailable
 from archiver.runtime.parallel import WORKER_SETUP, tune_interpreter
 
 # Each module of these names defines `command`, and imports its job only when it runs, so that --help is quick.
@@ -119,18 +119,13 @@ def _print_failure(failure: ArchiverError, as_json: bool) -> None:
     return warn(f"archiver: {failure.code}: {failure.message}")
 
 
-class _InternalError(ArchiverError):
-    code = "internal_error"
-    exit_status = 1
-
-
 def _as_failure(error: Exception) -> ArchiverError:
     if isinstance(error, ArchiverError):
         return error
     if isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
         return Unavailable(f"{where}{error.strerror or error}. Mend that and run again.")
-    return _InternalError(
+    return InternalError(
         f"{type(error).__name__}: {error}. This is a fault in archiver; ARCHIVER_TRACEBACK=1 shows where."
     )
 

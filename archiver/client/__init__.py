@@ -4,16 +4,8 @@ from archiver.client.checkpoint import Checkpoint
 from archiver.client.client import Client, Page
 from archiver.client.follower import Follower
 from archiver.client.replica import Replica
-from archiver.format.documents import Reference
-from archiver.protocol.wire import (
-    Change,
-    ConversationItem,
-    Filters,
-    ImportClaim,
-    MessageItem,
-    RelationshipItem,
-    Unauthorized,
-)
+from archiver.format.documents import ImportClaim, Reference
+from archiver.protocol.wire import Change, ConversationItem, Filters, MessageItem, RelationshipItem, Unauthorized
 
 __all__ = [
     "Change",

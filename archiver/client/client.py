@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import to_builtins
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, astuple, replace
 
 from archiver.client.checkpoint import Checkpoint, Context, StreamKind, expect_context, expect_history
 from archiver.client.endpoint import Answer, Endpoint, Expectation
@@ -18,6 +18,7 @@ from archiver.format.documents import (
     ForkAncestry,
     Identified,
     Identity,
+    ImportClaim,
     Reference,
     Removal,
     expect_identity,
@@ -98,7 +99,7 @@ class Client(AbstractContextManager["Client"]):
         channel: str | None = None,
         content_type: ContentType | None = None,
         metadata: Mapping[str, str] | None = None,
-        import_provenance: wire.ImportClaim | None = None,
+        import_provenance: ImportClaim | None = None,
         operation_token: str | None = None,
     ) -> wire.MessageWritten:
         """Add a message to a conversation, or begin one."""
@@ -166,9 +167,7 @@ class Client(AbstractContextManager["Client"]):
     def _message(self, message_id: str, expected: Expectation) -> MessageItem:
         message_id = uuid_in(message_id, "message_id")
         item = self.endpoint.ask(MessageItem, f"messages/{message_id}.json", expected)
-        if item.reference.corpus_id != expected.corpus_id or {item.message_id, item.reference.message_id} != {
-            message_id
-        }:
+        if (item.message_id, *astuple(item.reference)) != (message_id, expected.corpus_id, message_id):
             raise self.endpoint.fault(f"it is not message {message_id} of corpus {expected.corpus_id}")
         return item
 

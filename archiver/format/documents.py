@@ -20,7 +20,6 @@ CATALOG_LENGTH = 256
 
 ByteCount = Annotated[int, Meta(ge=1, le=MAX_OBJECT_BYTES)]
 ContentMode = Literal["copied", "transformed", "summarized", "quoted"]
-VerificationStatus = Literal["unverified", "integrity_verified"]
 
 
 class Identified(Protocol):
@@ -95,19 +94,24 @@ class Observation(Document, frozen=True, kw_only=True):
     sequence: SequenceNumber
 
 
-class ImportProvenance(Document, frozen=True, kw_only=True):
-    message_id: Uuid
-    sequence: SequenceNumber
-    importer: str
-    imported_at: Time
+class ImportClaim(Document, frozen=True, kw_only=True):
+    """Where a message came from, as its importer says. The corpus adds importer, time and destination."""
+
     source: Reference
     content_mode: ContentMode
-    verification_status: VerificationStatus
+    verification_status: Literal["unverified", "integrity_verified"]
     source_history_lineage: Uuid | None = None
     source_sequence: SequenceNumber | None = None
     source_manifest_sha256: Digest | None = None
     claimed_source_author: str | None = None
     verification_detail: str | None = None
+
+
+class ImportProvenance(ImportClaim, frozen=True, kw_only=True):
+    message_id: Uuid
+    sequence: SequenceNumber
+    importer: str
+    imported_at: Time
 
     def __post_init__(self) -> None:
         parse_time(self.imported_at)

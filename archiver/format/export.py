@@ -67,13 +67,16 @@ def decode_line(line: bytes) -> Record | ImportProvenance | Header:
     return Record(event, encode_frame(event, canonical))
 
 
+def parse_loosely(text: str) -> dict[str, Any]:
+    """Parse a JSON object in any spelling, and bring its ids, digests and times to their canonical form."""
+    plain = _normalised(json.loads(text, object_pairs_hook=_without_repeats))
+    encode(plain)  # An escape may spell half of a surrogate pair.
+    return convert(plain, dict[str, Any])
+
+
 def _decode_loosely(line: bytes) -> Record | ImportProvenance | Header:
     try:
-        plain = json.loads(line.decode(), object_pairs_hook=without_repeats)
-        if not isinstance(plain, dict):
-            raise Malformed("expected one JSON object to a line")
-        plain = _normalised(plain)
-        encode(plain)  # An escape may spell half of a surrogate pair.
+        plain = parse_loosely(line.decode())
     except json.JSONDecodeError as error:
         cause = f"{error.msg}: column {error.pos + 1}"
         raise Malformed(f"the line is truncated, or is not one JSON object ending in LF or CRLF ({cause})") from None
@@ -88,7 +91,7 @@ def _decode_loosely(line: bytes) -> Record | ImportProvenance | Header:
     return record_of(convert(plain, cast(type[Event], Event)))
 
 
-def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         [(name, _)] = Counter(name for name, _ in pairs).most_common(1)

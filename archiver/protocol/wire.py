@@ -8,14 +8,13 @@ from msgspec.structs import force_setattr
 from archiver import errors
 from archiver.format.canonical import Document
 from archiver.format.documents import (
-    ContentMode,
     ForkAncestry,
     Identity,
+    ImportClaim,
     ImportProvenance,
     Observation,
     Reference,
     Removal,
-    VerificationStatus,
 )
 from archiver.format.events import ContentType, Event, Message, Relationship
 from archiver.format.fields import UUID_PATTERN, Digest, Kind, MetadataKey, Position, SequenceNumber, Time, Uuid
@@ -92,19 +91,6 @@ def operation_token_in(token: object) -> str:
     if not re.fullmatch(OPERATION_TOKEN_PATTERN, text := str(token)):
         raise errors.InvalidInput(f"An {OPERATION_TOKEN} is 1 to 200 ASCII characters, with no spaces. A UUID will do.")
     return text
-
-
-class ImportClaim(Document, frozen=True, kw_only=True):
-    """Where a message came from, as its importer says. The service adds importer, time and destination."""
-
-    source: Reference
-    content_mode: ContentMode
-    verification_status: VerificationStatus
-    source_history_lineage: Uuid | None = None
-    source_sequence: SequenceNumber | None = None
-    source_manifest_sha256: Digest | None = None
-    claimed_source_author: str | None = None
-    verification_detail: str | None = None
 
 
 class NewMessage(Document, frozen=True, kw_only=True):

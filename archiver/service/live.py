@@ -10,7 +10,13 @@ from typing import Any, TypeVar
 
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
-from archiver.errors import ArchiverError, CorpusIdentityMismatch, HistoryLineageMismatch, LineageUnavailable
+from archiver.errors import (
+    ArchiverError,
+    CorpusIdentityMismatch,
+    HistoryLineageMismatch,
+    InternalError,
+    LineageUnavailable,
+)
 from archiver.format.documents import Identity
 from archiver.runtime.progress import Progress
 from archiver.service.pool import Pool
@@ -23,10 +29,6 @@ _TICKS_PER_POLL = 5
 _LARGEST_GROUP = 64
 _QUIET_SECONDS = 60
 """After a message on one topic, the log has no other on that topic for this long."""
-
-
-class InternalError(ArchiverError):
-    code = "internal_error"
 
 
 class LiveCorpus:

@@ -13,7 +13,7 @@ from archiver.errors import InvalidInput, NotFound
 from archiver.format.canonical import convert, encode, in_words
 from archiver.format.documents import Reference
 from archiver.format.events import Message, Relationship, Retraction
-from archiver.format.export import without_repeats
+from archiver.format.export import parse_loosely
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
 from archiver.protocol import wire
@@ -27,9 +27,7 @@ def parse_body(body: bytes, kind: type[Request]) -> Request:
     try:
         text = body.decode(json.detect_encoding(body))
         _refuse_too_many_values(text)
-        plain = json.loads(text, object_pairs_hook=without_repeats)
-        encode(plain)  # An escape may spell half of a surrogate pair.
-        return convert(_with_lower_case_ids(plain), kind)
+        return convert(parse_loosely(text), kind)
     except json.JSONDecodeError as error:
         problem = f"it is not JSON ({error.msg}: line {error.lineno}, column {error.colno})"
     except Malformed as error:
@@ -45,12 +43,6 @@ def _refuse_too_many_values(text: str) -> None:
     outside = "".join(text.replace("\\\\", "").replace('\\"', "").split('"', 4 * most + 4)[::2])
     if sum(map(outside.count, ",[{")) > most:
         raise Malformed(f"it has more than {most:,} values")
-
-
-def _with_lower_case_ids(value: Any, name: str = "") -> Any:
-    if isinstance(value, dict) and name in ("", "import_provenance", "source"):
-        return {key: _with_lower_case_ids(inner, key or "?") for key, inner in value.items()}
-    return value.lower() if isinstance(value, str) and name.endswith(("_id", "_lineage", "_sha256")) else value
 
 
 def _refuse_reserved_keys(metadata: dict[str, str]) -> None:
