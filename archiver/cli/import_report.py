@@ -42,6 +42,8 @@ def report_fields(account: "Report", dry_run: bool) -> dict[str, Any]:
         if dry_run
         else None,
         "unmatched_only": account.unmatched_names,
+        "old_pages": account.old_pages,
+        "unmatched_pages": [{"file": file, "reason": reason} for file, reason in account.unmatched_pages],
         "skipped": [{"file": file, "reason": reason} for file, reason in sorted(account.skipped_examples)],
         "channels": [
             {"source": source, "channel": name, "messages": gain.messages, "first": gain.first, "last": gain.last}
@@ -57,6 +59,9 @@ def reading_lines(account: "Report") -> Iterator[str]:
     yield from section("Rejected", [f"{place}: {reason}" for place, reason in account.rejections])
     skipped = [f"{file}: {reason}" for file, reason in sorted(account.skipped_examples)[:LISTED]]
     yield from section("Files not read", skipped, account.skipped_files)
+    pages = [f"{file}: {reason}" for file, reason in account.unmatched_pages[:LISTED]]
+    heading = f"Old pages that were not matched to a mail ({account.old_pages:,} were)"
+    yield from section(heading, pages, len(account.unmatched_pages))
     yield from section("Named with --only, but not in the input", account.unmatched_names)
 
 

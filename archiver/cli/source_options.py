@@ -40,7 +40,7 @@ def source_options(command: Command) -> Command:
         options["include_private"] = frozenset(map(_bare, options["include_private"])) - {""}
         if "" in options["only"]:
             raise click.UsageError("--only needs the name of a channel or list.")
-        choices = Choices(**{field.name: options.pop(field.name) for field in fields(Choices)})
+        choices = Choices(**{field.name: options.pop(field.name) for field in fields(Choices) if field.name in options})
         command(sources=Sources(paths, choices, strict, jobs), **options)
 
     return _parameters(with_sources)

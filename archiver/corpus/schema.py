@@ -82,10 +82,10 @@ CREATE TABLE removed_messages (message_id TEXT PRIMARY KEY) WITHOUT ROWID;      
 CREATE TABLE unscrubbed (history_lineage TEXT NOT NULL);    -- its takedown may have left old bytes in the file
 """
 
-TAKEDOWN_DIGESTS = {
+PRIVATE_TABLES = {
     "corpus_secret": """(
         singleton INTEGER PRIMARY KEY CHECK (singleton = 1),
-        secret BLOB NOT NULL            -- random; the key of the digests below
+        secret BLOB NOT NULL            -- random; the key of the author keys and of the digests below
     )""",
     "blanked_texts": """(               -- see screening/texts.py
         digest BLOB NOT NULL,
@@ -105,8 +105,25 @@ TAKEDOWN_DIGESTS = {
     "lasting_ids": """(                 -- see takedown/fresh_ids.py
         message_id TEXT PRIMARY KEY
     ) WITHOUT ROWID""",
+    "removed_files": """(               -- see screening/files.py
+        digest BLOB PRIMARY KEY
+    ) WITHOUT ROWID""",
+    "barred_senders": """(              -- later imports leave their messages out
+        author_key TEXT PRIMARY KEY
+    ) WITHOUT ROWID""",
+    "same_authors": """(                -- the operator declared that these senders are one person
+        author_key TEXT PRIMARY KEY,    -- the key of one address or user id
+        person TEXT NOT NULL            -- the key that its messages get instead
+    ) WITHOUT ROWID""",
+    "import_settings": """(             -- see importers/settings.py
+        name TEXT PRIMARY KEY,
+        value INTEGER NOT NULL
+    ) WITHOUT ROWID""",
 }
-"""Schema version 2 adds these tables."""
+"""The state that no archive holds, and that backups and forks carry along. Schema version 2 adds these tables."""
+TAKEDOWN_DIGESTS = PRIVATE_TABLES
+
+_ATTACHMENTS = "CREATE TABLE attachments (sha256 TEXT PRIMARY KEY, data BLOB NOT NULL)"
 
 _LAST = "(SELECT coalesce(max(sequence), 0) FROM changes)"
 _PERMANENT = ("corpus_identity", "used_lineages", "changes", "fork_ancestry", "removals", "removed_messages")
@@ -163,8 +180,9 @@ def version(connection: sqlite3.Connection) -> int:
 def upgrade(connection: sqlite3.Connection) -> None:
     """Bring the file to the present version. Inside a transaction, this commits or rolls back with the rest."""
     if version(connection) < 2:
-        for name, definition in TAKEDOWN_DIGESTS.items():
+        for name, definition in PRIVATE_TABLES.items():
             connection.execute(f"CREATE TABLE {name} {definition}")
+        connection.execute(_ATTACHMENTS)
         connection.execute("PRAGMA user_version = 2")
 
 

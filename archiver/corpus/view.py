@@ -6,8 +6,11 @@ from contextlib import closing
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
+from archiver.corpus import schema
+from archiver.corpus.screening.key import Key, stored_key
 from archiver.errors import ForkPreparationIncomplete, IntegrityFailure, LineageUnavailable
-from archiver.format.canonical import convert, decode
+from archiver.format.attachments import ATTACHMENTS, attachments_of
+from archiver.format.canonical import convert, decode, digest, encode
 from archiver.format.documents import ForkAncestry, Identity, ImportProvenance, Removal, check_ancestry
 from archiver.format.events import Message, MessageCreated, parse_event
 from archiver.format.fields import MAX_SEQUENCE, Malformed
@@ -174,6 +177,42 @@ class View:
         query = f"SELECT {COLUMNS} FROM messages CROSS JOIN changes USING (sequence) WHERE {where}"
         return self._records(f"{query} ORDER BY messages.sequence", after=after, at=at, id=conversation_id)
 
+    def messages_with_attachments(self) -> Iterator[Record]:
+        query = f"SELECT {COLUMNS} FROM messages CROSS JOIN changes USING (sequence) WHERE instr(event, :key)"
+        records = self._records(f"{query} ORDER BY messages.sequence", key=encode(ATTACHMENTS))
+        return (record for record in records if attachments_of(message_of(record)))
+
+    def attachment(self, sha256: str) -> bytes | None:
+        """Return the bytes of an attachment, which are checked against their hash, or None if there are none."""
+        rows = self.rows_of_version_2("SELECT data FROM attachments WHERE sha256 = ?", sha256)
+        if rows and not (isinstance(rows[0][0], bytes) and digest(rows[0][0]) == sha256):
+            raise self.damaged(f"the attachment {sha256} does not match its hash")
+        return rows[0][0] if rows else None
+
+    def rows_of_version_2(self, query: str, *values: object) -> list[Any]:
+        """Query the tables that schema version 2 adds. In a file of version 1 they count as empty."""
+        return self.connection.execute(query, values).fetchall() if schema.version(self.connection) > 1 else []
+
+    def author_key(self, sender: str) -> str | None:
+        """Return the key that new messages from this address or chat user id get, or None if no message has a key."""
+        key = stored_key(self.connection)
+        return self.person_of(own_author_key(key, sender)) if key else None
+
+    def person_of(self, author_key: str) -> str:
+        """Return the key that stands for this one, which differs if the operator has merged it with others."""
+        rows = self.rows_of_version_2("SELECT person FROM same_authors WHERE author_key = ?", author_key)
+        return rows[0][0] if rows else author_key
+
+    def keys_of_person(self, author_key: str) -> list[str]:
+        """Return all keys that were merged with this one. Messages from before the merge may have any of them."""
+        person = self.person_of(author_key)
+        merged = self.rows_of_version_2("SELECT author_key FROM same_authors WHERE person = ?", person)
+        return [person, *(key for (key,) in merged)]
+
+    def barred_people(self) -> set[str]:
+        """Return the keys, as `author_key` gives them, of the people whose messages stay out of imports."""
+        return {self.person_of(key) for (key,) in self.rows_of_version_2("SELECT author_key FROM barred_senders")}
+
     def conversation(self, conversation_id: str) -> StoredConversation | None:
         query = "SELECT * FROM conversations WHERE conversation_id = ?"
         row = self.connection.execute(query, (conversation_id,)).fetchone()
@@ -232,6 +271,12 @@ class View:
             return [decode(line, Removal) for (line,) in lines]
         except Malformed as error:
             raise self.damaged(f"its removals: {error}") from None
+
+
+def own_author_key(key: Key, sender: str) -> str:
+    """Return the key of one address or chat user id. Addresses ignore case, and user ids do not."""
+    sender = sender.strip().lower() if "@" in sender else sender.strip()
+    return key.digest(sender.encode(errors="surrogatepass"))[:16].hex()
 
 
 def position_of(view: View) -> CorpusPosition:

@@ -1,16 +1,19 @@
 """Appends events to a corpus: assigns sequences, enforces the rules between events, and recognises retries."""
 
 import sqlite3
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, assert_never, cast
 
 from msgspec import to_builtins
 
+from archiver.corpus import schema
 from archiver.corpus.screening.key import stored_key
 from archiver.corpus.screening.screen import Screen
 from archiver.corpus.view import View
 from archiver.errors import IdempotencyConflict, InvalidInput
-from archiver.format.canonical import convert, encode, in_words
+from archiver.format.attachments import Attachment, Files, attachments_of
+from archiver.format.canonical import convert, digest, encode, in_words
 from archiver.format.documents import ImportProvenance, Removal
 from archiver.format.events import (
     Event,
@@ -40,10 +43,31 @@ _INTRODUCED_AT = {
 _ADD_RELATIONSHIP = "INSERT OR IGNORE INTO relationships VALUES (?, ?, ?, ({message}), ({message}), NULL)".format_map(
     _INTRODUCED_AT
 )
+_HAS_DIGESTS = (
+    "SELECT 1 FROM blanked_texts UNION ALL SELECT 1 FROM removed_passages UNION ALL SELECT 1 FROM removed_files LIMIT 1"
+)
 
 
 class Refused(InvalidInput):
     """An event breaks the format or a rule. Nothing of it was written, so the transaction can go on."""
+
+
+class _FilesOrStored:
+    """Reads an attachment from `files`, or else from the corpus. What is put into it goes to `files` only."""
+
+    def __init__(self, files: Files, view: View) -> None:
+        self._files = files
+        self._view = view
+
+    def __getitem__(self, sha256: str) -> bytes:
+        with suppress(KeyError):
+            return self._files[sha256]
+        if (data := self._view.attachment(sha256)) is None:
+            raise Refused(f"the bytes of the attachment {sha256} are missing")
+        return data
+
+    def __setitem__(self, sha256: str, data: bytes) -> None:
+        self._files[sha256] = data
 
 
 class Write(View):
@@ -56,10 +80,10 @@ class Write(View):
         self._execute = self.connection.cursor().execute
         self._any_removed = bool(self._value("SELECT 1 FROM removed_messages"))
         key = stored_key(connection)
-        self._screen = Screen(self, key) if key else None
+        self._screen = Screen(self, key) if key and self._value(_HAS_DIGESTS) else None
 
-    def screened(self, message: Message) -> Message:
-        """Return the message with any text blanked that was taken down in this corpus."""
+    def screened(self, message: Message, files: Files | None = None) -> Message:
+        """Return the message with any text blanked that was taken down in this corpus. This stores nothing."""
         return self._screen.message(message) if self._screen else message
 
     def append(
@@ -67,15 +91,18 @@ class Write(View):
         data: Message | Relationship | Retraction,
         occurred_at: str | None = None,
         provenance: dict[str, Any] | None = None,
+        files: Files | None = None,
     ) -> Record:
         """Append `data` at the next sequence. `occurred_at` is a canonical time, and defaults to now.
 
         Text that was taken down is blanked first, so the record may differ from `data`.
         `provenance` has the fields of an `ImportProvenance` that describe the source. The message supplies the rest.
+        `files` has the bytes of the message's attachments, unless the corpus has them already.
         """
         sequence = max(self.at, self.sequence_floor) + 1
+        files = {} if files is None else files
         if isinstance(data, Message):
-            data = self.screened(data)
+            data = self.screened(data, files)
         elif self._screen:
             data = self._screen.link(data)
         try:
@@ -94,26 +121,59 @@ class Write(View):
             raise Refused(str(in_words(error) if isinstance(error, UnicodeError) else error)) from None
         if self._any_removed and isinstance(data, Message) and self.was_removed(data.message_id):
             raise Refused(f"message {data.message_id} was taken down, and cannot come back")
-        self._insert(record, canonical)
+        self._insert(record, canonical, files)
         return record
 
-    def copy(self, record: Record) -> None:
+    def copy(self, record: Record, files: Files | None = None) -> None:
         """Add an event that has its sequence already, byte for byte."""
         if record.event.sequence <= self.at:
             raise Refused(f"sequence {record.event.sequence} is out of order: it must be above {self.at}")
-        self._insert(record, record.canonical)
+        self._insert(record, record.canonical, {} if files is None else files)
 
-    def _insert(self, record: Record, canonical: bytes) -> None:
+    def _insert(self, record: Record, canonical: bytes, files: Files) -> None:
         event = record.event
+        attachments = attachments_of(event.data) if isinstance(event, MessageCreated) else ()
+        absent = [one.sha256 for one in attachments if self._lacks(one, files)]
         if not self._add_to_lookups(event):
             violation = violation_in(event, lambda kind, identifier: self._value(_INTRODUCED_AT[kind], identifier))
             raise Refused(str(violation))
+        for sha256_hex in absent:
+            self.add_attachment(files[sha256_hex])
         provenance = encode(record.provenance) if record.provenance else None
         # The event and the provenance are both JSON objects, so they need no separator.
         hashed = sha256(b"".join((self._hash, canonical, provenance or b""))).digest()
         row = (event.sequence, self.record_count + 1, hashed, record.frame[-4:], provenance, canonical)
         self._execute(self._STORE, row)
         self.at, self.record_count, self._hash = event.sequence, self.record_count + 1, hashed
+
+    def _lacks(self, attachment: Attachment, files: Files) -> bool:
+        """Whether the attachment has yet to be stored. It is refused if neither the corpus nor `files` has it."""
+        stored = self.rows_of_version_2("SELECT length(data) FROM attachments WHERE sha256 = ?", attachment.sha256)
+        if stored == [(attachment.byte_count,)]:
+            return False
+        with suppress(KeyError):
+            if len(data := files[attachment.sha256]) == attachment.byte_count and digest(data) == attachment.sha256:
+                return True
+        raise Refused(f"the {attachment.byte_count:,} bytes of the attachment {attachment.sha256} are missing")
+
+    def add_attachment(self, data: bytes) -> str:
+        """Store the bytes unless the corpus has them, and return their SHA-256. A message must go on to name them."""
+        schema.upgrade(self.connection)
+        self._execute("INSERT OR IGNORE INTO attachments VALUES (?, ?)", (name := digest(data), data))
+        return name
+
+    def bar_sender(self, author_key: str) -> None:
+        """Keep this person's messages out of later imports."""
+        schema.upgrade(self.connection)
+        self._execute("INSERT OR IGNORE INTO barred_senders VALUES (?)", (author_key,))
+
+    def lift_sender(self, author_key: str) -> bool:
+        """Let this person's new messages in again, and stop blanking their name. Return whether they were barred."""
+        was_barred = self.person_of(author_key) in self.barred_people()
+        for key in self.keys_of_person(author_key) if was_barred else ():
+            self._execute("DELETE FROM barred_senders WHERE author_key = ?", (key,))
+            self._execute("DELETE FROM blanked_texts WHERE sender = ?", (key,))
+        return was_barred
 
     def _add_to_lookups(self, event: Event) -> bool:
         """Return False, and change nothing, if the tables' constraints refuse the event."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from archiver.format.attachments import Attachment
 from archiver.format.events import FURTHER_CHANNELS, ContentType, Message, MessageCreated, further_channels
 from archiver.format.fields import format_time, parse_time
 from archiver.importers.privacy import Finding, Spelling
@@ -28,6 +29,9 @@ class Choices:
     only: frozenset[str] = frozenset()
     """The names given with --only, case-folded."""
     include_unfinished: bool = False
+    attachments: bool = True
+    """Whether files are archived. If not, they are only named, and a format need not load their bytes."""
+    message_ids: bool = True
 
     def selects(self, *names: str) -> frozenset[str]:
         """Return the values of --only that match any of these names of a channel."""
@@ -36,6 +40,29 @@ class Choices:
     def names(self, *names: str) -> bool:
         """Whether --include-private lists any of these names of a channel."""
         return not self.include_private.isdisjoint(names)
+
+
+class AttachedFile(NamedTuple):
+    """A file as a source format hands it over. `importers.attachments` decides what becomes of it."""
+
+    name: str
+    data: bytes | None
+    """This is None if the source names the file but lacks it."""
+    size: int | None = None
+    """The size that the source states. It is needed only where `data` is absent, or was cut past the limit."""
+    declared_type: str = ""
+    withheld: str = ""
+    """If the format knows that the file must never be published, this says why. The report groups files by it."""
+
+
+class LeftOut(NamedTuple):
+    """A file that a message names but the archive does not hold."""
+
+    name: str
+    """The name that it would have as an attachment."""
+    note: str
+    """The text by which the body names it."""
+    reason: str
 
 
 class RecordPlace(NamedTuple):
@@ -79,7 +106,13 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     former_ids: list[str] = []
     """Other ids under which a corpus may hold it, or have taken it down."""
     author_id: str = ""
-    """The sender's id at the source."""
+    """The sender's address in lower case, or their chat user id. Only a keyed digest of it is stored."""
+    mail_id: str | None = None
+    """Its Message-ID without angle brackets, unless that would give away the sender's address."""
+    old_paths: list[str] = []
+    """The ends of the URL paths that it had in the archive that it comes from."""
+    files: list[AttachedFile] = []
+    """The body may show their places with `attachment_mark`. Drafting turns them into `archived` and `left_out`."""
     mentions: list[str] = []
     """The names of users and public channels, such as `@Mira Voss`, exactly as the body spells them."""
     evidence: bytes = b""
@@ -93,7 +126,12 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     withdrawn: str | None = None
     """Why the message must not be public. `import` leaves it out, and `amend` clears a copy that the corpus has."""
 
+    archived: list[Attachment] = []
+    image_sizes: dict[str, tuple[int, int]] = {}
+    left_out: list[LeftOut] = []
+    masked_in_files: dict[str, int] = {}
     attachments: int = 0
+    """The number of further files that the source itself has replaced by notes in the body."""
     guesses: list[str] = []
     redactions: list[Finding] = []
     file: str = ""
@@ -160,6 +198,14 @@ def rejected(file: str, position: str, reason: str) -> SourceRecord:
 
 def _refuse(refusal: Exception, choices: Choices) -> Draft:
     raise refusal
+
+
+def attachment_mark(number: int) -> str:
+    """Return what a format puts into a body where `Draft.files[number]` is to be named.
+
+    Its brackets are Unicode noncharacters, which no text needs and no Markdown escaping touches.
+    """
+    return f"\ufdd0{number}\ufdd1"
 
 
 def attachment_note(name: str, size: int | None) -> str:

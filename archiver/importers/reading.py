@@ -70,6 +70,8 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
         report.exclusions.update(drafted.exclusions)
         report.rejections += drafted.rejections
         progress.step("Reading messages", report.read)
+    for source in read.formats.values():
+        source.finish(report)
     report.rejections.sort(key=lambda rejection: rejection[0].file)
     has_mail = any(read.formats[name].takes_channel_option for name in read.met)
     if choices.channel is not None and read.met and not has_mail:

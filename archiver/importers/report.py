@@ -48,6 +48,10 @@ class Report:
     """For each kind of masked text, a few places where it stood, with the published text around it."""
     unmatched_names: list[str] = field(default_factory=list)
     """The values of --only that selected nothing."""
+    old_pages: int = 0
+    """The number of pages of an old web archive that were matched to their mails."""
+    unmatched_pages: list[tuple[str, str]] = field(default_factory=list)
+    """The file of each other page, with the reason."""
     skipped_files: int = 0
     skipped_examples: list[tuple[str, str]] = field(default_factory=list)
 

@@ -9,6 +9,7 @@ from archiver.importers import edits
 from archiver.importers.drafts import Choices, Draft, SourceRecord
 from archiver.importers.files import File
 from archiver.importers.lookups import Lookups
+from archiver.importers.report import Report
 
 Copies = list[Draft]
 """The drafts of one message, with the most faithful copy first."""
@@ -47,6 +48,9 @@ class SourceFormat(ABC):
     @abstractmethod
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         """Return None if the file has another format. `head` is its first bytes, and `given` the PATH argument."""
+
+    def finish(self, report: Report) -> None:  # noqa: B027
+        """Add to the report what only this format knows. It is called once, after all files have been read."""
 
     def complaint(self, file: File, head: bytes) -> str | None:
         """Says what is wrong with a file that no format reads, if its name or folder suggests this format."""
