@@ -57,10 +57,14 @@ def report_at(as_json: bool, position: "Positioned", result: Mapping[str, Any], 
     report(as_json, {**position_fields(position), **result}, "\n".join([summary, position_text(position), *more]))
 
 
+def ask(progress: Progress, question: str) -> bool:
+    progress.note(f"{question} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def confirm(progress: Progress, plan: str, action: str) -> None:
     """Show the plan and ask whether to go on. Any answer but yes ends the command."""
-    progress.note(f"{plan}\nGo on? [y/N]")
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not ask(progress, f"{plan}\nGo on?"):
         raise InvalidInput(f"{action} was not confirmed, so nothing was changed. Answer y, or pass --yes.")
 
 
