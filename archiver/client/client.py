@@ -13,6 +13,7 @@ from msgspec.structs import asdict, astuple, replace
 from archiver.client.checkpoint import Checkpoint, Context, StreamKind, expect_context, expect_history
 from archiver.client.endpoint import Answer, Endpoint, Expectation
 from archiver.errors import ArchiverError, CorpusIdentityMismatch, InvalidInput, UnverifiedProvenance
+from archiver.format.attachments import Attachment
 from archiver.format.canonical import convert, digest, encode, in_words
 from archiver.format.documents import (
     ForkAncestry,
@@ -170,6 +171,13 @@ class Client(AbstractContextManager["Client"]):
         if (item.message_id, *astuple(item.reference)) != (message_id, expected.corpus_id, message_id):
             raise self.endpoint.fault(f"it is not message {message_id} of corpus {expected.corpus_id}")
         return item
+
+    def attachment(self, attachment: Attachment) -> bytes:
+        """Fetch a file that a message lists, and check it against that entry."""
+        data = self._read(wire.AttachmentAnswer, f"attachments/{wire.id_in(attachment.sha256, 'sha256')}.json").base64
+        if (digest(data), len(data)) != (attachment.sha256, attachment.byte_count):
+            raise self.endpoint.fault(f"it is not the attachment {attachment.sha256}")
+        return data
 
     def search(self, query: str, filters: Filters = EVERYTHING, limit: int = 20) -> Iterator[MessageItem]:
         """List matches, best first, fetching `limit` at a time. Results in that order have no checkpoint."""

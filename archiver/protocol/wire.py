@@ -17,7 +17,17 @@ from archiver.format.documents import (
     Removal,
 )
 from archiver.format.events import ContentType, Event, Message, Relationship
-from archiver.format.fields import UUID_PATTERN, Digest, Kind, MetadataKey, Position, SequenceNumber, Time, Uuid
+from archiver.format.fields import (
+    DIGEST_PATTERN,
+    UUID_PATTERN,
+    Digest,
+    Kind,
+    MetadataKey,
+    Position,
+    SequenceNumber,
+    Time,
+    Uuid,
+)
 
 CORPUS_ID = "X-Corpus-Id"
 LINEAGE = "X-Corpus-Lineage"
@@ -31,7 +41,8 @@ MAX_REQUEST_BYTES = 32 * 2**20
 MAX_REQUEST_VALUES = 10_000
 """A request of many small values takes thirty times its size in memory once it is parsed."""
 MAX_STREAMS = 200
-MAX_ANSWER_BYTES = 32 * 2**20
+MAX_ANSWER_BYTES = 34 * 2**20
+"""This leaves room for the largest attachment in Base64."""
 PAGE_BYTES = 4 * 2**20
 """A page ends with the item that takes it past this size."""
 USUAL_LIMIT = 100
@@ -85,6 +96,15 @@ def uuid_in(text: object, what: str) -> str:
     if not re.match(UUID_PATTERN, uuid := str(text).strip().lower()):
         raise errors.InvalidInput(f"{what} is {uuid[:60]!r}, not a UUID such as 11111111-1111-4111-8111-111111111111.")
     return uuid
+
+
+def id_in(text: str, name: str) -> str:
+    """Check the part of a path that has this name, which is a digest for `sha256` and otherwise a UUID."""
+    if name != "sha256":
+        return uuid_in(text, f"The {name} in the path")
+    if not re.match(DIGEST_PATTERN, sha256 := str(text).lower()):
+        raise errors.InvalidInput(f"The sha256 in the path is {sha256[:80]!r}. Give 64 hexadecimal digits.")
+    return sha256
 
 
 def operation_token_in(token: object) -> str:
@@ -260,6 +280,12 @@ class AncestryAnswer(ForkAncestry, frozen=True, kw_only=True):
 
     corpus_id: Uuid
     history_lineage: Uuid
+
+
+class AttachmentAnswer(Identity, frozen=True, kw_only=True):
+    """The bytes of a file that a message lists in `archiver.attachments`."""
+
+    base64: bytes
 
 
 class RemovalsAnswer(Identity, frozen=True, kw_only=True):

@@ -149,7 +149,7 @@ def _holder(view: View, headers: Headers, action: str) -> tokens.Token:
 
 
 def _ids(request: Request) -> list[str]:
-    return [wire.uuid_in(value, f"The {name} in the path") for name, value in request.path_params.items()]
+    return [wire.id_in(value, name) for name, value in request.path_params.items()]
 
 
 async def _body(request: Request) -> bytes:

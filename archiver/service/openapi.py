@@ -13,6 +13,7 @@ from archiver.service import routes
 from archiver.service.parameters import PARAMETERS
 
 _UUID = {"type": "string", "format": "uuid"}
+_DIGEST = {"type": "string", "pattern": "^[0-9a-f]{64}$"}
 _BEARER: dict[str, list[str]] = {"bearer": []}
 _STREAM = (
     "First an event `ready` with no id, whose data is a Start. Then events `change`, each with its sequence as id and "
@@ -62,7 +63,10 @@ def _write(route: routes.Route) -> dict[str, Any]:
 
 
 def _operation(route: routes.Route, parameters: list[dict[str, Any]], answers: dict[str, Any]) -> dict[str, Any]:
-    ids = [_parameter(name, "path", _UUID, "A local id.", True) for name in re.findall(r"\{(\w+)\}", route.path)]
+    ids = [
+        _parameter(name, "path", _DIGEST if name == "sha256" else _UUID, "A local id.", True)
+        for name in re.findall(r"\{(\w+)\}", route.path)
+    ]
     expectations = [
         _parameter(wire.EXPECTED_CORPUS_ID, "header", _UUID, "Answer 412 if this is another corpus."),
         _parameter(wire.EXPECTED_LINEAGE, "header", _UUID, "Answer 412 if this is another lineage."),

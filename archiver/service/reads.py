@@ -91,6 +91,12 @@ def message(view: View, _: Query, message_id: str) -> wire.MessageItem:
     return message_item(view.identity, record.event, record.provenance)
 
 
+def attachment(view: View, _: Query, sha256: str) -> wire.AttachmentAnswer:
+    if (data := view.attachment(sha256)) is None:
+        raise NotFound(f"Corpus {view.identity.corpus_id} has no attachment {sha256}. It may have been taken down.")
+    return wire.AttachmentAnswer(**asdict(view.identity), base64=data)
+
+
 def fork_ancestry(view: View, _: Query) -> wire.AncestryAnswer:
     try:
         ancestry = view.ancestry()

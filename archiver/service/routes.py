@@ -46,6 +46,7 @@ READS = (
         "message", "/corpus/messages/{message_id}.json", "One message, with its reference and provenance",
         wire.MessageItem, reads.message,
     ),
+    Route("attachment", "/corpus/attachments/{sha256}.json", "One attachment", wire.AttachmentAnswer, reads.attachment),
     SEARCH,
     Route(
         "forkAncestry", "/corpus/fork-ancestry.json", "What this corpus was forked from", wire.AncestryAnswer,
