@@ -25,7 +25,16 @@ def report_fields(account: "Report", dry_run: bool) -> dict[str, Any]:
         "blanked": account.blanked,
         "collisions": account.collisions,
         "replies": account.replies,
-        "attachments_not_archived": account.attachments,
+        "settings": account.settings,
+        "attachments": account.attachments,
+        "attachment_bytes": account.attachment_bytes,
+        "attachments_not_archived": account.left_out.total(),
+        "attachments_left_out": dict(account.left_out.most_common()),
+        "attachment_examples": [
+            {**place._asdict(), "attachment": attachment} for place, attachment in account.attachment_examples
+        ]
+        if dry_run
+        else None,
         "skipped_files": account.skipped_files,
         "exclusions": dict(account.exclusions.most_common()),
         "rejections": [{**place._asdict(), "reason": reason} for place, reason in account.rejections],
@@ -77,15 +86,24 @@ def import_lines(account: "Report", corpus: str, dry_run: bool) -> Iterator[str]
     yield from section("Repeated taken-down text, which was blanked", account.blanked[:LISTED], len(account.blanked))
     notes = []
     if account.attachments:
-        notes.append(f"{counted(account.attachments, 'attachment')} named in the text, but not archived")
+        notes.append(f"{counted(account.attachments, 'attachment')} archived, with {account.attachment_bytes:,} bytes")
     if account.collisions:
         notes.append(f"{counted(account.collisions, 'different mail')} kept under a Message-ID that was taken")
     yield from section("Among the imported", notes)
+    left_out = [f"{count:>7,}  {reason}" for reason, count in account.left_out.most_common()]
+    yield from section("Files that are named in the text, but not archived", left_out)
     if dry_run:
         yield from section("Would become public", list(_preview(account)))
+        files = [f"{one.name}, {one.byte_count:,} bytes ({place})" for place, one in account.attachment_examples]
+        yield from section("Files that would become public", files[:LISTED], account.attachments)
     else:
         gains = sorted(account.channels.items(), key=lambda item: -item[1].messages)
         yield from section("Channels", [f"{gain.messages:>7,}  {key[1]}" for key, gain in gains[:LISTED]], len(gains))
+    if not account.settings["message_ids"] and any(source == "mail" for source, _ in account.channels):
+        yield from (
+            "",
+            "Message-IDs are off in this corpus, so its mail has no Reply links. --message-ids turns them on.",
+        )
     if account.amendable:
         yield ""
         yield (
@@ -97,7 +115,7 @@ def import_lines(account: "Report", corpus: str, dry_run: bool) -> Iterator[str]
 def _masked(account: "Report", with_examples: bool) -> Iterator[str]:
     for kind, count in account.masked.most_common():
         yield f"{count:>7,}  {kind}"
-        for place, text in account.masked_examples[kind].items() if with_examples else ():
+        for place, text in account.masked_examples.get(kind, {}).items() if with_examples else ():
             yield from (f"           {place}", f"             | {text}")
 
 

@@ -24,6 +24,16 @@ _parameters = option_group(
     click.option("--include-no-archive", is_flag=True, help="Also take mail marked X-No-Archive."),
     click.option("--include-unfinished", is_flag=True, help="Also take an mbox's last mail if it seems to be cut."),
     click.option("--keep-addresses", is_flag=True, help="Do not mask e-mail addresses."),
+    click.option(
+        "--attachments/--no-attachments",
+        default=None,
+        help="Archive attached files, or only name them. The corpus remembers this.  [default: on in a new corpus]",
+    ),
+    click.option(
+        "--message-ids/--no-message-ids",
+        default=None,
+        help="Publish the Message-IDs of mail. The corpus remembers this.  [default: on in a new corpus]",
+    ),
     jobs_option,
 )
 
@@ -35,13 +45,15 @@ def source_options(command: Command) -> Command:
     def with_sources(paths: tuple[str, ...], strict: bool, jobs: int, **options: Any) -> None:
         from archiver.importers.drafts import Choices
         from archiver.importers.reading import Sources
+        from archiver.importers.settings import REMEMBERED
 
         options["only"] = frozenset(_bare(name).casefold() for name in options["only"])
         options["include_private"] = frozenset(map(_bare, options["include_private"])) - {""}
         if "" in options["only"]:
             raise click.UsageError("--only needs the name of a channel or list.")
+        settings = {name: value for name in REMEMBERED if (value := options.pop(name)) is not None}
         choices = Choices(**{field.name: options.pop(field.name) for field in fields(Choices) if field.name in options})
-        command(sources=Sources(paths, choices, strict, jobs), **options)
+        command(sources=Sources(paths, choices, strict, jobs, settings), **options)
 
     return _parameters(with_sources)
 

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import sqlite3
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator
@@ -74,6 +75,22 @@ def writing(path: str | os.PathLike[str], wait: float = DEFAULT_WAIT) -> Iterato
                 return
     with Corpus(path, wait) as corpus, corpus.write() as write:
         yield write
+
+
+class _RollBack(Exception):
+    pass
+
+
+@contextmanager
+def rolled_back(path: str | os.PathLike[str]) -> Iterator[Write]:
+    """Like `writing`, but the transaction is always rolled back. So a dry run counts just what a real one would."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        suppress(_RollBack),
+        writing(path if os.path.lexists(path) else Path(folder, "corpus")) as write,
+    ):
+        yield write
+        raise _RollBack
 
 
 def clear_workshop(path: Path) -> None:

@@ -69,8 +69,10 @@ def split_at_attachments(message: Message) -> Iterable[str | Attachment]:
     for attachment in attachments_of(message):
         before, line, after = rest.partition(attachment_line(attachment, message.content_type))
         if line:
-            yield from (before, attachment)
+            yield before
+            yield attachment
             rest = after
         else:
             unplaced.append(attachment)
-    yield from (rest, *unplaced)
+    yield rest
+    yield from unplaced

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from archiver.format.events import MAX_EVENT_BYTES
+from archiver.format.events import MAIL_ID_HASH, MAX_EVENT_BYTES, is_mail_id
+from archiver.importers.attachments.naming import take_files, write_lines
 from archiver.importers.diffs import trimmed
 from archiver.importers.drafts import Choices, Draft, Excluded, RecordPlace, Rejected, SourceRecord, time_of
 from archiver.importers.edits import EDITED_AT
@@ -19,6 +20,7 @@ from archiver.importers.spool import Row, row_of
 
 _BATCH_BYTES = 3 * 2**19
 _BATCH_RECORDS = 1000
+_BATCH_FILE_BYTES = 8 * 2**20
 _ENVELOPE_BYTES = 4096
 """An event needs less than this for everything other than its texts."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -37,6 +39,10 @@ class Drafted(NamedTuple):
     selected: set[tuple[str, str]]
     """Each value of --only that selected something, with the unconfirmed channel that it selected, if any."""
     unconfirmed: set[str]
+    files: dict[str, bytes]
+    """The attachments of the drafts, by their SHA-256."""
+    rest: list[SourceRecord]
+    """The records that were not read, because the files of those before them already take much memory."""
 
 
 def batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
@@ -54,15 +60,20 @@ def batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
 
 
 def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
-    drafted = Drafted([], set(), [], [], set(), set(), set())
+    drafted = Drafted([], set(), [], [], set(), set(), set(), {}, [])
     seen: dict[Hashable, Draft] = {}
-    for record in batch:
+    file_bytes = 0
+    for number, record in enumerate(batch):
+        if file_bytes > _BATCH_FILE_BYTES:
+            return drafted._replace(rest=batch[number:])
         place = RecordPlace(_without_surrogates(record.file), record.position)
         try:
             if not (draft := seen.get(record.sameness)):
                 draft = record.read(record.content, choices)
                 _select(draft, choices, drafted)
-                _make_public(draft, choices)
+                if files := _make_public(draft, choices):
+                    drafted.files.update(files)
+                    file_bytes += sum(map(len, files.values()))
         except Excluded as reason:
             drafted.exclusions.append(str(reason))
         except Rejected as reason:
@@ -97,8 +108,8 @@ def _select(draft: Draft, choices: Choices, drafted: Drafted) -> None:
     draft.unconfirmed = None
 
 
-def _make_public(draft: Draft, choices: Choices) -> None:
-    """Redact the draft's texts and check their size. All imported text passes through here."""
+def _make_public(draft: Draft, choices: Choices) -> dict[str, bytes]:
+    """Redact the draft and check its size, and return its attachments. All that is imported passes through here."""
     spelling, keep = draft.spelling, choices.keep_addresses
     # Archives rewrite the addresses in senders and bodies, but not those in subjects.
     for name, line_spelling in (("author", spelling), ("title", AS_WRITTEN), ("channel", AS_WRITTEN)):
@@ -106,11 +117,17 @@ def _make_public(draft: Draft, choices: Choices) -> None:
             line, findings = _redacted_line(line, name, line_spelling, keep)
             setattr(draft, name, line)
             draft.redactions += findings
+    attachments, files = take_files(draft, choices) if draft.files else ({}, {})
     if len(draft.body) <= MAX_EVENT_BYTES:
         draft.body, findings = redact(_without_surrogates(draft.body).replace("\0", ""), spelling, keep)
         draft.redactions += findings
+    if attachments:
+        write_lines(draft, attachments)
     draft.body, draft.author = trimmed(draft.body), draft.author or "unknown"
-    texts = (draft.body, draft.author, draft.title or "", draft.channel or "")
+    _limit_metadata(draft, choices)
+    texts = [draft.body, draft.author, draft.title or "", draft.channel or ""]
+    if draft.archived or draft.mentions or draft.old_paths:
+        texts += (draft.message().metadata or {}).values()
     # JSON spells a character in at most six bytes.
     if sum(map(len, texts)) * 6 > MAX_EVENT_BYTES - _ENVELOPE_BYTES:
         size = len(draft.body) if len(draft.body) > MAX_EVENT_BYTES else len(msgspec.json.encode(texts))
@@ -121,6 +138,20 @@ def _make_public(draft: Draft, choices: Choices) -> None:
     # With the time of the last edit on record, `amend` never goes back to the text of an older export.
     if draft.revision and _FORMATS[draft.source].has_edits:
         draft.metadata[EDITED_AT] = time_of(draft.revision)
+    return files
+
+
+def _limit_metadata(draft: Draft, choices: Choices) -> None:
+    """Drop the identifiers that the settings withhold or that have a wrong form, and the mentions that were masked."""
+    if not choices.message_ids:
+        draft.metadata.pop(MAIL_ID_HASH, None)
+    if draft.mail_id and not (choices.message_ids and is_mail_id(draft.mail_id)):
+        draft.mail_id = None
+    if draft.mentions:
+        draft.mentions = sorted({mention for mention in draft.mentions if mention in draft.body})
+    if draft.old_paths:
+        draft.old_paths = sorted(set(map(_without_surrogates, draft.old_paths)))
+    draft.author_id = _without_surrogates(draft.author_id)
 
 
 @lru_cache(1024)

@@ -7,8 +7,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from archiver.format.attachments import Attachment
-from archiver.format.events import FURTHER_CHANNELS, ContentType, Message, MessageCreated, further_channels
+from archiver.format.attachments import ATTACHMENTS, IMAGE_SIZES, Attachment
+from archiver.format.canonical import encode
+from archiver.format.events import (
+    AUTHOR_KEY,
+    FURTHER_CHANNELS,
+    MAIL_ID,
+    MENTIONS,
+    OLD_PATHS,
+    ContentType,
+    Message,
+    MessageCreated,
+    string_array,
+)
 from archiver.format.fields import format_time, parse_time
 from archiver.importers.privacy import Finding, Spelling
 
@@ -107,6 +118,8 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     """Other ids under which a corpus may hold it, or have taken it down."""
     author_id: str = ""
     """The sender's address in lower case, or their chat user id. Only a keyed digest of it is stored."""
+    author_key: str | None = None
+    """The digest of `author_id`, which is set once the corpus and its secret are open."""
     mail_id: str | None = None
     """Its Message-ID without angle brackets, unless that would give away the sender's address."""
     old_paths: list[str] = []
@@ -142,6 +155,19 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
         return RecordPlace(self.file, self.position)
 
     def message(self) -> Message:
+        metadata = {"source": self.source, **self.metadata}
+        if self.author_key:
+            metadata[AUTHOR_KEY] = self.author_key
+        if self.mail_id:
+            metadata[MAIL_ID] = self.mail_id
+        for key, value in (
+            (ATTACHMENTS, self.archived),
+            (IMAGE_SIZES, self.image_sizes),
+            (MENTIONS, self.mentions),
+            (OLD_PATHS, self.old_paths),
+        ):
+            if value:
+                metadata[key] = encode(value).decode()
         return Message(
             author=self.author,
             body=self.body,
@@ -149,7 +175,7 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
             content_type=self.content_type,
             conversation_id=self.conversation_id,
             message_id=self.message_id,
-            metadata={"source": self.source, **self.metadata},
+            metadata=metadata,
             title=self.title,
         )
 
@@ -165,7 +191,7 @@ def microseconds_of(event: MessageCreated) -> int:
 
 def channels_of(message: Message) -> list[str | None]:
     """Return an imported message's channel, and the further ones to which it was sent."""
-    return [message.channel, *further_channels((message.metadata or {}).get(FURTHER_CHANNELS))]
+    return [message.channel, *string_array((message.metadata or {}).get(FURTHER_CHANNELS))]
 
 
 class Excluded(Exception):

@@ -1,17 +1,15 @@
 """An import reads everything first, and then changes the corpus in one transaction."""
 
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import nullcontext
 from typing import NamedTuple
 
-from archiver.corpus.creation import writing
+from archiver.corpus.creation import rolled_back, writing
 from archiver.corpus.database import Corpus
 from archiver.corpus.view import event_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Identity
+from archiver.importers.authors import Authors
 from archiver.importers.drafts import Draft, time_of
 from archiver.importers.lookups import Lookups
 from archiver.importers.matching import Matcher
@@ -34,10 +32,13 @@ class ImportResult(NamedTuple):
 
 def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progress: Progress = SILENT) -> ImportResult:
     exists = os.path.lexists(corpus)
-    if exists:
-        Corpus(corpus).close()  # This reports a wrong path before the long read.
-    with reading(sources, exists, progress) as read, _rolled_back(corpus) if dry_run else writing(corpus) as write:
+    with (
+        Corpus(corpus) if exists else nullcontext() as opened,
+        reading(sources, opened, progress) as read,
+        rolled_back(corpus) if dry_run else writing(corpus) as write,
+    ):
         before = write.at, write.record_count
+        read.remember_settings(write)
         _add_new_messages(read, write, progress)
         position = before if dry_run else (write.at, write.record_count)
     return ImportResult(read.report, write.identity if exists or not dry_run else None, *position)
@@ -46,13 +47,14 @@ def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progres
 def _add_new_messages(read: Input, write: Write, progress: Progress) -> None:
     lookups = Lookups(write)
     threads = Threads(write, lookups, read.formats)
-    for match in Matcher(read, write, lookups).matches(progress):
+    matcher = Matcher(read, write, lookups)
+    for match in matcher.matches(progress):
         read.spool.keep(match.claimed_id, [copies[0] for copies in match.new_copies])
         threads.topics.note(match)
-    _append_drafts(read, write, threads, progress)
+    _append_drafts(read, write, threads, matcher.authors, progress)
 
 
-def _append_drafts(read: Input, write: Write, threads: Threads, progress: Progress) -> None:
+def _append_drafts(read: Input, write: Write, threads: Threads, authors: Authors, progress: Progress) -> None:
     """Append the drafts in order of time, but a parent before its replies whatever their dates."""
     spool, report = read.spool, read.report
     total = spool.sort()
@@ -67,7 +69,8 @@ def _append_drafts(read: Input, write: Write, threads: Threads, progress: Progre
             else:
                 waiting.pop()
                 threads.join(draft, named)
-                event = event_of(write.append(draft.message(), time_of(draft.microseconds)))
+                authors.identify(draft)
+                event = event_of(write.append(draft.message(), time_of(draft.microseconds), files=spool.files))
                 report.replies += threads.link(draft, event)
                 report.added(draft, event)
             if waiting:
@@ -95,19 +98,3 @@ def _ancestor_to_come(draft: Draft, current: int, spool: Spool, threads: Threads
         if number := spool.take_early(above, current):
             return number
     return None
-
-
-class _RollBack(Exception):
-    pass
-
-
-@contextmanager
-def _rolled_back(corpus: str) -> Iterator[Write]:
-    """Return a transaction that is always rolled back, so a dry run counts just what a real one would."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        suppress(_RollBack),
-        writing(corpus if os.path.lexists(corpus) else Path(folder, "corpus")) as write,
-    ):
-        yield write
-        raise _RollBack

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from archiver.corpus.view import PREFIX_LENGTH, event_of
 from archiver.corpus.write import Write
 from archiver.format.events import MessageCreated
-from archiver.importers.corrections import correction_of
+from archiver.importers.authors import BARRED, Authors
+from archiver.importers.corrections import correction_of, differs_in_text
 from archiver.importers.drafts import Draft
 from archiver.importers.ids import colliding_id, conversation_begun_by
 from archiver.importers.lookups import Lookups
@@ -42,6 +43,7 @@ class Matcher:
         self._write = write
         self._lookups = lookups
         self._is_empty = not write.at and not write.was_removed("")
+        self.authors = Authors(write, read.spool, read.sources.choices.keep_addresses)
 
     def matches(self, progress: Progress) -> Iterator[Match]:
         """Match each id, and count duplicates and exclusions. A single draft with a new id needs no match."""
@@ -69,8 +71,16 @@ class Matcher:
         paired = {id(copies) for _, copies in found}
         new = []
         for copies in messages:
-            is_barred = taken_down or any(self._write.was_removed(other) for other in _former_ids(copies))
-            if reason := copies[0].withdrawn or (is_barred and "taken down earlier"):
+            best = copies[0]
+            is_removed = taken_down or any(self._write.was_removed(other) for other in _former_ids(copies))
+            # A copy under another name may be a forgery, and decides nothing about the mail.
+            own = [draft for draft in copies if draft.author == best.author]
+            if not best.withdrawn and any(self.authors.is_barred(draft.author_id) for draft in own):
+                best.withdrawn = BARRED
+            if len(copies) > 1:
+                best.old_paths = sorted({path for draft in copies for path in draft.old_paths})
+                best.mail_id = best.mail_id if all(draft.mail_id for draft in own) else None
+            if reason := best.withdrawn or (is_removed and "taken down earlier"):
                 self._report.exclusions[reason] += len(copies)
                 continue
             if id(copies) not in paired:
@@ -103,7 +113,9 @@ class Matcher:
 
     def _stored(self, rules: SourceFormat, event: MessageCreated, copies: Copies) -> Stored:
         message_id, best = event.data.message_id, copies[0]
-        corrected = correction_of(event, copies, rules, self._write)
+        for draft in copies:
+            self.authors.identify(draft, event.data.author)
+        corrected = correction_of(event, copies, rules, self._write, self._read.spool.files)
         # Where only the names in mentions differ, nothing is corrected.
         if not best.withdrawn and (corrected or not best.mentions) and not self._write.was_removed(message_id):
             self._note_edits(rules, message_id, event.data.body, [best])
@@ -112,7 +124,7 @@ class Matcher:
 
     def _note_edits(self, rules: SourceFormat, message_id: str, kept: str, others: list[Draft]) -> None:
         for draft in others if rules.has_edits else ():
-            if draft.body != kept:
+            if differs_in_text(draft.body, kept):
                 self._report.edits.append((draft.place, message_id))
 
 

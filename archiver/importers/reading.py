@@ -1,18 +1,21 @@
 """The first stage of `import` and `amend`: reads all sources into a spool, without touching the corpus."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 
-from archiver.corpus.database import translated
+from archiver.corpus.database import Corpus, translated
+from archiver.corpus.write import Write
 from archiver.errors import InvalidInput, WrongUsage
-from archiver.importers.drafting import batches, draft_batch
+from archiver.importers.drafting import Drafted, batches, draft_batch
 from archiver.importers.drafts import Choices, SourceRecord, rejected
 from archiver.importers.files import DAMAGE, File, Unread, files_under
 from archiver.importers.formats import FORMATS, Formats
 from archiver.importers.report import Report
+from archiver.importers.settings import Settings, remember, settings_of
 from archiver.importers.spool import Spool
 from archiver.runtime.parallel import in_processes
 from archiver.runtime.progress import Progress
@@ -29,27 +32,40 @@ class Sources:
     choices: Choices
     strict: bool = False
     jobs: int = 1
+    settings: Settings = field(default_factory=dict)
+    """The settings that this run changes. They override the same fields of `choices`, as those of the corpus do."""
 
 
 @dataclass
 class Input:
     """Everything that was read from the sources."""
 
+    sources: Sources
     formats: Formats
     spool: Spool
-    report: Report = field(default_factory=Report)
+    report: Report
     met: set[str] = field(default_factory=set)
     """The names of the formats that the sources have."""
     unconfirmed: set[str] = field(default_factory=set)
     """The lists that were found in a personal mailbox, and that --only does not name."""
 
+    def remember_settings(self, write: Write) -> None:
+        remember(write, self.report.settings, self.sources.settings)
+
 
 @contextmanager
-def reading(sources: Sources, may_be_empty: bool, progress: Progress) -> Iterator[Input]:
-    """`may_be_empty` lets a path that holds nothing at all pass, as a mailbox does before its first mail."""
+def reading(sources: Sources, corpus: Corpus | bool | None, progress: Progress) -> Iterator[Input]:
+    """Read the sources under the settings of `corpus`, which is None if it does not exist yet.
+
+    For an existing corpus, a path may hold nothing at all, as a mailbox does before its first mail.
+    """
+    with corpus.read() if isinstance(corpus, Corpus) else nullcontext() as view:
+        settings = {**settings_of(view), **sources.settings}
+    choices = replace(sources.choices, attachments=settings["attachments"], message_ids=settings["message_ids"])
+    sources = replace(sources, choices=choices)
     with translated("The import's temporary file (TMPDIR moves it)"), closing(Spool()) as spool:
-        read = Input({kind.name: kind(sources.choices) for kind in FORMATS}, spool)
-        _read(sources, read, may_be_empty, progress)
+        read = Input(sources, {kind.name: kind(choices) for kind in FORMATS}, spool, Report(settings=settings))
+        _read(sources, read, corpus is not None, progress)
         if sources.strict and read.report.rejections:
             raise _strict_refusal(read.report)
         yield read
@@ -58,11 +74,11 @@ def reading(sources: Sources, may_be_empty: bool, progress: Progress) -> Iterato
 def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress) -> None:
     choices, report = sources.choices, read.report
     work = batches(record for path in sources.paths for record in _records_under(path, read, may_be_empty))
-    first = list(islice(work, _BATCHES_WORTH_WORKERS))
-    jobs = sources.jobs if len(first) == _BATCHES_WORTH_WORKERS else 1
     channels, selected = set[str](), set[tuple[str, str]]()
-    for drafted in in_processes(partial(draft_batch, choices), chain(first, work), jobs):
+    for drafted in _drafted(work, choices, sources.jobs):
         read.spool.add(drafted.rows, drafted.ancestry)
+        for sha256, data in drafted.files.items():
+            read.spool.files[sha256] = data
         read.unconfirmed |= drafted.unconfirmed
         channels |= drafted.channels
         selected |= drafted.selected
@@ -86,6 +102,17 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
     if choices.only and channels and not selected and not may_be_empty:
         found = ", ".join(sorted(channels)[:_NAMED_IN_ERROR]) + ", and more" * (len(channels) > _NAMED_IN_ERROR)
         raise InvalidInput(f"--only selects nothing in the input, which has: {found}. Check the names.")
+
+
+def _drafted(work: Iterator[list[SourceRecord]], choices: Choices, jobs: int) -> Iterator[Drafted]:
+    """Draft the batches in order. Workers start only for a large input, and leave the rest of a heavy batch to us."""
+    first = deque(islice(work, _BATCHES_WORTH_WORKERS))
+    jobs = jobs if len(first) == _BATCHES_WORTH_WORKERS else 1
+    work = chain((first.popleft() for _ in range(len(first))), work)
+    for drafted in in_processes(partial(draft_batch, choices), work, jobs):
+        yield drafted
+        while drafted.rest:
+            yield (drafted := draft_batch(choices, drafted.rest))
 
 
 def _records_under(path: str, read: Input, may_be_empty: bool) -> Iterator[SourceRecord]:

@@ -1,15 +1,20 @@
 """Counts what an import did. Every record that is read is imported, a duplicate, excluded or rejected."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from archiver.format.attachments import Attachment, attachments_of
 from archiver.format.events import BLANKED, Message, MessageCreated
+from archiver.importers.attachments.contents import NOT_IN_SOURCE
+from archiver.importers.attachments.naming import TURNED_OFF
 from archiver.importers.drafts import Draft, RecordPlace, channels_of
 
 MAX_EXAMPLES = 100
 SAMPLES_PER_CHANNEL = 2
 EXAMPLES_PER_KIND = 3
 _CONTEXT = 40
+_TAKEN_DOWN = "taken down earlier"
 
 
 @dataclass
@@ -39,6 +44,12 @@ class Report:
     collisions: int = 0
     replies: int = 0
     attachments: int = 0
+    attachment_bytes: int = 0
+    attachment_examples: list[tuple[RecordPlace, Attachment]] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """The number of files that the imported messages name but the archive does not hold, for each reason."""
+    settings: Mapping[str, bool] = field(default_factory=dict)
+    """The remembered settings, as this run applied them."""
     guesses: Counter[str] = field(default_factory=Counter)
     first_guessed: dict[str, RecordPlace] = field(default_factory=dict)
     channels: dict[tuple[str, str | None], ChannelGain] = field(default_factory=dict)
@@ -62,7 +73,8 @@ class Report:
 
     def added(self, draft: Draft, event: MessageCreated) -> None:
         self.imported += 1
-        self.attachments += draft.attachments
+        if draft.archived or draft.left_out or draft.attachments:
+            self._count_files(draft, attachments_of(event.data))
         if BLANKED in (event.data.metadata or {}):
             self.blanked.append(draft.message_id)
         for guess in dict.fromkeys(draft.guesses):
@@ -75,6 +87,16 @@ class Report:
                 examples.setdefault(draft.place, " ".join(around.split()))
         for channel in channels_of(event.data):
             self._gained(draft.source, channel, event)
+
+    def _count_files(self, draft: Draft, attachments: tuple[Attachment, ...]) -> None:
+        self.attachments += len(attachments)
+        self.attachment_bytes += sum(one.byte_count for one in attachments)
+        examples = attachments[: MAX_EXAMPLES - len(self.attachment_examples)]
+        self.attachment_examples += [(draft.place, one) for one in examples]
+        self.left_out.update(file.reason for file in draft.left_out)
+        scrubbed = NOT_IN_SOURCE if self.settings["attachments"] else TURNED_OFF
+        self.left_out += Counter({scrubbed: draft.attachments, _TAKEN_DOWN: len(draft.archived) - len(attachments)})
+        self.masked.update({f"{kind} in an attachment": count for kind, count in draft.masked_in_files.items()})
 
     def _gained(self, source: str, name: str | None, event: MessageCreated) -> None:
         time = event.occurred_at

@@ -58,7 +58,11 @@ class SourceFormat(ABC):
 
     def distinct(self, drafts: list[Draft]) -> list[Copies]:
         """Group the drafts that have one id into different messages. The first message keeps the id."""
-        return [sorted(drafts, key=lambda draft: (not draft.withdrawn, -draft.revision, draft.body, draft.title or ""))]
+
+        def preference(draft: Draft) -> tuple[object, ...]:
+            return not draft.withdrawn, -draft.revision, -len(draft.archived), draft.body, draft.title or ""
+
+        return [sorted(drafts, key=preference)]
 
     def stored_elsewhere(self, messages: list[Copies], corpus: Lookups) -> Iterator[MessageCreated]:
         """Return stored messages that may be copies of these, although their ids are unrelated."""

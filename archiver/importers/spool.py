@@ -1,7 +1,7 @@
 """Holds a run's drafts on disk and gives them back in order of time, so that memory does not grow with the input."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
@@ -10,21 +10,39 @@ from archiver.importers.drafts import Draft
 _ORDER = "microseconds, rank, message_id"
 _TURN = f"SELECT {_ORDER} FROM places WHERE rowid ="
 _TAKE = f"INSERT OR IGNORE INTO taken_early SELECT ?1 WHERE ({_TURN} ?1) > ({_TURN} ?2)"
-_PLACE = f"INSERT INTO places (rowid, {_ORDER}, needs_matching) VALUES (?, ?, ?, ?, ?)"
+_PLACE = f"INSERT INTO places (rowid, {_ORDER}, needs_matching, sender, name) VALUES (?, ?, ?, ?, ?, ?, ?)"
 _DRAFTS = "SELECT places.rowid, draft FROM places CROSS JOIN drafts ON drafts.rowid = places.rowid"
+_encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(Draft).decode
 
-Row = tuple[int, int, str, bool, bytes]
-"""The columns of `_ORDER`, whether the draft needs matching even in an empty corpus, and the encoded draft."""
+Row = tuple[int, int, str, bool, str, str, bytes]
+"""The columns of `_ORDER`, whether the draft needs matching even in an empty corpus, its sender, the name that other
+mail of that sender may borrow from it, and the encoded draft."""
 
 
 def row_of(draft: Draft) -> Row:
     needs_matching = bool(draft.withdrawn or draft.unconfirmed or draft.former_ids)
-    return draft.microseconds, draft.rank, draft.message_id, needs_matching, msgspec.msgpack.encode(draft)
+    name = "" if draft.withdrawn or draft.unconfirmed else draft.author
+    return draft.microseconds, draft.rank, draft.message_id, needs_matching, draft.author_id, name, _encode(draft)
+
+
+class SpooledFiles:
+    """The bytes of a run's attachments by their SHA-256."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def __getitem__(self, sha256: str) -> bytes:
+        if not (row := self._execute("SELECT data FROM files WHERE sha256 = ?", (sha256,)).fetchone()):
+            raise KeyError(sha256)
+        return bytes(row[0])
+
+    def __setitem__(self, sha256: str, data: bytes) -> None:
+        self._execute("INSERT OR IGNORE INTO files VALUES (?, ?)", (sha256, data))
 
 
 class Spool:
-    """Call `add` first, then `claimed_ids` with `claims` and `keep`, then `sort`, and then the other methods."""
+    """Call its methods in this order: `add`, `count_names`, `claimed_ids` with `claims` and `keep`, `sort`, others."""
 
     def __init__(self) -> None:
         # With no name, SQLite makes a file that only its owner can read and unlinks it at once: a kill leaves nothing.
@@ -32,13 +50,15 @@ class Spool:
         self.connection.executescript(
             f"""PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384;
             PRAGMA temp_store = FILE; PRAGMA secure_delete = OFF; BEGIN;
-            CREATE TABLE places ({_ORDER}, needs_matching);
+            CREATE TABLE places ({_ORDER}, needs_matching, sender, name);
+            CREATE TABLE files (sha256 TEXT PRIMARY KEY, data BLOB);
             CREATE TABLE drafts (draft BLOB);           -- has the rowids of `places`, so that sorting reads no draft
             CREATE TABLE ancestry (message_id, above);
             CREATE TABLE absent (message_id TEXT PRIMARY KEY, above TEXT) WITHOUT ROWID;
             CREATE TABLE taken_early (number INTEGER PRIMARY KEY);"""
         )
         self._execute = self.connection.execute
+        self.files = SpooledFiles(self.connection)
         self._count = self._taken_early = 0
         self._first_claim = (0, b"")  # The number and the bytes of the first draft that `claims` last gave.
 
@@ -51,6 +71,25 @@ class Spool:
         insert(_PLACE, [(number, *row[:-1]) for number, row in numbered])
         insert("INSERT INTO drafts (rowid, draft) VALUES (?, ?)", [(number, row[-1]) for number, row in numbered])
         insert("INSERT INTO ancestry VALUES (?, ?)", ancestry)
+
+    def require_matching(self, is_barred: Callable[[str], bool]) -> None:
+        """Have `claimed_ids` pass on the drafts of barred senders, also where nothing else is special about them."""
+        self.connection.create_function("is_barred", 1, is_barred)
+        self._execute("UPDATE places SET needs_matching = 1 WHERE is_barred(sender)")
+
+    def count_names(self, key_of: Callable[[str], str], is_public: Callable[[str], bool] | None) -> None:
+        """Count each sender's names for `names`. `is_public` takes a message's id, and None means that all are."""
+        self.connection.create_function("key_of", 1, key_of)
+        if is_public:
+            self.connection.create_function("is_public", 1, is_public)
+        self._execute(
+            "CREATE TABLE names AS SELECT key_of(sender) AS author_key, name, count(DISTINCT message_id) FROM places"
+            f" WHERE sender != '' AND name != '' {'AND is_public(message_id)' if is_public else ''} GROUP BY sender, 2"
+        )
+        self._execute("CREATE INDEX by_author ON names (author_key)")
+
+    def names(self, author_key: str) -> list[tuple[str, int]]:
+        return [row[1:] for row in self._execute("SELECT * FROM names WHERE author_key = ?", (author_key,))]
 
     def claimed_ids(self) -> Iterator[tuple[str, bool]]:
         """Yield each id, and whether only one draft has it and that draft needs no matching in an empty corpus."""

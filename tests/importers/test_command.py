@@ -4,6 +4,7 @@ import io
 import lzma
 import os
 import random
+import secrets
 import subprocess
 import sys
 import tarfile
@@ -142,6 +143,7 @@ def test_workers_give_the_same_events(cli, tmp_path, monkeypatch):
     export = slack(*(said(str(n), n) for n in range(20)), 7, board=[said("closed")])
     sources = {**export, "list.txt": mbox(*(reply(str(n), str(n // 2)) for n in range(20)))}
     alone, together = Importer(cli, tmp_path / "alone"), Importer(cli, tmp_path / "together")
+    monkeypatch.setattr(secrets, "token_bytes", bytes)  # Both corpora get one secret, and so the same author keys.
     assert alone.counts(sources, "--jobs", 1) == together.counts(sources, "--jobs", 2) == (40, 0, 1, 1)
     assert alone.events() == together.events()
 

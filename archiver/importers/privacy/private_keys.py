@@ -30,12 +30,16 @@ _PREFIXED_LINE = re.compile(
     rf"({_CHARACTER}{{60,}}+|[0-9a-f]{{32}}(?!\w)"
     rf"|{_CHARACTER}{{2,}}+(?=(?:\\n|[ \"',\r])*+\n.{{0,200}}?(?:-END |[ \"]=\S{{4}}\"?\n)))"
 )
+# The signing keys of archiver and of Go's checksum database take one line: PRIVATE+KEY+NAME+KEYID+BASE64.
+_SIGNING_KEY = re.compile(rf"PRIVATE\\?\+KEY\\?\+[^\s+]{{1,300}}+\+[0-9a-f]{{8}}\\?\+({_CHARACTER}{{20,}}+)")
 _ONLY_GAP = re.compile(_GAP)
 _LINE_ABOVE = re.compile(rf"[-+]?[ \t>|]*+({_CHARACTER}++)[ \\\r]*+")
 
 
 def key_blocks(text: str, in_diff: bool) -> Iterator[Edit]:
     """The markers stay, so that readers see what was there. A diff also keeps its number of lines."""
+    for key in _SIGNING_KEY.finditer(text) if "PRIVATE" in text else ():
+        yield Edit(*key.span(1), "private key")
     if not any(hint in text for hint in _HINTS):
         return
     done = 0
