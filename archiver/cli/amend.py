@@ -48,7 +48,7 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
 
         # The report of a real run ends up in logs, so it leaves out the old text.
         shown = None if dry_run and as_json else _SHOWN_MESSAGES if dry_run or not yes else 0
-        plan = amend(corpus, sources, approve, shown, progress)
+        plan = amend(corpus, sources, approve, shown, dry_run, progress)
     differences = [{"message_id": one.old.data.message_id, "lines": list(_differences(one))} for one in plan.shown]
     result = {
         **position_fields(plan.position),

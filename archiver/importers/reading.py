@@ -54,12 +54,12 @@ class Input:
 
 
 @contextmanager
-def reading(sources: Sources, corpus: Corpus | bool | None, progress: Progress) -> Iterator[Input]:
+def reading(sources: Sources, corpus: Corpus | None, progress: Progress) -> Iterator[Input]:
     """Read the sources under the settings of `corpus`, which is None if it does not exist yet.
 
     For an existing corpus, a path may hold nothing at all, as a mailbox does before its first mail.
     """
-    with corpus.read() if isinstance(corpus, Corpus) else nullcontext() as view:
+    with corpus.read() if corpus else nullcontext() as view:
         settings = {**settings_of(view), **sources.settings}
     choices = replace(sources.choices, attachments=settings["attachments"], message_ids=settings["message_ids"])
     sources = replace(sources, choices=choices)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from archiver.corpus.creation import rolled_back
 from archiver.corpus.database import Corpus
 from archiver.corpus.rewrite import rewrite
 from archiver.corpus.view import CorpusPosition, event_of, position_of
@@ -74,22 +75,31 @@ class AmendPlan:
 
 
 def amend(
-    path: str, sources: Sources, confirm: Callable[[AmendPlan], bool], shown: int | None, progress: Progress = SILENT
+    path: str,
+    sources: Sources,
+    confirm: Callable[[AmendPlan], bool],
+    shown: int | None,
+    dry_run: bool,
+    progress: Progress = SILENT,
 ) -> AmendPlan:
     """The plan holds the first `shown` amendments in full, or all. No lock is held while `confirm` runs."""
     with Corpus(path) as corpus:
         with corpus.write():  # This refuses a backup before the long read.
             pass
         corpus.scrub()
-        with reading(sources, True, progress) as read:
+        with reading(sources, corpus, progress) as read:
             edits = _CorrectedRecords(read.spool.connection)
-            with corpus.write() as write:
+            # Planning may give the corpus its secret, which a dry run must not keep.
+            with rolled_back(path) if dry_run else corpus.write() as write:
                 plan = _plan(read, write, edits, progress)
                 plan.shown = [Amendment(event_of(write.record(at)), event_of(edits[at])) for at in islice(edits, shown)]
-            if not plan.message_ids or not confirm(plan):
+            if dry_run or (plan.message_ids and not confirm(plan)):
                 return plan
             # Events may have been appended meanwhile, but a message changes only with the lineage.
             with corpus.write(plan.position.corpus_id, plan.position.history_lineage) as write:
+                read.remember_settings(write)
+                if not plan.message_ids:
+                    return plan
                 listed = tuple(plan.losing_text)
                 removal = Removal(message_ids=listed, removed_at=clock.now()) if listed else None
                 plan.previous_lineage = plan.position.history_lineage
