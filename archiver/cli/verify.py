@@ -66,6 +66,8 @@ def command(
             pages = verify_site(location, archive, found.byte_count * subset[1], jobs, progress)
     part = f"part {subset[0]} of {subset[1]} of " if subset[1] > 1 else ""
     checked = f"{counted(found.events, 'event')} in {counted(found.segments, 'segment')} ({size(found.byte_count)})"
+    if found.attachments:
+        checked += f", and {counted(found.attachments, 'attachment')} ({size(found.attachment_bytes)})"
     lines = [
         "Their SHA-256s, byte counts, CRCs, sequence membership, canonical form, identity and zstd twins are all as "
         "the head declares.",
@@ -92,6 +94,8 @@ def command(
         "segments_checked": found.segments,
         "events_checked": found.events,
         "bytes_checked": found.byte_count,
+        "attachments_checked": found.attachments,
+        "attachment_bytes_checked": found.attachment_bytes,
         "snapshots_checked": found.snapshots,
         "site_files_checked": pages.files if pages else None,
         "continues_from": saved.sequence if saved else None,

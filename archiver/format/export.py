@@ -1,18 +1,21 @@
 """Encodes and decodes the lines of an event export. Every spelling of a value gives the same canonical record.
 
 {"corpus_id":…,"history_lineage":…}       first, with optional after, fork_ancestry and removals
+{"attachment":{"base64":…,"sha256":…}}    before the first message that names these bytes
 {"import_provenance":{…}}                 just before the message that it describes
 {"data":{…},"sequence":9,…}               an event
 """
 
 import json
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, cast
 
 import msgspec
 
-from archiver.format.canonical import DECODING_ERRORS, Document, convert, encode, encode_lines, in_words
+from archiver.format.attachments import MAX_ATTACHMENT_BYTES, Attachment
+from archiver.format.canonical import DECODING_ERRORS, Document, convert, digest, encode, encode_lines, in_words
 from archiver.format.documents import (
     MAX_OBJECT_BYTES,
     ForkAncestry,
@@ -23,10 +26,11 @@ from archiver.format.documents import (
 )
 from archiver.format.events import Event, encode_event, parse_event
 from archiver.format.fields import Malformed, Position, normalise_time
-from archiver.format.segment import Record, encode_frame, record_of
+from archiver.format.segment import Record, attachments_in, encode_frame, record_of
 
 MAX_LINE_BYTES = 64 * 2**20
 """This leaves room for the largest event with every character written as an escape."""
+_ATTACHMENT_LINE = re.compile(rb'\s*\{\s*"attachment"\s*:')
 
 
 class Header(Identity, frozen=True, kw_only=True):
@@ -46,20 +50,45 @@ class ProvenanceLine(Document, frozen=True):
     import_provenance: ImportProvenance
 
 
-def encode_export(header: Header, records: Iterable[Record]) -> Iterator[bytes]:
+class AttachedBytes(Document, frozen=True):
+    base64: bytes
+    """These are the file's bytes, which JSON spells in base64."""
+    sha256: str
+
+    def __post_init__(self) -> None:
+        if len(self.base64) > MAX_ATTACHMENT_BYTES:
+            raise Malformed(f"an attachment has at most {MAX_ATTACHMENT_BYTES:,} bytes")
+
+
+class AttachmentLine(Document, frozen=True):
+    attachment: AttachedBytes
+
+
+Line = Record | ImportProvenance | AttachedBytes | Header
+
+
+def encode_export(
+    header: Header, records: Iterable[Record], read_attachment: Callable[[Attachment], bytes | None] = lambda _: None
+) -> Iterator[bytes]:
+    """Yields the lines of an export. An attachment for which `read_attachment` returns None gets no line."""
     yield encode(header) + b"\n"
+    written: set[str] = set()
     for record in records:
+        for attachment in attachments_in([record]):
+            if attachment.sha256 not in written and (data := read_attachment(attachment)) is not None:
+                written.add(attachment.sha256)
+                yield encode(AttachmentLine(AttachedBytes(data, attachment.sha256))) + b"\n"
         if record.provenance:
             yield encode(ProvenanceLine(record.provenance)) + b"\n"
         yield record.canonical + b"\n"
 
 
-def decode_line(line: bytes) -> Record | ImportProvenance | Header:
+def decode_line(line: bytes) -> Line:
     """Decode one line, which must not be blank."""
     try:
         event = parse_event(line)
     except Malformed:
-        return _decode_loosely(line)
+        return _decode_attachment(line) if _ATTACHMENT_LINE.match(line) else _decode_loosely(line)
     canonical = encode_event(event)
     # A repeated key leaves more bytes and more quotes in the line than in the event.
     if len(line) > len(canonical) + 2 and line.count(b'"') != canonical.count(b'"'):
@@ -74,7 +103,17 @@ def parse_loosely(text: str) -> dict[str, Any]:
     return convert(plain, dict[str, Any])
 
 
-def _decode_loosely(line: bytes) -> Record | ImportProvenance | Header:
+def _decode_attachment(line: bytes) -> AttachedBytes:
+    try:
+        attached = msgspec.json.decode(line, type=AttachmentLine).attachment
+    except DECODING_ERRORS as error:
+        raise in_words(error) from None
+    if (found := digest(attached.base64)) != attached.sha256.lower():
+        raise Malformed(f"the attachment's SHA-256 is {found}, not the declared {attached.sha256[:64]!r}")
+    return AttachedBytes(attached.base64, found)
+
+
+def _decode_loosely(line: bytes) -> Line:
     try:
         plain = parse_loosely(line.decode())
     except json.JSONDecodeError as error:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from archiver.format.attachments import MAX_ATTACHMENT_BYTES, SUFFIXES
 from archiver.format.canonical import decode, decode_lines, digest
 from archiver.format.documents import MAX_OBJECT_BYTES, Catalog, ImportProvenance, Manifest, Snapshot, span_of
 from archiver.format.fields import DIGEST_PATTERN, Malformed
@@ -29,8 +30,8 @@ class ObjectKind:
     suffix: str
     rank: int
     """An object refers only to objects of lower rank. Uploads go up the ranks, and `prune` goes down them."""
-    last_sequence: Callable[[bytes], int]
-    """Finds the last event that an object covers. `prune` keeps an object that goes beyond the head."""
+    last_sequence: Callable[[bytes], int] | None
+    """Finds the last event that an object covers, if its bytes say. `prune` keeps one that goes beyond the head."""
     digest_of: Callable[[bytes], str] = digest
     """Computes from an object's bytes the digest that its key must have."""
     max_bytes: int = MAX_OBJECT_BYTES
@@ -49,7 +50,13 @@ def _last_in(segment: bytes) -> int:
     return decode_segment(segment)[-1].event.sequence
 
 
+ATTACHMENTS = f"{ROOT}attachments/"
+_ATTACHMENT_KINDS = {
+    suffix: ObjectKind("attachments", f".{suffix}", 0, None, max_bytes=MAX_ATTACHMENT_BYTES) for suffix in SUFFIXES
+}
+
 KINDS = [
+    *_ATTACHMENT_KINDS.values(),
     segment := ObjectKind("segments", ".v4", 0, _last_in),
     twin := ObjectKind("segments", ".v4.zst", 0, lambda b: _last_in(decode_twin(b)), lambda b: digest(decode_twin(b))),
     provenance := ObjectKind("provenance", ".jsonl", 0, lambda b: decode_lines(b, ImportProvenance)[-1].sequence),
@@ -58,6 +65,10 @@ KINDS = [
     catalog := ObjectKind("catalogs", ".json", 2, lambda b: span_of(decode(b, Catalog)).last_sequence),
     snapshot := ObjectKind("snapshots", ".json", 3, lambda b: decode(b, Snapshot).at),
 ]
+
+
+def attachment(sha256: str, suffix: str) -> str:
+    return _ATTACHMENT_KINDS[suffix](sha256)
 
 
 def find_kind(key: str) -> ObjectKind | None:

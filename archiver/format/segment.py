@@ -5,13 +5,14 @@ frame   = length:u32  type:u8  sequence:u64  event[length]  crc32:u32      (of t
 """
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from zlib import crc32
 
 import msgspec
 
+from archiver.format.attachments import Attachment, attachments_of
 from archiver.format.documents import ImportProvenance
-from archiver.format.events import Event, decode_event, encode_event
+from archiver.format.events import Event, MessageCreated, decode_event, encode_event
 from archiver.format.fields import Malformed
 
 MAGIC = b"EVLOG\x00\x00\x04"
@@ -33,6 +34,13 @@ class Record(msgspec.Struct, gc=False):
     @property
     def canonical(self) -> bytes:
         return self.frame[_START.size : -_CRC.size]
+
+
+def attachments_in(records: Iterable[Record]) -> Iterator[Attachment]:
+    """Yields the attachments that the messages among these records name, with any repeats."""
+    for record in records:
+        if isinstance(event := record.event, MessageCreated) and event.data.metadata:
+            yield from attachments_of(event.data)
 
 
 def encode_frame(event: Event, canonical: bytes) -> bytes:

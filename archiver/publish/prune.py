@@ -9,6 +9,7 @@ from archiver.format import keys
 from archiver.format.documents import Snapshot
 from archiver.format.fields import Malformed
 from archiver.publish.destination import retention
+from archiver.publish.destination.marker import read_marker
 from archiver.publish.destination.state import RunOptions
 from archiver.publish.destination.transaction import DestinationRun
 from archiver.reader.archive import Archive, BadObject, fetch, read_head
@@ -32,6 +33,8 @@ def prune(
     def is_behind_head(entry: StoredObject) -> bool:
         """Says whether the object ends at or before the head. A stalled run could still commit a later one."""
         kind = keys.kind_of(entry.key)
+        if not kind.last_sequence:
+            return not commit_is_announced  # Otherwise the sweep makes sure that no stalled run can announce one.
         with suppress(BadObject, Malformed):
             return kind.last_sequence(fetch(store, entry.key, kind.max_bytes)) <= archive.snapshot.at
         return False
@@ -44,6 +47,8 @@ def prune(
     run = DestinationRun(store, RunOptions(wait=wait), SILENT)
     with nullcontext() if dry_run else run.transaction() as transaction:
         verify(archive := Archive.current(store))
+        marker = read_marker(store)
+        commit_is_announced = not marker.revision or any(old.snapshot == archive.blob for old in marker.former)
         return archive.snapshot, transaction.sweep(choose) if transaction else choose(
             retention.unreached_objects(store)
         )

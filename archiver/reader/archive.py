@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 
 from archiver.errors import HistoryDiscontinuity, IntegrityFailure, NotFound
 from archiver.format import checks, keys
+from archiver.format.attachments import Attachment
 from archiver.format.canonical import decode, decode_lines, encode
 from archiver.format.documents import (
     MAX_HEAD_BYTES,
@@ -268,6 +269,11 @@ class Archive:
             return fetch_blob(self.store, keys.provenance(blob.sha256), blob) if blob else b""
 
         return self._or_from_successor(read, manifest, manifest.provenance) if manifest.provenance else b""
+
+    def attachment(self, attachment: Attachment) -> bytes:
+        """Returns the checked bytes of a file that one of the snapshot's messages names."""
+        blob = Blob(sha256=attachment.sha256, byte_count=attachment.byte_count)
+        return fetch_blob(self.store, keys.attachment(attachment.sha256, attachment.suffix), blob)
 
     def _or_from_successor(self, read: Callable[[Manifest], bytes], manifest: Manifest, blob: Blob) -> bytes:
         """An old open segment may have been deleted, but it is a prefix of the one that replaces it."""

@@ -3,51 +3,68 @@
     snapshot ─┬─ removals                                  `snapshot_objects`
               └─ catalogs ── manifests                     `Archive.spans`, which adds the open manifest
                              └─ segment, twin, provenance  `segment_objects`
+                                └─ attachments             `attachments_beneath`
 
 To add a kind of object, give it a row in `format.keys.KINDS`, and yield it from the step that refers to it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from archiver.format import keys
+from archiver.format import checks, keys
+from archiver.format.attachments import ATTACHMENTS, Attachment
 from archiver.format.canonical import encode, encode_lines
 from archiver.format.documents import Blob, Manifest, Span
-from archiver.format.fields import Malformed
-from archiver.reader.archive import Archive, fetch_blob, fetch_checked
+from archiver.format.segment import attachments_in
+from archiver.reader.archive import Archive, blaming, fetch_blob
 from archiver.runtime.parallel import in_threads
 
 
 class ObjectRef(NamedTuple):
     kind: keys.ObjectKind
-    sha256: str
-    declared: Blob | None = None
-    """The object's digest and size, if the document above it declares them. None is for a twin, for example."""
+    declared: Blob
+    """The digest and size that the document above declares. For a twin, they are those of its segment."""
 
     @property
     def key(self) -> str:
-        return self.kind(self.sha256)
-
-
-def ref_to(kind: keys.ObjectKind, declared: Blob) -> ObjectRef:
-    return ObjectRef(kind, declared.sha256, declared)
+        return self.kind(self.declared.sha256)
 
 
 def snapshot_objects(archive: Archive) -> Iterator[ObjectRef]:
     """Yields the snapshot and the objects that belong to it as a whole."""
-    yield ref_to(keys.snapshot, archive.blob)
+    yield ObjectRef(keys.snapshot, archive.blob)
     if archive.snapshot.removals:
-        yield ref_to(keys.removals, archive.snapshot.removals)
+        yield ObjectRef(keys.removals, archive.snapshot.removals)
     for span in archive.snapshot.catalogs:
-        yield ref_to(keys.catalog, span)
+        yield ObjectRef(keys.catalog, span)
 
 
-def segment_objects(archive: Archive, manifest: Manifest) -> Iterator[ObjectRef]:
-    """Yields the objects beneath a manifest. A step for objects that events name reads the segment from `archive`."""
-    yield ref_to(keys.segment, manifest.segment)
-    yield ObjectRef(keys.twin, manifest.sha256)
+def segment_objects(manifest: Manifest) -> Iterator[ObjectRef]:
+    """Yields the objects that a manifest names."""
+    yield ObjectRef(keys.segment, manifest.segment)
+    yield ObjectRef(keys.twin, manifest.segment)
     if manifest.provenance:
-        yield ref_to(keys.provenance, manifest.provenance)
+        yield ObjectRef(keys.provenance, manifest.provenance)
+
+
+def attachments_beneath(archive: Archive, manifest: Manifest) -> list[Attachment]:
+    """Returns the attachments that a segment's messages name. Unlike the other steps, this reads the segment."""
+    segment = archive.segment(manifest)
+    if ATTACHMENTS.encode() not in segment:
+        return []
+    with blaming(archive.store, keys.segment(manifest.sha256)):
+        return list(attachments_in(checks.check_segment(segment, manifest)))
+
+
+def key_of(attachment: Attachment) -> str:
+    return keys.attachment(attachment.sha256, attachment.suffix)
+
+
+def distinct(attachments: Iterable[Attachment], seen: set[tuple[str, int]]) -> list[Attachment]:
+    """Leaves out the attachments that differ only in name from one in `seen`, to which it adds the others."""
+    new = {identity: one for one in attachments if (identity := (key_of(one), one.byte_count)) not in seen}
+    seen.update(new)
+    return list(new.values())
 
 
 def lasting_objects(archive: Archive, seen: set[str]) -> Iterator[ObjectRef]:
@@ -55,7 +72,7 @@ def lasting_objects(archive: Archive, seen: set[str]) -> Iterator[ObjectRef]:
 
     It passes over keys that are in `seen` already, because successive snapshots share most of their objects.
     """
-    open_manifest = [ref_to(keys.manifest, archive.snapshot.open)] if archive.snapshot.open else []
+    open_manifest = [ObjectRef(keys.manifest, archive.snapshot.open)] if archive.snapshot.open else []
     for ref in (*snapshot_objects(archive), *open_manifest):
         if ref.key not in seen:
             seen.add(ref.key)
@@ -63,11 +80,11 @@ def lasting_objects(archive: Archive, seen: set[str]) -> Iterator[ObjectRef]:
 
 
 def keys_beneath(archive: Archive, span: Span) -> set[str]:
-    return {ref.key for ref in segment_objects(archive, archive.manifest(span))}
+    return {ref.key for ref in segment_objects(archive.manifest(span))}
 
 
 def read(archive: Archive, ref: ObjectRef) -> bytes:
-    """Returns the bytes of any object that the walk yields, after checking them."""
+    """Returns the bytes of any object that the walk yields, except a twin, after checking them."""
     match ref.kind, ref.declared:
         case keys.snapshot, _:
             return encode(archive.snapshot)
@@ -77,23 +94,18 @@ def read(archive: Archive, ref: ObjectRef) -> bytes:
             return encode(archive.catalog(span))
         case keys.manifest, Span() as span:
             return encode(archive.manifest(span))
-        case _, Blob() as blob:
-            return fetch_blob(archive.store, ref.key, blob)
-
-    def check(data: bytes) -> bytes:
-        if not keys.matches(ref.key, data):
-            raise Malformed("does not match the digest in its name")
-        return data
-
-    return fetch_checked(archive.store, ref.key, ref.kind.max_bytes, check)
+        case _:
+            return fetch_blob(archive.store, ref.key, ref.declared)
 
 
 class Reached:
     """Collects the keys that several snapshots reach, and reads each catalog and manifest only once."""
 
-    def __init__(self) -> None:
+    def __init__(self, listed: Iterable[str] = ()) -> None:
+        """Finding attachments means reading every segment, which is done only if the `listed` keys include one."""
         self.keys: set[str] = set()
         self._manifests_read: set[str] = set()
+        self._finds_attachments = any(key.startswith(keys.ATTACHMENTS) for key in listed)
 
     def add(self, archive: Archive, open_data: bool) -> None:
         """Without `open_data`, the open manifest counts, but the objects beneath it do not."""
@@ -105,5 +117,11 @@ class Reached:
         self._manifests_read.update(span.sha256 for span in spans)
         self.keys.update(keys.manifest(span.sha256) for span in spans)
         threads = min(len(spans), archive.store.concurrency)
-        for found in in_threads(lambda span: keys_beneath(archive, span), spans, threads):
-            self.keys |= found
+        manifests = in_threads(archive.manifest, spans, threads)
+
+        def beneath(manifest: Manifest) -> list[Attachment]:
+            self.keys.update([ref.key for ref in segment_objects(manifest)])
+            return attachments_beneath(archive, manifest) if self._finds_attachments else []
+
+        for attachments in in_threads(beneath, manifests, min(threads, 4) if self._finds_attachments else 1):
+            self.keys.update(map(key_of, attachments))

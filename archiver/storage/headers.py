@@ -15,6 +15,11 @@ DIGEST_NAMED = re.compile(
 
 _TYPES = {
     ".css": "text/css; charset=utf-8",
+    ".gif": "image/gif",
+    ".jpg": "image/jpeg",
+    ".pdf": "application/pdf",
+    ".png": "image/png",
+    ".webp": "image/webp",
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
     ".json": "application/json",
@@ -31,6 +36,11 @@ _TYPES = {
 
 def content_type(key: str) -> str:
     return _TYPES.get(posixpath.splitext(key)[1]) or mimetypes.guess_type(key)[0] or "application/octet-stream"
+
+
+def is_download(key: str) -> bool:
+    """An attachment of an unknown type may be HTML. A browser that is told to save it never guesses its type."""
+    return key.startswith(keys.ATTACHMENTS) and key.endswith(".bin")
 
 
 def cache_control(key: str) -> str:

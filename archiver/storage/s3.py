@@ -16,7 +16,7 @@ from urllib3.exceptions import HTTPError
 from archiver.errors import InvalidInput, NotFound, Unavailable
 from archiver.runtime.parallel import in_threads
 from archiver.storage import deadline
-from archiver.storage.headers import cache_control, content_type
+from archiver.storage.headers import cache_control, content_type, is_download
 from archiver.storage.lease import Lease, no_conditional_writes
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
 from archiver.storage.store import Conflict, Denied, Forbidden, ObjectTooLarge, Store, StoredObject, Versioned, log_call
@@ -161,6 +161,7 @@ class S3Store(Store):
 
     def _put(self, key: str, data: bytes, **condition: Any) -> str:
         md5 = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
+        disposition: dict[str, Any] = {"ContentDisposition": "attachment"} if is_download(key) else {}
 
         def request() -> str:
             self._check_lease()
@@ -172,6 +173,7 @@ class S3Store(Store):
                 ContentType=content_type(key),
                 CacheControl=cache_control(key),
                 **condition,
+                **disposition,
             )
             return answer.get("ETag", "").strip('"')
 

@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 
 from archiver.errors import ArchiverError, IntegrityFailure, Unavailable
 from archiver.format import checks, keys
+from archiver.format.attachments import Attachment
 from archiver.format.documents import Span
-from archiver.format.segment import Record
+from archiver.format.segment import Record, attachments_in
 from archiver.publish.listed import UneditedMessages, concerns
 from archiver.reader import walk
 from archiver.reader.archive import Archive, blaming, fetch_twin
+from archiver.runtime.batches import batches
 from archiver.runtime.parallel import in_processes, in_threads
 from archiver.runtime.progress import SILENT, Progress
 from archiver.verify import rules
@@ -59,9 +62,10 @@ def _successor(archive: Archive) -> Archive | None:
 
 def verify(archive: Archive, scope: Scope, progress: Progress = SILENT) -> Findings:
     findings = Findings()
+    attachments_seen: set[tuple[str, int]] = set()
     lineage: Archive | None = archive
     while lineage:
-        _check_snapshot(lineage, scope, findings, progress)
+        _check_snapshot(lineage, scope, findings, attachments_seen, progress)
         current, lineage = lineage, None
         if scope.history:
             with findings.noting():
@@ -73,7 +77,9 @@ def verify(archive: Archive, scope: Scope, progress: Progress = SILENT) -> Findi
     return findings
 
 
-def _check_snapshot(archive: Archive, scope: Scope, findings: Findings, progress: Progress) -> None:
+def _check_snapshot(
+    archive: Archive, scope: Scope, findings: Findings, attachments_seen: set[tuple[str, int]], progress: Progress
+) -> None:
     findings.snapshots += 1
     _check_objects(archive, walk.snapshot_objects(archive), findings)
     unedited = UneditedMessages(set())
@@ -88,10 +94,12 @@ def _check_snapshot(archive: Archive, scope: Scope, findings: Findings, progress
     else:
         results = in_processes(work, spans, scope.jobs if count // turns > _WORTH_PROCESSES else 1)
     before = findings.events
+    attachments: list[Attachment] = []
     with rules.RuleCheck(part_count) as check:
-        for result, claims, concerned in results:
+        for result, claims, concerned, named in results:
             unedited.see(concerned)
             findings.include(result)
+            attachments += walk.distinct(named, attachments_seen)
             if claims:
                 check.add(claims)
             progress.step("verifying events", findings.events, count if turns == 1 and not scope.history else None)
@@ -99,6 +107,17 @@ def _check_snapshot(archive: Archive, scope: Scope, findings: Findings, progress
         findings.bad = check.broken(saw_every_event) | findings.bad
     if saw_every_event:
         unedited.warn(store.location, progress)
+    for batch in batches(attachments, attrgetter("byte_count")):
+        for result in in_threads(partial(_check_attachment, archive), batch, max(scope.jobs, store.concurrency)):
+            findings.include(result)
+            progress.step("verifying attachments", findings.attachments)
+
+
+def _check_attachment(archive: Archive, attachment: Attachment) -> Findings:
+    findings = Findings()
+    with findings.noting():
+        findings.attachments, findings.attachment_bytes = 1, len(archive.attachment(attachment))
+    return findings
 
 
 def _check_objects(archive: Archive, refs: Iterable[walk.ObjectRef], findings: Findings) -> None:
@@ -109,13 +128,13 @@ def _check_objects(archive: Archive, refs: Iterable[walk.ObjectRef], findings: F
 
 def _check_segment(
     archive: Archive, part_count: int, listed: set[str], span: Span
-) -> tuple[Findings, rules.Claims | None, list[Record]]:
-    """Also returns what the checks across segments need: the uses of ids, and the records of listed messages."""
+) -> tuple[Findings, rules.Claims | None, list[Record], list[Attachment]]:
+    """Also returns what the checks across segments need: uses of ids, records of listed messages, and attachments."""
     findings, store = Findings(), archive.store
     sound: dict[keys.ObjectKind, bytes] = {}
     with findings.noting():
         manifest = archive.manifest(span)
-        for ref in walk.segment_objects(archive, manifest):
+        for ref in walk.segment_objects(manifest):
             with findings.noting():
                 if ref.kind is keys.twin:  # A sound twin stands in for a bad segment, so the events are still checked.
                     sound[keys.segment] = fetch_twin(store, manifest, sound.get(keys.segment))[1]
@@ -129,8 +148,8 @@ def _check_segment(
                 with findings.noting(), blaming(store, keys.provenance(manifest.provenance.sha256)):
                     checks.attach_provenance(sound[keys.provenance], records)
             concerned = [record for record in records if concerns(record, listed)] if listed else []
-            return findings, rules.claims_of(key, records, part_count), concerned
-    return findings, None, []
+            return findings, rules.claims_of(key, records, part_count), concerned, list(attachments_in(records))
+    return findings, None, [], []
 
 
 def _check_history(archive: Archive, findings: Findings, progress: Progress) -> None:

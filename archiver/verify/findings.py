@@ -15,6 +15,8 @@ class Findings:
     events: int = 0
     byte_count: int = 0
     snapshots: int = 0
+    attachments: int = 0
+    attachment_bytes: int = 0
     bad: dict[str, str] = field(default_factory=dict)
     """Maps the key of each bad object to its problem."""
     forbidden: list[str] = field(default_factory=list)
@@ -33,6 +35,8 @@ class Findings:
         self.segments += other.segments
         self.events += other.events
         self.byte_count += other.byte_count
+        self.attachments += other.attachments
+        self.attachment_bytes += other.attachment_bytes
         self.bad |= other.bad
         self.forbidden += other.forbidden
 

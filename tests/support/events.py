@@ -1,8 +1,10 @@
 """Small event exports, as plain dicts. Ids are made from numbers: `message(3)` has the id `uuid(3)`."""
 
+import base64
 import json
 import random
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 
 CORPUS = "c0000000-0000-4000-8000-00000000000c"
 LINEAGE = "a0000000-0000-4000-8000-00000000000a"
@@ -72,3 +74,27 @@ def history(count, body_bytes=40, start=1):
 def write_export(path, lines, **header_fields):
     path.write_text("".join(json.dumps(line) + "\n" for line in [header(**header_fields), *lines]))
     return path
+
+
+def attachment(data):
+    """The line that goes before the first message that names these bytes."""
+    return {"attachment": {"base64": base64.b64encode(data).decode(), "sha256": sha256(data).hexdigest()}}
+
+
+def naming(*files, suffix="bin", **changes):
+    """The metadata of a message that has these files attached."""
+    named = [
+        {"byte_count": len(data), "name": f"file{number}", "sha256": sha256(data).hexdigest(), "suffix": suffix}
+        | changes
+        for number, data in enumerate(files)
+    ]
+    return {"archiver.attachments": json.dumps(named, separators=(",", ":"))}
+
+
+def with_files(sequence, *files, suffix="bin"):
+    """The lines of a message and of its attachments."""
+    return [*map(attachment, files), message(sequence, metadata=naming(*files, suffix=suffix))]
+
+
+def attachment_key(data, suffix="bin"):
+    return f"archive/attachments/{sha256(data).hexdigest()}.{suffix}"

@@ -29,7 +29,7 @@ def published(location):
 
 def beneath_head(location):
     """The catalogs, manifests, segments, twins and provenance that the head leads to."""
-    reached = Reached()
+    reached = Reached(tree(location, "archive/"))
     reached.add(open_archive(str(location)), open_data=True)
     return {
         key: data

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import takewhile
 
+from archiver.format.attachments import Attachment
 from archiver.format.export import Header
 from archiver.format.segment import Record
 from archiver.history.sources.source import WholeSource
@@ -31,3 +32,6 @@ class ArchiveSource(WholeSource):
 
     def records(self, after: int) -> Iterator[Record]:
         return self.archive.records(after)
+
+    def attachment(self, attachment: Attachment) -> bytes:
+        return self.archive.attachment(attachment)

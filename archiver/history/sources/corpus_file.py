@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from archiver.corpus.database import Corpus, translated
+from archiver.format.attachments import Attachment
+from archiver.format.canonical import digest
 from archiver.format.export import Header
 from archiver.format.segment import Record
 from archiver.history.sources.source import WholeSource
@@ -48,6 +50,13 @@ class CorpusFile(WholeSource):
         self._corpus.check_undisturbed()
         if count != expected:
             raise self.view.damaged(f"it has {count:,} events above sequence {after}, but has recorded {expected:,}")
+
+    def attachment(self, attachment: Attachment) -> bytes:
+        with translated(self.name):
+            data = self.view.attachment(attachment.sha256)
+        if data is None or (len(data), digest(data)) != (attachment.byte_count, attachment.sha256):
+            raise self.view.damaged(f"attachment {attachment.sha256} is missing, or is not what its message declares")
+        return data
 
     def message(self, message_id: str) -> Record | None:
         with translated(self.name):

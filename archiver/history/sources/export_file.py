@@ -3,18 +3,22 @@
 import codecs
 import gzip
 import io
+import os
 import sys
+import tempfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import IO, cast
 
 import zstandard
 
 from archiver.errors import InvalidInput, UnverifiedProvenance
+from archiver.format.attachments import Attachment
 from archiver.format.checks import describes
 from archiver.format.documents import ImportProvenance, expect_identity
-from archiver.format.export import MAX_LINE_BYTES, Header, decode_line
+from archiver.format.export import MAX_LINE_BYTES, AttachedBytes, Header, decode_line
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
 from archiver.history.sources.source import Source
@@ -36,6 +40,9 @@ class ExportFile(Source):
             ) from None
         self.is_pipe = path == "-" or not self._file.seekable()
         self.was_read = False
+        self.attachment_lines: dict[str, tuple[int, int]] = {}
+        """The offset and length of each attachment's line: in the export, or in `_spool` if that cannot be reread."""
+        self._spool: IO[bytes] | None = None
         self._lines = self._decoded_lines()
         try:
             self.header = self._read_header(corpus_id, lineage)
@@ -84,13 +91,36 @@ class ExportFile(Source):
             expected = f"message {provenance.message_id} at sequence {provenance.sequence}"
             raise self._refusal(number, f"this provenance is not followed by its {expected}")
 
+    def attachment(self, attachment: Attachment) -> bytes:
+        if where := self.attachment_lines.get(attachment.sha256):
+            offset, length = where
+            with suppress(Malformed):  # The file may have been rewritten since the line was first read.
+                found = decode_line(os.pread((self._spool or self._file).fileno(), length, offset))
+                declared = attachment.sha256, attachment.byte_count
+                if isinstance(found, AttachedBytes) and (found.sha256, len(found.base64)) == declared:
+                    return found.base64
+        raise InvalidInput(
+            f"{self.name} has no `attachment` line with the {attachment.byte_count:,} bytes of {attachment.sha256} "
+            "before the message that names them. Mend the export and run again."
+        )
+
     def close(self) -> None:
         self._file.close()
+        if self._spool:
+            self._spool.close()
+
+    def _remember(self, sha256: str, line: bytes, stream: IO[bytes]) -> None:
+        """Notes where the attachment line that was just read can be read again, so that none stays in memory."""
+        if self.is_pipe or stream is not self._file:
+            stream = self._spool = self._spool or tempfile.TemporaryFile(prefix="archiver-")  # noqa: SIM115
+            stream.write(line)
+            stream.flush()
+        self.attachment_lines[sha256] = stream.tell() - len(line), len(line)
 
     def _decoded_lines(self) -> Iterator[tuple[int, Record | ImportProvenance | Header]]:
         number = 1
         try:
-            readline = _decompressed(self._file).readline
+            readline = (stream := _decompressed(self._file)).readline
             while line := readline(MAX_LINE_BYTES + 1):
                 if len(line) > MAX_LINE_BYTES:
                     raise Malformed(f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
@@ -99,7 +129,10 @@ class ExportFile(Source):
                     if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in line[:2]:
                         raise Malformed("the file is UTF-16 or binary, but an event export is UTF-8")
                 if line and not line.isspace():
-                    yield number, decode_line(line)
+                    if not isinstance(item := decode_line(line), AttachedBytes):
+                        yield number, item
+                    elif item.sha256 not in self.attachment_lines:
+                        self._remember(item.sha256, line, stream)
                 number += 1
         except Malformed as error:
             raise self._refusal(number, str(error)) from None

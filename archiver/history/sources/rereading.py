@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import IO
 
+from archiver.format.attachments import Attachment
 from archiver.format.export import encode_export
 from archiver.history.sources.export_file import ExportFile
 from archiver.history.sources.source import Source
@@ -12,6 +13,8 @@ from archiver.history.sources.source import Source
 
 class Rereader(ExitStack):
     """Only the source that was opened last can be read."""
+
+    latest: Source
 
     def __init__(self, open_source: Callable[[], Source]) -> None:
         super().__init__()
@@ -28,10 +31,14 @@ class Rereader(ExitStack):
         pipe = self.pipe
         if pipe and not self._copy:
             self._copy = self.enter_context(tempfile.NamedTemporaryFile(prefix="archiver-"))  # noqa: SIM115
-            self._copy.writelines(encode_export(pipe.header, pipe.records(pipe.header.after)))
+
+            def if_supplied(attachment: Attachment) -> bytes | None:
+                return pipe.attachment(attachment) if attachment.sha256 in pipe.attachment_lines else None
+
+            self._copy.writelines(encode_export(pipe.header, pipe.records(pipe.header.after), if_supplied))
             self._copy.flush()
         self._current.close()
-        source = ExportFile(self._copy.name) if self._copy else self._open_source()
+        source = self.latest = ExportFile(self._copy.name) if self._copy else self._open_source()
         self._current.callback(source.close)
         if pipe:
             source.name = pipe.name

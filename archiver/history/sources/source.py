@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+from archiver.format.attachments import Attachment
 from archiver.format.export import Header
 from archiver.format.segment import Record
 
@@ -23,6 +24,9 @@ class Source(Protocol):
 
     def records(self, after: int) -> Iterator[Record]:
         """List every event above `after`, which is at least `header.after`, in order. Call this only once."""
+
+    def attachment(self, attachment: Attachment) -> bytes:
+        """Returns the checked bytes of a file that a message names, at any time after `records` has yielded it."""
 
     def close(self) -> None:
         return None

@@ -16,7 +16,7 @@ from archiver.publish.append.continuity import SourceCursor
 from archiver.publish.append.packing import stage_document, stage_events
 from archiver.publish.append.removals import ListedMessages
 from archiver.publish.destination import succession
-from archiver.publish.destination.staging import Staging
+from archiver.publish.destination.staging import StagedStore, Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
 from archiver.publish.repair.job import Extent, Spares, beyond_repair, end_is_sound, repair, with_repairs
@@ -24,7 +24,6 @@ from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache, forget_removed_text
 from archiver.runtime import clock
 from archiver.runtime.progress import SILENT, Progress
-from archiver.storage.directory import DirectoryStore
 from archiver.storage.store import Store
 
 
@@ -52,8 +51,7 @@ def publish(
                 archive = destination.archive(cache)
                 extent = Extent.END if archive and not end_is_sound(store, archive) else extent
             if extent:
-                header = source.header
-                spares = Spares(lambda: header.removals or (), lambda at: sources.open().records(max(at, header.after)))
+                spares = _as_spares(sources, source.header)
                 with run.transaction() as transaction:
                     lost = repair(transaction, cache, spares, extent)
                     if lost and options.repair and not options.supersede:
@@ -71,6 +69,14 @@ def publish(
 
     with Rereader(open_source) as sources:
         return with_repairs(attempt, store, options.repair, lambda: not options.dry_run and sources.can_reopen())
+
+
+def _as_spares(sources: Rereader, header: Header) -> Spares:
+    return Spares(
+        removals=lambda: header.removals or (),
+        records_after=lambda after: sources.open().records(max(after, header.after)),
+        attachment=lambda attachment: sources.latest.attachment(attachment),
+    )
 
 
 def _check_identity(source: Source, destination: Destination, options: PublishOptions) -> None:
@@ -183,7 +189,7 @@ class _Append:
             return RunResult(base.snapshot, tally)
         listed = ListedMessages(self._source, base.removals() if base else self._header.removals or ())
         snapshot = self._stage_snapshot(staging, listed.watching(self._cursor.rest()))
-        staged = Archive(DirectoryStore(staging.folder), snapshot)
+        staged = Archive(StagedStore(staging), snapshot)
         difference = succession.compare_lineages(self._source.name, replaced, staged) if replaced else None
         if base:
             listed.check_appended(self._run.store)

@@ -7,9 +7,10 @@ from archiver.format import keys
 from archiver.format.canonical import digest, encode
 from archiver.format.documents import Manifest, Span, span_of
 from archiver.format.packing import Cut, catalogs_of, cut, pack
-from archiver.format.segment import Record
+from archiver.format.segment import Record, attachments_in
 from archiver.history.sources.source import Source, place
 from archiver.publish.destination.staging import Staging, packed_objects
+from archiver.reader import walk
 from archiver.reader.archive import Archive
 from archiver.reader.index.tables import BrokenRule
 from archiver.runtime.parallel import in_threads
@@ -29,12 +30,15 @@ def stage_events(
             staging.add_object(key, data)
         return piece, packed.manifest
 
-    open_span, done = None, 0
+    open_span, done, published = None, 0, staging.at
     for piece, manifest in in_threads(stage, cut(records, begun), min(staging.destination.options.jobs, 4)):
         try:
             done += staging.add_segment(manifest, piece.records, piece.closed)
         except BrokenRule as error:
             raise InvalidInput(f"{place(source, error.record)}: {error}. Mend the source and run again.") from None
+        new = (record for record in piece.records if record.event.sequence > published)
+        for attachment in staging.lacking(attachments_in(new)):
+            staging.add_object(walk.key_of(attachment), source.attachment(attachment))
         staging.progress.step("packing events", done)
         if piece.closed:
             closed.append(span_of(manifest))

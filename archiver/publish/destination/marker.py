@@ -43,7 +43,7 @@ class Marker(Document, frozen=True, kw_only=True):
     snapshot: Snapshot | None = None
     """The last snapshot whose commit ran to its end."""
     fingerprint: str | None = None
-    """The hash of the source's events up to that snapshot."""
+    """The hash of the source's events up to that snapshot. A mirror records here that it has their attachments."""
     site: FinishedSite | None = None
     """The last site that was written completely. None makes the next run render every page."""
     unfinished: tuple[Position, ...] = ()

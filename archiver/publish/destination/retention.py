@@ -69,7 +69,7 @@ def unpurged_objects(store: ListableStore, archive: Archive) -> list[str]:
 def objects_from_before_takedown(store: ListableStore, archive: Archive) -> list[str]:
     """Returns the keys that no snapshot with the current removals reaches. Old digests could confirm guessed text."""
     listed = [entry.key for entry in store.list(keys.ROOT) if keys.find_kind(entry.key)]
-    reached = Reached()
+    reached = Reached(listed)
     reached.add(archive, open_data=True)
     for other in stored_snapshots(store, listed):
         if other.snapshot.removals == archive.snapshot.removals:
@@ -81,7 +81,7 @@ def objects_from_before_takedown(store: ListableStore, archive: Archive) -> list
 def unreached_objects(store: ListableStore) -> list[StoredObject]:
     """Returns the objects that neither the head nor any earlier snapshot that is kept refers to."""
     listed = {entry.key: entry for entry in store.list(keys.ROOT) if keys.find_kind(entry.key)}
-    archive, reached, marker = Archive.current(store), Reached(), read_marker(store)
+    archive, reached, marker = Archive.current(store), Reached(listed), read_marker(store)
     whole_history, lineages = True, set()
     for lineage in archive.lineages():
         lineages.add(lineage.identity.history_lineage)

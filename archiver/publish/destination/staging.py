@@ -2,24 +2,29 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import groupby
+from itertools import count, groupby
+from operator import attrgetter
 from pathlib import Path
 
 from archiver.format import keys
+from archiver.format.attachments import Attachment
 from archiver.format.canonical import digest, encode
 from archiver.format.documents import Manifest
 from archiver.format.packing import Packed
 from archiver.format.segment import Record
 from archiver.format.twin import encode_twin
 from archiver.publish.destination.state import Destination
-from archiver.publish.destination.transfer import Tally, existing, listing_of, send
+from archiver.publish.destination.transfer import KeyListing, Tally, existing, listing_of, send
+from archiver.reader import walk
 from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache
 from archiver.reader.index.tables import Index
+from archiver.runtime.batches import batches
 from archiver.runtime.files import sync
+from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
-from archiver.storage.directory import write_public
-from archiver.storage.store import Store
+from archiver.storage.directory import DirectoryStore, write_public
+from archiver.storage.store import ReadStore, Store
 
 _WORTH_A_LISTING = 64
 """For more objects than this, listing a bucket is cheaper than asking it for each."""
@@ -70,6 +75,7 @@ class Staging:
         self._base = base
         self.waiting: dict[str, int] = {}
         """The size of each object that has not been uploaded yet."""
+        self._attachments_seen: set[tuple[str, int]] = set()
         for kind in keys.KINDS:
             (self.folder / kind.prefix).mkdir(parents=True, exist_ok=True)
 
@@ -99,30 +105,75 @@ class Staging:
             raise
         self.waiting[key] = len(data)
 
+    def lacking(self, attachments: Iterable[Attachment]) -> list[Attachment]:
+        """Returns the attachments that the caller must add: each once, and only if the destination does not have it."""
+        store, new = self.destination.store, walk.distinct(attachments, self._attachments_seen)
+        if store.is_remote and len(self._attachments_seen) > _WORTH_A_LISTING:
+            # An upload is atomic and has a checksum. Downloading every file would make each takedown cost gigabytes.
+            return [one for one in new if self._stored_sizes.get(walk.key_of(one)) != one.byte_count]
+
+        def if_lacking(attachment: Attachment) -> Attachment | None:
+            return None if has_attachment(store, attachment) else attachment
+
+        groups = batches(new, attrgetter("byte_count"))
+        return [one for group in groups for one in in_threads(if_lacking, group, store.concurrency) if one]
+
+    @cached_property
+    def _stored_sizes(self) -> dict[str, int]:
+        return {entry.key: entry.size for entry in self.destination.store.list(keys.ATTACHMENTS)}
+
     def upload(self) -> None:
         """Stores the waiting objects that the store lacks, each before any object that refers to it."""
         if not (store := self._locked_store()):
             return
         sizes, self.waiting = self.waiting, {}
-        listing = listing_of(store, keys.ROOT) if store.is_remote and len(sizes) > _WORTH_A_LISTING else None
+        attachments = {key for key in sizes if key.startswith(keys.ATTACHMENTS)}  # These are known to be lacking.
+        others = sorted((key for key in sizes if key not in attachments), key=keys.rank_of)
+        listing = listing_of(store, keys.ROOT) if store.is_remote and len(others) > _WORTH_A_LISTING else None
+        numbers = count(1)
 
-        def in_order() -> Iterator[str]:
-            for done, key in enumerate(sorted(sizes, key=keys.rank_of), 1):
-                self.progress.step("storing objects", done, len(sizes))
+        def reporting(group: Iterable[str]) -> Iterator[str]:
+            for key in group:
+                self.progress.step("storing objects", next(numbers), len(sizes))
                 yield key
 
-        def lacking(group: Iterable[str]) -> Iterator[tuple[str, str]]:
+        def to_move(group: Iterable[str]) -> Iterator[tuple[str, str]]:
             for key in group:
-                found = existing(store, key)
+                found = None if key in attachments else existing(store, key)
                 if found is None or found != (self.folder / key).read_bytes():
                     self.tally.count_write(sizes[key])
                     yield key, str(self.folder / key)
 
-        for _, group in groupby(in_order(), keys.rank_of):
+        def store_group(group: Iterable[str], listing: KeyListing | None) -> None:
             if self._disk:
-                self._disk.adopt(lacking(group))
+                self._disk.adopt(to_move(reporting(group)))
             else:
-                send(store, ((key, (self.folder / key).read_bytes()) for key in group), self.tally, listing)
-        if not (store.is_remote and self.destination.options.site.enabled):  # Otherwise they stay, to save a download.
-            for key in sizes:
-                (self.folder / key).unlink(missing_ok=True)
+                send(store, ((key, (self.folder / key).read_bytes()) for key in reporting(group)), self.tally, listing)
+
+        for batch in batches(sorted(attachments), sizes.__getitem__):
+            store_group(batch, {})
+        for _, group in groupby(others, keys.rank_of):
+            store_group(group, listing)
+        saves_a_download = store.is_remote and self.destination.options.site.enabled  # The pages need the segments.
+        for key in attachments if saves_a_download else sizes:
+            (self.folder / key).unlink(missing_ok=True)
+
+
+class StagedStore(ReadStore):
+    """Reads the destination as it will be once the waiting objects have been stored."""
+
+    concurrency = 1
+    is_remote = False
+
+    def __init__(self, staging: Staging) -> None:
+        self.location = str(staging.folder)
+        self._staging = staging
+
+    def get(self, key: str, limit: int) -> bytes | None:
+        staging = self._staging
+        return (DirectoryStore(staging.folder) if key in staging.waiting else staging.destination.store).get(key, limit)
+
+
+def has_attachment(store: ReadStore, attachment: Attachment) -> bool:
+    found = existing(store, walk.key_of(attachment))
+    return found is not None and (len(found), digest(found)) == (attachment.byte_count, attachment.sha256)

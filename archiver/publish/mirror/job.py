@@ -14,12 +14,15 @@ from archiver.publish.destination.removed import refuse_removed
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
-from archiver.publish.mirror.fetching import MirrorFirstStore, copy_history, copy_snapshot
+from archiver.publish.mirror.fetching import MirrorFirstStore, copy_earlier_attachments, copy_history, copy_snapshot
 from archiver.publish.repair.job import Extent, Spares, beyond_repair, repair, with_repairs
 from archiver.reader.archive import Archive, BadObject, read_head
 from archiver.reader.index.cache import Cache, forget_removed_text
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import Forbidden, ReadStore, Store
+
+_HAS_ATTACHMENTS = "mirrored with attachments"
+"""A mirror's fingerprint in the marker. A release that does not copy attachments erases it whenever it commits."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +57,8 @@ def mirror(origin: ReadStore, store: Store, options: MirrorOptions, progress: Pr
 
 def _is_complete(destination: Destination, options: MirrorOptions) -> bool:
     has_history = destination.head is not None and destination.head.snapshot == destination.marker.history
-    return destination.is_complete() and (has_history or not options.history)
+    has_attachments = destination.marker.fingerprint == _HAS_ATTACHMENTS
+    return destination.is_complete() and has_attachments and (has_history or not options.history)
 
 
 class _Update:
@@ -73,7 +77,8 @@ class _Update:
         if destination.head:
             expect_identity(self._origin.location, theirs.identity, destination.head.corpus_id)
         if extent:
-            lost = repair(transaction, self._cache, Spares(theirs.removals, theirs.records, theirs.store), extent)
+            spares = Spares(theirs.removals, theirs.records, theirs.attachment, theirs.store)
+            lost = repair(transaction, self._cache, spares, extent)
             # If a new lineage is accepted, all of it is copied and checked anyway.
             is_followed = destination.head and destination.head.history_lineage == theirs.identity.history_lineage
             if lost and options.repair and is_followed:
@@ -90,12 +95,16 @@ class _Update:
         else:
             kept = theirs
             self._copy_new_events(staging, ours, theirs)
+        fingerprint = destination.marker.fingerprint if ours else _HAS_ATTACHMENTS
+        if ours and fingerprint != _HAS_ATTACHMENTS and theirs.snapshot.at >= ours.snapshot.at:
+            copy_earlier_attachments(staging, ours, theirs)
+            fingerprint = _HAS_ATTACHMENTS
         history = destination.marker.history if ours else None
         if options.history and (history != kept.blob or options.repair):
             self._copy_history(staging, kept, None if options.repair else history)
             history = kept.blob
         if head_of(kept.snapshot) != destination.head or not _is_complete(destination, options):
-            transaction.commit(staging, kept.snapshot, history=history, difference=difference)
+            transaction.commit(staging, kept.snapshot, fingerprint=fingerprint, history=history, difference=difference)
         else:
             staging.upload()
         stale_at = theirs.snapshot.at if theirs.snapshot.at < kept.snapshot.at else None

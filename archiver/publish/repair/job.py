@@ -4,20 +4,22 @@
 whatever its spares hold.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from itertools import chain
 from typing import NamedTuple
 
-from archiver.errors import IntegrityFailure
+from archiver.errors import IntegrityFailure, InvalidInput, NotFound
 from archiver.format import keys
+from archiver.format.attachments import Attachment
 from archiver.format.canonical import decode, encode, encode_lines
 from archiver.format.documents import Blob, Identity, Manifest, Removal, Span, span_of
 from archiver.format.packing import Packed, catalogs_of, cut, pack
 from archiver.format.segment import Record
 from archiver.format.twin import decode_twin, encode_twin
-from archiver.publish.destination.staging import packed_objects
+from archiver.publish.destination.staging import has_attachment, packed_objects
 from archiver.publish.destination.transaction import RunResult, Transaction
 from archiver.publish.destination.transfer import existing
 from archiver.publish.repair.salvage import StoredPieces, sound_copy
@@ -42,6 +44,7 @@ class Spares(NamedTuple):
 
     removals: Callable[[], Sequence[Removal]]
     records_after: Callable[[int], Iterator[Record]]
+    attachment: Callable[[Attachment], bytes]
     store: ReadStore | None = None
 
     def copy_of(self, key: str) -> bytes | None:
@@ -69,7 +72,7 @@ def with_repairs(
 
 def end_is_sound(store: ListableStore, archive: Archive) -> bool:
     is_sound = all(sound_copy(store, ref.key) for ref in _snapshot_objects(archive, Extent.END))
-    return is_sound and (not archive.snapshot.open or _is_whole(store, archive, archive.snapshot.open))
+    return is_sound and (not archive.snapshot.open or _is_whole(store, archive.snapshot.open))
 
 
 def repair(transaction: Transaction, cache: Cache, spares: Spares, extent: Extent) -> list[str]:
@@ -102,10 +105,10 @@ def _snapshot_objects(archive: Archive, extent: Extent) -> Iterator[walk.ObjectR
     return (ref for ref in walk.snapshot_objects(archive) if ref.declared not in skipped)
 
 
-def _is_whole(store: ListableStore, archive: Archive, span: Span) -> bool:
+def _is_whole(store: ListableStore, span: Span) -> bool:
     if not (document := sound_copy(store, keys.manifest(span.sha256))):
         return False
-    return all(sound_copy(store, ref.key) for ref in walk.segment_objects(archive, decode(document, Manifest)))
+    return all(sound_copy(store, ref.key) for ref in walk.segment_objects(decode(document, Manifest)))
 
 
 class _Mender:
@@ -117,6 +120,7 @@ class _Mender:
         self._spares = spares
         self._spare_records = _Cursor(spares)
         self._stored = StoredPieces(self._store)
+        self._attachments_seen: set[tuple[str, int]] = set()
         self.lost: list[str] = []
 
     def mend_snapshot(self, archive: Archive, extent: Extent) -> None:
@@ -125,10 +129,12 @@ class _Mender:
         after = 0 if extent is Extent.EVERYTHING else archive.snapshot.closed_at
         spans = archive.spans(after, guard=lambda: suppress(BadObject))  # A lost catalog has been noted above.
         threads = min(self._store.concurrency, 8)
-        for span, is_whole in in_threads(lambda span: (span, _is_whole(self._store, archive, span)), spans, threads):
+        for span, is_whole in in_threads(lambda span: (span, _is_whole(self._store, span)), spans, threads):
             self._progress.step("checking objects, at sequence", span.last_sequence, archive.snapshot.at)
             if not is_whole:
                 self._mend_segment(archive, span)
+            if extent is Extent.EVERYTHING:
+                self._mend_attachments(archive, span)
 
     def mend_past(self, archive: Archive) -> None:
         """Mends the earlier snapshots that are here, with their documents, and the lineages that this one replaced."""
@@ -154,14 +160,28 @@ class _Mender:
                 self._mend(ref.key, self._rebuild(archive, ref))
 
     def _mend_segment(self, archive: Archive, span: Span) -> None:
-        lacking = self._mend_from_copies(archive, span)
+        lacking = self._mend_from_copies(span)
         if lacking and (rebuilt := next(self._repacked(archive.identity, span), None)):
             for key, data in packed_objects(rebuilt):
                 self._ensure(key, data)
-            lacking = self._mend_from_copies(archive, span)
+            lacking = self._mend_from_copies(span)
         self.lost += lacking
 
-    def _mend_from_copies(self, archive: Archive, span: Span) -> list[str]:
+    def _mend_attachments(self, archive: Archive, span: Span) -> None:
+        named = []
+        with suppress(BadObject):  # A segment that is beyond repair has been noted already.
+            named = walk.distinct(walk.attachments_beneath(archive, archive.manifest(span)), self._attachments_seen)
+        lacking = [one for one in named if not has_attachment(self._store, one) and not self._restore_attachment(one)]
+        if lacking:  # An event export has an attachment only once it has been read as far as the message.
+            deque(self._spare_records.within(span), maxlen=0)
+        self.lost += [walk.key_of(one) for one in lacking if not self._restore_attachment(one)]
+
+    def _restore_attachment(self, attachment: Attachment) -> bool:
+        with suppress(InvalidInput, IntegrityFailure, NotFound, Forbidden):
+            return self._transaction.restore(walk.key_of(attachment), self._spares.attachment(attachment))
+        return False
+
+    def _mend_from_copies(self, span: Span) -> list[str]:
         """Mends a manifest and the objects beneath it, and returns the keys of which no good copy was found."""
         if not (document := self.obtain(keys.manifest(span.sha256))):
             return [keys.manifest(span.sha256)]
@@ -172,7 +192,7 @@ class _Mender:
             self._transaction.restore(segment_key, decode_twin(twin))
         elif segment := segment or self.obtain(segment_key):
             self._ensure(twin_key, encode_twin(segment))
-        return [ref.key for ref in walk.segment_objects(archive, manifest) if not self.obtain(ref.key)]
+        return [ref.key for ref in walk.segment_objects(manifest) if not self.obtain(ref.key)]
 
     def _rebuild(self, archive: Archive, ref: walk.ObjectRef) -> Iterator[bytes]:
         """Yields candidates for a document of which there is no copy. Each is computed only if it is needed."""
