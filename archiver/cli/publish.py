@@ -1,11 +1,13 @@
 import os
 import shlex
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from archiver.cli.destination_options import destination_options, tally_text
+from archiver.cli.key_options import KEY_FILE, VERIFIER_KEY
 from archiver.cli.options import UUID, attested_identity_options
 from archiver.cli.output import counted, report_at, terminal_progress
 from archiver.errors import InvalidInput, NotFound
@@ -21,10 +23,14 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Check the source and say what is new, but write nothing.")
 @click.option("--repair", is_flag=True, help="Check every object and page at DEST, and mend them from the source.")
 @click.option("--supersede", type=UUID, metavar="LINEAGE", help="Replace this lineage at DEST with the source's.")
+@click.option("--key", type=KEY_FILE, help="Sign with this key. ARCHIVER_KEY may hold its contents instead.")
+@click.option("--old-key", type=KEY_FILE, help="Change from this key to --key. ARCHIVER_OLD_KEY may hold it instead.")
+@click.option("--abandon-key", type=VERIFIER_KEY, help="Replace this lost key by --key. Readers must trust that anew.")
 @attested_identity_options
 @destination_options
 def command(
-    source: str, dest: str, dry_run: bool, repair: bool, supersede: str | None, corpus_id: str | None,
+    source: str, dest: str, dry_run: bool, repair: bool, supersede: str | None, key: Path | None,
+    old_key: Path | None, abandon_key: str | None, corpus_id: str | None,
     lineage: str | None, site: "SiteOptions", single_writer: bool, wait: float, jobs: int, as_json: bool,
 ) -> None:  # fmt: skip
     """Publish new events as an archive and a site.
@@ -34,6 +40,8 @@ def command(
     """
     from archiver.history.sources.locate import kind_of, open_source
     from archiver.publish.append.job import PublishOptions, publish
+    from archiver.publish.destination.signing import PublisherKeys
+    from archiver.publish.key_file import key_for
     from archiver.storage import open_store
 
     def opened() -> "Source":
@@ -49,9 +57,15 @@ def command(
 
     if repair and dry_run:
         raise click.UsageError("--repair and --dry-run contradict each other. `archiver verify` only names the damage.")
-    options = PublishOptions(dry_run=dry_run, repair=repair, supersede=supersede, site=site, jobs=jobs, wait=wait)
     store = open_store(dest, single_writer)
     with terminal_progress() as progress:
+        new, old = key_for(store, key, "ARCHIVER_KEY", progress), key_for(store, old_key, "ARCHIVER_OLD_KEY", progress)
+        if (old or abandon_key) and not new:
+            raise click.UsageError("To change keys, give the new one too, with --key or in ARCHIVER_KEY.")
+        options = PublishOptions(
+            dry_run=dry_run, repair=repair, supersede=supersede, keys=PublisherKeys(new, old, abandon_key), site=site,
+            jobs=jobs, wait=wait,
+        )  # fmt: skip
         done = publish(opened, store, options, progress)
     events = counted(done.tally.new_events, "new event")
     if dry_run:
@@ -61,4 +75,6 @@ def command(
     else:
         summary = f"Nothing new for {store.location}. {tally_text(done.tally)}"
     difference = done.difference.as_json() if done.difference else {}
-    report_at(as_json, done.snapshot, {"dry_run": dry_run, **difference, **asdict(done.tally)}, summary)
+    signer = None if dry_run else done.signer
+    result = {"dry_run": dry_run, "signer": signer, **difference, **asdict(done.tally)}
+    report_at(as_json, done.snapshot, result, summary, *([f"  signer   {signer}"] if signer else []))

@@ -33,7 +33,7 @@ def _in_words(seconds: float) -> str:
 )  # fmt: skip
 @identity_options
 def command(location: str, max_age: float | None, corpus_id: str | None, lineage: str | None, as_json: bool) -> None:
-    """Show identity, position, age and size.
+    """Show identity, position, age, size and signer.
 
     FROM is an archive (a directory, s3://bucket/prefix or a URL) or a corpus file.
     """
@@ -50,6 +50,10 @@ def command(location: str, max_age: float | None, corpus_id: str | None, lineage
             age_seconds=status.age_seconds,
         )
     lines = [f"{status.kind.capitalize()} {source.name}", position_text(status), f"  changed  {age}"]
+    if status.snapshot:
+        lines += [f"  snapshot {status.snapshot}", f"  signer   {status.signer or 'none: the snapshot is unsigned'}"]
+    if status.claimed_cosigners:
+        lines.append(f"  cosigned {', '.join(status.claimed_cosigners)} (unchecked; see `verify --cosigner`)")
     if status.byte_count is not None:
         lines.append(f"  size     {size(status.byte_count)}" + (" of segments" if status.kind == "archive" else ""))
     if earlier := status.supersedes:

@@ -1,12 +1,29 @@
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from archiver.cli.options import identity_options, jobs_option
-from archiver.cli.output import counted, report_at, size, terminal_progress
+from archiver.cli.key_options import VERIFIER_KEY, evidence_option, trust_option
+from archiver.cli.options import UUID, identity_options, jobs_option
+from archiver.cli.output import (
+    counted,
+    one_line,
+    position_fields,
+    position_text,
+    report,
+    report_at,
+    size,
+    terminal_progress,
+)
+from archiver.errors import UnverifiedProvenance
+
+if TYPE_CHECKING:
+    from archiver.reader.trust import Signed
+    from archiver.verify.audit import AuditOptions, Host
 
 _NOT_AUTHORSHIP = "This proves integrity, not authorship: hashes do not show who published or wrote these events."
+_NOT_THE_AUTHOR = "A signature names the publisher. It does not prove who wrote a message."
 
 
 def _subset(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int]:
@@ -17,7 +34,7 @@ def _subset(context: click.Context, parameter: click.Parameter, text: str | None
 
 
 @click.command("verify")
-@click.argument("location", metavar="ARCHIVE")
+@click.argument("locations", metavar="ARCHIVE...", nargs=-1, required=True)
 @click.option("--site", is_flag=True, help="Also render the site again, and name the pages that differ.")
 @click.option("--history", is_flag=True, help="Also check every earlier snapshot and superseded lineage.")
 @click.option("--subset", metavar="N/T", callback=_subset, help="Check only the Nth of every T segments.")
@@ -26,87 +43,171 @@ def _subset(context: click.Context, parameter: click.Parameter, text: str | None
     help="Prove that nothing seen before has changed, then advance or create this file.",
 )  # fmt: skip
 @click.option("--against", metavar="COPY", help="Show what changed since this mirror or copy of an earlier lineage.")
+@click.option("--accept-lineage", type=UUID, metavar="LINEAGE", help="Move the checkpoint into this new lineage.")
+@trust_option
+@click.option(
+    "--cosigner", "cosigners", type=VERIFIER_KEY, multiple=True, help="Demand this cosignature. May be repeated."
+)  # fmt: skip
+@evidence_option
 @identity_options
 @jobs_option
 def command(
-    location: str, site: bool, history: bool, subset: tuple[int, int], checkpoint: Path | None, against: str | None,
+    locations: tuple[str, ...], site: bool, history: bool, subset: tuple[int, int], checkpoint: Path | None,
+    against: str | None, accept_lineage: str | None, trust: str | None, cosigners: tuple[str, ...], evidence: Path,
     corpus_id: str | None, lineage: str | None, jobs: int, as_json: bool,
 ) -> None:  # fmt: skip
-    """Recompute every hash and check every event.
+    """Check the signature, every hash and every event.
 
-    ARCHIVE is a directory, s3://bucket/prefix, a URL, or a lone NAME.v4 segment beside its sidecar.
+    ARCHIVE is a directory, s3://bucket/prefix or a URL. Several are each checked, and must hold one history.
+    It may also be a receipt, a folder of evidence, or a lone NAME.v4 segment beside its sidecar.
     """
-    if "://" not in location and location.endswith(".v4") and not Path(location).is_dir():
-        if site or history or checkpoint or against or subset != (1, 1):
-            raise click.UsageError("--site, --history, --subset, --checkpoint and --against need a whole archive.")
-        return _verify_segment(Path(location), corpus_id, lineage, as_json)
+    from archiver.history.evidence import check_evidence, is_evidence
+    from archiver.verify.archive import Scope
+    from archiver.verify.audit import AuditOptions, audit
 
-    from archiver.format.documents import expect_identity
-    from archiver.reader.archive import open_archive
-    from archiver.verify import checkpoint as checkpoints
-    from archiver.verify.archive import Scope, verify_current
+    for path in (Path(location) for location in locations if "://" not in location):
+        is_segment = path.suffix == ".v4" and not path.is_dir()
+        if not (is_segment or path.is_file() or is_evidence(path)):
+            continue
+        if len(locations) > 1 or site or history or checkpoint or against or accept_lineage or subset != (1, 1):
+            raise click.UsageError(
+                "--site, --history, --subset, --checkpoint, --against, --accept-lineage and comparing hosts need a "
+                "whole archive."
+            )
+        if is_segment:
+            return _verify_segment(path, bool(trust or cosigners), corpus_id, lineage, as_json)
+        if path.is_file():
+            return _verify_receipt(path, trust, cosigners, corpus_id, lineage, as_json)
+        raise check_evidence(path, trust)
 
-    saved = checkpoints.load_checkpoint(checkpoint) if checkpoint else None
-    archive = open_archive(location, corpus_id, lineage)
-    there = archive.store.location
-    copy = open_archive(against) if against else None
-    if saved:
-        checkpoints.check_lineage(archive, saved, copy)
+    options = AuditOptions(
+        scope=Scope(subset, history, jobs), site=site, checkpoint=checkpoint, against=against, corpus_id=corpus_id,
+        lineage=lineage, accept_lineage=accept_lineage, trust=trust, cosigners=cosigners, evidence=evidence,
+    )  # fmt: skip
     with terminal_progress() as progress:
-        archive, found = verify_current(archive, Scope(subset, history, jobs), progress)
-        expect_identity(there, archive.snapshot, corpus_id, lineage)
-        if saved and checkpoint:
-            checkpoints.prove_continuity(archive, saved, checkpoint)
-        earlier = copy or (archive.superseded() if history else None)
-        difference = checkpoints.compare_with_copy(archive, earlier) if earlier else None
-        pages = None
-        if site:
-            from archiver.verify.site import verify_site
+        hosts, latest, saved = audit(locations, options, progress)
+    snapshot, is_pinned = latest.archive.snapshot, bool(trust or (saved and saved.verifier_key))
+    lines = [line for host in hosts for line in _host_lines(host, options, is_pinned)]
+    result = _host_fields(latest, cosigners)
+    if len(hosts) > 1:
+        lines.append(f"All {len(hosts)} hosts hold one history. {latest.archive.store.location} has all of it.")
+        result["hosts"] = [{"location": host.archive.store.location, **_host_fields(host, cosigners)} for host in hosts]
+    if checkpoint:
+        before = ""
+        if saved and saved.history_lineage == snapshot.history_lineage:
+            before, result["continues_from"] = f"Nothing up to sequence {saved.sequence} has changed. ", saved.sequence
+        elif saved:
+            before = f"Left lineage {saved.history_lineage}, as accepted. "
+        pinned = ", and pins the signer's key" if latest.signed else ""
+        lines.append(f"{before}{checkpoint} is now at sequence {snapshot.at}{pinned}.")
+    return report(as_json, result, "\n".join([*lines, _NOT_THE_AUTHOR if latest.signed else _NOT_AUTHORSHIP]))
 
-            pages = verify_site(location, archive, found.byte_count * subset[1], jobs, progress)
-    part = f"part {subset[0]} of {subset[1]} of " if subset[1] > 1 else ""
+
+def _host_lines(host: "Host", options: "AuditOptions", is_pinned: bool) -> list[str]:
+    from archiver.verify.checkpoint import AGAINST
+
+    archive, found, earlier, (turn, turns) = host.archive, host.findings, host.compared_with, options.scope.subset
+    part = f"part {turn} of {turns} of " if turns > 1 else ""
     checked = f"{counted(found.events, 'event')} in {counted(found.segments, 'segment')} ({size(found.byte_count)})"
     if found.attachments:
         checked += f", and {counted(found.attachments, 'attachment')} ({size(found.attachment_bytes)})"
     lines = [
+        f"Verified {part}{archive.store.location}: {checked}.",
+        position_text(archive.snapshot),
+        *_signature_lines(host.signed, is_pinned, options.cosigners),
         "Their SHA-256s, byte counts, CRCs, sequence membership, canonical form, identity and zstd twins are all as "
         "the head declares.",
         "No id is used twice" + ("." if part else ", and every event names only what comes before it."),
     ]
-    if earlier and difference:
+    if earlier and host.difference:
         lines.append(f"Compared with lineage {earlier.identity.history_lineage} at {earlier.store.location}:")
-        lines.append(str(difference))
+        lines.append(str(host.difference))
     elif earlier:
         lines.append(f"{earlier.store.location} holds the same history, as far as both go.")
     elif replaced := archive.snapshot.supersedes:
-        advice = "Pass --history to see what changed." if replaced.snapshot else checkpoints.AGAINST
+        advice = "Pass --history to see what changed." if replaced.snapshot else AGAINST
         lines.append(f"This lineage replaced {replaced.history_lineage}. {advice}")
-    if history:
+    if options.scope.history:
         lines.append(f"Checked {counted(found.snapshots, 'snapshot')}: within each lineage, the history only grew.")
-    if pages:
-        theme = ", with the theme that the archive itself supplies" if pages.themed else ""
-        lines.append(f"All {counted(pages.files, 'site file')} equal what those events render to{theme}.")
-    if checkpoint:
-        checkpoints.save_checkpoint(archive, saved, checkpoint)
-        before = f"Nothing up to sequence {saved.sequence} has changed. " if saved else ""
-        lines.append(f"{before}{checkpoint} is now at sequence {archive.snapshot.at}.")
-    result = {
+    if host.site:
+        theme = ", with the theme that the archive itself supplies" if host.site.themed else ""
+        lines.append(f"All {counted(host.site.files, 'site file')} equal what those events render to{theme}.")
+    return lines
+
+
+def _host_fields(host: "Host", cosigners: tuple[str, ...]) -> dict[str, object]:
+    found = host.findings
+    fields = {
+        **position_fields(host.archive.snapshot),
+        "snapshot": host.archive.blob.sha256,
+        "signer": host.signed.note.signer if host.signed else None,
+        "cosigners": cosigners or None,
         "segments_checked": found.segments,
         "events_checked": found.events,
         "bytes_checked": found.byte_count,
         "attachments_checked": found.attachments,
         "attachment_bytes_checked": found.attachment_bytes,
         "snapshots_checked": found.snapshots,
-        "site_files_checked": pages.files if pages else None,
-        "continues_from": saved.sequence if saved else None,
-        **(difference.as_json() if difference else {}),
+        "site_files_checked": host.site.files if host.site else None,
+        **(host.difference.as_json() if host.difference else {}),
     }
-    return report_at(as_json, archive.snapshot, result, f"Verified {part}{there}: {checked}.", *lines, _NOT_AUTHORSHIP)
+    return {name: value for name, value in fields.items() if value is not None}
 
 
-def _verify_segment(path: Path, corpus_id: str | None, lineage: str | None, as_json: bool) -> None:
+def _signature_lines(signed: "Signed | None", is_pinned: bool, cosigners: tuple[str, ...]) -> list[str]:
+    if not signed:
+        return []
+    lines = [f"  signer   {signed.note.signer}", *(f"  cosigner {cosigner}" for cosigner in cosigners)]
+    if signed.changes:
+        return [*lines, f"The signature is right. Its key has taken over from the trusted {signed.changes[0].old}."]
+    if is_pinned:
+        return [*lines, "The signature is right, and by the trusted key."]
+    return [
+        *lines,
+        "The signature is right, but anyone can make a key. Compare it with the publisher's, or pass --trust.",
+    ]
+
+
+def _verify_receipt(
+    path: Path, trust: str | None, cosigners: tuple[str, ...], corpus_id: str | None, lineage: str | None, as_json: bool
+) -> None:
+    from archiver.format.documents import expect_identity
+    from archiver.verify.receipt import check_receipt
+
+    snapshot, signed, event, record, attachments_checked = check_receipt(path, trust, cosigners)
+    expect_identity(str(path), snapshot, corpus_id, lineage)
+    message = event.data
+    fields = {"author": message.author, "time": event.occurred_at, "title": message.title, "channel": message.channel}
+    result = {
+        "message_id": message.message_id,
+        "published_at": snapshot.published_at,
+        "signer": signed.note.signer if signed else None,
+        "cosigners": cosigners or None,
+        "event": event,
+        "import_provenance": record.provenance,
+        "attachments_checked": attachments_checked,
+    }
+    report_at(
+        as_json, snapshot, result,
+        f"Verified {path}: message {message.message_id} was in this snapshot, which is dated {snapshot.published_at}.",
+        *_signature_lines(signed, bool(trust), cosigners),
+        _NOT_THE_AUTHOR if signed else f"The receipt is unsigned, so anyone could have made it. {_NOT_AUTHORSHIP}",
+        "",
+        *(f"{name:<8} {one_line(value)}" for name, value in fields.items() if value is not None),
+        "",
+        *(f"    {line}" for line in message.body.replace("\r\n", "\n").split("\n")),
+    )  # fmt: skip
+
+
+def _verify_segment(
+    path: Path, needs_signature: bool, corpus_id: str | None, lineage: str | None, as_json: bool
+) -> None:
     from archiver.verify.portable import PortableSegment
 
+    if needs_signature:
+        raise UnverifiedProvenance(
+            f"{path} is a lone segment, which has no signature. Verify its archive, or a receipt."
+        )
     manifest, provenance_checked = PortableSegment(path).verify(corpus_id, lineage)
     summary = f"Verified {path}: its SHA-256, CRCs, events and membership are as its sidecar declares."
     caveats = [] if provenance_checked else ["The sidecar cites provenance that is not here, and was not checked."]

@@ -11,6 +11,7 @@ from msgspec import Meta
 from archiver.errors import CorpusIdentityMismatch, HistoryLineageMismatch
 from archiver.format.canonical import Document, digest, encode
 from archiver.format.fields import Digest, Malformed, Position, SequenceNumber, Time, Uuid, parse_time
+from archiver.format.notes import check_verifier_key
 
 MAX_OBJECT_BYTES = 16 * 2**20
 MAX_HEAD_BYTES = 4096
@@ -227,11 +228,20 @@ class Head(Identity, frozen=True, kw_only=True):
 
 
 class ArchiveCheckpoint(Identity, frozen=True, kw_only=True):
-    checkpoint_version: Literal[1]
+    checkpoint_version: Literal[1, 2]
     sequence: Position
     snapshot: Snapshot
+    verifier_key: str | None = None
+    """The pinned key. It and the fields below belong to version 2."""
+    note: str | None = None
+    retired_keys: tuple[str, ...] = ()
+    retired_lineages: tuple[Uuid, ...] = ()
 
     def __post_init__(self) -> None:
+        if (self.checkpoint_version == 2) != (self.verifier_key is not None):
+            raise Malformed("version 2 has a verifier_key, and version 1 has none")
+        if self.verifier_key is not None:
+            check_verifier_key(self.verifier_key)
         if identity_of(self.snapshot) != identity_of(self) or self.snapshot.at != self.sequence:
             raise Malformed("the checkpoint and its snapshot disagree")
 

@@ -12,10 +12,12 @@ from archiver.format.canonical import decode, decode_lines, digest
 from archiver.format.documents import MAX_OBJECT_BYTES, Catalog, ImportProvenance, Manifest, Snapshot, span_of
 from archiver.format.fields import DIGEST_PATTERN, Malformed
 from archiver.format.segment import decode_segment
+from archiver.format.signatures import open_snapshot_note
 from archiver.format.twin import decode_twin
 
 ROOT = "archive/"
 HEAD = "archive/head.json"
+SUCCESSORS = "archive/keys/"
 SIDECAR_SUFFIX = ".manifest.json"
 SIDECAR_PROVENANCE_SUFFIX = ".provenance.jsonl"
 
@@ -64,11 +66,20 @@ KINDS = [
     manifest := ObjectKind("manifests", ".json", 1, lambda b: decode(b, Manifest).at),
     catalog := ObjectKind("catalogs", ".json", 2, lambda b: span_of(decode(b, Catalog)).last_sequence),
     snapshot := ObjectKind("snapshots", ".json", 3, lambda b: decode(b, Snapshot).at),
+    # A note is named after its snapshot, and is the one kind that can change: a mirror adds cosignatures to it.
+    signature := ObjectKind(
+        "signatures", ".note", 4, lambda b: open_snapshot_note(b).at, lambda b: open_snapshot_note(b).sha256
+    ),
 ]
 
 
 def attachment(sha256: str, suffix: str) -> str:
     return _ATTACHMENT_KINDS[suffix](sha256)
+
+
+def successor(verifier_key: str) -> str:
+    """Returns the key of the note that replaces a signing key. It belongs to no snapshot, and is never deleted."""
+    return f"{SUCCESSORS}{digest(verifier_key.encode())}.note"
 
 
 def find_kind(key: str) -> ObjectKind | None:

@@ -24,12 +24,15 @@ from archiver.format.documents import (
     Span,
     blob_of,
     expect_identity,
+    head_of,
     identity_of,
     span_of,
 )
 from archiver.format.fields import MAX_SEQUENCE, Malformed
+from archiver.format.notes import MAX_NOTE_BYTES
 from archiver.format.packing import catalogs_of, pack
 from archiver.format.segment import Record
+from archiver.format.signatures import SnapshotNote, open_snapshot_note
 from archiver.format.twin import decode_twin, encode_twin
 from archiver.runtime.parallel import in_threads
 from archiver.storage import open_read_store
@@ -122,6 +125,22 @@ def read_head(store: ReadStore) -> Head:
     raise NotFound(f"There is no archive at {store.location}: it has no {keys.HEAD}. Check the location.")
 
 
+def fetch_note(store: ReadStore, key: str, check: Callable[[bytes], Checked]) -> Checked | None:
+    """Returns None if there is no such note. Some hosts answer 403 for that."""
+    try:
+        return fetch_checked(store, key, MAX_NOTE_BYTES, check)
+    except Forbidden:
+        return None
+    except BadObject as error:
+        if error.missing:
+            return None
+        raise
+
+
+def read_note(store: ReadStore, head: Head) -> SnapshotNote | None:
+    return fetch_note(store, keys.signature(head.snapshot.sha256), lambda data: open_snapshot_note(data, head))
+
+
 def open_archive(location: str, corpus_id: str | None = None, lineage: str | None = None) -> "Archive":
     """Opens the archive in a directory, at `s3://bucket/prefix` or at a URL, if it has the expected identity."""
     store = open_read_store(location)
@@ -207,6 +226,10 @@ class Archive:
         except BadObject as error:
             if not error.missing and not stop_at_damage:
                 raise
+
+    def note(self) -> SnapshotNote | None:
+        """Returns the snapshot's checked note, or None if it is unsigned. Anyone could be its `signer`."""
+        return read_note(self.store, head_of(self.snapshot))
 
     def removals(self) -> list[Removal]:
         if not (blob := self.snapshot.removals):

@@ -5,6 +5,8 @@
                              └─ segment, twin, provenance  `segment_objects`
                                 └─ attachments             `attachments_beneath`
 
+A snapshot may also have a note, which is named after it. No document refers to that.
+
 To add a kind of object, give it a row in `format.keys.KINDS`, and yield it from the step that refers to it.
 """
 
@@ -109,6 +111,7 @@ class Reached:
 
     def add(self, archive: Archive, open_data: bool) -> None:
         """Without `open_data`, the open manifest counts, but the objects beneath it do not."""
+        self.keys.add(keys.signature(archive.blob.sha256))
         spans = [archive.snapshot.open] if archive.snapshot.open and open_data else []
         for ref in lasting_objects(archive, self.keys):
             if ref.kind is keys.catalog and isinstance(ref.declared, Span):

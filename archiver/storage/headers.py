@@ -17,6 +17,7 @@ _TYPES = {
     ".css": "text/css; charset=utf-8",
     ".gif": "image/gif",
     ".jpg": "image/jpeg",
+    ".note": "text/plain; charset=utf-8",
     ".pdf": "application/pdf",
     ".png": "image/png",
     ".webp": "image/webp",
@@ -44,6 +45,8 @@ def is_download(key: str) -> bool:
 
 
 def cache_control(key: str) -> str:
+    if key.startswith((keys.signature.prefix, keys.SUCCESSORS)):  # A mirror adds cosignatures to a note.
+        return "no-cache"
     if keys.find_kind(key) or DIGEST_NAMED.fullmatch(key):
         return "public, max-age=31536000, immutable, no-transform"
     if key == keys.HEAD or key.startswith(STATE):

@@ -158,4 +158,6 @@ def _check_history(archive: Archive, findings: Findings, progress: Progress) -> 
     for earlier in archive.history():
         findings.snapshots += 1
         progress.step("verifying snapshots", findings.snapshots)
+        with findings.noting():
+            earlier.note()
         _check_objects(earlier, walk.lasting_objects(earlier, seen), findings)

@@ -5,17 +5,22 @@ lineage changed.
 """
 
 import codecs
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from archiver.errors import HistoryDiscontinuity, HistoryLineageMismatch, InvalidInput
-from archiver.format.canonical import DECODING_ERRORS, encode, in_words
-from archiver.format.documents import MAX_OBJECT_BYTES, ArchiveCheckpoint, expect_identity
+from archiver.format.canonical import DECODING_ERRORS, encode, encode_lines, in_words
+from archiver.format.documents import MAX_OBJECT_BYTES, ArchiveCheckpoint, blob_of, expect_identity, head_of
+from archiver.format.fields import Malformed
+from archiver.format.signatures import Pin, open_snapshot_note
+from archiver.history.evidence import Claim
 from archiver.reader.archive import Archive, BadObject
+from archiver.reader.trust import Signed
 from archiver.runtime.files import write_whole
-from archiver.storage.store import Forbidden
+from archiver.storage.store import Forbidden, ReadStore
 
 if TYPE_CHECKING:
     from archiver.history.difference.report import Difference
@@ -37,6 +42,20 @@ def load_checkpoint(path: Path) -> ArchiveCheckpoint | None:
         ) from None
 
 
+def pin_of(checkpoint: ArchiveCheckpoint | None) -> Pin | None:
+    if not checkpoint or not checkpoint.verifier_key:
+        return None
+    return Pin(verifier_key=checkpoint.verifier_key, retired_keys=checkpoint.retired_keys)
+
+
+def claim_of(checkpoint: ArchiveCheckpoint, store: ReadStore) -> Claim:
+    """Returns the saved snapshot with its note. The objects beneath it are looked for in `store`."""
+    archive = Archive(store, checkpoint.snapshot)
+    with suppress(Malformed):
+        return Claim(archive, open_snapshot_note((checkpoint.note or "").encode(), head_of(checkpoint.snapshot)))
+    return Claim(archive, None)
+
+
 def prove_continuity(archive: Archive, checkpoint: ArchiveCheckpoint, path: Path) -> None:
     there, snapshot = archive.store.location, archive.snapshot
     expect_identity(there, snapshot, checkpoint.corpus_id, checkpoint.history_lineage)
@@ -52,7 +71,7 @@ def prove_continuity(archive: Archive, checkpoint: ArchiveCheckpoint, path: Path
         )
 
 
-def save_checkpoint(archive: Archive, earlier: ArchiveCheckpoint | None, path: Path) -> None:
+def save_checkpoint(archive: Archive, signed: Signed | None, earlier: ArchiveCheckpoint | None, path: Path) -> None:
     checkpoint = ArchiveCheckpoint(
         checkpoint_version=1,
         corpus_id=archive.identity.corpus_id,
@@ -60,6 +79,16 @@ def save_checkpoint(archive: Archive, earlier: ArchiveCheckpoint | None, path: P
         sequence=archive.snapshot.at,
         snapshot=archive.snapshot,
     )
+    if signed:
+        known = [*_retired_lineages(earlier), earlier.history_lineage] if earlier else []
+        checkpoint = msgspec.structs.replace(
+            checkpoint,
+            checkpoint_version=2,
+            verifier_key=signed.pin.verifier_key,
+            note=signed.note.data.decode(),
+            retired_keys=signed.pin.retired_keys,
+            retired_lineages=tuple(sorted(set(known) - {checkpoint.history_lineage})),
+        )
     if checkpoint != earlier:
         write_whole(path, encode(checkpoint))
 
@@ -82,11 +111,34 @@ def compare_with_copy(archive: Archive, copy: Archive) -> "Difference | None":
     return None
 
 
-def check_lineage(archive: Archive, saved: ArchiveCheckpoint, copy: Archive | None) -> None:
-    """Refuses a lineage other than the checkpoint's, and shows what changed if the old events can still be had."""
+def _retired_lineages(checkpoint: ArchiveCheckpoint) -> list[str]:
+    replaced = checkpoint.snapshot.supersedes
+    return [*checkpoint.retired_lineages, *([replaced.history_lineage] if replaced else [])]
+
+
+def check_lineage(
+    archive: Archive, saved: ArchiveCheckpoint, path: Path, accepted: str | None, copy: Archive | None
+) -> None:
+    """Refuses a new lineage unless it is the accepted one, and shows what changed if the old events can be had."""
+    there, lineage = archive.store.location, archive.identity.history_lineage
+    if lineage == saved.history_lineage:
+        return
+    if lineage in _retired_lineages(saved):
+        raise HistoryLineageMismatch(
+            f"{there} holds lineage {lineage}, which {path} has seen replaced. It is an out-of-date copy, or a replay "
+            "of one, and may hold text that was taken down. Try another host."
+        )
+    if lineage == accepted:
+        seen = saved.snapshot.removals
+        if seen and blob_of(encode_lines(archive.removals())[: seen.byte_count]) != seen:
+            raise HistoryDiscontinuity(
+                f"{there} lacks a takedown that {path} saw, and could bring the removed text back. Tell its operator."
+            )
+        return
     try:
-        expect_identity(archive.store.location, archive.snapshot, saved.corpus_id, saved.history_lineage)
+        expect_identity(there, archive.snapshot, saved.corpus_id, saved.history_lineage)
     except HistoryLineageMismatch as error:
+        error.message += f" To follow the new history, pass --accept-lineage {lineage}."
         try:
             difference = compare_with_copy(archive, copy or Archive(archive.store, saved.snapshot))
         except (BadObject, Forbidden):

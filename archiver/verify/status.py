@@ -28,14 +28,20 @@ class Status:
     takedowns: int
     supersedes: Supersedes | None
     fork_ancestry: ForkAncestry | None
+    snapshot: str | None
+    """The SHA-256 of an archive's snapshot."""
+    signer: str | None
+    """The verifier key that has signed that snapshot. Its signature has been checked."""
+    claimed_cosigners: list[str] | None
 
 
 def status_of(source: WholeSource, measure: bool) -> Status:
     """`measure` adds an archive's size, which takes one request for each segment."""
-    byte_count = supersedes = None
+    byte_count = supersedes = sha256 = note = None
     if isinstance(source, ArchiveSource):
         archive = source.archive
         changed_at, supersedes = archive.snapshot.published_at, archive.snapshot.supersedes
+        sha256, note = archive.blob.sha256, archive.note()
         if measure:
             manifests = in_threads(archive.manifest, archive.spans(), archive.store.concurrency)
             byte_count = sum(manifest.byte_count for manifest in manifests)
@@ -58,4 +64,7 @@ def status_of(source: WholeSource, measure: bool) -> Status:
         takedowns=len(source.header.removals or ()),
         supersedes=supersedes,
         fork_ancestry=source.header.fork_ancestry,
+        snapshot=sha256,
+        signer=note.signer if note else None,
+        claimed_cosigners=note.claimed_cosigners if note else None,
     )

@@ -34,7 +34,7 @@ def beneath_head(location):
     return {
         key: data
         for key, data in tree(location, "archive/").items()
-        if key in reached.keys and "/snapshots/" not in key
+        if key in reached.keys and "/snapshots/" not in key and "/signatures/" not in key
     }
 
 

@@ -2,12 +2,18 @@
 
 import shlex
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from archiver.errors import CorpusIdentityMismatch, HistoryDiscontinuity, HistoryLineageMismatch, Unavailable
+from archiver.errors import (
+    CorpusIdentityMismatch,
+    HistoryDiscontinuity,
+    HistoryLineageMismatch,
+    InvalidInput,
+    Unavailable,
+)
 from archiver.format import keys
 from archiver.format.canonical import encode, encode_lines
-from archiver.format.documents import Blob, Snapshot, Supersedes, blob_of
+from archiver.format.documents import Blob, Snapshot, Supersedes, blob_of, head_of
 from archiver.format.export import Header
 from archiver.format.segment import Record
 from archiver.history.sources.rereading import Rereader
@@ -16,6 +22,7 @@ from archiver.publish.append.continuity import SourceCursor
 from archiver.publish.append.packing import stage_document, stage_events
 from archiver.publish.append.removals import ListedMessages
 from archiver.publish.destination import succession
+from archiver.publish.destination.signing import PublisherKeys
 from archiver.publish.destination.staging import StagedStore, Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
@@ -32,6 +39,7 @@ class PublishOptions(RunOptions):
     dry_run: bool = False
     supersede: str | None = None
     """The lineage at the destination that the source's may replace."""
+    keys: PublisherKeys = field(default_factory=PublisherKeys)
 
 
 def publish(
@@ -43,6 +51,8 @@ def publish(
         # The head is read before the source, or a live source could seem to be behind a run that overtook this one.
         destination, source = run.read_destination(), sources.open()
         _check_identity(source, destination, options)
+        if options.keys.key or destination.marker.pin or not destination.marker.snapshot:  # The lock's check follows.
+            options.keys.check(destination.pin, store.location)
         with run.open_cache(source.header) as cache:
             # Checking the archive's end first costs little on a disk. A pipe needs that check because it cannot be
             # read a second time, and a new lineage needs it because it would not notice the damage.
@@ -53,6 +63,7 @@ def publish(
             if extent:
                 spares = _as_spares(sources, source.header)
                 with run.transaction() as transaction:
+                    options.keys.check(transaction.destination.pin, store.location)
                     lost = repair(transaction, cache, spares, extent)
                     if lost and options.repair and not options.supersede:
                         raise beyond_repair(store, lost, "Run it with a source that has the whole history.")
@@ -118,6 +129,7 @@ class _Append:
         self._header = source.header
         self._seen = seen
         self._options = options
+        self._signer = options.keys.key.verifier_key if options.keys.key else None
         self._base, self._replaced = self._archives(seen)
         self._cursor = SourceCursor(source, self._first_to_read())
         if self._base:
@@ -127,10 +139,14 @@ class _Append:
 
     def already_published(self, destination: Destination) -> RunResult | None:
         """Returns the result if there are no new events and no unfinished work."""
-        if self._base and not self._cursor.next and (destination.is_complete() or self._options.dry_run):
-            forget_removed_text(self._base.snapshot)
-            return RunResult(self._base.snapshot, self._run.tally)
-        return None
+        if not self._base or self._cursor.next:
+            return None
+        is_finished = destination.is_complete() and self._is_signed(destination)
+        rewrites_notes = self._signer and self._options.repair
+        if not self._options.dry_run and (not is_finished or rewrites_notes):
+            return None
+        forget_removed_text(self._base.snapshot)
+        return RunResult(self._base.snapshot, self._run.tally, signer=self._signer)
 
     def rehearse(self) -> RunResult:
         """Makes every check of a real run, and stages the objects in the cache only."""
@@ -138,15 +154,38 @@ class _Append:
         return self._stage(Staging(self._seen, self._cache, corpus_id, self._base, run.tally, run.progress))
 
     def commit(self, transaction: Transaction) -> RunResult:
-        if transaction.destination.head != self._seen.head:
-            self._catch_up(transaction.destination)
-        if published := self.already_published(transaction.destination):
+        destination, signing_keys = transaction.destination, self._options.keys
+        signing_keys.check(destination.pin, destination.store.location)
+        if destination.head != self._seen.head:
+            self._catch_up(destination)
+        if published := self.already_published(destination):
             return published
         staging = transaction.stage(self._cache, self._header.corpus_id, self._base)
         result = self._stage(staging)
-        fingerprint = self._source.fingerprint(result.snapshot.at)
-        transaction.commit(staging, result.snapshot, fingerprint=fingerprint, difference=result.difference)
-        return result
+        transaction.commit(
+            staging,
+            result.snapshot,
+            fingerprint=self._source.fingerprint(result.snapshot.at),
+            difference=result.difference,
+            signatures=signing_keys.sign(result.snapshot, destination.pin),
+        )
+        return result._replace(signer=self._signer)
+
+    def _is_signed(self, destination: Destination) -> bool:
+        """Says whether the head has the signature that this run would give it, if any."""
+        return not self._signer or (destination.note is not None and destination.note.signer == self._signer)
+
+    def _must_vouch(self, destination: Destination) -> bool:
+        """Says whether this run will sign events that it has not signed before, which a host may have forged."""
+        return bool(self._signer and self._base) and not self._options.keys.signed(destination.note)
+
+    def _keeps_snapshot(self, destination: Destination) -> bool:
+        """A first signature or a new key gets a new snapshot, because mirrors and caches notice only a new head."""
+        marker = destination.marker
+        is_finished = marker.snapshot and head_of(marker.snapshot) == destination.head
+        if is_finished and marker.pin and marker.pin.verifier_key == self._signer:
+            return True  # This key has signed the snapshot, so at most its note has to be put back.
+        return self._is_signed(destination)
 
     def _archives(self, destination: Destination) -> tuple[Archive | None, Archive | None]:
         """Returns the archive to append to, and the archive to replace. At least one of the two is None."""
@@ -166,11 +205,26 @@ class _Append:
     def _first_to_read(self) -> int:
         """If the source's fingerprint is the same as at the last run, only the last segment is compared again."""
         base, marker = self._base, self._seen.marker
-        if base and marker.snapshot == base.snapshot and marker.fingerprint:
+        if self._must_vouch(self._seen):
+            self._check_whole_source()
+        elif base and marker.snapshot == base.snapshot and marker.fingerprint:
             last = next(base.spans(after=base.snapshot.at - 1), None)
             if last and self._source.fingerprint(base.snapshot.at) == marker.fingerprint:
                 return max(last.first_sequence - 1, self._header.after)
         return self._header.after
+
+    def _check_whole_source(self) -> None:
+        after, there = self._header.after, self._run.store.location
+        if after and self._seen.pin:
+            raise InvalidInput(
+                f"{place(self._source)}: the events start after sequence {after}, and no signature by this run's key "
+                f"covers the earlier ones at {there}, so they may have been altered. Publish once from a source that "
+                "has the whole history."
+            )
+        if after:
+            self._run.progress.note(
+                f"The source starts after sequence {after}. Earlier events are signed as {there} has them."
+            )
 
     def _catch_up(self, destination: Destination) -> None:
         """Another run committed while this one waited for the lock. It may have got further than this source goes."""
@@ -181,11 +235,13 @@ class _Append:
             raise Unavailable(f"Another run replaced the history at {there} during this one. Run again.")
         if self._base:
             self._cursor.skip_published(self._base, self._run.progress)
+            if self._must_vouch(destination) and self._cursor.position < self._base.snapshot.at:
+                raise self._cursor.behind(self._base)
 
     def _stage(self, staging: Staging) -> RunResult:
         """Stages the new events, and checks that they undo no takedown."""
         base, replaced, tally = self._base, self._replaced, self._run.tally
-        if base and not self._cursor.next:
+        if base and not self._cursor.next and self._keeps_snapshot(staging.destination):
             return RunResult(base.snapshot, tally)
         listed = ListedMessages(self._source, base.removals() if base else self._header.removals or ())
         snapshot = self._stage_snapshot(staging, listed.watching(self._cursor.rest()))

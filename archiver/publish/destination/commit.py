@@ -1,7 +1,7 @@
 """The writes of a commit, in their order. Only `Transaction.commit` calls this.
 
-Readers follow the head, so they see the old archive until step 4 and the new one after it. Every later step is safe to
-repeat, and the next run repeats them all unless step 8 has recorded that they are done.
+Readers follow the head, so they see the old archive until step 5 and the new one after it. Every later step is safe to
+repeat, and the next run repeats them all unless step 9 has recorded that they are done.
 """
 
 import logging
@@ -15,6 +15,7 @@ from archiver.format.documents import Blob, Snapshot, head_of
 from archiver.history.difference.report import Difference
 from archiver.publish.destination import marker as markers
 from archiver.publish.destination import retention, themes
+from archiver.publish.destination.signing import Signatures
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.swap import swap_head, swap_marker
 from archiver.publish.destination.themes import Theme
@@ -38,6 +39,7 @@ def commit(
     fingerprint: str | None,
     history: Blob | None,
     difference: Difference | None,
+    signatures: Signatures | None,
 ) -> None:
     tally, progress = staging.tally, staging.progress
     before, archive = staging.destination, Archive(store, snapshot, staging.cache)
@@ -72,7 +74,12 @@ def commit(
     if marker != before.marker:
         marker, version = swap_marker(store, marker, version)
 
-    # 4. Swap the head. This is the commit point: a crash after it leaves the new archive, with old pages.
+    # 4. Store the signatures, as late as can be. A crash leaves a note for a snapshot that no head has named.
+    if signatures:
+        send(store, [(keys.successor(change.old), change.data) for change in signatures.changes], tally)
+        send(store, [(keys.signature(archive.blob.sha256), signatures.note)] if signatures.note else [], tally)
+
+    # 5. Swap the head. This is the commit point: a crash after it leaves the new archive, with old pages.
     _log.debug("Making sequence %d the head" if is_new else "Sequence %d is the head already", snapshot.at)
     if lost := before.lost_snapshot:
         send(store, [(keys.snapshot(head_of(lost).snapshot.sha256), encode(lost))], tally)
@@ -84,12 +91,12 @@ def commit(
     if not is_current:
         return  # Another run has already built on this commit, and takes over the remaining steps.
 
-    # 5. Delete what a takedown removed, before the pages, which may fail. After a crash the purge is still due.
+    # 6. Delete what a takedown removed, before the pages, which may fail. After a crash the purge is still due.
     if purge:
         purge.delete_old_objects(archive)
     forget_removed_text(snapshot)
 
-    # 6. Write the pages. A crash leaves a mix of old and new pages, each whole, and the marker still asks for them all.
+    # 7. Write the pages. A crash leaves a mix of old and new pages, each whole, and the marker still asks for them all.
     if renders:
         _log.debug("Writing the site")
         _write_site(store, staging, archive, marker, theme, purge)
@@ -97,13 +104,14 @@ def commit(
     if purge:
         purge.finish()
 
-    # 7. Delete old open segments and themes. A crash leaves some, and the marker still lists the heads that had them.
+    # 8. Delete old open segments and themes. A crash leaves some, and the marker still lists the heads that had them.
     remove(store, retention.superseded_open_objects(archive, marker.former), tally)
     if before.options.site.theme is not None:
         remove(store, sorted(listing_of(store, themes.FOLDER).keys() - {theme_key}), tally)
 
-    # 8. Record that everything is done, so that the next run with nothing new writes nothing.
-    swap_marker(store, markers.complete(marker, snapshot, fingerprint, history), version)
+    # 9. Record that everything is done, so that the next run with nothing new writes nothing.
+    pin = signatures.pin if signatures else None
+    swap_marker(store, markers.complete(marker, snapshot, fingerprint, history, pin), version)
 
 
 def _find_theme(staging: Staging, renders: bool) -> tuple[Theme, Theme]:

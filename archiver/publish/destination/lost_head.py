@@ -53,7 +53,12 @@ def _last_commit(store: ListableStore, marker: Marker) -> Snapshot | None:
     if finished:
         stored = [finished, *(snapshot for snapshot in stored if snapshot.corpus_id == finished.corpus_id)]
     replaced = {snapshot.supersedes.history_lineage for snapshot in stored if snapshot.supersedes}
-    return max(stored, key=lambda s: (s.published_at, s.history_lineage not in replaced, s.at), default=None)
+    followed = {snapshot.previous for snapshot in stored}  # Signing adds a snapshot that has no further events.
+
+    def lateness(one: Snapshot) -> tuple[str, bool, int, bool]:
+        return one.published_at, one.history_lineage not in replaced, one.at, head_of(one).snapshot not in followed
+
+    return max(stored, key=lateness, default=None)
 
 
 def _was_published(store: ListableStore, marker: Marker) -> bool:

@@ -14,8 +14,9 @@ from archiver.errors import InvalidInput
 from archiver.format.canonical import DECODING_ERRORS, Document
 from archiver.format.documents import MAX_OBJECT_BYTES, Blob, Head, Snapshot, head_of
 from archiver.format.fields import Position, Uuid
+from archiver.format.signatures import Pin
 from archiver.render.job import SiteSettings
-from archiver.storage.store import STATE, ObjectTooLarge, ReadStore
+from archiver.storage.store import STATE, Forbidden, ObjectTooLarge, ReadStore
 
 Item = TypeVar("Item")
 
@@ -54,6 +55,8 @@ class Marker(Document, frozen=True, kw_only=True):
     """Lineages that this destination has replaced, and therefore never accepts again."""
     history: Blob | None = None
     """At a mirror, the snapshot up to which it has every earlier snapshot."""
+    pin: Pin | None = None
+    """The publisher's key, once the archive is signed."""
 
     @property
     def mentions_site(self) -> bool:
@@ -67,7 +70,7 @@ def announce(marker: Marker, head: Head | None, snapshot: Snapshot, settings: Si
     """Records that `snapshot` is about to take the place of `head`."""
     marker = replace(marker, settings=settings)
     if not head:  # The archive that the marker described has been deleted, if there was one.
-        return replace(marker, snapshot=None, former=(), retired=(), history=None)
+        return replace(marker, snapshot=None, former=(), retired=(), history=None, pin=None)
     if head == head_of(snapshot):  # A dead run may have announced that it would replace this head.
         return replace(marker, former=tuple(old for old in marker.former if old.snapshot != head.snapshot))
     if head.history_lineage != snapshot.history_lineage:
@@ -90,12 +93,14 @@ def finish_site(marker: Marker, site: FinishedSite) -> Marker:
     return replace(marker, site=site, unfinished=())
 
 
-def complete(marker: Marker, snapshot: Snapshot, fingerprint: str | None, history: Blob | None) -> Marker:
+def complete(
+    marker: Marker, snapshot: Snapshot, fingerprint: str | None, history: Blob | None, pin: Pin | None = None
+) -> Marker:
     """Records that the commit of `snapshot` ran to its end, and forgets the heads whose objects it has deleted."""
     former = marker.former[-KEPT_HEADS:]
     if purge_is_due(marker, snapshot):
         former = tuple(head for head in former if head.history_lineage == snapshot.history_lineage)
-    return replace(marker, snapshot=snapshot, former=former, fingerprint=fingerprint, history=history)
+    return replace(marker, snapshot=snapshot, former=former, fingerprint=fingerprint, history=history, pin=pin)
 
 
 def disown_site(marker: Marker, at: int) -> Marker:
@@ -126,6 +131,14 @@ def decode_marker(data: bytes, location: str) -> Marker | None:
     with suppress(*DECODING_ERRORS):
         return msgspec.json.decode(data, type=Marker)
     return None
+
+
+def keys_left_behind(store: ReadStore) -> tuple[str, ...]:
+    """Returns the signing keys that another host says it has left. That is a hint, which its notes must bear out."""
+    with suppress(Forbidden, InvalidInput):
+        if pin := read_marker(store).pin:
+            return pin.retired_keys
+    return ()
 
 
 def read_marker(store: ReadStore) -> Marker:

@@ -1,11 +1,17 @@
 """The state of a destination at one moment: its head, its marker and the site settings that apply."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Final
 
+from archiver.errors import InvalidInput
 from archiver.format import keys
+from archiver.format.canonical import encode
 from archiver.format.documents import MAX_OBJECT_BYTES, Snapshot, head_of
+from archiver.format.notes import PRIVATE_PREFIX
+from archiver.format.signatures import Pin, SnapshotNote
 from archiver.publish.destination import marker as markers
+from archiver.publish.destination import signing
 from archiver.publish.destination.lost_head import true_head
 from archiver.publish.destination.settings import GivenSettings, SiteOptions
 from archiver.publish.destination.themes import Theme
@@ -29,7 +35,7 @@ class RunOptions:
 
 
 class Destination:
-    """Reads the destination once, when it is created. It never changes afterwards, and never writes."""
+    """Reads each fact about the destination once, so it never changes afterwards. It never writes."""
 
     def __init__(self, store: ListableStore, options: RunOptions, given: GivenSettings, progress: Progress) -> None:
         with blaming(store, keys.HEAD):
@@ -56,6 +62,20 @@ class Destination:
         self.settings: Final = given.over(remembered)
         self.given_theme: Final = given.theme
         self.recovered_theme: Final = recovered_theme
+        if any(PRIVATE_PREFIX.encode() in data for data in (encode(self.settings), *given.theme.values())):
+            raise InvalidInput(
+                "The theme or a site setting holds a signing key, which would become public. Take it out."
+            )
+
+    @cached_property
+    def pin(self) -> Pin | None:
+        """The key that the archive here is signed with. Finding it may read the store, so it is done when needed."""
+        return signing.find_pin(self.store, self.head, self.marker)
+
+    @cached_property
+    def note(self) -> SnapshotNote | None:
+        """The note of the head's snapshot, unless that is missing or damaged."""
+        return signing.sound_note(self.store, self.head)
 
     def archive(self, cache: Cache) -> Archive | None:
         if not self.head:

@@ -10,14 +10,19 @@ from archiver.publish.destination.marker import Marker
 from archiver.reader.archive import Archive, BadObject
 
 
-def check_successor(name: str, lineage: str, removals: Sequence[Removal], old: Archive, marker: Marker) -> None:
-    """Refuses a lineage that was used before or that lacks a takedown. `name` is the source that offers it."""
+def refuse_replay(name: str, lineage: str, old: Archive, marker: Marker) -> None:
+    """Refuses a lineage that the destination has replaced. `name` is the source that offers it."""
     replaced = (archive.snapshot.supersedes for archive in old.lineages(stop_at_damage=True))
     if lineage in marker.retired or any(earlier and earlier.history_lineage == lineage for earlier in replaced):
         raise HistoryLineageMismatch(
             f"{name} has lineage {lineage}, which {old.store.location} has already replaced. A lineage is never used "
             "twice: `archiver restore` gives an old copy a fresh one."
         )
+
+
+def check_successor(name: str, lineage: str, removals: Sequence[Removal], old: Archive, marker: Marker) -> None:
+    """Refuses a lineage that was used before or that lacks a takedown."""
+    refuse_replay(name, lineage, old, marker)
     for number, removal in enumerate(old.removals()):
         if number >= len(removals) or removals[number] != removal:
             raise HistoryDiscontinuity(

@@ -28,6 +28,7 @@ from archiver.publish.destination import marker as markers
 from archiver.publish.destination import retention
 from archiver.publish.destination.commit import commit
 from archiver.publish.destination.settings import GivenSettings
+from archiver.publish.destination.signing import Signatures
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.swap import swap_marker
@@ -45,6 +46,10 @@ class RunResult(NamedTuple):
     """The changes since the lineage that the run replaced, if it replaced one."""
     stale_at: int | None = None
     """The sequence of a mirror's origin, if that is behind the mirror."""
+    signer: str | None = None
+    """The verifier key that the destination is now signed with."""
+    cosigner: str | None = None
+    """The verifier key with which a mirror has cosigned the snapshot."""
 
 
 class DestinationRun:
@@ -122,6 +127,7 @@ class Transaction:
         fingerprint: str | None = None,
         history: Blob | None = None,
         difference: Difference | None = None,
+        signatures: Signatures | None = None,
     ) -> None:
         """Makes `snapshot` the head, unless it is already, and finishes all the work that follows from that.
 
@@ -134,8 +140,10 @@ class Transaction:
         key = keys.snapshot(head.snapshot.sha256)
         if head != self.destination.head and key not in staging.waiting and not existing(store, key):
             raise RuntimeError("The snapshot was not staged, so the head would name a missing object.")
+        if self.destination.pin and not signatures:
+            raise RuntimeError("The destination is signed, but the snapshot is not.")
         with closing(self):
-            commit(store, staging, snapshot, fingerprint, history, difference)
+            commit(store, staging, snapshot, fingerprint, history, difference, signatures)
 
     def restore(self, key: str, data: bytes) -> bool:
         """Puts back a lost or damaged object. Bytes that do not match the key are refused, so history cannot change."""

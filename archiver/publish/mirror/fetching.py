@@ -11,6 +11,7 @@ from archiver.format.attachments import Attachment
 from archiver.format.canonical import encode
 from archiver.format.documents import Blob, Manifest, Span
 from archiver.format.segment import Record, attachments_in
+from archiver.format.signatures import Pin
 from archiver.history.difference.accounting import ids_in
 from archiver.publish.destination.staging import Staging
 from archiver.publish.listed import UneditedMessages
@@ -118,7 +119,13 @@ def copy_earlier_attachments(staging: Staging, ours: Archive, theirs: Archive) -
             staging.progress.step("looking for attachments, at sequence", span.last_sequence, lineage.snapshot.at)
 
 
-def copy_history(staging: Staging, archive: Archive, held: Blob | None) -> None:
+def copy_note(staging: Staging, archive: Archive, pin: Pin | None) -> None:
+    """Stages the note of an earlier snapshot, if it has one by a key of the publisher's."""
+    if pin and (note := archive.note()) and note.signer in (pin.verifier_key, *pin.retired_keys):
+        staging.add_object(keys.signature(archive.blob.sha256), note.data)
+
+
+def copy_history(staging: Staging, archive: Archive, held: Blob | None, pin: Pin | None) -> None:
     """Stages the documents of the earlier snapshots, back to `held`, which the mirror has with all before it."""
     seen = {ref.key for ref in walk.snapshot_objects(archive)}
     for number, earlier in enumerate(archive.history() if archive.blob != held else (), 1):
@@ -126,4 +133,5 @@ def copy_history(staging: Staging, archive: Archive, held: Blob | None) -> None:
             break
         for ref in walk.lasting_objects(earlier, seen):
             staging.add_object(ref.key, walk.read(earlier, ref))
+        copy_note(staging, earlier, pin)
         staging.progress.step("copying snapshots", number)

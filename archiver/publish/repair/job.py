@@ -156,6 +156,8 @@ class _Mender:
             if not self._mend(key, ()):
                 return
             archive = archive.beside(blob, archive.identity)
+            if existing(self._store, note := keys.signature(blob.sha256)) is not None:
+                self._mend(note, ())
             for ref in walk.lasting_objects(archive, seen):
                 self._mend(ref.key, self._rebuild(archive, ref))
 
