@@ -4,16 +4,27 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
+from io import FileIO
 from itertools import count, islice
 from pathlib import Path
 
 from archiver.errors import Unavailable
 from archiver.runtime.files import sync
 from archiver.storage.flock import locked
-from archiver.storage.store import STATE, Conflict, Denied, LocalDisk, ObjectTooLarge, StoredObject, Versioned, log_call
+from archiver.storage.store import (
+    STATE,
+    Conflict,
+    Denied,
+    LocalDisk,
+    ObjectTooLarge,
+    Part,
+    StoredObject,
+    Versioned,
+    log_call,
+)
 
 UNFINISHED = f"{STATE}unfinished"
 _BATCH = 1024
@@ -40,16 +51,24 @@ class DirectoryStore:
         return f"{self.address}/{key}"
 
     def get(self, key: str, limit: int) -> bytes | None:
+        def whole(file: FileIO, size: int) -> bytes:
+            if size > limit:
+                raise ObjectTooLarge
+            return file.read(size)
+
+        return self._read(key, whole)
+
+    def get_range(self, key: str, start: int, end: int) -> Part | None:
+        data = self._read(key, lambda file, _: os.pread(file.fileno(), end - start, start))
+        return None if data is None else Part(data)
+
+    def _read(self, key: str, read: Callable[[FileIO, int], bytes]) -> bytes | None:
         log_call("read", self.location, key)
         try:
             # Without O_NONBLOCK, a pipe in a stranger's archive would hang the reader.
             with open(os.open(self.path(key), os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
                 status = os.fstat(file.fileno())
-                if not stat.S_ISREG(status.st_mode):
-                    return None
-                if status.st_size > limit:
-                    raise ObjectTooLarge
-                return file.read(status.st_size)
+                return read(file, status.st_size) if stat.S_ISREG(status.st_mode) else None
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
         except OSError as error:

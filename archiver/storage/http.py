@@ -1,6 +1,8 @@
 """Any web server as a read-only store."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -13,9 +15,14 @@ from archiver.format import keys
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
-from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore, log_call
+from archiver.storage.store import Forbidden, ObjectTooLarge, Part, ReadStore, log_call
 
 _MAX_REDIRECTS = 10
+_MAX_WHOLE_BYTES = 2**26
+"""The largest object that is taken from a host that was asked for a part of it."""
+
+Result = TypeVar("Result")
+_Reader = Callable[[urllib3.BaseHTTPResponse, str], Result]
 
 
 class HttpStore(ReadStore):
@@ -38,13 +45,31 @@ class HttpStore(ReadStore):
         self._pool = connection_pool(self.location, self.concurrency)
 
     def get(self, key: str, limit: int) -> bytes | None:
+        return self._fetch(key, {"Accept-Encoding": "gzip"}, lambda response, url: _body(response, url, key, limit))
+
+    def get_range(self, key: str, start: int, end: int) -> Part | None:
+        def read(response: urllib3.BaseHTTPResponse, url: str) -> Part | None:
+            if response.status not in (206, 416):
+                whole = _body(response, url, key, _MAX_WHOLE_BYTES)
+            elif _is_range_of_object(response, start):
+                return Part(read_body(response, end - start))
+            else:
+                whole = self.get(key, _MAX_WHOLE_BYTES)
+            return None if whole is None else Part(whole, is_whole=True)
+
+        try:
+            return self._fetch(key, {"Accept-Encoding": "identity", "Range": f"bytes={start}-{end - 1}"}, read)
+        except ObjectTooLarge:
+            raise Unavailable(f"Cannot fetch a part of {self.location}{key}: the host sends no ranges.") from None
+
+    def _fetch(self, key: str, headers: dict[str, str], read: _Reader[Result]) -> Result:
         log_call("read", self.location, key)
         url = self.location + quote(key)
-        return retrying(lambda: self._follow(url, key, limit), f"fetch {url}")
+        return retrying(lambda: self._follow(url, key, headers, read), f"fetch {url}")
 
-    def _follow(self, url: str, key: str, limit: int) -> bytes | None:
+    def _follow(self, url: str, key: str, headers: dict[str, str], read: _Reader[Result]) -> Result:
         """Follows redirects here, because urllib3 would read the body of each one, which may be endless."""
-        headers = {"User-Agent": f"archiver/{__version__}", "Accept-Encoding": "gzip"}
+        headers = {"User-Agent": f"archiver/{__version__}", **headers}
         if cache_control(key) == "no-cache":
             headers["Cache-Control"] = "no-cache"
         try:
@@ -55,7 +80,7 @@ class HttpStore(ReadStore):
                 )
                 try:
                     if not (target := response.get_redirect_location()):
-                        return _body(response, url, key, limit)
+                        return read(response, url)
                     url = urljoin(url, target)
                 finally:
                     if not response.isclosed():  # type: ignore[attr-defined]
@@ -108,6 +133,16 @@ def _body(response: urllib3.BaseHTTPResponse, url: str, key: str, limit: int) ->
     if len(data) > limit:
         raise ObjectTooLarge
     return data
+
+
+def _is_range_of_object(response: urllib3.BaseHTTPResponse, start: int) -> bool:
+    """Some hosts count a range in compressed bytes, or in the page that they send for a missing file."""
+    headers = response.headers
+    return (
+        headers.get("Content-Range", "").startswith(f"bytes {start}-")
+        and headers.get("Content-Encoding", "identity") == "identity"
+        and not headers.get("Content-Type", "").startswith("text/html")
+    )
 
 
 def _is_fallback_page(response: urllib3.BaseHTTPResponse, data: bytes) -> bool:

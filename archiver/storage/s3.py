@@ -19,7 +19,17 @@ from archiver.storage import deadline
 from archiver.storage.headers import cache_control, content_type, is_download
 from archiver.storage.lease import Lease, no_conditional_writes
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
-from archiver.storage.store import Conflict, Denied, Forbidden, ObjectTooLarge, Store, StoredObject, Versioned, log_call
+from archiver.storage.store import (
+    Conflict,
+    Denied,
+    Forbidden,
+    ObjectTooLarge,
+    Part,
+    Store,
+    StoredObject,
+    Versioned,
+    log_call,
+)
 
 Result = TypeVar("Result")
 
@@ -70,6 +80,15 @@ class S3Store(Store):
     def get(self, key: str, limit: int) -> bytes | None:
         found = self.get_versioned(key, limit)
         return found.data if found else None
+
+    def get_range(self, key: str, start: int, end: int) -> Part | None:
+        def request() -> Part:
+            wanted = f"bytes={start}-{end - 1}"
+            answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + key, Range=wanted)
+            with closing(answer["Body"]) as body:
+                return Part(deadline.read_limited(body.read, end - start, deadline.PIECE_BYTES))
+
+        return self._call_unless_absent("read", key, request)
 
     def get_versioned(self, key: str, limit: int) -> Versioned | None:
         def request() -> Versioned:

@@ -67,6 +67,12 @@ class Versioned(NamedTuple):
     version: str
 
 
+class Part(NamedTuple):
+    data: bytes
+    is_whole: bool = False
+    """Whether `data` is the whole object, because the host does not send ranges."""
+
+
 class LocalDisk(Protocol):
     """The further operations of a store whose objects are files on this machine."""
 
@@ -92,6 +98,9 @@ class ReadStore(Protocol):
 
     def get(self, key: str, limit: int) -> bytes | None:
         """Returns the object, or None if there is none. Raises `ObjectTooLarge` on reading more than `limit` bytes."""
+
+    def get_range(self, key: str, start: int, end: int) -> Part | None:
+        """Returns the bytes from `start` up to `end`, or fewer if the object ends before, or None if there is none."""
 
 
 class ListableStore(ReadStore, Protocol):
