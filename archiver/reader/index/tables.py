@@ -11,10 +11,14 @@ from archiver.format.canonical import decode, encode
 from archiver.format.documents import Manifest, Snapshot, span_of
 from archiver.format.events import (
     AMENDED_AT,
+    CHANNEL_DESCRIPTION,
+    CHANNEL_ID,
+    CHANNEL_NAME,
     FURTHER_CHANNELS,
     MessageCreated,
     RelationshipAsserted,
     RelationshipRetracted,
+    author_key_of,
 )
 from archiver.format.rules import IdKind, violation_in
 from archiver.format.segment import MAGIC, Record
@@ -46,7 +50,11 @@ CREATE TABLE IF NOT EXISTS messages (
     offset INTEGER NOT NULL,            -- of the frame
     length INTEGER NOT NULL,
     amended_at TEXT,                    -- these two are reserved metadata, as given and unchecked
-    further_channels TEXT
+    further_channels TEXT,
+    author_key TEXT,
+    source TEXT,                        -- the importer's format, such as mail or slack
+    channel_label TEXT,                 -- a chat channel's present name: empty if unchanged, NULL if not stated
+    channel_description TEXT
 );
 CREATE INDEX IF NOT EXISTS amended ON messages (amended_at) WHERE amended_at IS NOT NULL;
 CREATE TABLE IF NOT EXISTS provenance (sequence INTEGER PRIMARY KEY, line BLOB NOT NULL);
@@ -75,7 +83,7 @@ _INTRODUCED_AT = {
     "retraction": f"(SELECT sequence FROM retractions WHERE relationship = {_RELATIONSHIP})",
 }
 _INSERTS = {
-    MessageCreated.code: "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    MessageCreated.code: "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     RelationshipAsserted.code: f"INSERT INTO relationships VALUES (?, ?, ?, ?, ?, {_MESSAGE}, {_MESSAGE})",
     RelationshipRetracted.code: f"INSERT INTO retractions VALUES (?, {_RELATIONSHIP}, ?, ?)",
 }
@@ -190,9 +198,12 @@ def _rows(records: list[Record], ordinal: int, known: int) -> dict[int, list[tup
         match event:
             case MessageCreated():
                 message, metadata = event.data, event.data.metadata or {}
+                label = metadata.get(CHANNEL_NAME, "") if CHANNEL_ID in metadata else None
                 row: tuple[object, ...] = (sequence, message.message_id, message.conversation_id, time, message.author,
                                            message.title, message.channel, ordinal, end - length, length,
-                                           metadata.get(AMENDED_AT), metadata.get(FURTHER_CHANNELS))  # fmt: skip
+                                           metadata.get(AMENDED_AT), metadata.get(FURTHER_CHANNELS),
+                                           author_key_of(message), metadata.get("source"), label,
+                                           metadata.get(CHANNEL_DESCRIPTION))  # fmt: skip
             case RelationshipAsserted(data=link):
                 row = (sequence, link.relationship_id, link.kind, link.author, time,
                        link.source_message_id, link.target_message_id)  # fmt: skip
