@@ -8,7 +8,8 @@ from archiver.format import keys
 from archiver.storage.store import STATE
 
 DIGEST_NAMED = re.compile(
-    r"search/[0-9a-f]{32}/(?:(?:words|pairs|threads|pages|places|terms)-[0-9]+|days)\.bin|lookup/[0-9a-f]{32}/[0-9]+\.bin"
+    r"search/[0-9a-f]{32}/(?:(?:words|pairs|threads|pages|places|terms)-[0-9]+|days)\.bin"
+    r"|lookup/[0-9a-f]{32}/[0-9]+\.bin"
     r"|theme/archiver-[0-9a-f]{16}/.+"
 )
 """Matches the site files that never change, because their folder is named by a digest of all their inputs."""
