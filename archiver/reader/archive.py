@@ -306,8 +306,10 @@ class Archive:
             if manifest.sequences[-1] == self.snapshot.at and self.snapshot.open:
                 tried = self.snapshot.at
                 for _ in range(5):  # The successor may be superseded in turn while we look.
-                    head = read_head(self.store)
-                    if identity_of(head) != self.identity or head.at <= tried:
+                    head = None
+                    with suppress(NotFound):  # A receipt, for example, has no head.
+                        head = read_head(self.store)
+                    if not head or identity_of(head) != self.identity or head.at <= tried:
                         break
                     tried = head.at
                     with suppress(BadObject, Forbidden, Malformed):

@@ -15,11 +15,9 @@ from archiver.format import keys
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
-from archiver.storage.store import Forbidden, ObjectTooLarge, Part, ReadStore, log_call
+from archiver.storage.store import MAX_WHOLE_BYTES, Forbidden, ObjectTooLarge, Part, ReadStore, log_call
 
 _MAX_REDIRECTS = 10
-_MAX_WHOLE_BYTES = 2**26
-"""The largest object that is taken from a host that was asked for a part of it."""
 
 Result = TypeVar("Result")
 _Reader = Callable[[urllib3.BaseHTTPResponse, str], Result]
@@ -50,11 +48,11 @@ class HttpStore(ReadStore):
     def get_range(self, key: str, start: int, end: int) -> Part | None:
         def read(response: urllib3.BaseHTTPResponse, url: str) -> Part | None:
             if response.status not in (206, 416):
-                whole = _body(response, url, key, _MAX_WHOLE_BYTES)
+                whole = _body(response, url, key, MAX_WHOLE_BYTES)
             elif _is_range_of_object(response, start):
                 return Part(read_body(response, end - start))
             else:
-                whole = self.get(key, _MAX_WHOLE_BYTES)
+                whole = self.get(key, MAX_WHOLE_BYTES)
             return None if whole is None else Part(whole, is_whole=True)
 
         try:

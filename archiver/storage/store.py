@@ -14,6 +14,9 @@ from archiver.errors import Unavailable
 STATE = "archiver-state/"
 """The folder beside the archive in which a publisher keeps its own files."""
 
+MAX_WHOLE_BYTES = 2**26
+"""The largest object that is taken whole when only a part of it was wanted."""
+
 _log = logging.getLogger("archiver.storage")
 
 
@@ -101,6 +104,8 @@ class ReadStore(Protocol):
 
     def get_range(self, key: str, start: int, end: int) -> Part | None:
         """Returns the bytes from `start` up to `end`, or fewer if the object ends before, or None if there is none."""
+        whole = self.get(key, MAX_WHOLE_BYTES)  # This serves a store that cannot read less.
+        return None if whole is None else Part(whole, is_whole=True)
 
 
 class ListableStore(ReadStore, Protocol):

@@ -89,7 +89,6 @@ class _ReceiptStore(ReadStore):
         }
         changes = [open_key_change(text.encode()) for text in receipt.successors]
         self._by_key = {keys.successor(change.old): change.data for change in changes}
-        self._by_key[keys.HEAD] = encode(head_of(receipt.snapshot))
 
     def get(self, key: str, limit: int) -> bytes | None:
         return self._by_kind.get(kind) if (kind := keys.find_kind(key)) else self._by_key.get(key)

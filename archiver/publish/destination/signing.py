@@ -19,7 +19,7 @@ from archiver.format.signatures import (
     sign_key_change,
     sign_snapshot,
 )
-from archiver.publish.destination.marker import Marker
+from archiver.publish.destination.marker import EMPTY, Marker
 from archiver.publish.destination.transfer import existing
 from archiver.reader.archive import BadObject, read_note
 from archiver.storage.store import ListableStore
@@ -89,7 +89,7 @@ def sound_note(store: ListableStore, head: Head | None) -> SnapshotNote | None:
 def find_pin(store: ListableStore, head: Head | None, marker: Marker) -> Pin | None:
     """The marker has the pin, unless a run died or the marker was lost. The stored notes then show it."""
     if not head:
-        return None
+        marker = EMPTY  # The archive that it described has been deleted, or has lost its head and must show its notes.
     if marker.pin and marker.snapshot and head_of(marker.snapshot) == head:
         return marker.pin
     if not (signer := _latest_signer(store, head, marker)):
@@ -101,7 +101,7 @@ def find_pin(store: ListableStore, head: Head | None, marker: Marker) -> Pin | N
     return repinned(marker.pin, *retired, signer)
 
 
-def _latest_signer(store: ListableStore, head: Head, marker: Marker) -> str | None:
+def _latest_signer(store: ListableStore, head: Head | None, marker: Marker) -> str | None:
     if not marker.pin and not any(store.list(keys.signature.prefix)):
         return None
     if note := sound_note(store, head):
@@ -109,6 +109,7 @@ def _latest_signer(store: ListableStore, head: Head, marker: Marker) -> str | No
     # The head's note is lost, or a release that cannot sign has published since.
     for entry in () if marker.pin else sorted(store.list(keys.signature.prefix), key=lambda entry: -entry.modified):
         with suppress(Malformed):
-            if (note := open_snapshot_note(existing(store, entry.key) or b"")).corpus_id == head.corpus_id:
+            note = open_snapshot_note(existing(store, entry.key) or b"")
+            if not head or note.corpus_id == head.corpus_id:
                 return note.signer
     return None
