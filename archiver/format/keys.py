@@ -53,7 +53,7 @@ def _last_in(segment: bytes) -> int:
 
 
 ATTACHMENTS = f"{ROOT}attachments/"
-_ATTACHMENT_KINDS = {
+_ATTACHMENT_KINDS: dict[str, ObjectKind] = {
     suffix: ObjectKind("attachments", f".{suffix}", 0, None, max_bytes=MAX_ATTACHMENT_BYTES) for suffix in SUFFIXES
 }
 

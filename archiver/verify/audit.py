@@ -80,7 +80,10 @@ def _check_host(
     def check_head(head: Head) -> None:
         lineage = None if head.history_lineage == options.accept_lineage else options.lineage
         expect_identity(store.location, head, options.corpus_id, lineage)
-        expect_identity(store.location, head, saved and saved.corpus_id, None if saved else options.accept_lineage)
+        if saved:
+            expect_identity(store.location, head, saved.corpus_id)
+        else:
+            expect_identity(store.location, head, None, options.accept_lineage)
 
     def check_lineage(archive: Archive) -> None:
         if saved and options.checkpoint:

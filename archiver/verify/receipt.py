@@ -82,7 +82,7 @@ class _ReceiptStore(ReadStore):
         self.location = location
         self._by_kind = {
             keys.signature: None if receipt.note is None else receipt.note.encode(),
-            keys.catalog: receipt.catalog and encode(receipt.catalog),
+            keys.catalog: encode(receipt.catalog) if receipt.catalog else None,
             keys.manifest: encode(receipt.manifest),
             keys.segment: receipt.segment,
             keys.provenance: receipt.provenance,
