@@ -10,11 +10,12 @@ from archiver.errors import IntegrityFailure, InvalidInput
 from archiver.format import keys
 from archiver.format.attachments import attachments_of
 from archiver.format.canonical import DECODING_ERRORS, Document, digest, encode, in_words
-from archiver.format.documents import Catalog, Manifest, Snapshot, Span, head_of
+from archiver.format.documents import Catalog, Manifest, Snapshot, head_of
 from archiver.format.events import MessageCreated
 from archiver.format.fields import Malformed, SequenceNumber, Uuid
-from archiver.format.segment import Record
+from archiver.format.segment import Record, attachments_in
 from archiver.format.signatures import open_key_change
+from archiver.history.proof import prove_message
 from archiver.publish.destination.marker import keys_left_behind, refuse_later_version
 from archiver.reader.archive import Archive, BadObject
 from archiver.reader.trust import Signed, check_signature, key_history, to_trust
@@ -49,16 +50,16 @@ class CheckedReceipt(NamedTuple):
     attachments_checked: int
 
 
-def make_receipt(archive: Archive, event: MessageCreated, span: Span) -> bytes:
-    """`span` is that of the manifest of the event's segment."""
-    manifest, note, attachments = archive.manifest(span), archive.note(), attachments_of(event.data)
+def make_receipt(archive: Archive, message_id: str) -> bytes:
+    record, manifest, _ = prove_message(archive, message_id)
+    event, note, attachments = record.event, archive.note(), list(attachments_in([record]))
     changes = key_history(archive.store, note, keys_left_behind(archive.store)) if note else []
     catalog = next((one for one in archive.snapshot.catalogs if one.last_sequence >= event.sequence), None)
     fits = sum(attachment.byte_count for attachment in attachments) <= MAX_ATTACHED_BYTES
     return encode(
         Receipt(
             receipt_version=1,
-            message_id=event.data.message_id,
+            message_id=message_id,
             sequence=event.sequence,
             note=note.data.decode() if note else None,
             successors=tuple(change.data.decode() for change in changes),

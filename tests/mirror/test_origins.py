@@ -58,12 +58,12 @@ def test_only_lacking_twins_travel_and_nothing_new_is_one_request(cli, export, o
 
 
 QUIRKS = {
-    "cut connection": lambda request, data: request.first_try and request.answer(200, data[:40], len(data)),
-    "cut with no length": lambda request, data: request.first_try and request.answer(200, data[:40], False),
-    "gzip": lambda request, data: request.answer(200, gzip.compress(data), False, Content_Encoding="gzip"),
+    "cut connection": lambda request, data: data and request.first_try and request.answer(200, data[:40], len(data)),
+    "cut with no length": lambda request, data: data and request.first_try and request.answer(200, data[:40], False),
+    "gzip": lambda request, data: data and request.answer(200, gzip.compress(data), False, Content_Encoding="gzip"),
     "redirect": lambda request, data: data and request.answer(302, Location=f"{request.path}?moved"),
     "busy": lambda request, data: request.first_try and request.answer(503),
-    "JSON called HTML": lambda request, data: request.answer(200, data, Content_Type="text/html"),
+    "JSON called HTML": lambda request, data: data and request.answer(200, data, Content_Type="text/html"),
 }
 
 
@@ -78,7 +78,7 @@ def test_retry_after_is_honoured(cli, origin, serve, monkeypatch):
     monkeypatch.setattr(time, "sleep", pauses.append)
     url = serve(origin, behaving(lambda request, _: request.first_try and request.answer(429, Retry_After="7"), []))
     cli.ok("status", url, "--max-age", "9999w")
-    assert pauses == [7, 7]
+    assert pauses == [7, 7, 7]  # For the head, its snapshot and its note.
 
 
 MISSING = {

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from archiver.history.proof import prove_message
 from archiver.reader import open_archive
 from archiver.verify.receipt import make_receipt
 from tests.support.events import OTHER, history, provenance, uuid, with_files
@@ -17,9 +16,7 @@ WRONG = 8, "integrity_failure"
 
 
 def receipt_of(place, sequence):
-    archive = open_archive(str(place))
-    record, _, span = prove_message(archive, uuid(sequence))
-    (path := Path("receipt.json")).write_bytes(make_receipt(archive, record.event, span))
+    (path := Path("receipt.json")).write_bytes(make_receipt(open_archive(str(place)), uuid(sequence)))
     return path
 
 

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from archiver.client import Change, Client, Unauthorized
 from archiver.errors import Unavailable
 from archiver.format.attachments import Attachment
-from archiver.format.checks import check_blob, describes
-from archiver.format.documents import Blob
+from archiver.format.checks import describes
 from archiver.format.export import Header
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record, record_of
@@ -54,8 +53,7 @@ class ServiceFeed(Source):
 
     def attachment(self, attachment: Attachment) -> bytes:
         with self._reading():
-            blob = Blob(sha256=attachment.sha256, byte_count=attachment.byte_count)
-            return check_blob(self._client.attachment(attachment.sha256), blob)
+            return self._client.attachment(attachment)
 
     def close(self) -> None:
         self._client.close()
