@@ -1,9 +1,10 @@
 """Lays out the bar chart of messages over time, by day, week, month or year, whichever fits."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Callable
 from datetime import date
-from itertools import groupby, pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from archiver.render import labels
@@ -55,23 +56,32 @@ def activity(database: sqlite3.Connection, channel: int, by_day: bool = False) -
     return database.execute(query, (channel, by_day)).fetchall()
 
 
-def chart_of(database: sqlite3.Connection, channel: int) -> Chart | None:
-    months = {int(period[:4]) * 12 + int(period[5:]) - 1: count for period, count in activity(database, channel)}
+def chart_of(database: sqlite3.Connection, channel: int, path_of: Callable[[str], str]) -> Chart | None:
+    """`path_of` gives the page of a month such as 2026-10."""
+    months = _dated(activity(database, channel))
     if not months:
         return None
-    if max(months) - min(months) < _MONTHS_BY_WEEK:
-        days = {date.fromisoformat(period).toordinal(): count for period, count in activity(database, channel, True)}
-        if max(days) - min(days) < _MAX_DAYS:
-            return _chart(days, _DAY)
-        return _chart(_summed(days, lambda day: (day - 1) // 7), _WEEK)  # Day 1 was a Monday.
-    if len(_slots(list(months), _MONTH)) <= _MAX_MONTHS:
-        return _chart(months, _MONTH)
-    return _chart(_summed(months, lambda month: month // 12), _YEAR)
+    if _month_index(months[-1][0]) - _month_index(months[0][0]) < _MONTHS_BY_WEEK:
+        days = _dated(activity(database, channel, by_day=True))
+        if _day_index(days[-1][0]) - _day_index(days[0][0]) < _MAX_DAYS:
+            return _chart(days, _day_index, _DAY, path_of)
+        return _chart(days, lambda day: (_day_index(day) - 1) // 7, _WEEK, path_of)  # Day 1 was a Monday.
+    if len(_slots([_month_index(month) for month, _ in months], _MONTH)) <= _MAX_MONTHS:
+        return _chart(months, _month_index, _MONTH, path_of)
+    return _chart(months, lambda month: int(month[:4]), _YEAR, path_of)
 
 
-def _summed(counts: dict[int, int], longer_period: Callable[[int], int]) -> dict[int, int]:
-    """Add up the counts by a longer period. They must be in order of time."""
-    return {period: sum(map(counts.__getitem__, parts)) for period, parts in groupby(counts, longer_period)}
+def _dated(periods: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    """Leave out the undated messages, with which the chart would otherwise begin."""
+    return list(dropwhile(lambda period: labels.is_undated(period[0]), periods))
+
+
+def _month_index(month: str) -> int:
+    return int(month[:4]) * 12 + int(month[5:]) - 1
+
+
+def _day_index(day: str) -> int:
+    return date.fromisoformat(day).toordinal()
 
 
 def _slots(periods: list[int], unit: _Unit) -> list[int | None]:
@@ -83,12 +93,25 @@ def _slots(periods: list[int], unit: _Unit) -> list[int | None]:
     return slots
 
 
-def _chart(counts: dict[int, int], unit: _Unit) -> Chart:
+def _chart(
+    periods: list[tuple[str, int]], index_of: Callable[[str], int], unit: _Unit, path_of: Callable[[str], str]
+) -> Chart:
+    counts: Counter[int] = Counter()
+    links: dict[int, str] = {}
+    for day_or_month, count in periods:
+        counts[index := index_of(day_or_month)] += count
+        links.setdefault(index, path_of(day_or_month[:7]))
     slots = _slots(list(counts), unit)
     step = 100 / max(len(slots), _MIN_SLOTS if unit is _DAY else 1)
     most = max(counts.values())
     bars = [
-        Bar(round(place * step, 2), round(max(100 * counts[period] / most, 1.5), 1), unit.label(period), counts[period])
+        Bar(
+            round(place * step, 2),
+            round(max(100 * counts[period] / most, 1.5), 1),
+            unit.label(period),
+            counts[period],
+            links[period],
+        )
         for place, period in enumerate(slots)
         if period is not None and period in counts
     ]

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
+
 from archiver.format.canonical import Document
 from archiver.format.fields import Digest
 from archiver.reader.archive import Archive
@@ -20,6 +22,22 @@ class SiteSettings(Document, frozen=True, kw_only=True):
     """An http(s) URL that ends in `/`."""
     theme: Digest | None = None
     """The digest of the theme's files."""
+    introduction: str | None = None
+    """Markdown for the home page."""
+    contact: str | None = None
+    """Markdown that says how to ask for a removal."""
+    channel_descriptions: dict[str, str] = msgspec.field(default_factory=dict)
+    """Markdown by the name of a channel."""
+    posting_addresses: dict[str, str] = msgspec.field(default_factory=dict)
+    """The address that replies go to, by the name of a list. The one under the empty name serves all other lists."""
+    author_pages: bool = True
+    old_url_pages: bool = False
+    old_url_folders: tuple[str, ...] = ()
+
+    @property
+    def needs_copy(self) -> bool:
+        """Whether the site must hold a copy of its settings. The title and base URL can be read back from its feed."""
+        return self != SiteSettings(title=self.title, base_url=self.base_url)
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,6 @@ MONTHS = (
 
 _SHORT_MONTHS = {f"{number:02}": name[:3] for number, name in enumerate(MONTHS, 1)}
 _REPLY_MARKS = re.compile(r"(?:(?:re|aw|sv|antw|fwd?)(?:\[\d{1,3}\])?:|\[[^\]]{1,40}\])*")
-_MARKDOWN_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
-_MARKDOWN_MARKS = re.compile(r"\\([!-/:-@\[-`{-~])|^#{1,6} |\*\*|`+", re.MULTILINE)
 
 
 def clip(text: str, length: int) -> str:
@@ -76,12 +74,19 @@ def minute(time: str) -> str:
     return f"{time[:10]} {time[11:16]} UTC"
 
 
+def is_undated(time: str) -> bool:
+    """The importers give a message without a date the time 0, which falls in January 1970."""
+    return time.startswith("1970-01")
+
+
 def day(time: str) -> str:
+    if is_undated(time):
+        return "Undated"
     return f"{time[8:10].lstrip('0')} {_SHORT_MONTHS[time[5:7]]} {time[:4]}"
 
 
 def month(time: str) -> str:
-    return f"{MONTHS[int(time[5:7]) - 1]} {time[:4]}"
+    return "Undated" if is_undated(time) else f"{MONTHS[int(time[5:7]) - 1]} {time[:4]}"
 
 
 def count(value: int, noun: str, plural: str = "") -> str:
@@ -93,12 +98,3 @@ def size(byte_count: int) -> str:
         if byte_count >= scale:
             return f"{byte_count / scale:,.1f} {unit}"
     return count(byte_count, "byte")
-
-
-def opening(body: str, content_type: str) -> str:
-    """Return the first words of a message, leaving out quotations."""
-    text = body[:2000]
-    if content_type == "text/markdown":
-        text = _MARKDOWN_MARKS.sub(lambda mark: mark[1] or "", _MARKDOWN_LINK.sub(r"\1", text))
-    own = " ".join(line for line in text.splitlines() if not line.startswith(">"))
-    return clip(own, 90) or clip(text, 90) or "Untitled"

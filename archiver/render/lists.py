@@ -10,15 +10,16 @@ from archiver.render.views import CalendarMonth, ChannelSummary, ConversationEnt
 
 RECENT = 20
 
-CHANNELS = "SELECT name, conversations, messages, first_at, last_at FROM site_channels"
+CHANNELS = "SELECT name, label, conversations, messages, first_at, last_at FROM site_channels"
 """Selects the arguments of `channel_summary`."""
 ENTRY_COLUMNS = f"""
-    c.conversation_id, {tables.TITLE}, {tables.start_of("f.author")}, f.occurred_at, b.messages - 1, b.last_at,
-    (SELECT page FROM site_placement WHERE sequence = f.sequence AND sequence != conversation), f.message_id,
+    c.conversation_id, {tables.TITLE}, {tables.start_of("f.author")}, b.first_at, b.messages - 1, b.last_at,
+    (SELECT page FROM site_placement WHERE sequence = f.sequence AND sequence != conversation
+        AND b.channel != c.channel_number), f.message_id,
     (SELECT page FROM site_placement WHERE sequence = b.latest),
-    (SELECT message_id FROM messages WHERE sequence = b.latest)
+    (SELECT message_id FROM messages WHERE sequence = b.latest), b.preview
 """
-"""The row for `conversation_entry`, from a conversation `c`, its membership `b` and its first message `f` there."""
+"""The row for `conversation_entry`, from a conversation `c`, its membership `b` and its earliest message `f` there."""
 
 
 def recent_conversations(database: sqlite3.Connection, channel: int) -> list[ConversationEntry]:
@@ -30,39 +31,43 @@ def recent_conversations(database: sqlite3.Connection, channel: int) -> list[Con
         joined, wanted = "site_memberships b CROSS JOIN site_conversations c", ":channel"
         order = "b.last_at DESC, b.conversation DESC"
     rows = database.execute(
-        f"SELECT h.name, {ENTRY_COLUMNS} FROM {joined} CROSS JOIN site_channels h ON h.number = b.channel"
-        " CROSS JOIN messages f ON f.sequence = b.first_sequence"
+        f"SELECT h.name, h.label, {ENTRY_COLUMNS} FROM {joined} CROSS JOIN site_channels h ON h.number = b.channel"
+        " CROSS JOIN messages f ON f.sequence = b.earliest"
         f" WHERE b.conversation = c.first_sequence AND b.channel = {wanted} ORDER BY {order} LIMIT {RECENT}",
         {"channel": channel},
     )
-    return [conversation_entry(channel_link(name), row) for name, *row in rows]
+    return [conversation_entry(channel_link(name, label), row) for name, label, *row in rows]
 
 
 def conversation_entry(channel: PageLink, row: list[Any]) -> ConversationEntry:
-    identifier, title, author, started_at, replies, last_at, joined_page, first_id, latest_page, latest_id = row
+    identifier, title, author, started_at, replies, last_at, joined_page, first_id, latest_page, latest_id, preview = (
+        row
+    )
     _, name, initials, colour = labels.byline(author)
     # A conversation that came to the channel part-way opens at the message that brought it there.
     path = paths.message(identifier, joined_page, first_id) if joined_page else paths.conversation(identifier)
     latest = paths.message(identifier, latest_page, latest_id) if replies else None
+    title = labels.title(title)
+    preview = "" if preview == title else preview  # An untitled conversation is named by the same words.
     return ConversationEntry(
-        labels.title(title), path, name, initials, colour, channel, started_at, replies, last_at, latest
+        title, path, name, initials, colour, channel, started_at, replies, last_at, latest, preview
     )
 
 
-def channel_link(channel: str) -> PageLink:
-    return PageLink(labels.channel(channel), paths.channel(channel))
+def channel_link(name: str, label: str) -> PageLink:
+    return PageLink(labels.channel(label), paths.channel(name))
 
 
-def channel_summary(name: str, conversations: int, messages: int, first_at: str, last_at: str) -> ChannelSummary:
-    path, feed, search = paths.channel(name), paths.channel_feed(name), paths.channel_search(name)
-    return ChannelSummary(labels.channel(name), path, feed, search, conversations, messages, first_at, last_at)
+def channel_summary(name: str, label: str, *totals: Any) -> ChannelSummary:
+    links = paths.channel(name), paths.channel_feed(name), paths.channel_search(name)
+    return ChannelSummary(labels.channel(label), *links, *totals)
 
 
-def calendar(channel: str, months: list[tuple[str, int]]) -> Years:
+def calendar(months: list[tuple[str, int]], path_of: Callable[[str], str]) -> Years:
     most = max(count for _, count in months)
     years: Years = {}
     for month, count in reversed(months):
-        cell = CalendarMonth(month, paths.month(channel, month), count, ceil(4 * sqrt(count / most)))
+        cell = CalendarMonth(month, path_of(month), count, ceil(4 * sqrt(count / most)))
         years.setdefault(month[:4], [None] * 12)[int(month[5:]) - 1] = cell
     return years
 

@@ -12,7 +12,8 @@ import uuid
 from archiver.storage.headers import DIGEST_NAMED
 
 NOT_FOUND_PAGE = "404.html"
-"""The site works without it, so the operator may have their own."""
+OPTIONAL_FILES = (NOT_FOUND_PAGE, "robots.txt")
+"""The site works without these, so the operator may have their own."""
 SETTINGS_COPY = "theme/archiver-settings.json"
 
 _WORDS = "Written by archiver, and replaced by it."
@@ -26,11 +27,13 @@ _MARK_ELEMENT = b"<template data-written-by-archiver></template>\n"
 _MARK_ATTRIBUTE = re.compile(rb"<template data-written-by-archiver\b")
 
 _CONVERSATION = r"c/([0-9a-f]{2})/\1[0-9a-f]{6}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-[0-9]+)?\.html"
-_LIST = r"channels/(?:(?:index|page-[0-9]+)\.html|[a-z0-9_-]+/(?:index|[0-9]{4}-[0-9]{2}(?:-page-[0-9]+)?)\.html)"
+_AUTHOR = r"authors/[0-9a-f]{32}(?:-[0-9]+)?\.html"
+_MONTH = r"[0-9]{4}-[0-9]{2}"
+_LIST = rf"channels/(?:index|page-[0-9]+|{_MONTH}|[a-z0-9_-]+/(?:index|{_MONTH}(?:-page-[0-9]+)?))\.html"
 _SITEMAP_PART = r"sitemap-top\.xml|(?:c|channels)/sitemap-[0-9]+\.xml"
 _CONVERSATION_PAGE = re.compile(_CONVERSATION)
 _SUMMARY = re.compile(
-    rf"{_LIST}|(?:index|about)\.html|(?:channels/[a-z0-9_-]+/)?feed\.atom|sitemap\.xml|{_SITEMAP_PART}"
+    rf"{_LIST}|{_AUTHOR}|(?:index|about)\.html|(?:channels/[a-z0-9_-]+/)?feed\.atom|sitemap\.xml|{_SITEMAP_PART}"
 )
 _IN_SITEMAP = re.compile(rf"/(?:{_CONVERSATION}|{_LIST}|index\.html|about\.html)\Z")
 _IN_SITEMAP_INDEX = re.compile(rf"/(?:{_SITEMAP_PART})\Z")

@@ -54,5 +54,24 @@ def month(name: str, year_and_month: str, page: int = 1) -> str:
     return f"{channel_folder(name)}{year_and_month}{'' if page == 1 else f'-page-{page}'}.html"
 
 
+def site_month(year_and_month: str) -> str:
+    return f"channels/{year_and_month}.html"
+
+
+def author_identity(key: str | None, name: str) -> str:
+    """Return the 32 hex digits that stand for a person: their `archiver.author`, or else a digest of their name."""
+    return key or _name_digest(name)
+
+
+@cached_if_short
+def _name_digest(name: str) -> str:
+    return sha256(f"name:{name}".encode()).hexdigest()[:32]
+
+
+def author(identity: str, page: int = 0) -> str:
+    """An author's own page is number 0. Only an author of very many conversations also has numbered pages."""
+    return f"authors/{identity}{f'-{page}' if page else ''}.html"
+
+
 def channel_directory(page: int = 1) -> str:
     return "channels/index.html" if page == 1 else f"channels/page-{page}.html"

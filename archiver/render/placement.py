@@ -1,6 +1,7 @@
-"""Assigns each message to its conversation page, channels and month lists, and records that in the site's tables.
+"""Assigns each message to its conversation page, author, channels and month lists, and records that in the index.
 
-A message's place is decided by the events before it, so a later event never moves an earlier one.
+A message's place is decided by the events before it, so a later event never moves an earlier one to another page.
+Dates, and the order within a page, follow the messages' times instead.
 
 A message is in the channel in which its conversation began, in its own channel, and in those that it was cross-posted
 to. A channel lists a conversation with the messages of it that the channel has, so a new message changes only the
@@ -9,17 +10,16 @@ pages of its own channels.
 
 import sqlite3
 from collections import Counter
-from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from archiver.format.events import REPLIES_TO, further_channels
-from archiver.reader.index.messages import MessageReader
+from archiver.format.events import REPLIES_TO, string_array
 from archiver.reader.index.segments import LocalSegments
-from archiver.render import labels
-from archiver.render.tables import ALL_CHANNELS, SCHEMA
+from archiver.render import labels, paths, previews
+from archiver.render.labels import is_undated
+from archiver.render.tables import ALL_CHANNELS, SCHEMA, THREADED_SOURCE
 
 PAGE_MESSAGES = 200
 PAGE_BYTES = 2**20
@@ -30,13 +30,56 @@ MAX_FURTHER_CHANNELS = 100
 _BATCH = 8192
 
 
-class _Channel(Struct, gc=False):
+class _Arrival(NamedTuple):
+    """These columns of the index's `messages` decide a message's place."""
+
+    sequence: int
+    conversation_id: str
+    occurred_at: str
+    author: str
+    author_key: str | None
+    title: str | None
+    channel: str | None
+    further_channels: str | None
+    channel_label: str | None
+    channel_description: str | None
+    source: str | None
+    length: int
+
+
+class _Totals(Struct, gc=False, kw_only=True):
+    """What a channel or an author has in all. An undated message is counted, but is not the first in time."""
+
+    conversations: int = 0
+    messages: int = 0
+    first_at: str = ""
+    last_at: str = ""
+
+    def add(self, time: str) -> None:
+        if not self.messages or (not is_undated(time) and (time < self.first_at or is_undated(self.first_at))):
+            self.first_at = time
+        if time > self.last_at:
+            self.last_at = time
+        self.messages += 1
+
+
+class _Channel(_Totals):
     number: int
     name: str
-    conversations: int
-    messages: int
-    first_at: str
-    last_at: str
+    label: str
+    label_at: str = ""
+    renamed: int = 0
+    description: str = ""
+
+
+class _Author(_Totals):
+    number: int
+    identity: str
+    name: str
+    name_at: str
+    first_sequence: int
+    second_sequence: int = 0
+    renamed: int = 0
 
 
 class _Conversation(Struct, gc=False):
@@ -45,7 +88,7 @@ class _Conversation(Struct, gc=False):
     title: str | None
     channel: str
     channel_number: int
-    started_at: str
+    source: str | None
     last_at: str
     messages: int = 0
     bytes: int = 0
@@ -55,13 +98,46 @@ class _Conversation(Struct, gc=False):
     opening: str | None = None
 
 
-class _Membership(Struct, gc=False):
-    conversation: int
-    channel: int
-    first_sequence: int
+class _Span(Struct, gc=False, kw_only=True):
+    """Some messages of one conversation. Of those with the same time, the one that arrived first is the earlier."""
+
+    first_sequence: int = 0
     messages: int = 0
+    first_at: str = ""
+    earliest: int = 0
     last_at: str = ""
     latest: int = 0
+
+    def add(self, sequence: int, time: str) -> None:
+        if not self.messages or time < self.first_at:
+            self.first_at, self.earliest = time, sequence
+            self.first_sequence = self.first_sequence or sequence
+        if time >= self.last_at:
+            self.last_at, self.latest = time, sequence
+        self.messages += 1
+
+
+class _Membership(_Span):
+    conversation: int
+    channel: int
+    restarted: int = 0
+    preview: str | None = None
+    preview_until: str = previews.OPEN_ENDED
+    previewed: int = 0
+
+
+class _Listing(_Span):
+    conversation: int
+    channel: int
+    month: str
+    list: int
+
+
+class _Contribution(_Span):
+    author: int
+    conversation: int
+    position: int
+    preview: str | None = ""
 
 
 class _List(Struct, gc=False):
@@ -73,38 +149,29 @@ class _List(Struct, gc=False):
     entries: int = 0
 
 
-class _Listing(Struct, gc=False):
-    conversation: int
-    channel: int
-    month: str
-    list: int
-    first_sequence: int
-    messages: int = 0
-    last_at: str = ""
-
-
 def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None:
     """Bring the site's tables up to date with the events in the index, and commit."""
     database.executescript(SCHEMA)
     (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
-    new = database.execute(
-        "SELECT sequence, conversation_id, occurred_at, title, channel, further_channels, length"
-        " FROM messages WHERE sequence > ? ORDER BY sequence",
-        (done,),
-    )
-    batch = _Batch(database)
-    for row in new:
-        batch.place(row)
+    columns, batch = ", ".join(_Arrival._fields), _Batch(database)
+    for row in database.execute(f"SELECT {columns} FROM messages WHERE sequence > ? ORDER BY sequence", (done,)):
+        batch.place(_Arrival._make(row))
         if batch.is_full():
             batch.save()
             batch = _Batch(database)
     batch.save()
-    database.execute("INSERT OR IGNORE INTO site_authors SELECT author FROM messages WHERE sequence > ?", (done,))
+    database.execute(
+        "UPDATE site_pages AS g SET started_at ="
+        " (SELECT min(at) FROM site_placement WHERE conversation = g.conversation AND page = g.page)"
+        " WHERE (conversation, page) IN (SELECT conversation, page FROM site_placement NOT INDEXED WHERE sequence > ?)",
+        (done,),
+    )
     database.execute(
         "INSERT INTO site_backlinks SELECT r.target, r.sequence FROM relationships r"
         " JOIN site_placement s ON s.sequence = r.source JOIN site_placement t ON t.sequence = r.target"
-        " WHERE r.sequence > ? AND r.source != r.target AND (r.kind != ? OR s.conversation != t.conversation)",
-        (done, REPLIES_TO),
+        " WHERE r.sequence > ? AND r.source != r.target AND (r.kind != ? OR s.conversation != t.conversation"
+        " OR s.page != t.page AND (SELECT source FROM site_conversations WHERE first_sequence = t.conversation) = ?)",
+        (done, REPLIES_TO, THREADED_SOURCE),
     )
     database.execute(
         "INSERT OR REPLACE INTO site_segments SELECT segment, count(*), min(occurred_at), max(occurred_at)"
@@ -112,22 +179,9 @@ def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None
         " GROUP BY segment",
         (done,),
     )
-    _name_untitled(database, segments)
+    previews.fill_in(database, segments, done)
     database.execute("REPLACE INTO site_position (rowid, at) SELECT 1, coalesce(max(last_sequence), 0) FROM segments")
     database.commit()
-
-
-def _name_untitled(database: sqlite3.Connection, segments: LocalSegments) -> None:
-    """Record the opening words of each new conversation that has no title."""
-    while rows := database.execute(
-        "SELECT sequence, segment, offset, length FROM site_conversations JOIN messages ON sequence = first_sequence"
-        " WHERE opening IS NULL ORDER BY first_sequence LIMIT 2000"
-    ).fetchall():
-        with closing(MessageReader(segments.paths(row[1] for row in rows))) as messages:
-            for first, *frame in rows:
-                message = messages.read(*frame).data
-                words = labels.opening(message.body, message.content_type)
-                database.execute("UPDATE site_conversations SET opening = ? WHERE first_sequence = ?", (words, first))
 
 
 class _Rows(dict[Any, Any]):
@@ -135,15 +189,28 @@ class _Rows(dict[Any, Any]):
 
     def __init__(self, database: sqlite3.Connection, table: str, row_type: type[Struct], key: str) -> None:
         self._database, self._table, self._row_type = database, table, row_type
-        self._query = f"SELECT * FROM {table} WHERE {' AND '.join(f'{column} = ?' for column in key.split())}"
+        self._columns = row_type.__struct_fields__
+        conditions = " AND ".join(f"{column} = ?" for column in key.split())
+        self._query = f"SELECT {', '.join(self._columns)} FROM {table} WHERE {conditions}"
+        self._is_empty = not database.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone()
+        self._last_number = 0
 
     def __missing__(self, key: Any) -> Any:
+        if self._is_empty:
+            return None
         row = self._database.execute(self._query, key if isinstance(key, tuple) else (key,)).fetchone()
-        return row and self.setdefault(key, self._row_type(*row))
+        return row and self.setdefault(key, self._row_type(**dict(zip(self._columns, row, strict=True))))
+
+    def next_number(self) -> int:
+        query = f"SELECT coalesce(max(number), 0) FROM {self._table}"
+        self._last_number = (self._last_number or self._database.execute(query).fetchone()[0]) + 1
+        return self._last_number
 
     def save(self) -> None:
-        marks = ", ".join("?" * len(self._row_type.__struct_fields__))
-        self._database.executemany(f"REPLACE INTO {self._table} VALUES ({marks})", map(astuple, self.values()))
+        insert = (
+            f"REPLACE INTO {self._table} ({', '.join(self._columns)}) VALUES ({', '.join('?' * len(self._columns))})"
+        )
+        self._database.executemany(insert, map(astuple, self.values()))
 
 
 class _Batch:
@@ -156,66 +223,107 @@ class _Batch:
         self._memberships = _Rows(database, "site_memberships", _Membership, "conversation channel")
         self._lists = _Rows(database, "site_lists", _List, "channel month page")
         self._listings = _Rows(database, "site_listings", _Listing, "conversation channel month")
+        self._authors = _Rows(database, "site_authors", _Author, "identity")
+        self._contributions = _Rows(database, "site_contributions", _Contribution, "author conversation")
         self._last_pages: dict[tuple[int, str], int] = {}
-        self._placements: list[tuple[int, int, int]] = []
+        self._placements: list[tuple[int, int, int, int, str]] = []
         self._message_channels: list[tuple[int, int]] = []
-        self._pages: list[tuple[int, int, int, str]] = []
+        self._pages: list[tuple[int, int, int]] = []
         self._days: Counter[tuple[int, str]] = Counter()
         self._name_bytes = 0
-        (self._channel_count,) = database.execute("SELECT coalesce(max(number), 0) FROM site_channels").fetchone()
-        (self._list_count,) = database.execute("SELECT coalesce(max(number), 0) FROM site_lists").fetchone()
 
     def is_full(self) -> bool:
         return len(self._message_channels) >= _BATCH or self._name_bytes >= 2**24
 
-    def place(self, message: tuple[int, str, str, str | None, str | None, str | None, int]) -> None:
-        sequence, conversation_id, time, title, own_channel, cross_posted, size = message
-        others = further_channels(cross_posted)[:MAX_FURTHER_CHANNELS]
-        names = [name for name in (own_channel, *others) if name and name.strip()]
-        is_cached = conversation_id in self._conversations
-        if not (conversation := self._conversations[conversation_id]):
-            home = self._channel(names[0] if names else "", time)
-            conversation = _Conversation(sequence, conversation_id, title, home.name, home.number, time, time)
-            conversation.opening = "" if title and not title.isspace() else None
-            self._conversations[conversation_id] = conversation
-        if not is_cached:
-            self._name_bytes += len(conversation.title or "") + len(conversation.channel)
+    def place(self, message: _Arrival) -> None:
+        sequence, time, size = message.sequence, message.occurred_at, message.length
+        others = string_array(message.further_channels)[:MAX_FURTHER_CHANNELS]
+        names = [name for name in (message.channel, *others) if name and name.strip()]
+        conversation = self._conversation(message, names[0] if names else "")
+        if is_undated(time):  # It follows the messages of its conversation that arrived before it.
+            time = max(time, conversation.last_at)
         first = conversation.first_sequence
         if first == sequence or conversation.page_messages >= PAGE_MESSAGES or conversation.page_bytes >= PAGE_BYTES:
             conversation.pages += 1
             conversation.page_messages = conversation.page_bytes = 0
-            self._pages.append((first, conversation.pages, sequence, time))
+            self._pages.append((first, conversation.pages, sequence))
         conversation.page_messages += 1
         conversation.page_bytes += size
         conversation.bytes += size
         conversation.messages += 1
         conversation.last_at = max(conversation.last_at, time)
-        self._placements.append((sequence, conversation.pages, first))
+        author = self._add_to_author(message, conversation, time)
+        self._placements.append((sequence, conversation.pages, first, author, time))
         self._days[ALL_CHANNELS, time[:10]] += 1
+        if message.channel in names:
+            self._describe(self._channel(message.channel), message)
         for name in dict.fromkeys((conversation.channel, *names)):
-            self._add_to_channel(self._channel(name, time), first, sequence, time)
+            self._add_to_channel(self._channel(name), first, sequence, time)
+
+    def _conversation(self, message: _Arrival, channel: str) -> Any:
+        identifier, title = message.conversation_id, message.title
+        if conversation := self._conversations.get(identifier):
+            return conversation
+        if not (conversation := self._conversations[identifier]):
+            number, time = self._channel(channel).number, message.occurred_at
+            conversation = _Conversation(message.sequence, identifier, title, channel, number, message.source, time)
+            conversation.opening = "" if title and not title.isspace() else None
+            self._conversations[identifier] = conversation
+        self._name_bytes += len(conversation.title or "") + len(conversation.channel)
+        return conversation
+
+    def _add_to_author(self, message: _Arrival, conversation: _Conversation, time: str) -> int:
+        sequence, name = message.sequence, labels.author(message.author)
+        identity = paths.author_identity(message.author_key, message.author)
+        if not (author := self._authors[identity]):
+            self._authors[identity] = author = _Author(self._authors.next_number(), identity, name, time, sequence)
+        # The latest name counts, except that a name always beats an address, which stands in for a missing one.
+        elif ("@" not in name, time) >= ("@" not in author.name, author.name_at):
+            author.renamed = author.renamed if name == author.name else sequence
+            author.name, author.name_at = name, time
+        author.add(time)
+        if author.messages == 2:
+            author.second_sequence = sequence
+        key = author.number, conversation.first_sequence
+        if sequence == conversation.first_sequence or not (contribution := self._contributions[key]):
+            author.conversations += 1
+            self._contributions[key] = contribution = _Contribution(*key, author.conversations)
+        contribution.add(sequence, time)
+        if contribution.earliest == sequence and conversation.source != "mail":  # A mail's subject says enough.
+            contribution.preview = None
+        return key[0]
+
+    def _describe(self, channel: _Channel, message: _Arrival) -> None:
+        """Take the channel's present name and description from a chat message."""
+        if message.channel_description is not None:
+            channel.description = message.channel_description
+        if message.channel_label is not None and message.occurred_at >= channel.label_at:
+            label = message.channel_label if message.channel_label.strip() else channel.name
+            if label != channel.label:
+                channel.label, channel.renamed = label, message.sequence if channel.messages else 0
+                self._database.execute("INSERT OR IGNORE INTO site_aliases VALUES (?, ?)", (label, channel.number))
+            channel.label_at = message.occurred_at
 
     def _add_to_channel(self, channel: _Channel, conversation: int, sequence: int, time: str) -> None:
         key = conversation, channel.number
         if sequence == conversation or not (membership := self._memberships[key]):
             channel.conversations += 1
-            self._memberships[key] = membership = _Membership(*key, sequence)
-        if time >= membership.last_at:
-            membership.latest = sequence
-        for counted in (channel, membership, self._listing(membership, time[:7], sequence)):
-            counted.messages += 1
-            if time > counted.last_at:
-                counted.last_at = time
-        if time < channel.first_at:
-            channel.first_at = time
+            self._memberships[key] = membership = _Membership(*key)
+        channel.add(time)
+        membership.add(sequence, time)
+        self._listing(membership, time[:7], sequence).add(sequence, time)
+        if membership.earliest == sequence:
+            membership.restarted = sequence
+        if time < membership.preview_until:
+            membership.preview = None
         self._days[channel.number, time[:10]] += 1
         self._message_channels.append((sequence, channel.number))
 
-    def _channel(self, name: str, time: str) -> Any:
-        self._name_bytes += 0 if name in self._channels else len(name)
-        if not self._channels[name]:
-            self._channel_count += 1
-            self._channels[name] = _Channel(self._channel_count, name, 0, 0, time, time)
+    def _channel(self, name: str) -> Any:
+        if channel := self._channels.get(name):
+            return channel
+        self._name_bytes += len(name)
+        self._channels[name] = self._channels[name] or _Channel(self._channels.next_number(), name, name)
         return self._channels[name]
 
     def _listing(self, membership: _Membership, month: str, sequence: int) -> Any:
@@ -223,7 +331,7 @@ class _Batch:
         if sequence == membership.first_sequence or not self._listings[key]:
             page = self._list_with_room(membership.channel, month, sequence)
             page.entries += 1
-            self._listings[key] = _Listing(*key, page.number, sequence)
+            self._listings[key] = _Listing(*key, page.number)
         return self._listings[key]
 
     def _list_with_room(self, channel: int, month: str, sequence: int) -> Any:
@@ -233,18 +341,18 @@ class _Batch:
         last = self._lists[channel, month, page]
         if not last or last.entries >= LIST_ENTRIES:
             page += bool(last)
-            self._list_count += 1
-            self._lists[channel, month, page] = _List(self._list_count, channel, month, page, sequence)
+            self._lists[channel, month, page] = _List(self._lists.next_number(), channel, month, page, sequence)
         self._last_pages[channel, month] = page
         return self._lists[channel, month, page]
 
     def save(self) -> None:
-        for rows in self._channels, self._conversations, self._memberships, self._lists, self._listings:
-            rows.save()
+        for rows in vars(self).values():
+            if isinstance(rows, _Rows):
+                rows.save()
         write = self._database.executemany
-        write("INSERT INTO site_placement VALUES (?, ?, ?)", self._placements)
+        write("INSERT INTO site_placement VALUES (?, ?, ?, ?, ?)", self._placements)
         write("INSERT INTO site_message_channels VALUES (?, ?)", self._message_channels)
-        write("INSERT INTO site_pages VALUES (NULL, ?, ?, ?, ?)", self._pages)
+        write("INSERT INTO site_pages VALUES (NULL, ?, ?, ?, NULL)", self._pages)
         periods: Counter[tuple[int, str, bool]] = Counter()
         for (channel, day), count in self._days.items():
             periods[channel, day, True] += count

@@ -35,10 +35,10 @@ class SiteUpdate:
         return first_snapshot(self.archive)
 
     def changed_channels(self) -> sqlite3.Cursor:
-        """Return the number and name of each channel that has a new message."""
+        """Return the number, name and label of each channel that has a new message."""
         changed = "SELECT channel FROM site_message_channels WHERE sequence > ?"
         return self.database.execute(
-            f"SELECT number, name FROM site_channels WHERE number IN ({changed})", [self.since]
+            f"SELECT number, name, label FROM site_channels WHERE number IN ({changed})", [self.since]
         )
 
 
@@ -47,6 +47,7 @@ class PageContext(NamedTuple):
 
     database: sqlite3.Connection
     messages: MessageReader
+    settings: SiteSettings
 
 
 class PageTask(NamedTuple):

@@ -10,7 +10,7 @@ from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.render.plan import PageKind, SiteUpdate
 from archiver.render.tasks import render_tasks
 from archiver.render.templating import Renderer, site_of, templates_of
-from archiver.render.theme import check_theme_files
+from archiver.render.theme import check_blocks, check_theme_files
 from archiver.render.version import page_modules
 from archiver.search import listing
 
@@ -52,10 +52,9 @@ def check_theme(theme: Mapping[str, bytes]) -> None:
     check_theme_files(theme)
     if not (overrides := templates_of(theme)):
         return
-    for settings in SiteSettings(title="Sample", base_url="https://example.org/"), SiteSettings():
+    for settings in SiteSettings(title="Sample", base_url="https://example.org/", contact="Sample"), SiteSettings():
         renderer = Renderer(site_of(settings, samples.ID, Assets(theme)), overrides)
-        for name in overrides:
-            renderer.compile(name)
+        check_blocks(renderer)
         for kind in _kinds_for(settings):
             for template, variables in kind.samples(settings.base_url is not None):
                 renderer.render(template, template, variables)

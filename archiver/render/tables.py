@@ -1,4 +1,4 @@
-"""The site's own tables in the index. Only placement.py writes them, and everything else opens them read-only.
+"""The site's own tables in the index. Only placement.py and previews.py write them.
 
 Queries use CROSS JOIN and NOT INDEXED to fix SQLite's plan, so that an append never scans a whole table.
 """
@@ -11,29 +11,41 @@ from archiver.search.lookup import shard_of
 
 ALL_CHANNELS = 0
 """The channel number under which `site_activity` counts the whole site."""
+THREADED_SOURCE = "slack"
+"""The source whose replies belong under the root of their thread."""
 
-SCHEMA = """
+_SPAN = "first_sequence INTEGER, messages INTEGER, first_at TEXT, earliest INTEGER, last_at TEXT, latest INTEGER"
+"""The columns that sum up some messages: the first to arrive, their number, and the earliest and latest by time."""
+
+SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS site_position (at INTEGER NOT NULL);     -- the last sequence that these tables cover
 CREATE TABLE IF NOT EXISTS site_segments (ordinal INTEGER PRIMARY KEY, messages INTEGER, first_at TEXT, last_at TEXT);
 CREATE TABLE IF NOT EXISTS site_channels (
     number INTEGER PRIMARY KEY,         -- from 1, in order of arrival, as in the tables below
     name TEXT NOT NULL UNIQUE,          -- empty for the conversations that have no channel
-    conversations INTEGER, messages INTEGER, first_at TEXT, last_at TEXT
+    conversations INTEGER, messages INTEGER, first_at TEXT, last_at TEXT,
+    label TEXT, label_at TEXT,          -- the name that pages show, and the time of the message that gave it
+    renamed INTEGER,                    -- the sequence at which the label last changed, or 0
+    description TEXT
 );
+-- Every label that a channel has had besides its name.
+CREATE TABLE IF NOT EXISTS site_aliases (name TEXT PRIMARY KEY, channel INTEGER) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS site_aliases_of ON site_aliases (channel);
 CREATE TABLE IF NOT EXISTS site_conversations (
     first_sequence INTEGER PRIMARY KEY,
     conversation_id TEXT NOT NULL UNIQUE,
-    title TEXT, channel TEXT, channel_number INTEGER, started_at TEXT, last_at TEXT,
-    messages INTEGER, bytes INTEGER, pages INTEGER,
+    title TEXT, channel TEXT, channel_number INTEGER, source TEXT,      -- of the first message to arrive
+    last_at TEXT, messages INTEGER, bytes INTEGER, pages INTEGER,
     page_messages INTEGER, page_bytes INTEGER,      -- of the last page
     opening TEXT                                    -- the opening words, which stand in for a missing title
 );
 CREATE INDEX IF NOT EXISTS site_recent ON site_conversations (last_at);
-CREATE INDEX IF NOT EXISTS site_unlabelled ON site_conversations (first_sequence) WHERE opening IS NULL;
 CREATE TABLE IF NOT EXISTS site_placement (
     sequence INTEGER PRIMARY KEY,
     page INTEGER,
-    conversation INTEGER                -- site_conversations.first_sequence
+    conversation INTEGER,               -- site_conversations.first_sequence
+    author INTEGER,                     -- site_authors.number
+    at TEXT                             -- the time by which the message is ordered and listed
 );
 CREATE INDEX IF NOT EXISTS site_on_page ON site_placement (conversation, page);
 CREATE TABLE IF NOT EXISTS site_message_channels (
@@ -44,11 +56,15 @@ CREATE TABLE IF NOT EXISTS site_message_channels (
 CREATE INDEX IF NOT EXISTS site_in_channel ON site_message_channels (channel);
 -- The part of a conversation that one channel has.
 CREATE TABLE IF NOT EXISTS site_memberships (
-    conversation INTEGER, channel INTEGER, first_sequence INTEGER, messages INTEGER, last_at TEXT,
-    latest INTEGER,                     -- the sequence of the message that last_at is from
+    conversation INTEGER, channel INTEGER, {_SPAN},
+    restarted INTEGER,                  -- the sequence at which `earliest` last changed
+    preview TEXT,
+    preview_until TEXT,                 -- a new message changes the preview only if it is from before this time
+    previewed INTEGER,                  -- the highest sequence among the messages in the preview
     PRIMARY KEY (conversation, channel)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS site_recent_in_channel ON site_memberships (channel, last_at);
+CREATE INDEX IF NOT EXISTS site_order_in_channel ON site_memberships (channel, first_at);
 CREATE TABLE IF NOT EXISTS site_pages (
     number INTEGER PRIMARY KEY, conversation INTEGER, page INTEGER, first_sequence INTEGER, started_at TEXT,
     UNIQUE (conversation, page)
@@ -61,7 +77,7 @@ CREATE TABLE IF NOT EXISTS site_lists (
 -- A channel lists a conversation under every month in which the channel has a message of it.
 CREATE TABLE IF NOT EXISTS site_listings (
     conversation INTEGER, channel INTEGER, month TEXT,
-    list INTEGER, first_sequence INTEGER, messages INTEGER, last_at TEXT,
+    list INTEGER, {_SPAN},
     PRIMARY KEY (conversation, channel, month)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS site_in_list ON site_listings (list);
@@ -70,9 +86,27 @@ CREATE TABLE IF NOT EXISTS site_activity (
     is_day INTEGER, messages INTEGER,
     PRIMARY KEY (channel, is_day, period)
 ) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS site_authors (author TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS site_in_month ON site_activity (period) WHERE is_day = 0;
+CREATE TABLE IF NOT EXISTS site_authors (
+    number INTEGER PRIMARY KEY,
+    identity TEXT NOT NULL UNIQUE,      -- from `paths.author_identity`
+    name TEXT, name_at TEXT,            -- the name on their page, and the time of the message that gave it
+    renamed INTEGER,                    -- the sequence at which that name last changed
+    first_sequence INTEGER,
+    second_sequence INTEGER,            -- the message with which they gained a page, or 0
+    conversations INTEGER, messages INTEGER, first_at TEXT, last_at TEXT
+);
+-- The part of a conversation that one author wrote.
+CREATE TABLE IF NOT EXISTS site_contributions (
+    author INTEGER, conversation INTEGER,
+    position INTEGER,                   -- from 1, among the author's conversations in order of arrival
+    {_SPAN}, preview TEXT,
+    PRIMARY KEY (author, conversation)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS site_by_position ON site_contributions (author, position);
+CREATE INDEX IF NOT EXISTS site_recent_of_author ON site_contributions (author, last_at);
 -- The relationships that their target shows too. A reply within a conversation is left to the outline, so that
--- answers to old messages do not rewrite old pages.
+-- answers to old messages do not rewrite old pages. Only a Slack thread points to its replies on later pages.
 CREATE TABLE IF NOT EXISTS site_backlinks (
     target INTEGER, relationship INTEGER, PRIMARY KEY (target, relationship)
 ) WITHOUT ROWID;
@@ -87,6 +121,18 @@ def start_of(text: str, length: int = 4 * labels.NAME_LENGTH) -> str:
 
 TITLE = start_of("CASE c.opening WHEN '' THEN c.title ELSE c.opening END", 4 * labels.TITLE_LENGTH)
 """SQL for the title of the conversation `c`, or for its opening words if it has none."""
+RENAMED_CHANNELS = """(
+    SELECT number FROM site_channels WHERE renamed > :since
+    AND number IN (SELECT channel FROM site_message_channels WHERE sequence > :since)
+)"""
+"""SQL for the numbers of the channels whose label has changed after the sequence `:since`."""
+GROWN_MEMBERSHIPS = """(
+    SELECT b.* FROM (
+        SELECT DISTINCT conversation, channel FROM site_placement NOT INDEXED
+        CROSS JOIN site_message_channels USING (sequence) WHERE sequence > :since
+    ) CROSS JOIN site_memberships b USING (conversation, channel)
+)"""
+"""SQL for the rows of `site_memberships` that have gained a message after the sequence `:since`."""
 
 
 def open_read_only(index: Path) -> sqlite3.Connection:

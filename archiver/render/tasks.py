@@ -9,7 +9,7 @@ from pathlib import Path
 
 from archiver.reader.index.messages import MessageReader
 from archiver.render import tables
-from archiver.render.job import SiteFile, SiteJob
+from archiver.render.job import SiteFile, SiteJob, SiteSettings
 from archiver.render.plan import PageContext, PageTask
 from archiver.render.templating import Renderer, Site
 from archiver.runtime.parallel import in_processes
@@ -37,10 +37,10 @@ def render_tasks(
 
     batches = map(with_segments, _batches(tasks, large))
     if job.jobs > 1 and new_events >= _WORTH_WORKERS:
-        work = partial(_render_in_worker, job.index.path, renderer.site, renderer.overrides)
+        work = partial(_render_in_worker, job.index.path, job.settings, renderer.site, renderer.overrides)
         yield from chain.from_iterable(in_processes(work, batches, job.jobs))
     for batch in chain(batches, map(with_segments, large)):  # These are the batches that no worker took.
-        yield from _render(database, renderer, batch)
+        yield from _render(database, job.settings, renderer, batch)
 
 
 def _batches(tasks: Iterable[PageTask], large: list[list[PageTask]]) -> Iterator[list[PageTask]]:
@@ -58,17 +58,19 @@ def _batches(tasks: Iterable[PageTask], large: list[list[PageTask]]) -> Iterator
     yield pending
 
 
-def _render_in_worker(index: Path, site: Site, overrides: Mapping[str, str], batch: _Batch) -> list[SiteFile]:
+def _render_in_worker(
+    index: Path, settings: SiteSettings, site: Site, overrides: Mapping[str, str], batch: _Batch
+) -> list[SiteFile]:
     global _worker_renderer
     _worker_renderer = _worker_renderer or Renderer(site, overrides)
     with closing(tables.open_read_only(index)) as database:
-        return _render(database, _worker_renderer, batch)
+        return _render(database, settings, _worker_renderer, batch)
 
 
-def _render(database: sqlite3.Connection, renderer: Renderer, batch: _Batch) -> list[SiteFile]:
+def _render(database: sqlite3.Connection, settings: SiteSettings, renderer: Renderer, batch: _Batch) -> list[SiteFile]:
     tasks, segment_paths = batch
     with closing(MessageReader(segment_paths)) as messages:
-        context, files = PageContext(database, messages), []
+        context, files = PageContext(database, messages, settings), []
         for task in tasks:
             variables = {**task.known, **task.read(context)} if task.read else task.known
             data = renderer.render(task.path, task.template, variables)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, MutableMapping
 from typing import Any, NoReturn
 
 import jinja2
+from jinja2 import nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
@@ -17,6 +18,7 @@ from archiver.render import labels
 from archiver.render.assets import Assets
 from archiver.render.body.text import visible
 from archiver.render.job import SiteSettings
+from archiver.render.settings_text import summary_of
 
 
 def policy(scripts: str = "'self'", connections: str = "'self'") -> Markup:
@@ -42,11 +44,14 @@ class Site(Struct, frozen=True):
     icon: str
     theme: str
     """The folder of the theme's static files."""
+    has_contact: bool
+    """Whether about.html says how to ask for a removal."""
 
 
 def site_of(settings: SiteSettings, corpus_id: str, assets: Assets) -> Site:
     title = labels.site_title(settings.title)
-    return Site(title, corpus_id, settings.base_url, assets.stylesheets, assets.icon, assets.folder)
+    files = assets.stylesheets, assets.icon, assets.folder
+    return Site(title, corpus_id, settings.base_url, *files, has_contact=bool(settings.contact))
 
 
 def templates_of(theme: Mapping[str, bytes]) -> dict[str, str]:
@@ -90,8 +95,9 @@ class Renderer:
         self.site, self.overrides = site, overrides
         built_in = jinja2.PackageLoader("archiver")
         theme = jinja2.FunctionLoader({name: (text, TEMPLATES + name, None) for name, text in overrides.items()}.get)
+        self._loader = jinja2.ChoiceLoader([theme, built_in, jinja2.PrefixLoader({"default": built_in})])
         self._environment = environment = (_Sandbox if overrides else _Environment)(
-            loader=jinja2.ChoiceLoader([theme, built_in, jinja2.PrefixLoader({"default": built_in})]),
+            loader=self._loader,
             autoescape=True,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
@@ -106,10 +112,15 @@ class Renderer:
         environment.globals.update(site=site, policy=policy())
         environment.filters.update(minute=labels.minute, day=labels.day, month=labels.month, counted=labels.count)
         environment.filters.update(number="{:,}".format, size=labels.size, visible=visible, shell_word=shlex.quote)
+        environment.filters.update(summary=summary_of)
+        environment.tests.update(undated=labels.is_undated)
 
-    def compile(self, template: str) -> None:
+    def parse(self, template: str) -> nodes.Template:
+        """Compile a template, to find its faults, and return its syntax tree."""
+        environment = self._environment
         try:
-            self._environment.get_template(template)
+            environment.get_template(template)
+            return environment.parse(self._loader.get_source(environment, template)[0])
         except Exception as error:
             self._blame_theme(template, error)
 

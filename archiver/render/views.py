@@ -29,6 +29,17 @@ class RelationshipLink(Struct, gc=False):
     retracted_by: str | None = None
 
 
+class AttachedFile(Struct, gc=False):
+    name: str
+    path: str
+    byte_count: int
+    kind: str
+    """This is "image", "text" or "file"."""
+    width: int | None = None
+    height: int | None = None
+    """The size at which an image is shown, if its message records one."""
+
+
 class Post(Struct, gc=False):
     """A message on its page."""
 
@@ -53,6 +64,14 @@ class Post(Struct, gc=False):
     continues: bool = False
     """Whether the same author wrote the message just before, a moment earlier."""
     corrected_at: str | None = None
+    author_path: str | None = None
+    """The author's page, if they have one."""
+    attachments: list[AttachedFile] = []
+    reply: str | None = None
+    """A `mailto:` URL that answers this mail on its list."""
+    thread_replies: int = 0
+    """The number of replies that follow this root of a Slack thread."""
+    in_thread: bool = False
 
 
 class ConversationView(Struct, gc=False):
@@ -81,6 +100,15 @@ class ConversationView(Struct, gc=False):
     """The first of several pages has each page's href here, with the time of its first message."""
     further_channels: list[PageLink] = []
     """The first page has the conversation's other channels here."""
+    description: str = ""
+    """The opening words of the page."""
+    image: str | None = None
+    """The path of the first image on the page."""
+    earlier: PageLink | None = None
+    later: PageLink | None = None
+    """The first and last page have the channel's previous and next conversation here."""
+    has_patches: bool = False
+    """Whether the page has a patch or a text file, for which a script adds buttons."""
 
 
 class ConversationEntry(Struct, gc=False):
@@ -97,6 +125,21 @@ class ConversationEntry(Struct, gc=False):
     last_at: str
     latest: str | None
     """The path of the message that `last_at` is from."""
+    preview: str = ""
+
+
+class AuthorSummary(Struct, gc=False):
+    name: str
+    initials: str
+    colour: int
+    path: str
+
+
+class AuthorTotals(Struct, gc=False):
+    conversation_count: int
+    message_count: int
+    first_at: str
+    last_at: str
 
 
 class ChannelSummary(Struct, gc=False):
@@ -117,6 +160,8 @@ class Bar(Struct, gc=False):
     height: float
     label: str
     messages: int
+    path: str
+    """The page of the period's first month that has messages."""
 
 
 class Chart(Struct, gc=False):

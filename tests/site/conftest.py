@@ -1,7 +1,7 @@
 import pytest
 
 from archiver.render import placement
-from archiver.render.pages import channel_directory, sitemap
+from archiver.render.pages import author, channel_directory, sitemap
 from tests.site.support import Publisher
 
 
@@ -19,4 +19,6 @@ def small_pages(monkeypatch):
     monkeypatch.setattr(placement, "LIST_ENTRIES", 2)
     monkeypatch.setattr(placement, "_BATCH", 17)
     monkeypatch.setattr(channel_directory, "ENTRIES", 2)
+    monkeypatch.setattr(author, "ENTRIES", 3)
+    monkeypatch.setattr(author, "RECENT", 2)
     monkeypatch.setattr(sitemap, "ENTRIES", 7)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from pathlib import Path
 
-from archiver.format.events import FURTHER_CHANNELS
+from archiver.format.events import AUTHOR_KEY, CHANNEL_DESCRIPTION, CHANNEL_ID, CHANNEL_NAME, FURTHER_CHANNELS
 from archiver.render import paths
 from archiver.storage.store import STATE
 from tests.support.events import message, provenance, relationship, retraction, uuid, write_export
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "events.jsonl"
 CHANNELS = [None, "general", "General", "../../up", "日本語", "nul", " ", "a/b"]
+UNDATED = "1970-01-01T00:00:00Z"
 _VOID = {"meta", "link", "img", "input", "br", "hr"}
 
 
@@ -118,6 +119,20 @@ def sent_to(*channels):
     return {FURTHER_CHANNELS: json.dumps(channels, ensure_ascii=False, separators=(",", ":"))}
 
 
+def _random_metadata(rng):
+    metadata = sent_to(*rng.sample([*CHANNELS[1:], "announce"], 2)) if rng.random() < 0.15 else {}
+    for key, chance, values in (
+        ("source", 0.6, ("mail", "slack")),
+        (AUTHOR_KEY, 0.4, [f"{n:032x}" for n in range(6)]),
+        (CHANNEL_ID, 0.15, ["C1"]),
+        (CHANNEL_NAME, 0.6, ("lobby", "announce", "nul")),
+        (CHANNEL_DESCRIPTION, 0.1, ("", "About *tides*")),
+    ):
+        if rng.random() < chance:
+            metadata[key] = rng.choice(values)
+    return metadata or None
+
+
 def random_history(seed, count):
     """Events, each with the lines that go before it. Times jump about, and relationships go anywhere."""
     rng = random.Random(seed)
@@ -126,14 +141,15 @@ def random_history(seed, count):
         sequence += rng.choice((1, 1, 1, 4))
         year, month = rng.choice((2024, 2025, 2025)), rng.choice((1, 2, 2, 2, 7, 11))
         time = f"{year}-{month:02}-{rng.randint(1, 28):02}T10:00:00Z"
+        time = UNDATED if rng.random() < 0.04 else time
         roll = rng.random()
         if roll < 0.62 or not messages:
             data = {
-                "author": rng.choice(("planner", "builder", "<tester>")),
+                "author": rng.choice(("planner", "builder", "<tester>", f"guest {rng.randrange(20)}")),
                 "title": rng.choice((None, f"Topic {sequence}")),
                 "channel": rng.choice(CHANNELS + ["general"] * 8),
-                "body": "word " * rng.choice((1, 5, 400)),
-                "metadata": sent_to(*rng.sample([*CHANNELS[1:], "announce"], 2)) if rng.random() < 0.15 else None,
+                "body": f"{sequence} " + "word " * rng.choice((1, 5, 400)),
+                "metadata": _random_metadata(rng),
             }
             before = [provenance(sequence)] if rng.random() < 0.05 else []
             events.append([*before, message(sequence, rng.choice((0, 1, rng.randint(2, 60))), time, **data)])

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archiver.render import tasks
+from archiver.render import posts, tasks
 from archiver.render.outline import outline
-from archiver.render.pages import conversation
 from tests.site.support import anchor, conversation_path, parse
 from tests.support.events import OTHER, message, provenance, relationship, retraction, uuid
 
@@ -56,10 +55,10 @@ def test_relationships_between_conversations_show_at_both_ends(publish):
 
 
 def test_a_much_cited_message_shows_the_first_citations_and_says_so(publish):
-    count = conversation.MAX_LINKS + 5
+    count = posts.MAX_LINKS + 5
     lines = [message(1, 1), message(2, 2), *(relationship(n, 2, 1, "cites") for n in range(3, 3 + count))]
     items = parse(publish(lines) / conversation_path(1)).texts(".relationships li")
-    assert len(items) == conversation.MAX_LINKS + 1
+    assert len(items) == posts.MAX_LINKS + 1
     assert "more relationships" in items[-1]
 
 

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from archiver.errors import Unavailable
-from archiver.render import placement, search_files, tables, tasks
+from archiver.render import paths, placement, search_files, tables, tasks
 from archiver.render import site as pages
 from archiver.render.pages import sitemap
 from archiver.storage.store import STATE
@@ -27,6 +27,7 @@ pytestmark = pytest.mark.slow
 
 BASE = ("--base-url", "https://example.org/list/")
 ALWAYS = {"index.html", "about.html", "feed.atom", "channels/index.html"}
+PLANNER = paths.author(paths.author_identity(None, "planner"))
 
 
 def pages_of(site):
@@ -100,7 +101,10 @@ def test_a_chain_10_000_deep_and_replies_to_its_old_pages(publish, no_search):
         replies += message(30_000 + 2 * n), relationship(30_001 + 2 * n, 30_000 + 2 * n, 200 * n + 2)
     publish(replies, after=20_001)
     channel = {f"channels/no_channel/{name}" for name in ("index.html", "feed.atom", "2026-01.html")}
-    assert rewritten(site, before) == ALWAYS | channel | {conversation_path(1, page) for page in (1, 50, 51)}
+    assert rewritten(site, before) == ALWAYS | channel | {
+        PLANNER,
+        *(conversation_path(1, page) for page in (1, 50, 51)),
+    }
 
 
 def test_an_append_to_a_long_list_leaves_its_middle_alone(publish, no_search, monkeypatch):
@@ -109,7 +113,11 @@ def test_an_append_to_a_long_list_leaves_its_middle_alone(publish, no_search, mo
     before = stamps(site)
     publish([message(101, 101, channel="list")], after=100)
     names = ("index.html", "feed.atom", "2026-01.html", "2026-01-page-10.html", "2026-01-page-11.html")
-    assert rewritten(site, before) == ALWAYS | {f"channels/list/{name}" for name in names} | {conversation_path(101)}
+    assert rewritten(site, before) == ALWAYS | {f"channels/list/{name}" for name in names} | {
+        PLANNER,
+        conversation_path(100),
+        conversation_path(101),
+    }
 
 
 def test_the_work_of_an_append_does_not_follow_the_size_of_the_archive(publish, no_search, tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ def test_months_list_what_began_and_what_went_on_in_them(publish):
     assert parse(site / "channels/dev/2026-01.html").texts(".pager a") == ["← December 2025", "March 2026 →"]
     march = parse(site / "channels/dev/2026-03.html")
     assert march.texts("h2") == ["Continued from other months"]
-    assert march.one(".entry-title")["href"] == f"../../{conversation_path(1)}{anchor(4)}"
+    assert march.one(".entry-title")["href"] == f"../../{conversation_path(1)}{anchor(5)}"
     calendar = parse(site / "channels/dev/index.html").all(".calendar a")
     assert [cell["title"] for cell in calendar] == [
         *("January 2026: 1 message", "March 2026: 2 messages", "December 2025: 1 message")

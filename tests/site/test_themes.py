@@ -13,6 +13,7 @@ from tests.support.events import message, write_export
 from tests.support.places import overwrite, tree
 
 ROOT = Path(__file__).parents[2]
+EXTENDS = '{%% extends "default/%s" %%}'
 
 
 @pytest.fixture
@@ -72,6 +73,12 @@ def test_copies_of_the_built_in_templates_give_the_same_pages_in_the_sandbox(cli
         ("templates/home.html", "\n{% if %}", "templates/home.html, line 2"),
         ("templates/parts.html", "{{ 1 | nonesuch }}", "nonesuch"),
         ("templates/index.html", "", "home.html"),
+        (
+            "templates/home.html",
+            EXTENDS % "home.html" + "\n{% block introductoin %}{% endblock %}",
+            'n "introduction"?',
+        ),
+        ("templates/base.html", EXTENDS % "base.html" + "\n{% block foter %}{% endblock %}", "base.html, line 2"),
         ("static/style.css", "", "theme.css"),
         ("static/site.css", "é".encode("utf-16"), "not UTF-8"),
         ("templates/month.html", "\n\n{{ mnth }}", "templates/month.html, line 3: 'mnth' is undefined"),
@@ -108,3 +115,12 @@ def test_a_new_page_module_changes_the_version_and_a_helper_module_is_no_kind(tm
     monkeypatch.setattr(pages, "__path__", [*pages.__path__, str(tmp_path)])
     assert version.pages_version() != before
     assert runpy.run_path(site.__file__)["KINDS"] == kinds
+
+
+def test_a_theme_may_bring_blocks_of_its_own(publish, theme):
+    footer = "{% block footer %}{% block legal %}{% endblock %}{{ self.extra() }}{% endblock %}"
+    files = {
+        "templates/base.html": EXTENDS % "base.html" + footer + "{% block extra %}<aside>B</aside>{% endblock %}",
+        "templates/home.html": EXTENDS % "home.html" + "{% block legal %}<aside>A</aside>{% endblock %}",
+    }
+    assert parse(publish([message(1)], *theme(files)) / "index.html").texts("aside") == ["A", "B"]

@@ -24,7 +24,7 @@ def recover_settings(
     """Refuses if the site has a setting that can be neither read back nor taken from the given options."""
     lost = f"{store.location} has lost {MARKER}, which remembers the site settings."
     if copy := read_settings_copy(store):
-        progress.note(f"{lost} They were read back from the site, with its theme.")
+        progress.note(f"{lost} They were read back from the site{', with its theme' if copy.theme else ''}.")
         return copy.settings, copy.theme
     settings, ours = settings_in_feed(store, corpus_id), set(filter(ownership.ours_by_name, site_folders(store)))
     unknown = {"--theme": given.theme} if any(path.startswith("theme/") for path in ours) else {}

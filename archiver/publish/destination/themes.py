@@ -22,7 +22,7 @@ Theme = dict[str, bytes]
 
 
 class SettingsCopy(Document, frozen=True):
-    """A site with a theme also holds this file, because its pages show neither the theme nor, perhaps, the title."""
+    """A site holds this file if it has settings that cannot be read back from its pages, such as a theme."""
 
     settings: SiteSettings
     theme: Theme

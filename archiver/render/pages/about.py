@@ -10,6 +10,7 @@ from archiver.format.marks import valid_time
 from archiver.render import lineage, paths
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import ID, OTHER_ID, TIME
+from archiver.render.settings_text import render_setting
 
 SEGMENTS = 256
 REMOVALS = 100
@@ -36,6 +37,7 @@ def _read(removals: list[documents.Removal], context: PageContext) -> Variables:
     segment_count, byte_count = database.execute("SELECT count(*), total(byte_count) FROM segments").fetchone()
     rows = database.execute(f"SELECT * FROM segments ORDER BY ordinal DESC LIMIT {SEGMENTS}")
     return {
+        "contact": render_setting(context.settings.contact) if context.settings.contact else None,
         "segments": [dict(zip((column[0] for column in rows.description), row, strict=True)) for row in rows],
         "segment_count": segment_count,
         "byte_count": int(byte_count),
@@ -66,7 +68,10 @@ def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
     counts = dict.fromkeys(("segment_count", "byte_count", "removal_count", "corrected_count"), int(full))
     times = dict.fromkeys(("replaced_at", "corrected_at"), TIME if full else None)
     rows = {"segments": segments * full, "removals": [(TIME, 1)] * full, "corrections": [(TIME, 1)] * full}
-    yield "about.html", {"snapshot": snapshot, "snapshot_sha256": digest, **counts, **times, **rows}
+    yield (
+        "about.html",
+        {"snapshot": snapshot, "snapshot_sha256": digest, "contact": "Sample" * full, **counts, **times, **rows},
+    )
 
 
 KIND = PageKind(plan, _samples, fixed_paths=(paths.ABOUT,))

@@ -14,7 +14,7 @@ ENTRIES = 500
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
     pages = {1}  # The first page links to all the others.
-    for number, _ in update.changed_channels():
+    for number, *_ in update.changed_channels():
         # A new channel may begin a page, and then the page with the channel before it gains a link.
         pages |= {ceil(number / ENTRIES), ceil((number - 1) / ENTRIES) or 1}
     for page in sorted(pages):

@@ -30,8 +30,8 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
 
     site_title = labels.site_title(update.settings.title)
     yield task(paths.SITE_FEED, site_title, "index.html", "messages", SITE_ENTRIES)
-    for number, name in update.changed_channels():
-        title, table = f"{labels.channel(name)} · {site_title}", f"site_message_channels WHERE channel = {number}"
+    for number, name, label in update.changed_channels():
+        title, table = f"{labels.channel(label)} · {site_title}", f"site_message_channels WHERE channel = {number}"
         yield task(paths.channel_feed(name), title, paths.channel(name), table, CHANNEL_ENTRIES)
 
 

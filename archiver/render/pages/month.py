@@ -8,18 +8,22 @@ from msgspec.structs import replace
 from archiver.render import labels, lists, paths
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import variables_of
+from archiver.render.tables import GROWN_MEMBERSHIPS, RENAMED_CHANNELS
 from archiver.render.views import ConversationEntry, PageLink, Pager
 
 _FIRST_PAGES = "SELECT number FROM site_lists WHERE channel = new.channel AND page = 1"
 _AFFECTED = f"""
 WITH changed AS (
-    -- A conversation is listed under the month of each message, and with its totals under the month of its first.
-    SELECT DISTINCT list AS number FROM (SELECT * FROM site_message_channels WHERE sequence > :since) n
-    CROSS JOIN site_placement p ON p.sequence = n.sequence
-    CROSS JOIN site_memberships b ON b.conversation = p.conversation AND b.channel = n.channel
-    CROSS JOIN messages m ON m.sequence IN (n.sequence, b.first_sequence)
-    CROSS JOIN site_listings e
-        ON e.conversation = p.conversation AND e.channel = n.channel AND e.month = substr(m.occurred_at, 1, 7)
+    -- A conversation is listed under the month of each message, and with its totals under the month of its earliest.
+    SELECT list AS number FROM site_placement p NOT INDEXED CROSS JOIN site_message_channels n USING (sequence)
+    CROSS JOIN site_listings e ON e.conversation = p.conversation AND e.channel = n.channel
+    WHERE p.sequence > :since AND e.month = substr(p.at, 1, 7)
+    UNION SELECT list FROM {GROWN_MEMBERSHIPS} b CROSS JOIN site_listings e USING (conversation, channel)
+    WHERE e.month = substr(b.first_at, 1, 7)
+    -- All of its months show who began it, and its preview.
+    UNION SELECT list FROM {GROWN_MEMBERSHIPS} b CROSS JOIN site_listings e USING (conversation, channel)
+    WHERE b.previewed > :since
+    UNION SELECT number FROM site_lists WHERE channel IN {RENAMED_CHANNELS}
 ), new AS (SELECT l.* FROM changed CROSS JOIN site_lists l USING (number) WHERE first_sequence > :since)
 SELECT number FROM changed
 -- The month's first page and the page before a new one gain links to it.
@@ -30,12 +34,12 @@ UNION SELECT ({_FIRST_PAGES} AND month < new.month ORDER BY month DESC LIMIT 1) 
 UNION SELECT ({_FIRST_PAGES} AND month > new.month ORDER BY month LIMIT 1) FROM new WHERE page = 1
 """
 _ENTRIES = f"""
-SELECT e.first_sequence = b.first_sequence, e.messages, e.last_at, m.message_id, p.page, {lists.ENTRY_COLUMNS}
+SELECT e.earliest = b.earliest, e.messages, e.last_at, m.message_id, p.page, {lists.ENTRY_COLUMNS}
 FROM site_listings e JOIN site_conversations c ON c.first_sequence = e.conversation
 JOIN site_memberships b ON b.conversation = e.conversation AND b.channel = e.channel
-JOIN messages f ON f.sequence = b.first_sequence
-JOIN messages m ON m.sequence = e.first_sequence JOIN site_placement p ON p.sequence = e.first_sequence
-WHERE e.list = ? ORDER BY m.occurred_at, e.first_sequence
+JOIN messages f ON f.sequence = b.earliest
+JOIN messages m ON m.sequence = e.earliest JOIN site_placement p ON p.sequence = e.earliest
+WHERE e.list = ? ORDER BY e.first_at, e.earliest
 """
 
 
@@ -51,13 +55,13 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
 
 def _read(number: int, context: PageContext) -> Variables:
     months = "FROM site_lists WHERE channel = l.channel AND month"
-    name, month, page, pages, earlier, later = context.database.execute(
-        f"SELECT h.name, l.month, l.page, (SELECT max(page) {months} = l.month),"
+    name, label, month, page, pages, earlier, later = context.database.execute(
+        f"SELECT h.name, h.label, l.month, l.page, (SELECT max(page) {months} = l.month),"
         f" (SELECT max(month) {months} < l.month), (SELECT min(month) {months} > l.month)"
         " FROM site_lists l JOIN site_channels h ON h.number = l.channel WHERE l.number = ?",
         (number,),
     ).fetchone()
-    channel = lists.channel_link(name)
+    channel = lists.channel_link(name, label)
     started: list[ConversationEntry] = []
     continued: list[ConversationEntry] = []
     for is_start, messages, last_at, message_id, message_page, *row in context.database.execute(_ENTRIES, (number,)):

@@ -1,0 +1,98 @@
+"""The conversations of each person who wrote more than one message.
+
+An entry shows only what that person wrote in a conversation, so other people's replies leave the page alone. Someone
+with more conversations than fit has their latest on their own page, and all of them on numbered pages in order of
+arrival.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from math import ceil
+
+from archiver.render import labels, lists, paths
+from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.samples import variables_of
+from archiver.render.tables import RENAMED_CHANNELS, TITLE
+from archiver.render.views import AuthorSummary, AuthorTotals, ConversationEntry, Pager
+
+ENTRIES = 250
+RECENT = 50
+_ENTRY_BYTES = 600
+
+_AFFECTED = f"""
+WITH written AS (
+    SELECT author, conversation FROM site_placement NOT INDEXED WHERE sequence > :since
+    UNION SELECT p.author, p.conversation FROM site_message_channels n CROSS JOIN site_placement p USING (sequence)
+    WHERE n.channel IN {RENAMED_CHANNELS}
+)
+SELECT a.number, a.identity, a.conversations, a.renamed > :since,
+    group_concat(DISTINCT (t.position - 1) / :entries + 1), min(CASE WHEN t.first_sequence > :since THEN t.position END)
+FROM written CROSS JOIN site_contributions t USING (author, conversation)
+CROSS JOIN site_authors a ON a.number = t.author WHERE a.second_sequence GROUP BY a.number
+"""
+_ALL = "SELECT number, identity, conversations, 1, '', NULL FROM site_authors WHERE second_sequence"
+_ENTRIES = f"""
+SELECT c.conversation_id, {TITLE}, h.name, h.label, t.first_at, t.messages, t.last_at, t.preview,
+    fp.page, f.message_id, lp.page, l.message_id
+FROM (SELECT * FROM site_contributions WHERE author = ? {{}}) t
+CROSS JOIN site_conversations c ON c.first_sequence = t.conversation
+CROSS JOIN site_channels h ON h.number = c.channel_number
+CROSS JOIN messages f ON f.sequence = t.earliest CROSS JOIN site_placement fp ON fp.sequence = t.earliest
+CROSS JOIN messages l ON l.sequence = t.latest CROSS JOIN site_placement lp ON lp.sequence = t.latest
+ORDER BY t.last_at DESC, t.conversation DESC
+"""
+_LATEST = _ENTRIES.format("ORDER BY last_at DESC, conversation DESC LIMIT ?")
+_NUMBERED = _ENTRIES.format("AND position BETWEEN ? AND ?")
+
+
+def plan(update: SiteUpdate) -> Iterator[PageTask]:
+    if not update.settings.author_pages:
+        return
+    rows = update.database.execute(
+        _ALL if update.is_full_build else _AFFECTED, {"since": update.since, "entries": ENTRIES}
+    )
+    for number, identity, conversations, is_renamed, changed_pages, first_new in rows:
+        pages = {0}
+        if conversations > ENTRIES and is_renamed:
+            pages.update(range(1, ceil(conversations / ENTRIES) + 1))
+        elif conversations > ENTRIES:
+            pages.update(map(int, changed_pages.split(",")))
+            if first_new:  # The page that was the last one may gain a link to the next.
+                pages.add(ceil((first_new - 1) / ENTRIES))
+        size = 3000 + _ENTRY_BYTES * min(conversations, ENTRIES)
+        for page in sorted(pages):
+            yield PageTask(paths.author(identity, page), "author.html", partial(_read, number, page), size=size)
+
+
+def _read(number: int, page: int, context: PageContext) -> Variables:
+    query = "SELECT identity, name, conversations, messages, first_at, last_at FROM site_authors WHERE number = ?"
+    identity, name, conversations, messages, first_at, last_at = context.database.execute(query, (number,)).fetchone()
+    _, name, initials, colour = labels.byline(name)
+    pages = ceil(conversations / ENTRIES)
+    if page:
+        rows = context.database.execute(_NUMBERED, (number, (page - 1) * ENTRIES + 1, page * ENTRIES))
+    else:
+        rows = context.database.execute(_LATEST, (number, ENTRIES if pages == 1 else RECENT))
+    entries = []
+    for identifier, title, channel, label, began, count, ended, preview, *places in rows:
+        path, latest = paths.message(identifier, *places[:2]), paths.message(identifier, *places[2:])
+        title, link = labels.title(title), lists.channel_link(channel, label)
+        preview = "" if preview == title else preview
+        entries.append(
+            ConversationEntry(title, path, name, initials, colour, link, began, count, ended, latest, preview)
+        )
+    page_path = partial(paths.author, identity)
+    if page:  # A numbered page has no totals, so that new messages leave it alone.
+        totals, pager = None, Pager(page, page_path(1), page_path(page - 1) if page > 1 else None, None, [])
+        pager.next = page_path(page + 1) if page < pages else None
+    else:
+        totals = AuthorTotals(conversations, messages, first_at, last_at)
+        pager = Pager(0, page_path(0), None, None, list(map(page_path, range(1, pages + 1))) if pages > 1 else [])
+    author = AuthorSummary(name, initials, colour, page_path(0))
+    return {"author": author, "totals": totals, "entries": entries, "pager": pager}
+
+
+_SAMPLES = variables_of(
+    "author.html", author=AuthorSummary, totals=AuthorTotals | None, entries=list[ConversationEntry], pager=Pager
+)
+KIND = PageKind(plan, _SAMPLES, folders=("authors/",))

@@ -1,0 +1,146 @@
+"""Reads the messages of one page of a conversation, with their authors, relationships and attachments."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from archiver.format import keys
+from archiver.format.attachments import attachments_of, image_sizes
+from archiver.format.canonical import decode
+from archiver.format.documents import ImportProvenance
+from archiver.format.events import AMENDED_AT, FURTHER_CHANNELS, REPLIES_TO, string_array
+from archiver.format.marks import valid_time
+from archiver.format.mbox import header_id
+from archiver.reader.index.messages import StoredMessage
+from archiver.render import labels, paths
+from archiver.render.body import render_body
+from archiver.render.body.text import visible
+from archiver.render.plan import PageContext
+from archiver.render.reply import reply_link
+from archiver.render.tables import TITLE, start_of
+from archiver.render.views import AttachedFile, Post, RelationshipLink
+
+MAX_LINKS = 100
+"""A page shows this many relationships from one message, and as many to it."""
+IMAGE_HEIGHT = 480
+"""A taller image is shown scaled down to this many pixels."""
+_KINDS = {"png": "image", "jpg": "image", "gif": "image", "webp": "image", "txt": "text"}
+
+# Most messages have no relationship but one unretracted reply. The query gives its target, or 0 in any other case.
+_MESSAGES = f"""
+SELECT m.segment, m.offset, m.length, m.channel, v.line, p.at, p.author,
+    CASE WHEN a.second_sequence THEN a.identity END,
+    (SELECT CASE WHEN count(*) = 1 AND r.kind = '{REPLIES_TO}' AND x.sequence IS NULL AND r.author IS NULL
+            AND r.target != r.source THEN r.target ELSE 0 END
+        FROM relationships r LEFT JOIN retractions x ON x.relationship = r.sequence
+        WHERE r.source = p.sequence GROUP BY r.source),
+    EXISTS (SELECT 1 FROM site_backlinks WHERE target = p.sequence)
+FROM site_placement p CROSS JOIN messages m USING (sequence) CROSS JOIN site_authors a ON a.number = p.author
+LEFT JOIN provenance v USING (sequence)
+WHERE p.conversation = ? AND p.page = ? ORDER BY p.sequence
+"""
+_LINK = f"""
+SELECT r.kind, {start_of("r.author")}, x.occurred_at, {start_of("x.author")},
+    m.sequence, m.message_id, {start_of("m.author")}, m.conversation_id, p.page,
+    CASE WHEN p.conversation != ?2
+        THEN (SELECT {TITLE} FROM site_conversations c WHERE first_sequence = p.conversation) END
+FROM {{rows}} JOIN messages m ON m.sequence = r.{{other}} JOIN site_placement p ON p.sequence = m.sequence
+LEFT JOIN retractions x ON x.relationship = r.sequence
+WHERE {{which}} LIMIT {MAX_LINKS + 1}
+"""
+_OUTGOING = _LINK.format(rows="relationships r", other="target", which="r.source = ?1 ORDER BY r.sequence")
+_INCOMING = _LINK.format(
+    rows="site_backlinks b JOIN relationships r ON r.sequence = b.relationship",
+    other="source",
+    which="b.target = ?1 ORDER BY b.relationship",
+)
+
+
+class PagePosts(NamedTuple):
+    """Each mapping is by sequence."""
+
+    posts: dict[int, Post]
+    """These are in order of time."""
+    messages: dict[int, StoredMessage]
+    authors: dict[int, int]
+    parents: dict[int, int]
+
+
+def read_posts(context: PageContext, first: int, page: int, title: str) -> PagePosts:
+    """Read one page of the conversation that begins at the sequence `first` and has this title."""
+    database, settings = context.database, context.settings
+    posts, messages, authors, parents = found = PagePosts({}, {}, {}, {})
+    times: dict[int, str] = {}
+    rows = database.execute(_MESSAGES, (first, page)).fetchall()
+    for segment, offset, length, channel, line, time, author, identity, replied_to, is_cited in rows:
+        event = context.messages.read(segment, offset, length)
+        message, sequence = event.data, event.sequence
+        messages[sequence], authors[sequence], times[sequence] = message, author, time
+        body, byline = render_body(message.body, message.content_type), labels.byline(message.author)
+        posts[sequence] = post = Post(message.message_id, sequence, *byline, event.occurred_at, None, body, [])
+        post.corrected_at = valid_time(message.metadata.get(AMENDED_AT))
+        post.attachments = _attached_files(message)
+        if identity and settings.author_pages:
+            post.author_path = paths.author(identity)
+        if message.title.strip() and not labels.same_subject(message.title, title):
+            post.title = visible(message.title)
+        if line:
+            post.provenance = decode(line, ImportProvenance)
+        if replied_to in posts:
+            parents[sequence], other = replied_to, posts[replied_to]
+            post.parent = RelationshipLink(REPLIES_TO, True, f"#m-{other.message_id}", other.name)
+        elif replied_to is not None:
+            for target, link in _links(database, _OUTGOING, post, first, page):
+                if link.kind == REPLIES_TO and not (post.parent or link.retracted_at or target == sequence):
+                    post.parent, parents[sequence] = link, target
+                else:
+                    post.links.append(link)
+        if is_cited:
+            post.links += [link for _, link in _links(database, _INCOMING, post, first, page)]
+        if settings.posting_addresses and message.metadata.get("source") == "mail":
+            post.reply = _reply(settings.posting_addresses, channel, message, messages.get(parents.get(sequence, 0)))
+    return found._replace(posts={sequence: posts[sequence] for sequence in sorted(posts, key=times.__getitem__)})
+
+
+def _reply(
+    addresses: dict[str, str], channel: str | None, message: StoredMessage, parent: StoredMessage | None
+) -> str | None:
+    lists = channel or "", *string_array(message.metadata.get(FURTHER_CHANNELS)), ""
+    address = next((addresses[name] for name in lists if name in addresses), None)
+    # The parent is named too, so that mail programs can thread the reply if this mail's Message-ID was not kept.
+    return address and reply_link(address, message.title, [header_id(one) for one in (parent, message) if one])
+
+
+def _attached_files(message: StoredMessage) -> list[AttachedFile]:
+    attachments = attachments_of(message)
+    sizes = image_sizes(message) if attachments else {}
+    files = []
+    for attachment in attachments:
+        path, kind = keys.attachment(attachment.sha256, attachment.suffix), _KINDS.get(attachment.suffix, "file")
+        files.append(file := AttachedFile(visible(attachment.name), path, attachment.byte_count, kind))
+        if kind == "image" and attachment.sha256 in sizes:
+            width, height = sizes[attachment.sha256]
+            file.height = min(height, IMAGE_HEIGHT) or 1
+            file.width = width * file.height // (height or 1) or 1
+    return files
+
+
+def _links(
+    database: sqlite3.Connection, query: str, post: Post, first: int, page: int
+) -> Iterator[tuple[int, RelationshipLink]]:
+    """Yield each relationship with the sequence of the message at its other end."""
+    rows = database.execute(query, (post.sequence, first)).fetchall()
+    post.more_links |= len(rows) > MAX_LINKS
+    for row in rows[:MAX_LINKS]:
+        kind, asserter, retracted_at, retracter, other, message_id, author, identifier, other_page, elsewhere = row
+        is_here = elsewhere is None and other_page == page
+        yield other, RelationshipLink(
+            kind=kind,
+            outgoing=query is _OUTGOING,
+            href=f"#m-{message_id}" if is_here else f"../../{paths.message(identifier, other_page, message_id)}",
+            author=labels.author(author),
+            conversation=None if elsewhere is None else labels.title(elsewhere),
+            asserted_by=asserter and labels.author(asserter),
+            retracted_at=retracted_at,
+            retracted_by=retracter and labels.author(retracter),
+        )  # fmt: skip

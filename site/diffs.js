@@ -1,0 +1,69 @@
+// Finds the patches in a message's text, in the form that `git apply` takes.
+
+const HUNK = /^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@/;
+const FILE_HEADER =
+  /^(?:diff |[Ii]ndex:? |={20}|--- |\+\+\+ |(?:old|new|new file|deleted file) mode |(?:copy|rename) (?:from|to) |(?:dis)?similarity index |RCS file: |retrieving revision )/;
+const CHANGE_WITHOUT_HUNK = /^(?:new mode |(?:new|deleted) file mode |(?:copy|rename) to )/;
+
+/** Returns the lines of the hunk at `start`, and the number of the text's lines that it takes. */
+function hunkAt(lines, start) {
+  const counts = HUNK.exec(lines[start]);
+  let [before, after, end] = [Number(counts[1] ?? 1), Number(counts[2] ?? 1), start + 1];
+  for (; end < lines.length && (before > 0 || after > 0 || lines[end].startsWith("\\ ")); end++) {
+    // Mail programs drop the space from an empty line of context, and git accepts that.
+    const mark = lines[end].replace(/^\r?$/, " ")[0];
+    if (!" +-\\".includes(mark)) break;
+    if (mark === " " || mark === "-") before--;
+    if (mark === " " || mark === "+") after--;
+  }
+  // Empty lines of context at the very end of a message are lost with its trailing white space.
+  const lost = end === lines.length && before === after && before > 0 && before <= 10 ? before : 0;
+  return { kept: [...lines.slice(start, end), ...Array(lost).fill(" ")], taken: end - start };
+}
+
+/** Returns the number of lines in the "GIT binary patch" at `start`. Each of its blocks ends with an empty line. */
+function binaryLength(lines, start) {
+  let end = start + 1;
+  while (/^(?:literal|delta) \d+/.test(lines[end] ?? "")) {
+    while (lines[end]?.trim()) end++;
+    end++;
+  }
+  return end - start;
+}
+
+/** Returns each patch as {text, files}. Changes to several files are one patch unless prose stands between them. */
+export function patchesIn(body) {
+  const lines = body.replace(/\n$/, "").split("\n");
+  const patches = [];
+  let current = { lines: [], files: new Set(), complete: 0 };
+  const finish = () => {
+    const text = `${current.lines.slice(0, current.complete).join("\n")}\n`;
+    if (current.complete) patches.push({ text, files: [...current.files] });
+    current = { lines: [], files: new Set(), complete: 0 };
+  };
+  for (let at = 0; at < lines.length; ) {
+    const line = lines[at];
+    let [kept, taken, isChange] = [[line], 1, true];
+    if (HUNK.test(line) && current.files.size) {
+      ({ kept, taken } = hunkAt(lines, at));
+    } else if (line.startsWith("GIT binary patch") && current.files.size) {
+      taken = binaryLength(lines, at);
+      kept = Array.from({ length: taken }, (_, offset) => lines[at + offset] ?? "");
+    } else if (FILE_HEADER.test(line)) {
+      const name = /^(?:diff --git .* b\/|\+\+\+ (?!\/dev\/null)(?:b\/)?)([^\t\r]+)/.exec(line)?.[1];
+      const removed = line.startsWith("+++ /dev/null") && /^--- (?:a\/)?([^\t\r]+)/.exec(lines[at - 1] ?? "")?.[1];
+      if (name || removed) current.files.add(name || removed);
+      // The line of hashes belongs to a change that has no hunk, such as a new empty file.
+      const followsChange = line.startsWith("index ") && current.complete === current.lines.length;
+      isChange = current.files.size > 0 && (CHANGE_WITHOUT_HUNK.test(line) || followsChange);
+    } else {
+      if (line.trim() && !line.startsWith("Only in ")) finish();
+      [kept, isChange] = [[], false];
+    }
+    for (const one of kept) current.lines.push(one);
+    if (isChange) current.complete = current.lines.length;
+    at += taken;
+  }
+  finish();
+  return patches;
+}

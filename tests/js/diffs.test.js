@@ -1,0 +1,24 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { patchesIn } from "../../site/diffs.js";
+
+const EDIT = "diff --git a/a b/a\nindex 1..2 100644\n--- a/a\n+++ b/a\n@@ -1,2 +1 @@\n-- \n x\n\\ No newline at end of file\n";
+const RENAME = "diff --git a/b b/c\nsimilarity index 100%\nrename from b\nrename to c\n";
+const BINARY = "diff --git a/d b/d\nindex 1..2\nGIT binary patch\nliteral 1\nIcmZPo000310RR91\n\nliteral 0\nHcmV?d00001\n\n";
+const texts = (body) => patchesIn(body).map(({ text }) => text);
+
+test("a mail from git gives one patch, without its prose and signature", () => {
+  const patch = BINARY + EDIT + RENAME;
+  assert.deepEqual(patchesIn(`Why.\n---\n a | 1 -\n\n${patch}-- \n2.43\n`), [{ text: patch, files: ["d", "a", "c"] }]);
+});
+
+test("prose separates patches, and quoted or headless hunks are none", () => {
+  assert.deepEqual(texts(`${EDIT}\nOr else:\n\n${RENAME}`), [EDIT, RENAME]);
+  assert.deepEqual(texts(`${EDIT.replace(/^/gm, "> ")}\n@@ -1 +1 @@\n-a\n+b\n--- Original message\n`), []);
+});
+
+test("empty lines of context that the end of a message lost are put back", () => {
+  const patch = "--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n-a\n+b";
+  assert.deepEqual(texts(patch), [`${patch}\n \n`]);
+});

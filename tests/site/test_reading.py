@@ -1,0 +1,103 @@
+"""Order, neighbours, threads, previews, undated messages and renamed channels."""
+
+import pytest
+
+from archiver.format.events import CHANNEL_DESCRIPTION, CHANNEL_ID, CHANNEL_NAME
+from archiver.render import placement
+from tests.site.support import UNDATED, anchor, conversation_path, parse
+from tests.support.events import message, relationship
+
+MAIL, SLACK = {"source": "mail"}, {"source": "slack"}
+
+
+def on(day):
+    return f"2026-{day}T10:00:00Z"
+
+
+def sequences(node):
+    return [int(article["data-sequence"]) for article in node.all(".message")]
+
+
+def neighbours(site, number):
+    return parse(site / conversation_path(number)).texts(".neighbours a")
+
+
+def test_earlier_mail_that_arrives_later_starts_the_conversation(publish):
+    lines = [
+        message(n, n, on(day), title=f"T{n}", channel="dev") for n, day in enumerate(("02-01", "03-01", "04-01"), 1)
+    ]
+    site = publish(lines)
+    assert neighbours(site, 2) == ["← Previous T1", "Next → T3"]
+    publish([message(4, 3, on("01-15"), author="starter", body="It began here.")], after=3)
+    page = parse(site / conversation_path(3))
+    assert sequences(page) == [4, 3]
+    assert page.one(".summary").text.endswith("15 Jan 2026 to 1 Apr 2026")
+    assert page.texts(".trail a") == ["dev", "January 2026"]
+    january = parse(site / "channels/dev/2026-01.html")
+    assert january.one("tbody small").text == "starter · 15 Jan 2026" and january.all("h2") == []
+    assert january.one(".entry-preview").text.startswith("It began here.")
+    assert parse(site / "channels/dev/2026-04.html").texts("h2") == ["Continued from other months"]
+    expected = [["← Previous T3", "Next → T2"], ["← Previous T1"], ["Next → T1"]]
+    assert [neighbours(site, number) for number in (1, 2, 3)] == expected
+
+
+def test_slack_replies_stand_under_their_roots(publish, monkeypatch):
+    monkeypatch.setattr(placement, "PAGE_MESSAGES", 6)
+    lines = [message(n, time=on("01-04") if n > 5 else None, metadata=SLACK) for n in range(1, 8)]
+    lines += relationship(8, 3, 1), relationship(9, 4, 2), relationship(10, 6, 1), relationship(11, 7, 2)
+    page = parse(publish(lines) / conversation_path(1))
+    assert sequences(page) == [1, 3, 6, 2, 4, 5]
+    assert [sequences(thread) for thread in page.all(".thread")] == [[3, 6], [4]]
+    assert page.texts(".day") == ["1 Jan 2026"]
+    assert page.one(f"{anchor(2)} .relationships a")["href"] == f"../../{conversation_path(1, 2)}{anchor(7)}"
+
+
+@pytest.mark.parametrize(
+    ("bodies", "metadata", "preview"),
+    [
+        (["hi", "<b>anyone</b> here?"], SLACK, "hi · <b>anyone</b> here?"),
+        (["Dear all,\n\nAnn wrote:\n> quoted\nMy own\nwords\n-- \nsignature", "A reply"], MAIL, "My own words"),
+        (["word " * 100, "more"], SLACK, "word " * 31 + "word…"),
+    ],
+)
+def test_lists_show_what_was_said(publish, bodies, metadata, preview):
+    site = publish([message(n, title="T", body=body, metadata=metadata) for n, body in enumerate(bodies, 1)])
+    for path in "index.html", "channels/no_channel/index.html", "channels/no_channel/2026-01.html":
+        assert parse(site / path).one(".entry-preview").text == preview
+
+
+def test_an_undated_mail_dates_nothing(publish):
+    lines = [message(1, 1, on("03-01")), message(2, 1, UNDATED, author="late"), message(3, 2, UNDATED)]
+    site = publish(lines)
+    assert sequences(parse(site / conversation_path(1))) == [1, 2]
+    for path in "index.html", "channels/no_channel/index.html", "channels/no_channel/1970-01.html":
+        assert "1970" not in parse(site / path).one("main").text
+    assert "from March 2026." in parse(site / "index.html").one(".hero p").text
+    assert "1970" not in parse(publish(lines[2:], to=site.with_name("only")) / "index.html").one("main").text
+
+
+def test_each_bar_leads_to_its_month(publish):
+    site = publish([message(1, 1, on("01-30"), channel="dev"), message(2, 2, on("02-02"), channel="dev")])
+    hrefs = [bar["href"] for bar in parse(site / "index.html").all(".bars a")]
+    assert hrefs == ["channels/dev/2026-01.html", "channels/dev/2026-02.html"]
+    publish([message(3, 3, on("02-03"), channel="users")], after=2)
+    months = [parse(site / bar["href"]).texts(".channels a") for bar in parse(site / "index.html").all(".bars a")]
+    assert months == [["dev"], ["dev", "users"], ["dev", "users"]]
+
+
+def test_a_renamed_channel_keeps_its_pages_and_shows_its_latest_name(publish):
+    def named(sequence, day, name, **more):
+        metadata = {CHANNEL_ID: "C1", CHANNEL_NAME: name, **more}
+        return message(sequence, sequence, on(day), channel="dev", metadata=metadata)
+
+    site = publish([message(1, 1, on("01-01"), channel="dev")])
+    description = {CHANNEL_DESCRIPTION: "For *builders* <script>"}
+    publish([named(2, "03-01", "core", **description), named(3, "02-01", "older")], after=1)
+    channel = parse(site / "channels/dev/index.html")
+    assert (channel.one("h1").text, channel.one(".prose").text) == ("core", "For builders <script>")
+    assert parse(site / conversation_path(1)).texts(".trail a")[0] == "core"
+    assert b'content="0; url=../../channels/dev/index.html"' in (site / "channels/core/index.html").read_bytes()
+    publish([], "--channel-description", "core=Ours", after=3)
+    assert parse(site / "channels/dev/index.html").one(".prose").text == "Ours"
+    publish([message(4, 4, channel="core")], after=3)
+    assert parse(site / "channels/core/index.html").one(".summary").text.startswith("1 message")
