@@ -44,8 +44,8 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x28\xb5\x2f\xfd": ZstdReader,
 }
 _NOT_CONTENT = {".git", ".hg", ".svn", ".notmuch", "__MACOSX"}
-# Here slackdump and DiscordChatExporter save uploads, even those to private channels. An upload may look like mail.
-_UPLOAD = re.compile(r"/__uploads/|\.json_Files/|/attachments/F[A-Z0-9]++-")
+# Here slackdump, DiscordChatExporter and Mailman save attachments, even private ones. An attachment may look like mail.
+_UPLOAD = re.compile(r"/__uploads/|\.json_Files/|/attachments/(?:F[A-Z0-9]++-|\d{8}/[0-9a-f]{8}/)")
 
 Opener = Callable[[], IO[bytes]]
 
@@ -169,6 +169,9 @@ def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
     folders = [root]
     while folders:
         folder = folders.pop()
+        if head := _head_of_repository(folder):
+            yield from _within(_on_disk(os.path.join(given, head.relative_to(root)), head), 0)
+            continue
         with os.scandir(folder) as entries:
             for entry in entries:
                 path = folder / entry.name
@@ -183,13 +186,21 @@ def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
                     yield from _within(_on_disk(label, path), 0)
 
 
+def _head_of_repository(folder: Path) -> Path | None:
+    """The file HEAD stands for a bare git repository, or for a clone that has only a public-inbox's one file."""
+    if (folder / "HEAD").is_file() and (folder / "objects").is_dir():
+        return folder / "HEAD"
+    is_clone = (folder / ".git/HEAD").is_file() and set(os.listdir(folder)) <= {".git", "m", "d"}
+    return folder / ".git/HEAD" if is_clone else None
+
+
 def _on_disk(label: str, path: Path) -> File:
     return File(label, path, lambda: path.open("rb"), _Disk(), _Allowance(label, path.stat().st_size))
 
 
 def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
     if _UPLOAD.search(f"{file.tree_label}/{file.path}"):
-        yield Unread(file.label, "an attachment of a chat message")
+        yield Unread(file.label, "an attachment, which is read only with its message")
         return
     with ExitStack() as stack:
         try:
@@ -208,7 +219,8 @@ def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
             yield file, head
             return
         for path, opener in members.items():
-            if _NOT_CONTENT.isdisjoint(path.parts):
+            is_clone = path.parts[-2:] == (".git", "HEAD") and {"m", "d"} & set(members.names_in(path.parent.parent))
+            if _NOT_CONTENT.isdisjoint(path.parts) or is_clone:
                 member = File(f"{file.label}/{path}", path, opener, members, file.allowance, file.label)
                 yield from _within(member, depth + 1)
 

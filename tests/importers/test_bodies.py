@@ -13,16 +13,23 @@ import webencodings
 from asn1crypto import cms
 from compressed_rtf import compress
 
-from archiver.importers.drafts import Choices, Rejected
+from archiver.importers.drafts import Choices, Rejected, attachment_mark
 from archiver.importers.mail import headers
 from archiver.importers.mail.charsets import codec_name, decode
 from archiver.importers.mail.mime import parse
 from archiver.importers.mail.parts import Body, asks_not_to_be_archived
+from archiver.importers.mail.senders import sender_of
 from tests.importers.samples import mail, multipart
 
 
 def body(data):
-    return Body(parse(data), Choices(), [])
+    """The body with attachments off, where each file is named by a note, and `files` has the bytes to be published."""
+    found = Body(parse(data), Choices(attachments=False), [])
+    for number, file in enumerate(found.files):
+        found.text = found.text.replace(attachment_mark(number), note(file.name, file.size))
+    found.attachments = len(found.files)
+    found.files = [(file.name, file.data) for file in found.files if not file.withheld]
+    return found
 
 
 def part(content_type, data, *fields):
@@ -75,7 +82,7 @@ def test_requests_not_to_be_archived(name, value, asks):
     ],
 )
 def test_authors(sender, fields, author):
-    assert headers.author(parse(mail(From=sender, **fields)), []) == author
+    assert sender_of(parse(mail(From=sender, **fields)), []).author() == author
 
 
 SECRET = b"plot,holder\n1,holder@example.org\n" * 3 + bytes(range(30))
@@ -196,7 +203,7 @@ def test_a_winmail_does_not_repeat_the_text():
     "attribute", [(0x9003, b"\xff" * 9), mapi(0x1009, b"\0" * 8 + b"LZFu" + b"\xff" * 2**20)], ids=["damaged", "large"]
 )
 def test_an_unreadable_winmail_stays_an_attachment(attribute):
-    assert [name for name, _ in body(multipart("mixed", winmail(attribute))).files] == ["winmail.dat"]
+    assert body(multipart("mixed", winmail(attribute))).text.startswith("[Attachment not archived: winmail.dat, ")
 
 
 def test_an_invitation_is_described_without_its_attendees():
@@ -215,7 +222,7 @@ def test_a_mail_as_hyperkitty_exports_it():
     exported["From"], exported["Message-ID"], exported["In-Reply-To"] = "Zoë <z@example.org>", f"<b{long_id}>", long_id
     exported.add_attachment("<p>Grüße</p>".encode(), maintype="text", subtype="html", filename="attachment.html")
     parsed = parse(exported.as_bytes())
-    assert (headers.author(parsed, []), Body(parsed, Choices(), []).text) == ("Zoë", "Grüße")
+    assert (sender_of(parsed, []).author(), Body(parsed, Choices(), []).text) == ("Zoë", "Grüße")
     assert (headers.own_id(parsed), headers.ancestor_ids(parsed, "")) == (f"b{long_id}", [long_id])
 
 

@@ -14,7 +14,9 @@ _LIST_WORDS = re.compile(
     re.IGNORECASE,
 )
 _BARE_FOOTER = re.compile(r"To unsubscribe|You received this message because", re.IGNORECASE)
-_NOTE = re.compile(r"\\?\[(?:Attachment|Enclosed)[^\n]{0,400}\]|\[\[alternative [\w ]{1,40}\]\]")
+_NOTE = re.compile(
+    r"\\?\[(?:Attachment|Enclosed)[^\n]{0,400}\](?:\s++<\S*?/attachments/\S++)?|\[\[alternative [\w ]{1,40}\]\]"
+)
 _NOTE_FACTS = re.compile(r"\[Attachment[^:\n]{0,40}: ([^\n]{0,400}?)(?:, ([\d,]+) bytes)?\\?\]")
 # Mailman writes these in the list's language: a rule before each further part, and a few fields for one that it took.
 _SCRUBBED = re.compile(
@@ -56,6 +58,10 @@ def attachment_facts(body: str) -> frozenset[str]:
 
 def is_scrubbed(body: str) -> bool:
     return ("/attachments/" in body or "next part" in body) and bool(_SCRUBBED.search(body))
+
+
+def without_scrub_notes(body: str) -> str:
+    return _SCRUBBED.sub("", body) if is_scrubbed(body) else body
 
 
 def without_footers(body: str) -> str:

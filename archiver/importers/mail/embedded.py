@@ -35,6 +35,7 @@ class EmbeddedFile(NamedTuple):
     data: bytes
     source: bytes
     """The block as it stands in the text."""
+    is_decoded: bool
 
 
 def may_hold_files(data: bytes) -> bool:
@@ -56,13 +57,15 @@ def split_at_files(data: bytes) -> Iterator[bytes | EmbeddedFile]:
             encoded = re.sub(f"(?m)^{block['quote']}", "", block["data"]) if block["quote"] else block["data"]
             name = block["name"].strip().encode("latin-1") or b"unnamed.hqx"
             yield data[done : block.start()]
-            yield EmbeddedFile(name, _decoded(form, encoded.encode("latin-1")), data[block.start() : block.end()])
+            decoded = _decoded(form, content := encoded.encode("latin-1"))
+            source = data[block.start() : block.end()]
+            yield EmbeddedFile(name, content if decoded is None else decoded, source, decoded is not None)
             done = block.end()
     yield data[done:]
 
 
-def _decoded(form: str, encoded: bytes) -> bytes:
-    """A BinHex block stays as it is, because that is the content of an `.hqx` file. So does a damaged block."""
+def _decoded(form: str, encoded: bytes) -> bytes | None:
+    """Gives None for a damaged block, and for BinHex, which Python cannot decode."""
     try:
         if form == "uuencode":
             data = bytearray()
@@ -74,8 +77,8 @@ def _decoded(form: str, encoded: bytes) -> bytes:
         if form == "base64":
             return binascii.a2b_base64(encoded)
     except binascii.Error:
-        return encoded
+        return None
     if form == "yEnc":
         joined = encoded.translate(None, b"\r\n")
         return re.sub(rb"(?s)=(.)", lambda escape: bytes([(escape[1][0] - 64) % 256]), joined).translate(_YENC)
-    return encoded
+    return None

@@ -3,15 +3,17 @@
 from bisect import bisect, insort
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from operator import itemgetter
 
 from msgspec.structs import replace
 
 from archiver.format.canonical import encode
 from archiver.format.events import FURTHER_CHANNELS, MessageCreated
 from archiver.importers.drafts import Draft, channels_of, microseconds_of, time_of
-from archiver.importers.mail.comparable import is_scrubbed
+from archiver.importers.mail.comparable import is_scrubbed, without_scrub_notes
 from archiver.importers.mail.evidence import evidence_of
 from archiver.importers.mail.mailboxes import UNNAMED_CHANNEL
+from archiver.importers.mail.public_inbox import WITHDRAWN
 from archiver.importers.mail.sameness import Version, is_same, may_be_one_person
 from archiver.importers.source_format import Copies
 
@@ -40,6 +42,7 @@ class _Mails:
 
 def distinct(drafts: list[Draft]) -> list[Copies]:
     """Groups the drafts into mails, in order of arrival. A mail that must not be public is a copy of no other."""
+    _honour_withdrawals(drafts)
     withdrawn, public = [[draft] for draft in drafts if draft.withdrawn], [d for d in drafts if not d.withdrawn]
     if len({(draft.title, draft.body, draft.author) for draft in public}) <= 1:
         messages = [public] if public else []
@@ -61,6 +64,19 @@ def distinct(drafts: list[Draft]) -> list[Copies]:
     return messages + withdrawn
 
 
+def _honour_withdrawals(drafts: list[Draft]) -> None:
+    """A withdrawal from a public-inbox covers each copy of the mail on that list, unless it arrived there later."""
+    withdrawals = [draft for draft in drafts if draft.withdrawn == WITHDRAWN]
+    last = {(one.channel, Version.of_draft(one).fingerprint): turn for turn, one in _by_turn(withdrawals)}
+    for turn, draft in _by_turn(drafts) if last else ():
+        if turn < last.get((draft.channel, Version.of_draft(draft).fingerprint), turn):
+            draft.withdrawn = WITHDRAWN
+
+
+def _by_turn(drafts: list[Draft]) -> list[tuple[tuple[int, int], Draft]]:
+    return sorted(((evidence_of(draft).turn, draft) for draft in drafts), key=itemgetter(0))
+
+
 def _in_order_of_arrival(drafts: list[Draft]) -> list[Draft]:
     """Without a time of arrival, a mail's place in its file shows that it came after those above it."""
     latest: dict[str, int] = {}
@@ -75,8 +91,12 @@ def _in_order_of_arrival(drafts: list[Draft]) -> list[Draft]:
 
 def _preference(draft: Draft) -> tuple[object, ...]:
     """Puts the most faithful copy first. The order depends on content alone, and not on the order of files."""
-    faults = is_scrubbed(draft.body), len(draft.guesses)
-    return -draft.revision, faults, draft.channel, -len(draft.body), draft.microseconds, draft.body, draft.author
+    faults = _lacks_parts(draft), len(draft.guesses)
+    return -draft.revision, faults, draft.channel or "", -len(draft.body), draft.microseconds, draft.body, draft.author
+
+
+def _lacks_parts(draft: Draft) -> bool:
+    return is_scrubbed(draft.body) or evidence_of(draft).lacks_files
 
 
 def _further_channels(own: str | None, channels: Iterable[str | None]) -> dict[str, str]:
@@ -140,7 +160,10 @@ def _is_poorer(draft: Draft, stored: MessageCreated) -> bool:
     old, new = stored.data.body, draft.body
     if (draft.title, new) == (stored.data.title, old):
         return False
-    if (len(new) < len(old) and old.startswith(new)) or (is_scrubbed(new) and not is_scrubbed(old) and old):
+    is_cut = old.startswith(new) and bool(
+        without_scrub_notes(old[len(new) :]).strip() if is_scrubbed(old) else old != new
+    )
+    if is_cut or (_lacks_parts(draft) and old and not is_scrubbed(old)):
         return True
     is_elsewhere = stored.data.channel not in (draft.channel, UNNAMED_CHANNEL)
     is_garbled = new.count("?") > old.count("?")

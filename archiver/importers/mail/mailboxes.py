@@ -11,8 +11,9 @@ from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from archiver.format.mbox import SEPARATOR
 from archiver.importers.files import File
-from archiver.importers.mail import headers
+from archiver.importers.mail import headers, senders
 
 UNSENT = "a draft, spam, or deleted in its mailbox"
 UNNAMED_CHANNEL = "mail"
@@ -46,7 +47,6 @@ _LIST_FOLDER = re.compile(r"([A-Za-z][A-Za-z0-9_+-]{0,63})(?:\.(?:pipermail|mbox
 _LIST_ADDRESS = re.compile(r"\s*+<?(?:mailto:)?([A-Za-z0-9_+-]++)[\w.]*+@")
 _LIST_ID = re.compile(r"[\w.+@-]++(?=>)|^[\w.+@-]++$", re.ASCII)
 _ADDRESS = re.compile(r"(?<![\w.+-])([\w+-][\w.+-]*+)@[\w.-]++", re.ASCII)
-_SERVICE = re.compile(r"(?:no[-_.]?reply|notifications?)@", re.IGNORECASE)
 _ANYONES_FOLDERS = {"downloads", "desktop", "documents", "tmp", "temp", "data", "archive", "archives", "pipermail"}
 
 
@@ -55,11 +55,13 @@ class MailPlace(NamedTuple):
 
     is_personal: bool
     folder_list: str | None
-    """The list whose pipermail archive holds the file."""
+    """The list whose pipermail archive or public-inbox holds the file."""
     export_name: str
     """The file's name, if it starts with an address, as HyperKitty's exports do."""
     delivered: int
     """The time in a Maildir file's name, or 0."""
+    is_export: bool = False
+    """Whether `archiver export --mbox` wrote the file."""
 
 
 class MailingList(NamedTuple):
@@ -75,7 +77,8 @@ def place_of(file: File, head: bytes, given: str) -> MailPlace:
     delivered = re.match(r"(\d{9,10})\.", name) if file.path.parent.name in _MAILDIR_PARTS or ":2," in name else None
     export_name = unquote(name).lower() if "@" in unquote(name) else ""
     is_personal = b"\nx-gmail-labels:" in head.lower() or _is_personal(file, given)
-    return MailPlace(is_personal, _pipermail_list(file), export_name, int(delivered[1]) if delivered else 0)
+    seconds = int(delivered[1]) if delivered else 0
+    return MailPlace(is_personal, _pipermail_list(file), export_name, seconds, head.startswith(SEPARATOR))
 
 
 def _is_personal(file: File, given: str) -> bool:
@@ -126,7 +129,7 @@ def list_of(mail: Message, place: MailPlace) -> MailingList | None:
 def is_bulk(mail: Message) -> bool:
     """Shops and services give their mail to one customer a List-Id too, but nobody can post to such a list."""
     can_post = "mailto:" in mail.get("list-post", "") or "x-mailing-list" in mail or "x-beenthere" in mail
-    return bool(_SERVICE.search(mail.get("from", ""))) or ("list-unsubscribe" in mail and not can_post)
+    return bool(senders.SERVICE.search(mail.get("from", ""))) or ("list-unsubscribe" in mail and not can_post)
 
 
 def excluded_by_place(file: File, given: str) -> str | None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
+from archiver.format.mbox import ENVELOPE_HEADER
 from archiver.importers.drafts import Rejected
 
 MAX_MIME_DEPTH = 50
@@ -29,7 +30,7 @@ class _Raw(Compat32):
     """Fields come back as they stand, cut to a length that the library's parsers handle quickly."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
-        if len(value) <= MAX_FIELD_CHARACTERS:
+        if len(value) <= MAX_FIELD_CHARACTERS or name == ENVELOPE_HEADER:
             return value
         return value[-MAX_REFERENCES_CHARACTERS:] if name.lower() == "references" else value[:MAX_FIELD_CHARACTERS]
 

@@ -2,22 +2,35 @@
 
 import binascii
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from email.message import Message
 from itertools import count
 from typing import Literal
 
+from archiver.format.attachments import MAX_ATTACHMENT_BYTES
 from archiver.format.events import ContentType
 from archiver.importers.diffs import diff_spans
-from archiver.importers.drafts import Choices, Rejected, attachment_note
-from archiver.importers.mail import embedded, headers, invitations, mime, tnef
+from archiver.importers.drafts import AttachedFile, Choices, Rejected, attachment_mark
+from archiver.importers.mail import embedded, headers, invitations, mime, scrubbed, senders, tnef
 from archiver.importers.mail.charsets import decode
+from archiver.importers.mail.comparable import without_footers
 from archiver.importers.mail.flowed import unflowed
-from archiver.importers.mail.pieces import Allowance, Piece, as_markdown, best_version, joined, without_repeats
+from archiver.importers.mail.pieces import (
+    Allowance,
+    Piece,
+    as_markdown,
+    best_version,
+    ended_diff,
+    joined,
+    says_more,
+    without_repeats,
+)
 from archiver.importers.markdown import split_at_diffs
 
 MAX_TEXT_BYTES = 2**26
+MAX_SHOWN_PATCH_BYTES = 2**21
 MAX_UNWRAPPED_PARTS = 8
 """Each signed part or `winmail.dat` is read anew, with limits of its own, so a mail may have only a few."""
 
@@ -28,6 +41,12 @@ _CALENDAR_TYPES = {"text/calendar", "text/x-vcalendar", "application/ics"}
 _RECORD_TYPES = {"vcard", "x-vcard", "directory", "calendar", "x-vcalendar", "rfc822-headers", "rtf"}
 _RECORD_FILES = (".vcf", ".vcard", ".ics", ".eml", ".mbox")
 _META_CHARSET = re.compile(rb"<meta [^<>]{0,200}?charset=[\"']?([\w-]++)", re.IGNORECASE)
+_DATA_URL = re.compile(r"""src=["']?data:(image/[\w.+-]{1,40});base64,([A-Za-z0-9+/=\s]++)""", re.IGNORECASE)
+# These are the reasons for not publishing a file. Each hides addresses and other files from the rules that clean them.
+_ENCLOSED_MAIL = "an enclosed mail or report"
+_SIGNATURE = "a signature or encrypted content"
+_NOT_DECODED = "a wrapper that cannot be opened"
+_ABSENT = AttachedFile("", None)
 _NO_ARCHIVE = re.compile(r"\s*x-no-?archive:[ \t]*yes", re.IGNORECASE)
 
 
@@ -44,28 +63,30 @@ def asks_not_to_be_archived(mail: Message, text: str) -> bool:
 class Body:
     text: str
     content_type: ContentType
-    attachments: int
-    """The number of notes on attachments in the text."""
-    files: list[tuple[str, bytes]]
-    """The name and bytes of each of those, apart from enclosed mails that ask not to be archived."""
+    files: list[AttachedFile]
+    """The attachments, for each of which the text has a mark."""
     unused: str
     """The text that the mail holds but the body does not show as it stands."""
 
-    def __init__(self, mail: Message, choices: Choices, guesses: list[str]) -> None:
+    def __init__(self, mail: Message, choices: Choices, guesses: list[str], saved: Iterable[AttachedFile] = ()) -> None:
+        """`saved` has the files that Mailman took out of the mail, each with its path as its name."""
+        self._saved = {file.name: file for file in saved}
         self._choices = choices
         self._guesses = guesses
         self._unused: list[str] = []
         self._allowance = Allowance()
         self._text_bytes = self._lines = 0
         self._notes, self._unwrapped = count(1), count(1)
-        pieces = without_repeats(self._pieces(mail, 0))
+        pieces = self._pieces(mail, 0)
+        pieces = without_repeats(self._with_scrubbed_parts(pieces) if choices.attachments else pieces)
         first = next((piece for piece in pieces if piece.has_words), None)
         if first is None and not any(piece.kind == "patch" for piece in pieces):
             pieces = self._with_text_from_attachment(pieces)
             first = next((piece for piece in pieces if piece.has_words), None)
         self.unused = "\n\n".join(self._unused)
-        self.attachments = sum(piece.kind == "note" for piece in pieces)
         self.files = [piece.attachment for piece in pieces if piece.attachment]
+        marks = map(attachment_mark, count())
+        pieces = [replace(piece, source=next(marks)) if piece.attachment else piece for piece in pieces]
         # A list's plain footer after an HTML text does not make the mail a plain one.
         if first is not None and first.kind == "html":
             self.content_type, self.text = "text/markdown", as_markdown(pieces)
@@ -95,6 +116,10 @@ class Body:
             self._unused += [piece.source for piece in version if piece.kind == "plain" and not piece.is_extra]
             if part.get_content_maintype() != "text" or self._name(part) or part.get_content_subtype() in _PATCH_TYPES:
                 pieces += [one for one in version if one.is_extra and (one.source, one.attachment) not in shown]
+            elif part.get_content_subtype() == "html":
+                pieces += [
+                    one for one in version if one.attachment and one.attachment.declared_type.startswith("image/")
+                ]
         return pieces
 
     def _enclosure(self, part: Message, children: list[Message], depth: int) -> list[Piece]:
@@ -110,12 +135,12 @@ class Body:
         )
         if is_inline and not is_private:
             return [replace(piece, is_extra=True) for piece in (self._heading(children[0]), *pieces)]
-        note = self._note(self._name(part) or part.get_content_type(), _serialised(children, is_encoded))
-        return [replace(note, attachment=None) if is_private else note]
+        data = _serialised(children, is_encoded)
+        return [self._note(self._name(part), data, part.get_content_type(), withheld=_ENCLOSED_MAIL)]
 
     def _heading(self, enclosed: Message) -> Piece:
         lines = {
-            "From": headers.author(enclosed, self._guesses),
+            "From": senders.sender_of(enclosed, self._guesses).public(),
             "Date": headers.field(enclosed, "date", self._guesses),
             "Subject": headers.field(enclosed, "subject", self._guesses),
         }
@@ -130,23 +155,80 @@ class Body:
         # A multipart whose boundary is missing has its text as its payload, unless it has parts that cannot be cut.
         is_text = kind == "text" or (kind == "multipart" and not re.search(rb"(?im)^content-\w+(?:-\w+)?:", data))
         is_shown = is_text and not (is_attached or subtype in _RECORD_TYPES or name.lower().endswith(_RECORD_FILES))
-        is_patch = subtype in _PATCH_TYPES or name.lower().endswith((".patch", ".diff"))
-        if (is_patch or (not is_shown and _starts_like_patch(data))) and b"\0" not in data:
-            text = self._decoded(data, charset)
-            # MIME sends text with CRLF line ends. The line ends of any other type are the file's own.
-            return [Piece("patch", _with_plain_newlines(text) if kind == "text" else text, is_extra=True)]
-        if is_shown:
+        if is_shown and not (_is_named_as_patch(name, content_type) and b"\0" not in data):
             pieces = self._html(data, charset) if subtype == "html" else self._plain(part, data, charset)
             return [replace(piece, is_extra=True) for piece in pieces] if name and depth else pieces
         if content_type in _CALENDAR_TYPES and not is_attached and (invitation := self._invitation(data, charset)):
             return invitation
-        if subtype in ("pkcs7-mime", "x-pkcs7-mime") or name.lower() == "smime.p7m":
+        return self._file(name, data, content_type, charset, depth)
+
+    def _file(self, name: str, data: bytes, content_type: str, charset: str | None, depth: int) -> list[Piece]:
+        """Gives the note for a file. A patch is also shown, and a wrapper gives way to what it holds."""
+        if (_is_named_as_patch(name, content_type) or _starts_like_patch(data)) and b"\0" not in data:
+            return self._patch(name, data, content_type, charset, depth)
+        if content_type.endswith("pkcs7-mime") or name.lower() == "smime.p7m":
             if next(self._unwrapped) <= MAX_UNWRAPPED_PARTS and (signed := _signed_content(data)):
                 return self._pieces(mime.parse(signed), depth + 1)
-        elif data.startswith(tnef.SIGNATURE) and next(self._unwrapped) <= MAX_UNWRAPPED_PARTS:
+            return [self._note(name, data, content_type, withheld=_SIGNATURE)]
+        if data.startswith(tnef.SIGNATURE) and next(self._unwrapped) <= MAX_UNWRAPPED_PARTS:
             with suppress(tnef.Unreadable):
                 return self._winmail(tnef.read(data, self._guesses))
-        return [self._note(name or content_type, data)]
+        return [self._note(name, data, content_type)]
+
+    def _patch(self, name: str, data: bytes, content_type: str, charset: str | None, depth: int) -> list[Piece]:
+        if self._choices.attachments and len(data) > MAX_SHOWN_PATCH_BYTES:
+            return [self._note(name or "attachment.patch", data, content_type)]
+        text = self._decoded(data, charset)
+        # MIME sends text with CRLF line ends. The line ends of any other type are the file's own.
+        if content_type.startswith("text/"):
+            text, data = _with_plain_newlines(text), _with_plain_newlines(data.decode("latin-1")).encode("latin-1")
+        shown = Piece("patch", text, is_extra=True)
+        if not self._choices.attachments or not (name or depth):
+            return [shown]
+        whole = ended_diff(data.decode("latin-1")).encode("latin-1")
+        return [self._note(name or "attachment.patch", whole, content_type), shown]
+
+    def _with_scrubbed_parts(self, pieces: list[Piece]) -> list[Piece]:
+        """Puts back what Mailman took out of the mail. Signatures and the HTML version of the text are only noise."""
+        found: list[Piece | scrubbed.Note] = []
+        for piece in pieces:
+            stretches = list(scrubbed.split_at_notes(piece.source)) if piece.kind == "plain" else [""]
+            split = (replace(piece, source=one) if isinstance(one, str) else one for one in stretches)
+            found += split if len(stretches) > 1 else [piece]
+        if len(found) == len(pieces):
+            return pieces
+        notes = [one for one in found if isinstance(one, scrubbed.Note) and not one.is_signature]
+        mime.check_part_count(len(notes))
+        restored = {note: self._scrubbed_part(note) for note in notes if note.content_type != "text/html"}
+        text = without_footers(joined([piece for piece in _flattened(found, restored) if piece.has_words]))
+        restored |= {note: self._scrubbed_html(note, text) for note in notes if note not in restored}
+        return _flattened(found, restored)
+
+    def _scrubbed_part(self, note: scrubbed.Note) -> list[Piece]:
+        name = _without_folders(note.name)
+        saved = self._saved.get(note.path, _ABSENT)
+        if (saved.size or 0) > MAX_ATTACHMENT_BYTES:
+            return [self._note(name, saved.data, note.content_type, size=saved.size)]
+        if (data := saved.data) is None:
+            # The URL is all that is left of the file, and may still lead to it.
+            missing = self._note(name, None, note.content_type, size=note.size)
+            return [missing, Piece("heading", f"<{note.url}>", is_extra=True)]
+        if note.content_type == "text/plain" and not name and b"\0" not in data:
+            return self._split("plain", data, None)  # Mailman also takes out inline text that names no charset.
+        return self._file(name, data, note.content_type, None, 1)
+
+    def _scrubbed_html(self, note: scrubbed.Note, text: str) -> list[Piece]:
+        """The HTML is the text of a mail that has no other, and an attachment only if it says something else."""
+        if (data := self._saved.get(note.path, _ABSENT).data) is None:
+            return [] if text.strip() else self._scrubbed_part(note)
+        data = scrubbed.original_html(data)
+        pieces = self._html(data, None)
+        if not text.strip():
+            return pieces
+        with suppress(Rejected):
+            if not any(says_more(piece, text) for piece in pieces if piece.kind == "html"):
+                return [piece for piece in pieces if piece.attachment]
+        return [self._note("", data, note.content_type)]
 
     def _plain(self, part: Message, data: bytes, charset: str | None) -> list[Piece]:
         pieces = self._split("plain", data, charset)
@@ -166,7 +248,15 @@ class Body:
                 if len(pieces := self._split("plain", whole.plain.encode(errors="replace"), "utf-8")) > 1:
                     return pieces
             return self._split("html", data, charset)
-        return [whole]
+        return [whole, *self._pasted_images(whole.source)]
+
+    def _pasted_images(self, html: str) -> list[Piece]:
+        """Some programs put a pasted image into the HTML itself, and not into a part of its own."""
+        pieces = []
+        for content_type, encoded in dict.fromkeys(_DATA_URL.findall(html)) if self._choices.attachments else ():
+            with suppress(binascii.Error):
+                pieces.append(self._note("", binascii.a2b_base64(encoded), content_type.lower()))
+        return pieces
 
     def _split(self, kind: Literal["plain", "html"], data: bytes, charset: str | None) -> list[Piece]:
         """Gives the stretches of a text, and a note for each encoded file between them."""
@@ -174,7 +264,8 @@ class Body:
         for found in embedded.split_at_files(data):
             if isinstance(found, embedded.EmbeddedFile):
                 self._unused.append(decode(found.source, charset, []))
-                pieces.append(self._note(_without_folders(decode(found.name, charset, self._guesses)), found.data))
+                name = _without_folders(decode(found.name, charset, self._guesses))
+                pieces.append(self._note(name, found.data, withheld="" if found.is_decoded else _NOT_DECODED))
             else:
                 pieces.append(self._text(kind, found, charset))
         return pieces
@@ -198,8 +289,9 @@ class Body:
     def _with_text_from_attachment(self, pieces: list[Piece]) -> list[Piece]:
         """Finds the text of a mail that has none inline. HyperKitty turns every HTML part into `attachment.html`."""
         for index, piece in enumerate(pieces):
-            name, data = piece.attachment or ("", b"")
-            if name in ("attachment.html", "attachment.htm"):
+            file = piece.attachment
+            name, data = (file.name, file.data or b"") if file and not file.withheld else ("", b"")
+            if name in ("attachment.html", "attachment.htm") and data:
                 return [*pieces[:index], *self._html(data, None), *pieces[index + 1 :]]
             if data.startswith(b"BEGIN:VCALENDAR") and (invitation := self._invitation(data, None)):
                 return [*invitation, *pieces]
@@ -223,9 +315,39 @@ class Body:
             name = decode(name.encode("utf-8", "surrogateescape"), None, self._guesses)
         return _without_folders(headers.decode_words(name, self._guesses))
 
-    def _note(self, name: str, data: bytes) -> Piece:
+    def _note(
+        self, name: str, data: bytes | None, content_type: str = "", withheld: str = "", size: int | None = None
+    ) -> Piece:
         mime.check_part_count(next(self._notes))
-        return Piece("note", attachment_note(name, len(data)), is_extra=True, attachment=(name, data))
+        if not name and content_type:
+            name = _name_for(content_type) if self._choices.attachments else content_type
+        withheld = withheld or _why_withheld(data or b"", content_type)
+        size = len(data) if size is None and data is not None else size
+        return Piece("note", "", is_extra=True, attachment=AttachedFile(name, data, size, content_type, withheld))
+
+
+def _flattened(found: list[Piece | scrubbed.Note], restored: dict[scrubbed.Note, list[Piece]]) -> list[Piece]:
+    return [piece for one in found for piece in ([one] if isinstance(one, Piece) else restored.get(one, []))]
+
+
+def _why_withheld(data: bytes, content_type: str) -> str:
+    if content_type.startswith("message/") or content_type == "text/rfc822-headers":
+        return _ENCLOSED_MAIL
+    if content_type in scrubbed.SIGNATURE_TYPES:
+        return _SIGNATURE
+    # A mail that is enclosed in a winmail.dat starts with the 16 bytes that name its kind.
+    return _NOT_DECODED if tnef.SIGNATURE in data[:20] else ""
+
+
+def _name_for(content_type: str) -> str:
+    """Names a file that its sender did not name. `mimetypes` is not used, since its answers depend on the machine."""
+    subtype = content_type.partition("/")[2].removeprefix("x-")
+    ending = {"plain": "txt", "jpeg": "jpg", "rfc822": "eml"}.get(subtype, subtype)
+    return f"attachment.{ending if re.fullmatch('[a-z0-9]{1,5}', ending) else 'bin'}"
+
+
+def _is_named_as_patch(name: str, content_type: str) -> bool:
+    return content_type.partition("/")[2] in _PATCH_TYPES or name.lower().endswith((".patch", ".diff"))
 
 
 def _without_folders(name: str) -> str:

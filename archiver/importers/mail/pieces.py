@@ -8,13 +8,14 @@ from typing import Literal
 from archiver.format.events import MAX_EVENT_BYTES
 from archiver.importers import markdown
 from archiver.importers.diffs import diff_spans
-from archiver.importers.drafts import Rejected
+from archiver.importers.drafts import AttachedFile, Rejected
 from archiver.importers.html import writing
 from archiver.importers.html.lines import Line
 
 _LONGEST_STUB = 600
 _CLEARLY_LONGER = 100
 _NEARLY_ALL = 0.9
+_MANY_WORDS = 30
 _URL = re.compile(r"https?://\S+")
 _POINTS_ELSEWHERE = re.compile(r"html|browser|navigateur|navegador", re.IGNORECASE)
 
@@ -36,8 +37,8 @@ class Piece:
     """Whether the piece comes in addition to the sender's words, so that it is no version of them."""
     may_repeat: bool = False
     """Whether the piece comes from an invitation or a `winmail.dat`, which often say what the mail's text says."""
-    attachment: tuple[str, bytes] | None = None
-    """The name and the bytes of the file that a note stands for."""
+    attachment: AttachedFile | None = None
+    """The file that a note stands for."""
     allowance: Allowance = field(default_factory=Allowance)
 
     @cached_property
@@ -87,12 +88,18 @@ def joined(pieces: list[Piece]) -> str:
     return "".join([text + ("\n" if text.endswith("\n") else "\n\n") for text in texts[:-1]] + texts[-1:])
 
 
-def _ended(text: str) -> str:
+def ended_diff(text: str) -> str:
     """The line end before a MIME boundary belongs to the boundary, so a hunk may arrive without its last one."""
-    end = max((end for _, end in diff_spans(text)), default=0)
-    if end == len(text) and not text.endswith("\n"):
+    if not text.endswith("\n") and any(end == len(text) for _, end in diff_spans(text)):
         return text + ("\r\n" if text.rpartition("\n")[0].endswith("\r") else "\n")
-    return text[: max(len(text.rstrip("\n")), end)]
+    return text
+
+
+def _ended(text: str) -> str:
+    """Removes the newlines at the end of a text, except those that a diff needs."""
+    if not text.endswith("\n"):
+        return ended_diff(text)
+    return text[: max([len(text.rstrip("\n")), *(end for _, end in diff_spans(text))])]
 
 
 def without_repeats(pieces: list[Piece]) -> list[Piece]:
@@ -100,6 +107,12 @@ def without_repeats(pieces: list[Piece]) -> list[Piece]:
         return pieces
     said = _words(joined([piece for piece in pieces if not piece.may_repeat]))
     return [piece for piece in pieces if not piece.may_repeat or _share(_words(piece.plain), said) < _NEARLY_ALL]
+
+
+def says_more(piece: Piece, text: str) -> bool:
+    """Whether a piece has so many words that the text lacks, that it cannot be another version of it."""
+    words, said = _words(piece.plain), _words(text)
+    return len(words - said) >= _MANY_WORDS and _share(words, said) < 0.5
 
 
 def best_version(versions: list[list[Piece]]) -> list[Piece]:

@@ -6,15 +6,18 @@ from hashlib import sha256
 
 import msgspec
 
-from archiver.importers.drafts import Choices, Draft, Excluded, Rejected
+from archiver.format.mbox import ENVELOPE_HEADER, SEPARATOR, message_id_in
+from archiver.importers.drafts import AttachedFile, Choices, Draft, Excluded, Rejected
 from archiver.importers.ids import conversation_begun_by, derived_id, mail_id
-from archiver.importers.mail import headers, mailboxes
+from archiver.importers.mail import headers, mailboxes, public_inbox
 from archiver.importers.mail.dates import times_of
 from archiver.importers.mail.evidence import THREAD_INDEX, Evidence
+from archiver.importers.mail.exported import draft_of_exported
 from archiver.importers.mail.mime import parse
 from archiver.importers.mail.notices import is_private_notice
 from archiver.importers.mail.parts import Body, asks_not_to_be_archived
 from archiver.importers.mail.relatives import thread_indexes
+from archiver.importers.mail.senders import sender_of
 from archiver.importers.mail.spelling import spelling_of
 
 _READERS_MARKS = re.compile(
@@ -29,6 +32,11 @@ class RawMail(msgspec.Struct, frozen=True, gc=False):
     separator: bytes = b""
     is_stamped: bool = False
     """Whether the separator's time may be that of this mail's arrival."""
+    saved: tuple[AttachedFile, ...] = ()
+    """The files of its pipermail tree that the mail names, each with its path as its name."""
+    turn: tuple[int, int] = (0, 0)
+    """The number of its epoch in a public-inbox, and its place there."""
+    is_withdrawn: bool = False
 
 
 def draft_of(raw: RawMail, choices: Choices) -> Draft:
@@ -38,15 +46,18 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
     mail = parse(data)
     if not len(mail):
         raise Rejected("the mail has no headers")
+    # Anyone can send a list a mail with this header, so it counts only in a file that is an export.
+    if raw.place.is_export and raw.separator == SEPARATOR and ENVELOPE_HEADER in mail:
+        return draft_of_exported(mail, choices)
     if reason := mailboxes.excluded_by_marks(mail):
         raise Excluded(reason)
     guesses: list[str] = []
-    body = Body(mail, choices, guesses)
+    body = Body(mail, choices, guesses, raw.saved)
     times = times_of(mail, raw.separator, raw.is_stamped, raw.place.delivered, guesses)
     own = headers.own_id(mail)
-    ancestors = [mail_id(other) for other in headers.ancestor_ids(mail, own)]
-    author = headers.author(mail, guesses, choices.keep_addresses)
-    message_id = mail_id(own) if own else _id_without_message_id(mail, times.stated, ancestors)
+    ancestors = [message_id_in(other) or mail_id(other) for other in headers.ancestor_ids(mail, own)]
+    sender = sender_of(mail, guesses)
+    message_id = mail_id(own) if own else _id_without_message_id(times.stated or times.sent, ancestors)
     title = headers.field(mail, "subject", guesses) or None
     found = mailboxes.list_of(mail, raw.place)
     is_personal = raw.place.is_personal or bool(mail.get("x-gmail-labels"))
@@ -56,14 +67,27 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
     is_recoded = any(guess.startswith("charset") for guess in guesses) or (
         not (body.text.isascii() and (title or "").isascii()) and bool(_OTHER_CHARSET.search(data))
     )
-    unused = body.unused.encode(errors="replace").decode()
+    evidence = Evidence(
+        stated=times.stated,
+        arrived=times.arrived,
+        has_id=bool(own),
+        is_recoded=is_recoded,
+        unused=body.unused.encode(errors="replace").decode(),
+        thread_indexes=indexes[1:],
+        file_sizes=[f"{file.size:,}" for file in body.files if file.size is not None],
+        lacks_files=any(file.data is None for file in body.files),
+        turn=raw.turn,
+    )
+    why_private = _why_private(mail, body.text, is_personal and not is_listed, choices)
     # Version 0.1 took an encoded Message-ID as it stands.
     encoded = {headers.own_id(mail, decoded=False)} - {own} if "=?" in mail.get("message-id", "") else ()
     return Draft(
         source="mail",
         message_id=message_id,
         microseconds=times.sent * 10**6,
-        author=author,
+        author=sender.author(choices.keep_addresses),
+        author_id=sender.id(),
+        mail_id=own if own and (choices.keep_addresses or not sender.shows_in(own)) else None,
         body=body.text,
         content_type=body.content_type,
         title=title,
@@ -75,15 +99,14 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
         # The list's copy is taken before an archive's, and that before the sender's own or one that came directly.
         revision=found.directness if found else 0,
         former_ids=list(map(mail_id, encoded)) if own else _ids_by_bytes(raw.data),
-        evidence=msgspec.msgpack.encode(
-            Evidence(times.stated, times.arrived, bool(own), is_recoded, unused, indexes[1:])
-        ),
+        evidence=msgspec.msgpack.encode(evidence),
         spelling=spelling_of(raw.separator, mail),
         channel_names=[found.name, found.full_name] if found else [],
         unconfirmed=found.full_name if found and is_listed and is_personal else None,
-        withdrawn=_why_private(mail, body.text, is_personal and not is_listed, choices),
-        # Pipermail has put its own note, with name and size, in the place of each attachment.
-        attachments=body.attachments + body.text.count("-- next part --------------\nA"),
+        withdrawn=public_inbox.WITHDRAWN if raw.is_withdrawn else why_private,
+        files=body.files,
+        # Where attachments are off, pipermail's own notes stay in the text.
+        attachments=body.text.count("-- next part --------------\nA") * (not choices.attachments),
         guesses=guesses,
     )
 
@@ -107,10 +130,9 @@ def _why_private(mail: Message, text: str, is_personal: bool, choices: Choices) 
     return is_private_notice(mail, text)
 
 
-def _id_without_message_id(mail: Message, stated: int, ancestors: list[str]) -> str:
-    """Derives an id from the Date, the parent and two letters of the sender, and from none of the mail's text."""
-    initials = re.sub(r"[^a-z]", "", mail.get("from", "").lower())[:2]
-    return derived_id(f"mail-without-id:{stated}:{initials}:{ancestors[-1] if ancestors else ''}")
+def _id_without_message_id(seconds: int, ancestors: list[str]) -> str:
+    """The id outlives an erasure, so it comes from the time and the parent, and not from the sender or the text."""
+    return derived_id(f"mail-without-id:{seconds}:{ancestors[-1] if ancestors else ''}")
 
 
 def _ids_by_bytes(data: bytes) -> list[str]:

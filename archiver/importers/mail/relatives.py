@@ -37,7 +37,7 @@ def thread_indexes(value: str) -> list[str]:
 def find_relative(draft: Draft, corpus: Lookups) -> Relative | None:
     """The subject must agree, and so must the Thread-Index or the quoted text. A subject alone is not enough."""
     is_reply = bool(_REPLY_PREFIX.match(draft.title or ""))
-    if not subject_key(draft.title) or not (is_reply or "wrote:" in draft.body):
+    if not subject_key(draft.title) or not (is_reply or "wrote:" in draft.body) or evidence_of(draft).is_exported:
         return None
     indexes, quoted = evidence_of(draft).thread_indexes, _quoted_once(draft.body)
     if not indexes and _word_count(quoted) < _FEWEST_WORDS:
@@ -78,6 +78,8 @@ def _place_in(quoted: list[BodyLine], body: str) -> int | None:
 
 def may_join(draft: Draft, first: MessageCreated) -> bool:
     """Anyone can name a missing mail in References. That must not let them give their title to someone's thread."""
+    if evidence_of(draft).is_exported:
+        return first.data.conversation_id == draft.conversation_id
     title = subject_key(first.data.title)
     if (title and title in subject_key(draft.title)) or title == subject_key(draft.title):
         return True

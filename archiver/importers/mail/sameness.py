@@ -28,6 +28,8 @@ _MAX_CHARACTERS = 100_000
 _TOKEN = re.compile(r"\w[_-][\w\\-]{8}")
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "._@+-"
 _WORD = re.compile(r"[^\W_]+")
+# A misread accent may become one letter of another script, so of those only runs count, and any Chinese or Korean sign.
+_TELLING_LETTERS = re.compile(r"[a-z]|[\u0370-\u1dff]{2,}|[\u3040-\ud7a3]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
@@ -80,12 +82,12 @@ def is_same(earlier: Version, later: Version) -> bool:
     """Decides for versions whose fingerprints differ. `later` is a draft, and `earlier` a draft or a stored message."""
     if earlier.is_blanked and earlier.seconds in later.times:
         return True  # Too little of its text may be left to compare.
-    attachments, new_attachments = earlier.fingerprint.attachments, later.fingerprint.attachments
-    if attachments and new_attachments and attachments.isdisjoint(new_attachments):
+    facts, new_facts = (one.fingerprint.attachments.union(one.evidence.file_sizes) for one in (earlier, later))
+    if facts and new_facts and facts.isdisjoint(new_facts):
         return False
     title, body, new_title, new_body = _texts_masked_alike(earlier, later)
-    if earlier.is_stored and not body and new_title.startswith(title):
-        return True  # It was cut within its headers, or had nothing that the converter could read.
+    if earlier.is_stored and not body and new_title.startswith(title) and _may_be_stump(earlier, later):
+        return True
     if earlier.times.isdisjoint(later.times) or not may_be_one_person(earlier.author, later.author):
         # With another time or author, only the text speaks for a copy, so no long gap may hide a difference.
         has_words = all(text.strip(SHORT_GAP + LONG_GAP) for text in (body, new_body))
@@ -96,6 +98,13 @@ def is_same(earlier: Version, later: Version) -> bool:
     return agree(title, new_title) and (
         agree(body, new_body) or _is_one_cut(earlier, later, body, new_body) or _is_converted_otherwise(earlier, later)
     )
+
+
+def _may_be_stump(empty: Version, later: Version) -> bool:
+    """Whether a stored mail without text was cut within its headers, or had nothing that the converter could read."""
+    lacked_headers = empty.author == "unknown" or len(empty.title) < len(later.title) or not empty.seconds
+    is_same_time = empty.seconds in (*later.times, later.evidence.arrived)
+    return (lacked_headers or is_same_time) and may_be_one_person(empty.author, later.author)
 
 
 def _texts_masked_alike(earlier: Version, later: Version) -> list[str]:
@@ -124,9 +133,9 @@ def _is_converted_otherwise(earlier: Version, later: Version) -> bool:
 
 def may_be_one_person(earlier: str, later: str) -> bool:
     """Converters differ in how much of a From header they take for the name, and in how they read its accents."""
-    if earlier == "unknown" or MASK in earlier or " via " in earlier:
+    if " via " in earlier or any(name == "unknown" or MASK in name for name in (earlier, later)):
         return True
-    shorter, longer = sorted((re.sub("[^a-z]", "", name.lower()) for name in (earlier, later)), key=len)
+    shorter, longer = sorted(("".join(_TELLING_LETTERS.findall(name.lower())) for name in (earlier, later)), key=len)
     return shorter in longer
 
 

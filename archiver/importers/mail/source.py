@@ -1,26 +1,32 @@
-"""Mail as a source format: the records of an mbox, or of a file that holds one mail."""
+"""Mail as a source format: the records of an mbox, of a public-inbox, or of a file that holds one mail."""
 
+import os
 import re
 from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
 
+from archiver.errors import InvalidInput
 from archiver.format.events import MessageCreated
-from archiver.importers.drafts import SourceRecord, excluded, rejected, time_of
+from archiver.importers.drafts import AttachedFile, SourceRecord, excluded, rejected, time_of
 from archiver.importers.files import File
 from archiver.importers.lookups import Lookups
-from archiver.importers.mail import identity, mailboxes, mbox, relatives
+from archiver.importers.mail import identity, mailboxes, mbox, public_inbox, relatives, scrubbed
 from archiver.importers.mail.evidence import evidence_of
 from archiver.importers.mail.locks import locked
 from archiver.importers.mail.reader import RawMail, draft_of
+from archiver.importers.saved_files import saved_file
 from archiver.importers.source_format import Copies, SourceFormat
 
 # Apple Mail puts the mail's length before it and a property list after it.
 _EMLX = re.compile(rb"(\d{1,10}) *\n")
+_SAVED_PATH = re.compile(scrubbed.PATH.encode())
 
 
 class Mail(SourceFormat):
     name = "mail"
-    description = "mbox, pipermail, Maildir, .eml"
-    companions = mailboxes.SERVER_FILES
+    description = "mbox, pipermail, Maildir, public-inbox, .eml"
+    companions = mailboxes.SERVER_FILES | public_inbox.FILES
     takes_channel_option = True
     has_edits = False
     threads_through_missing = True
@@ -34,6 +40,8 @@ class Mail(SourceFormat):
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         if head.lstrip().startswith(b"{"):
             return None
+        if file.path.name == "HEAD" and "objects" in file.tree.names_in(file.path.parent):
+            return _of_repository(file, given)
         counted = _EMLX.match(head)
         if mbox.is_mail(head[counted.end() :] if counted else head):
             records = _single(file, mailboxes.place_of(file, head, given))
@@ -54,9 +62,11 @@ class Mail(SourceFormat):
                     reason = f"left for the next run: the last mail of {file.label} {entry.unfinished}"
                     yield excluded(file.label, f"line {entry.line}", f"{reason} (--include-unfinished takes it)")
                 elif entry.mail is None:
-                    yield _record(file, entry.line, None)
+                    yield _record(file.label, f"line {entry.line}", None)
                 else:
-                    yield _record(file, entry.line, RawMail(entry.mail, place, entry.separator, entry.has_own_time))
+                    saved = _saved_files(file, entry.mail) if self.choices.attachments else ()
+                    mail = RawMail(entry.mail, place, entry.separator, entry.has_own_time, saved)
+                    yield _record(file.label, f"line {entry.line}", mail)
 
     def complaint(self, file: File, head: bytes) -> str | None:
         if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
@@ -80,10 +90,43 @@ def _single(file: File, place: mailboxes.MailPlace) -> Iterator[SourceRecord]:
     is_too_long = len(data) > mbox.MAX_MAIL_BYTES
     if counted := _EMLX.match(data):
         data = data[counted.end() : counted.end() + int(counted[1])]
-    yield _record(file, 1, None if is_too_long else RawMail(data.lstrip(), place))
+    yield _record(file.label, "line 1", None if is_too_long else RawMail(data.lstrip(), place))
 
 
-def _record(file: File, line: int, mail: RawMail | None) -> SourceRecord:
+def _saved_files(mbox_file: File, mail: bytes) -> tuple[AttachedFile, ...]:
+    """Reads the files of a pipermail tree that a mail names, up to the size that a whole mail may have."""
+    saved, room = [], mbox.MAX_MAIL_BYTES
+    for path in dict.fromkeys(map(bytes.decode, _SAVED_PATH.findall(mail))):
+        if room > 0:
+            saved.append(saved_file(mbox_file, mbox_file.path.parent, path, path))
+            room -= len(saved[-1].data or b"")
+    return tuple(saved)
+
+
+def _of_repository(head: File, given: str) -> Iterator[SourceRecord] | None:
+    if head.tree_label:
+        raise InvalidInput(f"{head.tree_label} holds a git repository. Unpack it, and import the folder.")
+    epoch = public_inbox.Epoch(Path(head.path.parent))
+    if not epoch.holds_mail():
+        return None
+    # A mail may be withdrawn in a later epoch, which counts even if the operator did not name it.
+    later = [other for other in epoch.later_epochs() if not other.folder.is_relative_to(Path(given).resolve())]
+    place = mailboxes.MailPlace(False, epoch.inbox_name(), "", 0)
+    withdrawals = (other.mails([commit for commit in other.commits() if commit.withdraws]) for other in later)
+    mails = chain(epoch.mails(epoch.commits()), *withdrawals)
+    return (_of_commit(os.path.dirname(head.label), commit, data, place) for commit, data in mails)
+
+
+def _of_commit(label: str, commit: public_inbox.Commit, data: bytes | None, place: mailboxes.MailPlace) -> SourceRecord:
+    position = f"commit {commit.id[:12]}"
+    if not commit.blob:
+        return rejected(label, position, "the repository lacks its mail; clone it without --filter")
+    mail = None if data is None else RawMail(data, place, turn=commit.turn, is_withdrawn=commit.withdraws)
+    return _record(label, position, mail)
+
+
+def _record(label: str, position: str, mail: RawMail | None) -> SourceRecord:
     if mail is None:
-        return rejected(file.label, f"line {line}", f"the mail is over the limit of {mbox.MAX_MAIL_BYTES:,} bytes")
-    return SourceRecord(file.label, f"line {line}", draft_of, mail, len(mail.data), sameness=mail)
+        return rejected(label, position, f"the mail is over the limit of {mbox.MAX_MAIL_BYTES:,} bytes")
+    size = len(mail.data) + sum(len(file.data or b"") for file in mail.saved)
+    return SourceRecord(label, position, draft_of, mail, size, sameness=mail)

@@ -1,0 +1,211 @@
+"""Finds who wrote a mail: the name that is published, and the address by which their mails belong together."""
+
+import re
+from email.message import Message
+from email.utils import getaddresses
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from archiver.importers.mail.headers import decode_words, raw_field
+from archiver.importers.privacy.addresses import masked
+
+SERVICE = re.compile(r"(?:no[-_.]?reply|notifications?)@", re.IGNORECASE)
+"""Matches an address from which a service sends in the name of many people."""
+
+_ANGLED = re.compile(r'(?P<name>"(?:[^"\\]|\\.)*+" ?(?=<)|[^<]*+)<++(?P<address>[^<>]*+)>*+(?P<rest>.*)')
+_COMMENTED = re.compile(r"(?P<address>[^()<]*+)\((?P<name>.*?)\)?")
+_UNBRACKETED = re.compile(r"(?P<name>[^@|]+) (?P<address>[^\s@|]++@[^\s@|>]++)>?")
+_HOST = r"(?:[A-Za-z0-9-]++\.)+(?:[a-z]{2,}+|[A-Z]{2,}+)(?![\w-])"
+# Pipermail writes "at" in the list's language. Chinese and Japanese lists may have no spaces around it.
+_SPELLED = re.compile(
+    rf"(?<![^\s<(\"'])([\w.+=%'-]+?)(?: (?:[^\sA-Z]{{1,12}} ){{1,2}}|[^\x00-\u2e7f]{{1,3}}|\(a\))({_HOST})"
+)
+_SPELLED_WITHOUT_DOMAIN = re.compile(r"([a-z0-9._+-]++) [^\sA-Z]{1,12} ([a-z0-9-]++)")
+# A name is never code, so any host makes an address: planner@desk via Plans
+_ADDRESS_IN_NAME = re.compile(r"""(?<![^\s<>()",])[^\s<>()",@]++@[^\s<>()",]++""")
+# The R project's lists swap letters for @ and |, in three ways: n@me @end|ng |rom ho@t@org.
+_MANGLED = re.compile(r"(\S++) (?:@end[i|]ng [f|]rom|m@[il|]{3}[@n]g o[fi|]{2}) (\S++)")
+_SWAPPED_LETTERS = str.maketrans("asn.lf|", "@@@@iii")
+_FORWARDED = re.compile(r"([^=@]++)=([^=@]++)@groups\.io")
+_SHORT_LOCAL_PART = 3
+
+
+class Sender(NamedTuple):
+    """A name and an address. `email.utils` cannot read them where pipermail has respelled the address."""
+
+    name: str
+    address: str
+    """The address as the header spells it."""
+    is_shared: bool = False
+    """Whether the address is that of a list or a service, and so says nothing about who wrote."""
+
+    def author(self, keep_addresses: bool = False) -> str:
+        return self.in_full() if keep_addresses else self.public()
+
+    def id(self) -> str:
+        """Gives one spelling for all spellings of the address, or an empty string if it identifies nobody."""
+        if mangled := _MANGLED.fullmatch(self.address.lower()):
+            return _mangled_id(*mangled.groups())
+        address = _plain_id(self.address)
+        return address if re.fullmatch(r"\S+@[^\s@]+", address) and not self.is_shared else ""
+
+    def shows_in(self, message_id: str) -> bool:
+        """Whether a Message-ID holds the address or its local part."""
+        text, address = unquote(message_id).lower(), _plain_id(self.address)
+        local_part = address.rpartition("@")[0] or address
+        if mangled := _MANGLED.fullmatch(self.address.lower()):
+            text, local_part = text.translate(_SWAPPED_LETTERS), mangled[1].translate(_SWAPPED_LETTERS)
+        # In mira+lists@example.org, the part before the plus is an address too.
+        local_part = local_part.strip('"').partition("+")[0] or local_part
+        if len(local_part) >= _SHORT_LOCAL_PART:
+            return local_part in text
+        # One or two characters stand in most random ids by chance, so they count only as a word or with their host.
+        return bool(local_part) and (address in text or local_part in re.split(r"[\W_]", text))
+
+    def in_full(self) -> str:
+        if self.name and self.address and not self._is_named_by_address():
+            return f"{self.name} <{self.address}>"
+        return self.address.removesuffix("@") or self.name or "unknown"
+
+    def public(self) -> str:
+        if not self.name or self._is_named_by_address():
+            return masked(_with_at_sign(self.address)) if self.address else "unknown"
+        name = self.name.replace(self.address, _with_at_sign(self.address))
+        # Pipermail respells an address in the place of the name too, with the same word.
+        if (spelled := _SPELLED.fullmatch(name)) and name[spelled.end(1) : spelled.start(2)] in self.address:
+            name = _with_at_sign(name)
+        return _ADDRESS_IN_NAME.sub(lambda match: masked(match[0]), name)
+
+    def goes_by(self, name: str) -> bool:
+        """Mailman names a sender who gave no name by the local part of the address and three hyphens."""
+        return name == self.name or name.removesuffix("---").lower() == self.local_part.lower()
+
+    def is_named_in(self, text: str) -> bool:
+        return bool(self.address) and self.address.lower() in re.split(r"[\s<>,:]", text.lower())
+
+    @property
+    def local_part(self) -> str:
+        return _with_at_sign(self.address).partition("@")[0].partition(" ")[0]
+
+    def _is_named_by_address(self) -> bool:
+        """`Mira <mira@…>` has a name. `mira <mira@…>` and `Mira.Voss <mira.voss@…>` only repeat the address."""
+        # Groups.io sends as mira=example.org@groups.io.
+        local_part = self.local_part.partition("=")[0]
+        is_one_word = self.name.isalpha() and not self.name.islower()
+        return self.name.lower() == self.address.lower() or (
+            self.name.lower() == local_part.lower() and not is_one_word
+        )
+
+
+def sender_ids(address: str) -> list[str]:
+    """Gives each `Draft.author_id` that a mail from this address may have. A chat user's id comes back unchanged."""
+    if _MANGLED.fullmatch(address.strip().lower()):
+        return [Sender("", address.strip()).id()]
+    if "@" not in (plain := _plain_id(_split(address.strip())[1])):
+        return [address]
+    local_part, _, host = plain.rpartition("@")
+    return [plain, _mangled_id(local_part, host)]
+
+
+def _plain_id(address: str) -> str:
+    """Some lists append .INVALID to an address for DMARC, and Groups.io sends as mira=example.org@groups.io."""
+    plain = _with_at_sign(address.strip()).replace(" at ", "@").lower().removeprefix("mailto:")
+    return _FORWARDED.sub(r"\1@\2", re.sub(r"(@.*\..*)\.invalid$", r"\1", plain))
+
+
+def _mangled_id(local_part: str, host: str) -> str:
+    """The swaps cannot be undone. Applying them to a plain address would merge people, so this id is another one."""
+    return f"{local_part} {host}".translate(_SWAPPED_LETTERS)
+
+
+def sender_of(mail: Message, guesses: list[str]) -> Sender:
+    """Where a list put itself in `From`, the original sender counts."""
+    sender = _sender(mail, "from", guesses) or _sender(mail, "sender", guesses) or Sender("", "")
+    if " via " in sender.name or "x-original-from" in mail:
+        sender = _original_sender(mail, sender, guesses)
+    posting_addresses = f"{mail.get('list-post', '')} {mail.get('x-beenthere', '')}"
+    if SERVICE.match(_with_at_sign(sender.address)) or sender.is_named_in(posting_addresses):
+        return sender._replace(is_shared=True)
+    return sender
+
+
+def _sender(mail: Message, field: str, guesses: list[str]) -> Sender | None:
+    """Encoded words are decoded after the split, since a name may hold any character."""
+    name, address = _split(value := raw_field(mail, field, guesses))
+    return Sender(_unquoted(decode_words(name, guesses).strip()), address.strip()) if value else None
+
+
+def _original_sender(mail: Message, sender: Sender, guesses: list[str]) -> Sender:
+    """Undoes the rewriting that lists do for DMARC, from `Name <address>` to `Name via List <list's address>`."""
+    about_list = " ".join(raw_field(mail, name, []) for name in ("list-id", "list-post", "x-beenthere", "to"))
+    tag = re.search(r"\[[^\[\]]*+\]", raw_field(mail, "subject", []))
+    name = _name_before_list(sender, f"{about_list} {tag[0] if tag else ''}")
+    original = _sender(mail, "x-original-from", guesses)
+    if original and (name is not None or sender.is_named_in(about_list)):
+        return original if original.name or not name else Sender(name, original.address)
+    if name is None:
+        return sender
+    # Mailman keeps the original sender in Reply-To or Cc, among other addresses.
+    for field in ("reply-to", "cc"):
+        for other_name, address in getaddresses([raw_field(mail, field, guesses)]):
+            other = Sender(_unquoted(decode_words(other_name, guesses).strip()), address)
+            if other.goes_by(name) and address != sender.address:
+                return other
+    if name.endswith("---"):
+        return Sender("", name.removesuffix("---") + "@")
+    # Google Groups names the address in a header of its own.
+    if (original := _sender(mail, "x-original-sender", guesses)) and original.address:
+        return Sender(name, original.address)
+    return Sender(name, sender.address, is_shared=not _FORWARDED.fullmatch(_with_at_sign(sender.address)))
+
+
+@lru_cache(1024)
+def _split(value: str) -> tuple[str, str]:
+    if (commented := _COMMENTED.fullmatch(value)) and _is_address(commented["address"]):
+        return commented["name"], commented["address"]
+    if angled := _ANGLED.fullmatch(value):
+        if ">" not in value and (commented := _COMMENTED.fullmatch(angled["address"])):
+            return commented["name"], commented["address"]
+        return angled["name"].strip() or angled["rest"].strip(" ()"), angled["address"]
+    if unbracketed := _UNBRACKETED.fullmatch(value):
+        return unbracketed["name"], unbracketed["address"]
+    return ("", value) if _is_address(value, has_comment=False) else (value, "")
+
+
+def _is_address(text: str, has_comment: bool = True) -> bool:
+    if "@" in text or " at " in text or _SPELLED.fullmatch(text.strip()):
+        return True
+    if has_comment and _SPELLED_WITHOUT_DOMAIN.fullmatch(text.strip()):
+        return True
+    return bool(re.fullmatch(r"\S+ ?", text) and re.search(r"[!%]| $", text))
+
+
+@lru_cache(1024)
+def _with_at_sign(address: str) -> str:
+    return address if "@" in address else _SPELLED.sub(r"\1@\2", address)
+
+
+def _unquoted(name: str) -> str:
+    for _ in range(2):  # Outlook puts single quotation marks within the double ones.
+        if len(name) > 1 and name[0] == name[-1] and name[0] in "\"'":
+            name = re.sub(r"\\(.)", r"\1", name[1:-1]).strip()
+    return name.strip('"') if name.count('"') == 1 else name
+
+
+def _name_before_list(sender: Sender, about_list: str) -> str | None:
+    """Gives `Name` of `Name via List`. It gives None unless something shows that the last words name a list."""
+    name, via, list_name = sender.name.rpartition(" via ")
+    if not via or not name:
+        return None
+    words = re.findall(r"\w+", list_name.lower())
+    is_list = (
+        name.endswith("---")
+        or name != _unquoted(name)
+        or sender.is_named_in(about_list)
+        or ("@" not in name and words == re.findall(r"\w+", sender.local_part.lower()))
+        or set(words) <= set(re.findall(r"\w+", about_list.lower()))
+        # No surname looks like R-devel or groups.io.
+        or re.fullmatch(r"\w+(?:[-_.][a-z0-9]+)+", list_name)
+    )
+    return _unquoted(name) if is_list else None

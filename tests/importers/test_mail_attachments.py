@@ -1,0 +1,136 @@
+"""The files that a mail brings: from its MIME parts, its text, and its pipermail tree."""
+
+import base64
+import binascii
+import shutil
+
+import pytest
+
+from archiver.corpus.database import Corpus
+from archiver.format.attachments import attachments_of
+from tests.importers.samples import mail, mbox, multipart, stored_earlier
+from tests.importers.test_bodies import part
+
+GIF = b"GIF89a\1\0\1\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
+PATCH = b"--- a/plan\n+++ b/plan\n@@ -1 +1 @@\n-caf\xe9 \n+mira@example.org\r\n"
+RULE = "-------------- next part --------------\n"
+FOLDER = "attachments/20200302/0a1b2c3d"
+URL = f"http://lists.invalid/pipermail/dev/{FOLDER}"
+TWIN = f"An HTML attachment was scrubbed...\nURL: <{URL}/attachment.html>\n"
+ESCAPED_HTML = b"<tt>\n&lt;p&gt;The&nbsp;&lt;b&gt;plan&lt;/b&gt;<br>\n&amp;amp;&nbsp;more&lt;/p&gt;\n</tt>\n"
+
+
+def files(importer, message):
+    with Corpus(importer.corpus) as corpus, corpus.read() as view:
+        return [(one.name, view.attachment(one.sha256)) for one in attachments_of(message)]
+
+
+def scrubbed(name, content_type, saved_as):
+    fields = f"Name: {name}\nType: {content_type}\nSize: 35 bytes\nDesc: not available"
+    return f"A non-text attachment was scrubbed...\n{fields}\nURL: <{URL}/{saved_as}>\n"
+
+
+def tree(*parts, **saved):
+    found = {f"dev/{FOLDER}/attachment.{ending}": data for ending, data in saved.items()}
+    return {"dev/2020-March.txt": mbox(mail(body=RULE.join(parts))), **found}
+
+
+def test_parts_inline_images_and_encoded_blocks_become_attachments(importer):
+    html = f'<p>Plan</p><img src="cid:a"><img src="data:image/gif;base64,{base64.b64encode(GIF).decode()}">'
+    uuencoded = f"begin 644 notes.txt\n{binascii.b2a_uu(b'Notes').decode()}`\nend"
+    versions = multipart("alternative", f"\nPlan\n{uuencoded}", f"Content-Type: text/html\n\n{html}").decode()
+    message = importer.one(multipart("related", versions, part('image/gif; name="C:\\\\me\\\\a.gif"', GIF)))
+    assert files(importer, message) == [("notes.txt", b"Notes"), ("attachment.gif", GIF), ("a.gif", GIF)]
+    assert message.body.startswith("Plan\n\n[Attachment: notes.txt, 5 bytes]\n\n")
+
+
+def test_an_attached_patch_is_shown_and_kept_byte_for_byte(importer):
+    attached = part("text/x-patch; charset=latin-1", PATCH, "Content-Disposition: attachment; filename=fix.patch")
+    message = importer.one(multipart("mixed", "\nFixed", attached))
+    assert files(importer, message) == [("fix.patch", PATCH)]
+    assert message.body == f"Fixed\n\n[Attachment: fix.patch, {len(PATCH)} bytes]\n\n{PATCH.decode('latin-1')}"
+
+
+@pytest.mark.parametrize(
+    "attached",
+    [
+        f"Content-Type: message/rfc822\nContent-Disposition: attachment\n\n{mail('inner').decode()}",
+        part("application/pkcs7-signature; name=smime.p7s", b"0\x82mira@example.org"),
+        part("application/ms-tnef; name=winmail.dat", b"\x78\x9f\x3e\x22\0\0" + b"\xff" * 20),
+        "\n(This file must be converted with BinHex 4.0)\n:abc:",
+    ],
+)
+def test_what_cannot_be_cleaned_is_only_named(importer, attached):
+    message = importer.one(multipart("mixed", "\nPlan", attached))
+    assert (files(importer, message), "[Attachment not archived: " in message.body) == ([], True)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_pipermail_tree_gives_its_files_without_twins_and_signatures(importer, packed):
+    notes = TWIN, scrubbed("shot.gif", "image/gif", "attachment.gif"), "Bye\n"
+    signature = scrubbed("not available", "application/pgp-signature", "attachment.pgp")
+    path = importer.write(tree("The plan\n", *notes, signature, html=ESCAPED_HTML, gif=GIF, pgp=b"x", eml=mail("no")))
+    importer.cli.ok("import", importer.corpus, shutil.make_archive(str(path), "zip", path) if packed else path)
+    [message] = importer.messages()
+    assert message.body == f"The plan\n\n[Attachment: shot.gif, {len(GIF)} bytes]\n\nBye"
+    assert files(importer, message) == [("shot.gif", GIF)]
+
+
+def test_notes_are_known_in_any_language(importer):
+    note = "Ein Dateianhang wurde abgetrennt...\nDateiname   : nicht verfügbar\nDateityp    : image/gif\n"
+    note += f"Dateigröße  : 35 bytes\nBeschreibung: Das Bild\n\tvon gestern\nURL         : {URL}/attachment.gif\n"
+    message = importer.one(tree(f"Plan\n-------------- nächster Teil --------------\n{note}", gif=GIF))
+    assert (files(importer, message), "abgetrennt" in message.body) == ([("attachment.gif", GIF)], False)
+
+
+@pytest.mark.parametrize(
+    ("note", "body"),
+    [
+        (TWIN, "The **plan** & more"),
+        (f"An embedded text was scrubbed...\nName: not available\nURL: <{URL}/attachment.pl>\n", "Ask mi…@…"),
+    ],
+)
+def test_a_scrubbed_part_that_is_the_only_text_becomes_the_body(importer, note, body):
+    assert importer.one(tree(note, html=ESCAPED_HTML, pl=b"Ask mira@example.org")).body == body
+
+
+def test_html_that_is_no_twin_is_an_attachment(importer):
+    report = " ".join(f"row{number}" for number in range(40)).encode()
+    assert files(importer, importer.one(tree("See the report\n", TWIN, html=report))) == [("attachment.html", report)]
+
+
+def test_only_a_mails_own_notes_are_followed_and_only_within_the_tree(importer, tmp_path):
+    (tmp_path / "private").write_bytes(b"Not of this list")
+    quoted = "> " + (RULE + scrubbed("a.gif", "image/gif", "attachment.gif")).replace("\n", "\n> ") + "\n"
+    climbing = scrubbed("b.txt", "text/plain", "../../../../../private")
+    path = importer.write(tree(quoted, climbing, scrubbed("c.txt", "text/plain", "link.txt"), gif=GIF))
+    (path / "dev" / FOLDER / "link.txt").symlink_to(tmp_path / "private")
+    importer.cli.ok("import", importer.corpus, path)
+    [message] = importer.messages()
+    assert files(importer, message) == []
+    assert message.body.endswith(f"[Attachment not archived: c.txt, 35 bytes]\n\n<{URL}/link.txt>")
+
+
+@pytest.mark.parametrize("text", ["The plan\n", ""])
+def test_a_mail_stored_with_pipermails_notes_is_recognised_and_amended(importer, text):
+    parts = [*filter(None, [text]), TWIN, scrubbed("shot.gif", "image/gif", "attachment.gif")]
+    stored_earlier(importer, {"body": RULE.join(parts).strip(), "channel": "dev"})
+    source = tree(*parts, html=ESCAPED_HTML, gif=GIF)
+    assert importer.counts(source, "--attachments") == (0, 1, 0, 0)
+    importer.cli.ok("amend", importer.corpus, importer.write(source), "--attachments", "--yes")
+    [message] = importer.messages()
+    assert (files(importer, message), "scrubbed" in message.body) == ([("shot.gif", GIF)], False)
+
+
+def test_amend_drops_a_stored_note_on_a_twin(importer):
+    stored_earlier(importer, {"body": f"The plan\n{RULE}{TWIN}".strip(), "channel": "dev"})
+    importer.cli.ok("amend", importer.corpus, importer.write(tree("The plan\n", TWIN)), "--attachments", "--yes")
+    assert importer.bodies() == ["The plan"]
+
+
+def test_a_copy_without_its_files_never_displaces_one_with_them(importer):
+    parts = "The plan\n", scrubbed("shot.gif", "image/gif", "attachment.gif")
+    whole, bare = tree(*parts, gif=GIF), tree(*parts)
+    importer({**whole, **{f"copy/{name}": data for name, data in bare.items()}})
+    assert importer.cli.ok("amend", importer.corpus, importer.write(bare), "--yes")["amended"] == 0
+    assert [files(importer, message) for message in importer.messages()] == [[("shot.gif", GIF)]]
