@@ -1,15 +1,17 @@
 import json
 import sys
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import click
 
 from archiver.cli.options import POSITION, UUID, identity_options
-from archiver.cli.output import counted, report_at, terminal_progress
+from archiver.cli.output import counted, printable, report_at, terminal_progress
 from archiver.errors import InvalidInput
 
 _PATH = click.Path(path_type=Path)
+_DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @click.command("export")
@@ -17,23 +19,34 @@ _PATH = click.Path(path_type=Path)
 @click.option("--after", type=POSITION, default=0, metavar="N", help="Only events above this sequence.")
 @click.option("--at", type=POSITION, metavar="N", help="Only events up to this sequence.")
 @click.option(
-    "--output", type=_PATH, metavar="FILE", help="Write the event export to this new file: plain, .gz or .zst."
+    "--output", type=_PATH, metavar="FILE", help="Write the event export or mbox to this new file: plain, .gz or .zst."
 )
 @click.option("--state", type=_PATH, metavar="DIR", help="Write conversations, messages and standing relationships.")
 @click.option("--segments", type=_PATH, metavar="DIR", help="Write portable segments with their sidecars.")
+@click.option("--mbox", is_flag=True, help="Write the messages as mail, with their attachments, in one mboxrd file.")
+@click.option(
+    "--channel", "channels", multiple=True, metavar="NAME", help="With --mbox, only this channel. Repeatable."
+)
+@click.option(
+    "--conversation", "conversations", type=UUID, multiple=True, metavar="ID",
+    help="With --mbox, only this conversation. Repeatable.",
+)  # fmt: skip
+@click.option("--since", type=_DAY, metavar="DAY", help="With --mbox, only from this day on, as YYYY-MM-DD in UTC.")
+@click.option("--until", type=_DAY, metavar="DAY", help="With --mbox, only up to the end of this day.")
 @click.option("--superseded", type=UUID, metavar="LINEAGE", help="Export this lineage, which the archive replaced.")
 @identity_options
 def command(
     location: str, after: int, at: int | None, output: Path | None, state: Path | None, segments: Path | None,
-    superseded: str | None, corpus_id: str | None, lineage: str | None, as_json: bool,
+    mbox: bool, channels: tuple[str, ...], conversations: tuple[str, ...], since: datetime | None,
+    until: datetime | None, superseded: str | None, corpus_id: str | None, lineage: str | None, as_json: bool,
 ) -> None:  # fmt: skip
-    """Get the events out, as an event export on standard output.
+    """Get the events out, as an event export or an mbox on standard output.
 
     FROM is an archive (a directory, s3://bucket/prefix or a URL) or a corpus file.
     """
-    from archiver.export.events import ExportRange, superseded_lineage, write_events, write_segments
+    from archiver.export.events import ExportRange, superseded_lineage, write_file, write_segments
+    from archiver.export.mbox import MailSelection, Mbox
     from archiver.export.state import write_state
-    from archiver.format.export import encode_export
     from archiver.history.sources.archive import ArchiveSource
     from archiver.history.sources.locate import open_whole_source
 
@@ -41,9 +54,16 @@ def command(
     if len(targets) > 1:
         raise click.UsageError("Give only one of --output, --state and --segments.")
     if as_json and not targets:
-        raise click.UsageError("The events fill standard output, so --json needs --output, --state or --segments.")
+        raise click.UsageError("The export fills standard output, so --json needs --output, --state or --segments.")
     if after and (state or (at is not None and at < after)):
         raise click.UsageError("--after cannot go with --state, which starts at the beginning, nor lie above --at.")
+    wanted = MailSelection(channels, conversations, since and since.date(), until and until.date())
+    if mbox and (state or segments):
+        raise click.UsageError("--mbox writes one file. Name it with --output, or take it from standard output.")
+    if not mbox and wanted != MailSelection():
+        raise click.UsageError("--channel, --conversation, --since and --until select mail, so they need --mbox.")
+    if since and until and since > until:
+        raise click.UsageError("--since lies after --until, so nothing would be exported.")
     if output and output.exists():
         raise InvalidInput(f"{output} exists. Name a new file.")
 
@@ -54,18 +74,26 @@ def command(
                 raise InvalidInput(f"{location} is a corpus, which holds one lineage. Give the archive.")
             source = ArchiveSource(superseded_lineage(source.archive, superseded))
         selection = ExportRange(source, after, at, progress)
+        mails = Mbox(selection, wanted)
+        chunks = iter(mails) if mbox else selection.lines()
         details: dict[str, object] = {}
         if state:
             details = write_state(selection, state)
         elif segments:
             details = {"segments": write_segments(selection, segments)}
         elif output:
-            write_events(selection, output)
+            write_file(chunks, output)
+            details = {"messages": mails.message_count} if mbox else {}
         else:
-            lines = encode_export(selection.header, selection)
-            sys.stdout.buffer.writelines(map(_escaped, lines) if sys.stdout.isatty() else lines)
+            escaped = _escaped_mail if mbox else _escaped
+            sys.stdout.buffer.writelines(map(escaped, chunks) if sys.stdout.isatty() else chunks)
             return
-    report_at(as_json, selection, details, f"Exported {counted(selection.record_count, 'event')} to {targets[0]}.")
+    amount = counted(mails.message_count, "message") if mbox else counted(selection.record_count, "event")
+    report_at(as_json, selection, details, f"Exported {amount} to {targets[0]}.")
+
+
+def _escaped_mail(chunk: bytes) -> bytes:
+    return printable(chunk.decode()).encode()
 
 
 def _escaped(line: bytes) -> bytes:

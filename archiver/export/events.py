@@ -1,7 +1,7 @@
 """Selects the events to be exported, and writes them as an event export or as portable segments."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from archiver.format.canonical import encode
 from archiver.format.documents import identity_of
 from archiver.format.export import encode_export
 from archiver.format.packing import cut, pack
-from archiver.format.segment import Record
+from archiver.format.segment import Record, attachments_in
 from archiver.history.sources.source import WholeSource
 from archiver.reader.archive import Archive
 from archiver.runtime.files import whole_file, whole_folder
@@ -49,11 +49,11 @@ class ExportRange:
         self.identity = identity_of(self.header)
         self.corpus_id, self.history_lineage = self.identity.corpus_id, self.identity.history_lineage
         self.record_count = 0
-        self._source = source
+        self.source = source
         self._progress = progress
 
     def __iter__(self) -> Iterator[Record]:
-        for record in self._source.records(self.header.after):
+        for record in self.source.records(self.header.after):
             if record.event.sequence > self.at:
                 return
             self.record_count += 1
@@ -61,8 +61,22 @@ class ExportRange:
                 self._progress.step("exporting events", self.record_count)
             yield record
 
+    def lines(self) -> Iterator[bytes]:
+        """Gives the event export."""
+        return encode_export(self.header, self, self.source.attachment)
 
-def write_events(selection: ExportRange, path: Path) -> None:
+    def saving_attachments(self, folder: Path) -> Iterator[Record]:
+        """Gives the records, and on the way writes their attachments to `attachments/` in the folder."""
+        for record in self:
+            for attachment in attachments_in([record]):
+                path = folder / "attachments" / f"{attachment.sha256}.{attachment.suffix}"
+                if not path.exists():
+                    path.parent.mkdir(exist_ok=True)
+                    path.write_bytes(self.source.attachment(attachment))
+            yield record
+
+
+def write_file(chunks: Iterable[bytes], path: Path) -> None:
     """The file is compressed as its suffix says."""
     with ExitStack() as stack:
         file: Any = stack.enter_context(whole_file(path))
@@ -70,15 +84,15 @@ def write_events(selection: ExportRange, path: Path) -> None:
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
         elif path.suffix == ".zst":
             file = stack.enter_context(zstandard.ZstdCompressor(write_checksum=True).stream_writer(file))
-        for line in encode_export(selection.header, selection):
-            file.write(line)
+        for chunk in chunks:
+            file.write(chunk)
 
 
 def write_segments(selection: ExportRange, directory: Path) -> int:
     """Each segment can be copied and checked alone, together with its sidecar file."""
     count = 0
     with whole_folder(directory) as folder:
-        for piece in cut(selection):
+        for piece in cut(selection.saving_attachments(folder)):
             manifest, segment, provenance = pack(selection.identity, piece.records)
             name = f"{manifest.sha256}.v4"
             (folder / name).write_bytes(segment)

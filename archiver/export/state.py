@@ -13,6 +13,7 @@ from archiver.corpus.database import translated
 from archiver.export.events import ExportRange
 from archiver.format.canonical import encode
 from archiver.format.events import MessageCreated
+from archiver.format.segment import Record
 from archiver.protocol import state
 from archiver.runtime.files import whole_folder
 
@@ -26,7 +27,8 @@ def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
     errors = translated("The export's temporary file (TMPDIR moves it)")
     with errors, whole_folder(directory) as folder, closing(sqlite3.connect("")) as scratch:
         scratch.executescript("".join(f"CREATE TABLE {table};" for table in _TABLES))
-        files = {"messages.jsonl": _write_lines(folder / "messages.jsonl", _messages(selection, scratch))}
+        messages = _messages(selection.saving_attachments(folder), scratch)
+        files = {"messages.jsonl": _write_lines(folder / "messages.jsonl", messages)}
         standing = (line for (line,) in scratch.execute("SELECT item FROM relationships ORDER BY sequence"))
         for name, lines in (("conversations.jsonl", _conversations(scratch)), ("relationships.jsonl", standing)):
             files[name] = _write_lines(folder / name, lines)
@@ -37,9 +39,9 @@ def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
     return descriptor
 
 
-def _messages(selection: ExportRange, scratch: sqlite3.Connection) -> Iterator[bytes]:
+def _messages(records: Iterable[Record], scratch: sqlite3.Connection) -> Iterator[bytes]:
     """Yield each message's line, and fill the scratch tables on the way."""
-    for record in selection:
+    for record in records:
         event = record.event
         if not isinstance(event, MessageCreated):
             with suppress(sqlite3.IntegrityError):  # An archive that repeats a relationship's id can still be exported.
