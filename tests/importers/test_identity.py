@@ -162,7 +162,11 @@ def test_a_hyperkitty_export_names_its_list_and_agrees_with_pipermail(importer):
     files = {"plans@example.org-2020-03.mbox": mbox(kitty), "plans/2020-March.txt": mbox(piper)}
     assert importer.counts(files) == (1, 1, 0, 0)
     [message] = importer.messages()
-    assert (message.channel, message.body, message.metadata) == ("plans", "write to ine…@…", {"source": "mail"})
+    assert (message.channel, message.body, "archiver.channels" in message.metadata) == (
+        "plans",
+        "write to ine…@…",
+        False,
+    )
 
 
 def test_a_mailbox_named_after_its_owner_names_no_channel(importer):

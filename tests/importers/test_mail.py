@@ -181,7 +181,7 @@ def test_inline_text_and_patches_are_kept_and_the_rest_is_named(importer):
         "Content-Disposition: attachment; filename=log.txt\n\nprivate",
         "Content-Transfer-Encoding: quoted-printable\n\nLa=\nst",
     )
-    assert importer(mbox(sent))["attachments_not_archived"] == 2
+    assert importer(mbox(sent), "--no-attachments")["attachments_not_archived"] == 2
     notes = "[Attachment not archived: grün.png, 5 bytes]\n\n[Attachment not archived: log.txt, 7 bytes]"
     assert importer.bodies() == [f"First\n\n{patch}\n\n{notes}\n\nLast"]
 
