@@ -2,14 +2,20 @@
 
 import itertools
 import os
+import shutil
 from functools import partial
 
 import pytest
 
 import archiver.storage
 from archiver.errors import Unavailable
+from archiver.format.keys import HEAD
+from archiver.publish.destination.marker import read_marker
+from archiver.publish.key_file import make_key
 from archiver.storage import lease, retry
 from archiver.storage.directory import DirectoryStore
+from tests.support.events import LINEAGE, OTHER, uuid, with_files
+from tests.support.places import published
 from tests.support.proxy import Fault
 
 pytestmark = pytest.mark.slow
@@ -55,6 +61,51 @@ def test_on_a_directory(cli, scenario, new_place, monkeypatch, stored):
             break
     assert set(statuses) == {0, 5}
     assert len(statuses) > 30
+
+
+@pytest.mark.parametrize("stored", [False, True], ids=["lost", "stored"])
+@pytest.mark.parametrize("job", ["publish", "mirror"])
+@pytest.mark.parametrize("change", ["first signature", "new key", "takedown"])
+def test_with_signatures_and_attachments(cli, export, new_place, tmp_path, monkeypatch, change, job, stored):
+    """Readers who trust the first key never meet a head without its notes, and one more run finishes the work."""
+    old, new, witness = (tmp_path / name for name in ("old.key", "new.key", "witness.key"))
+    trusted = make_key(old, "old").verifier_key
+    for file in (new, witness):
+        make_key(file, file.stem)
+    first, second = with_files(1, b"First"), with_files(2, b"Second")
+    removals = [{"message_ids": [uuid(1)], "removed_at": "2026-03-01T00:00:00Z"}]
+    source, *options = {
+        "first signature": [export([*first, *second]), "--key", old],
+        "new key": [export([*first, *second]), "--key", new, "--old-key", old],
+        "takedown": [export(second, history_lineage=OTHER, removals=removals), "--key", old, "--supersede", LINEAGE],
+    }[change]
+    origin, start = new_place("directory"), new_place("directory")
+    cli.ok("publish", export(first), origin, "--no-site", *([] if change == "first signature" else ["--key", old]))
+    if job == "mirror":
+        cli.ok("mirror", origin, start, "--no-site")
+        cli.ok("publish", source, origin, "--no-site", *options)
+        source, options = origin, ["--key", witness, "--follow-takedowns"]
+    else:
+        start = origin
+
+    def fresh_copy():
+        return shutil.copytree(start, new_place("directory"))
+
+    cli.ok(job, source, expected := fresh_copy(), "--no-site", *options)
+    for failing in itertools.count(1):
+        store = FailingStore(dest := fresh_copy(), failing, stored)
+        with monkeypatch.context() as patch:
+            patch.setattr(archiver.storage, "open_store", lambda *_, store=store: store)
+            patch.setattr(archiver.storage, "open_read_store", lambda place: DirectoryStore(place))
+            assert cli(job, source, dest, "--no-site", *options).status in (0, 5)
+        is_unsigned_yet = change == "first signature" and published(dest)[HEAD] == published(start)[HEAD]
+        cli.ok("verify", dest, *([] if is_unsigned_yet else ["--trust", trusted]))
+        cli.ok(job, source, dest, "--no-site", *options)
+        assert published(dest) == published(expected)
+        assert read_marker(DirectoryStore(dest)).pin == read_marker(DirectoryStore(expected)).pin
+        if store.calls < failing:
+            break
+    assert failing > 20
 
 
 @pytest.mark.parametrize("stored", [False, True], ids=["lost", "stored"])

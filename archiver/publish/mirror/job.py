@@ -244,10 +244,7 @@ class _Update:
         is_trusted = self._signed and (self._destination.pin or options.trust)
         if options.follow_takedowns and is_trusted:
             difference = compare(ours, theirs)
-            objection = difference.why_not_a_takedown()
-            if ours.snapshot.fork_ancestry != theirs.snapshot.fork_ancestry:
-                objection = "The corpus's ancestry has changed."
-            if not objection:
+            if not (objection := difference.why_not_a_takedown()):
                 return difference
         else:
             objection = "It is not signed by a key that this mirror had pinned."
