@@ -132,6 +132,8 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     """Whatever else its source format needs to apply its own rules, in that format's encoding."""
 
     spelling: Spelling = Spelling()
+    channel_id: str = ""
+    """The public id of its channel, if that can be renamed. A part after a slash may change with the name."""
     channel_names: list[str] = []
     """Other names and ids by which --only selects its channel."""
     unconfirmed: str | None = None

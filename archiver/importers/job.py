@@ -14,6 +14,7 @@ from archiver.importers.drafts import Draft, time_of
 from archiver.importers.lookups import Lookups
 from archiver.importers.matching import Matcher
 from archiver.importers.reading import Input, Sources, reading
+from archiver.importers.renames import Renames
 from archiver.importers.report import Report
 from archiver.importers.spool import Spool
 from archiver.importers.threads import Threads
@@ -47,14 +48,18 @@ def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progres
 def _add_new_messages(read: Input, write: Write, progress: Progress) -> None:
     lookups = Lookups(write)
     threads = Threads(write, lookups, read.formats)
+    renames = Renames(write, read)
     matcher = Matcher(read, write, lookups)
     for match in matcher.matches(progress):
         read.spool.keep(match.claimed_id, [copies[0] for copies in match.new_copies])
         threads.topics.note(match)
-    _append_drafts(read, write, threads, matcher.authors, progress)
+        renames.note(match)
+    _append_drafts(read, write, threads, renames, matcher.authors, progress)
 
 
-def _append_drafts(read: Input, write: Write, threads: Threads, authors: Authors, progress: Progress) -> None:
+def _append_drafts(
+    read: Input, write: Write, threads: Threads, renames: Renames, authors: Authors, progress: Progress
+) -> None:
     """Append the drafts in order of time, but a parent before its replies whatever their dates."""
     spool, report = read.spool, read.report
     total = spool.sort()
@@ -68,7 +73,9 @@ def _append_drafts(read: Input, write: Write, threads: Threads, authors: Authors
                 waiting.append(earlier)
             else:
                 waiting.pop()
+                renames.file(draft)
                 threads.join(draft, named)
+                renames.label(draft)
                 authors.identify(draft)
                 event = event_of(write.append(draft.message(), time_of(draft.microseconds), files=spool.files))
                 report.replies += threads.link(draft, event)

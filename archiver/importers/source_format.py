@@ -44,6 +44,8 @@ class SourceFormat(ABC):
 
     def __init__(self, choices: Choices) -> None:
         self.choices = choices
+        self.channel_descriptions: dict[str, str] = {}
+        """The Markdown that describes each channel, fit to publish, by `Draft.channel_id`."""
 
     @abstractmethod
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:

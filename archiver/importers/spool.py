@@ -8,22 +8,24 @@ import msgspec
 from archiver.importers.drafts import Draft
 
 _ORDER = "microseconds, rank, message_id"
+_COLUMNS = f"{_ORDER}, needs_matching, sender, name, channel_id, channel"
 _TURN = f"SELECT {_ORDER} FROM places WHERE rowid ="
 _TAKE = f"INSERT OR IGNORE INTO taken_early SELECT ?1 WHERE ({_TURN} ?1) > ({_TURN} ?2)"
-_PLACE = f"INSERT INTO places (rowid, {_ORDER}, needs_matching, sender, name) VALUES (?, ?, ?, ?, ?, ?, ?)"
+_PLACE = f"INSERT INTO places (rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _DRAFTS = "SELECT places.rowid, draft FROM places CROSS JOIN drafts ON drafts.rowid = places.rowid"
 _encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(Draft).decode
 
-Row = tuple[int, int, str, bool, str, str, bytes]
+Row = tuple[int, int, str, bool, str, str, str, str | None, bytes]
 """The columns of `_ORDER`, whether the draft needs matching even in an empty corpus, its sender, the name that other
-mail of that sender may borrow from it, and the encoded draft."""
+mail of that sender may borrow from it, the id and name of its channel, and the encoded draft."""
 
 
 def row_of(draft: Draft) -> Row:
     needs_matching = bool(draft.withdrawn or draft.unconfirmed or draft.former_ids)
     name = "" if draft.withdrawn or draft.unconfirmed else draft.author
-    return draft.microseconds, draft.rank, draft.message_id, needs_matching, draft.author_id, name, _encode(draft)
+    order, channel = (draft.microseconds, draft.rank, draft.message_id), (draft.channel_id, draft.channel)
+    return *order, needs_matching, draft.author_id, name, *channel, _encode(draft)
 
 
 class SpooledFiles:
@@ -50,7 +52,7 @@ class Spool:
         self.connection.executescript(
             f"""PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384;
             PRAGMA temp_store = FILE; PRAGMA secure_delete = OFF; BEGIN;
-            CREATE TABLE places ({_ORDER}, needs_matching, sender, name);
+            CREATE TABLE places ({_COLUMNS});
             CREATE TABLE files (sha256 TEXT PRIMARY KEY, data BLOB);
             CREATE TABLE drafts (draft BLOB);           -- has the rowids of `places`, so that sorting reads no draft
             CREATE TABLE ancestry (message_id, above);
@@ -121,6 +123,12 @@ class Spool:
         """Order the drafts by time and return their number. By now each has an id of its own."""
         self._execute(f"CREATE INDEX by_time ON places ({_ORDER})")
         return int(self._execute("SELECT count(*) FROM places").fetchone()[0])
+
+    def latest_channels(self) -> Iterator[tuple[str, int, str]]:
+        """Yield each channel id, with the time of its latest draft and the name that the channel has there."""
+        return self._execute(
+            "SELECT channel_id, max(microseconds), channel FROM places WHERE channel_id != '' GROUP BY 1"
+        )
 
     def in_order(self) -> Iterator[tuple[int, Draft]]:
         """Yield the number and the draft of each message in order of time, skipping those that `take_early` gave."""
