@@ -1,5 +1,6 @@
 import base64
 import hashlib
+import secrets
 import uuid
 
 import pytest
@@ -14,10 +15,11 @@ def test_the_id_is_the_documented_digest_of_the_message_id(importer):
     expected[6], expected[8] = expected[6] & 15 | 128, expected[8] & 63 | 128
     message = importer.one(mbox(mail(**{"Message-ID": "\n <one@\n mail.test> (added by relay)"})))
     assert message.message_id == str(uuid.UUID(bytes=bytes(expected)))
-    assert message.metadata == {"source": "mail"}
+    assert (message.metadata["source"], message.metadata["archiver.message-id"]) == ("mail", "one@mail.test")
 
 
-def test_the_events_do_not_depend_on_the_order_of_files(cli, tmp_path):
+def test_the_events_do_not_depend_on_the_order_of_files(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(secrets, "token_bytes", bytes)  # Both corpora get the same secret for their author keys.
     mails = [mail("a"), reply("b", "a"), reply("c", "gone"), mail("d", **{"Message-ID": None}), mail("a", "other")]
     events = []
     for name, order in (("forward", mails), ("backward", mails[::-1])):
