@@ -25,6 +25,7 @@ from archiver.importers.attachments.contents import NOT_IN_SOURCE
 from archiver.importers.attachments.naming import TURNED_OFF
 from archiver.importers.authors import is_nameless
 from archiver.importers.drafts import DELETED, Draft
+from archiver.importers.mail.comparable import without_scrub_notes
 from archiver.importers.privacy import redact
 from archiver.importers.privacy.addresses import MASK
 from archiver.importers.source_format import Copies, SourceFormat
@@ -145,9 +146,15 @@ def loses_text(old: Message, new: Message) -> bool:
         (author, new.author),
         (old.title or "", new.title or ""),
         (old.channel or "", new.channel or ""),
-        (_with_file_names_only(old.body), _with_file_names_only(new.body)),
+        (_with_file_names_only(_without_harmless_notes(old.body)), _with_file_names_only(new.body)),
     )
     return not all(_survives(*pair) for pair in pairs)
+
+
+def _without_harmless_notes(body: str) -> str:
+    """Pipermail's notes only point to files, so dropping them loses nothing. That is not so if the body has a leak."""
+    shorter = without_scrub_notes(body)
+    return body if shorter != body and redact(body).findings else shorter
 
 
 def _survives(old: str, new: str) -> bool:

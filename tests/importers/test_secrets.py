@@ -111,6 +111,11 @@ def test_a_secret_that_its_context_names_goes(around, secret):
     assert public(around.format(secret)) == around.format("removed")
 
 
+def test_a_signing_key_goes_and_its_verifier_key_stays():
+    verifier, secret = "lists.test/a+1a2b3c4d+" + made_up(44), "PRIVATE+KEY+lists.test/a+1a2b3c4d+"
+    assert public(f"{verifier} {secret}A+{made_up(42)}") == f"{verifier} {secret}removed"
+
+
 def test_the_secret_half_of_a_cloud_key_goes_with_its_id():
     assert public(f"planner,{AWS_ID},{AWS_SECRET}\n") == "planner,removed,removed\n"
 

@@ -41,8 +41,10 @@ def _escapable(prefix: str) -> str:
 
 
 # The pattern skips a word at a time, which is much faster than trying every shape at every character.
+# The escape that colours a log ends in a letter, so it counts as a word of its own.
 _KNOWN = re.compile(
-    r"(?>%3[DdAa]|\\n|[A-Za-z0-9]++|[^A-Za-z0-9])*?(?=[A-Za-z0-9_~.][\w.~\\:+/=-]{19})(?P<start>)(?:"
+    r"(?>%3[DdAa]|\\n|\x1b\[[\d;]{0,20}m|[A-Za-z0-9]++|[^A-Za-z0-9])*?"
+    r"(?=[A-Za-z0-9_~.][\w.~\\:+/=-]{19})(?P<start>)(?:"
     + "|".join(
         rf"(?:{_escapable(prefix)})((?:(?:\\(?=[_~+=-]))?{rest}){{{least},}}+)" for _, prefix, rest, least in _SHAPES
     )
