@@ -127,7 +127,7 @@ def _compare(
         path, found = file.path, Findings()
         with found.noting(), blaming(store, path):
             served = fetch(store, path, 2 * len(file.data) + 2**20)
-            if path == ownership.NOT_FOUND_PAGE and not ownership.is_ours(path, served, snapshot.corpus_id):
+            if path in ownership.OPTIONAL_FILES and not ownership.is_ours(path, served, snapshot.corpus_id):
                 return None
             if served != file.data:
                 if path != "index.html" and served == home_page():  # Some hosts send it for every unknown path.

@@ -44,7 +44,7 @@ def site_folders(store: ListableStore) -> set[str]:
 
 def site_files(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
     """Yields the site's files exactly as they are stored."""
-    if job.since is None and job.theme:
+    if job.since is None and job.settings.needs_copy:
         yield SiteFile(ownership.SETTINGS_COPY, encode(SettingsCopy(job.settings, dict(job.theme))))
     with closing(site.build(job)) as items:
         for item in items:
@@ -85,7 +85,7 @@ def write_site(store: Store, job: SiteJob, tally: Tally, step: Callable[[], Abst
     with step():
         remove(store, ours_among(store, stale, corpus_id), tally)
     for path in tally.left_alone:
-        if path != ownership.NOT_FOUND_PAGE:
+        if path not in ownership.OPTIONAL_FILES:
             job.progress.note(
                 f"Left {path} as it is: archiver did not write it. To get the site's own, delete it and run with "
                 "--rebuild-site."
