@@ -156,7 +156,7 @@ def _host_fields(host: "Host", cosigners: tuple[str, ...]) -> dict[str, object]:
 
 def _signature_lines(signed: "Signed | None", is_pinned: bool, cosigners: tuple[str, ...]) -> list[str]:
     if not signed:
-        return []
+        return ["  signer   none: the snapshot is unsigned"]
     lines = [f"  signer   {signed.note.signer}", *(f"  cosigner {cosigner}" for cosigner in cosigners)]
     if signed.changes:
         return [*lines, f"The signature is right. Its key has taken over from the trusted {signed.changes[0].old}."]

@@ -68,7 +68,7 @@ Line = Record | ImportProvenance | AttachedBytes | Header
 
 
 def encode_export(
-    header: Header, records: Iterable[Record], read_attachment: Callable[[Attachment], bytes | None] = lambda _: None
+    header: Header, records: Iterable[Record], read_attachment: Callable[[Attachment], bytes | None]
 ) -> Iterator[bytes]:
     """Yields the lines of an export. An attachment for which `read_attachment` returns None gets no line."""
     yield encode(header) + b"\n"

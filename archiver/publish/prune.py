@@ -31,12 +31,15 @@ def prune(
     read_head(store)  # This fails if there is no archive, where taking the lock would create the directory.
 
     def is_behind_head(entry: StoredObject) -> bool:
-        """Says whether the object ends at or before the head. A stalled run could still commit a later one."""
-        kind = keys.kind_of(entry.key)
-        if not kind.last_sequence:
-            return not commit_is_announced  # Otherwise the sweep makes sure that no stalled run can announce one.
+        """Says whether no stalled run could still commit the object.
+
+        One that goes beyond the head always could. One that ends at the head, or at no known sequence, could only if
+        the run has announced its commit already, because the sweep keeps it from doing so later.
+        """
+        kind, at = keys.kind_of(entry.key), archive.snapshot.at
         with suppress(BadObject, Malformed):
-            return kind.last_sequence(fetch(store, entry.key, kind.max_bytes)) <= archive.snapshot.at
+            last = kind.last_sequence(fetch(store, entry.key, kind.max_bytes)) if kind.last_sequence else at
+            return last < at or (last == at and not commit_is_announced)
         return False
 
     def choose(unreached: list[StoredObject]) -> list[StoredObject]:

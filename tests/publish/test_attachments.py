@@ -8,8 +8,8 @@ import sys
 import tracemalloc
 
 import pytest
-from archiver.format.attachments import MAX_ATTACHMENT_BYTES
 
+from archiver.format.attachments import MAX_ATTACHMENT_BYTES
 from archiver.publish import prune
 from archiver.publish.destination.marker import KEY as MARKER
 from archiver.storage import open_store
@@ -176,7 +176,7 @@ def test_a_bucket_gets_safe_headers_and_many_files_cost_one_listing(cli, export,
     assert sum("/attachments/" in path.partition("?")[0] for path in between.paths("GET")) == 0
 
     def headers(key):
-        found = boto3.client("s3").head_object(Bucket=bucket.split("/")[2], Key=f"some/prefix/{key}")
+        found = boto3.client("s3").get_object(Bucket=bucket.split("/")[2], Key=f"some/prefix/{key}")
         return found["ContentType"], found.get("ContentDisposition")
 
     assert headers(attachment_key(many[0])) == ("application/octet-stream", "attachment")
@@ -193,7 +193,7 @@ def test_memory_does_not_grow_with_the_attachments(cli, export, tmp_path, monkey
         cli.ok("publish", source, out, "--no-site")
         cli.ok("mirror", out, copy, "--no-site")
         cli.ok("verify", copy)
-        cli.ok("export", copy, "-o", tmp_path / "again.jsonl")
+        cli.ok("export", copy, "--output", tmp_path / "again.jsonl")
         assert tracemalloc.get_traced_memory()[1] < 20 * 2**20
     finally:
         tracemalloc.stop()

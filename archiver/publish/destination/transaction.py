@@ -159,8 +159,8 @@ class Transaction:
         store = self._store()
         unreached = retention.unreached_objects(store)
         chosen = sorted(set(choose(unreached)).intersection(unreached))
-        if any(entry.key.startswith(keys.ATTACHMENTS) for entry in chosen):
-            # A stalled run may count on an attachment. Its commit begins by swapping the marker, which now fails.
+        if chosen and markers.read_marker(store).revision:
+            # A stalled run may count on these objects. Its commit begins by swapping the marker, which now fails.
             swap_marker(store, self.destination.marker, self.destination.marker_version)
         # An object goes before those that it refers to, so that a crash leaves no dangling reference.
         for _, group in groupby(sorted((entry.key for entry in chosen), key=keys.rank_of, reverse=True), keys.rank_of):
