@@ -291,7 +291,7 @@ class _Batch:
         contribution.add(sequence, time)
         if contribution.earliest == sequence and conversation.source != "mail":  # A mail's subject says enough.
             contribution.preview = None
-        return key[0]
+        return int(author.number)
 
     def _describe(self, channel: _Channel, message: _Arrival) -> None:
         """Take the channel's present name and description from a chat message."""

@@ -2,13 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from archiver.format import keys
 from archiver.format.attachments import attachments_of, image_sizes
 from archiver.format.canonical import decode
 from archiver.format.documents import ImportProvenance
-from archiver.format.events import AMENDED_AT, FURTHER_CHANNELS, REPLIES_TO, string_array
+from archiver.format.events import AMENDED_AT, FURTHER_CHANNELS, REPLIES_TO, Message, string_array
 from archiver.format.marks import valid_time
 from archiver.format.mbox import header_id
 from archiver.reader.index.messages import StoredMessage
@@ -79,7 +79,7 @@ def read_posts(context: PageContext, first: int, page: int, title: str) -> PageP
         body, byline = render_body(message.body, message.content_type), labels.byline(message.author)
         posts[sequence] = post = Post(message.message_id, sequence, *byline, event.occurred_at, None, body, [])
         post.corrected_at = valid_time(message.metadata.get(AMENDED_AT))
-        post.attachments = _attached_files(message)
+        post.attachments = _attached_files(cast(Message, message))  # A stored message has the same metadata.
         if identity and settings.author_pages:
             post.author_path = paths.author(identity)
         if message.title.strip() and not labels.same_subject(message.title, title):
@@ -108,10 +108,11 @@ def _reply(
     lists = channel or "", *string_array(message.metadata.get(FURTHER_CHANNELS)), ""
     address = next((addresses[name] for name in lists if name in addresses), None)
     # The parent is named too, so that mail programs can thread the reply if this mail's Message-ID was not kept.
-    return address and reply_link(address, message.title, [header_id(one) for one in (parent, message) if one])
+    thread = [header_id(cast(Message, one)) for one in (parent, message) if one]
+    return address and reply_link(address, message.title, thread)
 
 
-def _attached_files(message: StoredMessage) -> list[AttachedFile]:
+def _attached_files(message: Message) -> list[AttachedFile]:
     attachments = attachments_of(message)
     sizes = image_sizes(message) if attachments else {}
     files = []

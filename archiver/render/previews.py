@@ -86,7 +86,7 @@ def fill_in(database: sqlite3.Connection, segments: LocalSegments, done: int) ->
         database.execute(
             "UPDATE site_memberships SET preview = ?, preview_until = ?, previewed = ?"
             " WHERE conversation = ? AND channel = ?",
-            (*_preview((message, *row[2:]) for message, row in rows), *key),
+            (*_preview((message, row[2], row[3], row[4]) for message, row in rows), *key),
         )
 
 

@@ -4,7 +4,6 @@ import json
 import struct
 import subprocess
 import zlib
-from base64 import b64encode
 from hashlib import sha256
 
 import pytest
@@ -13,7 +12,7 @@ from playwright.sync_api import expect
 
 from archiver.format.attachments import ATTACHMENTS, IMAGE_SIZES
 from tests.site.support import anchor, conversation_path, parse
-from tests.support.events import message
+from tests.support.events import attachment, message
 
 BEFORE = b"one\r\n\x0ctwo\n\n"
 AFTER = b"one\r\n\x0c2\n\n"
@@ -37,10 +36,7 @@ def with_files(sequence, *files, sizes=None):
     ]
     values = {ATTACHMENTS: listed} | ({IMAGE_SIZES: {listed[0]["sha256"]: sizes}} if sizes else {})
     metadata = {key: json.dumps(value, separators=(",", ":")) for key, value in values.items()}
-    lines = [
-        {"attachment": {"base64": b64encode(data).decode(), "sha256": sha256(data).hexdigest()}} for *_, data in files
-    ]
-    return [*lines, message(sequence, metadata=metadata | {"source": "mail"})]
+    return [*(attachment(data) for *_, data in files), message(sequence, metadata=metadata | {"source": "mail"})]
 
 
 def test_images_have_their_size_and_files_their_names(publish):
