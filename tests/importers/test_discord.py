@@ -81,8 +81,10 @@ def test_previews_are_left_out_and_embeds_are_kept_whole(importer):
     preview = {"title": "A video", "url": "https://www.video.test/watch?v=1"}
     image = {"url": "https://media.discordapp.net/attachments/1/2/a.png?hm=key"}
     embed = {"author": {"name": "Builder"}, "image": image, "footer": {"text": "foot"}}
-    found = read(importer, written(10, "https://video.test/1", embeds=[preview]), written(11, "", embeds=[embed]))
-    assert [draft.body for draft in found] == [
+    importer(
+        {"a.json": discord(written(10, "https://video.test/1", embeds=[preview]), written(11, "", embeds=[embed]))}
+    )
+    assert importer.bodies() == [
         "https://video.test/1",
         "Builder\n\n\\[Attachment not archived: a.png\\]\n\nfoot",
     ]

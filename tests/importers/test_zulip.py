@@ -128,3 +128,19 @@ def test_an_export_time_that_is_no_time_is_ignored(importer, time):
 @pytest.mark.parametrize("number", [1.0, "1"])
 def test_another_spelling_of_an_id_is_the_same_message(importer, number):
     assert importer.counts(zulip(posted(1, "<p>a</p>"), posted(number, "<p>a</p>"))) == (1, 1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("address", "body"),
+    [
+        ("#narrow/channel/7-old-name/topic/beds/near/12", "[said](#narrow/stream/7/near/12)"),
+        ("/#narrow/stream/ops.20room/subject/beds/with/12", "[said](#narrow/stream/8/near/12)"),
+        ("#narrow/stream/7-dev/topic/north.20bed", "[said](#narrow/stream/7/topic/north.20bed)"),
+        ("#narrow/stream/9-the-board/topic/pay/near/12", "said"),
+        ("#narrow/stream/7-dev", "said"),
+        ("#narrow/dm/5-dm/near/12", "said"),
+        ("#settings", "said"),
+    ],
+)
+def test_a_link_within_the_server_stays_if_it_leads_to_public_messages(read, address, body):
+    assert read(f'<p><a href="{address}">said</a></p>').body == body

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple, NoReturn
 
 import msgspec
@@ -12,13 +12,14 @@ import msgspec
 from archiver.importers.chat import documents
 from archiver.importers.chat.channels import PRIVATE_CHANNEL, ChannelNames
 from archiver.importers.chat.days import FINAL_REVISION, day_conversation, microseconds_of
-from archiver.importers.chat.discord_content import DiscordContent, DiscordNames, body_of
+from archiver.importers.chat.discord_content import DiscordContent, DiscordNames, as_markdown, body_of
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.chat.exports import ChatFormat
-from archiver.importers.drafts import DELETED, Choices, Draft, Excluded, Rejected, SourceRecord
+from archiver.importers.drafts import DELETED, AttachedFile, Choices, Draft, Excluded, Rejected, SourceRecord
 from archiver.importers.files import File, Unread, files_under
 from archiver.importers.ids import derived_id
 from archiver.importers.markdown import paragraphs, quoted
+from archiver.importers.saved_files import saved_file
 
 # The exporter writes the name of a channel's kind, or its number where it knows none. Any other kind is private.
 _THREADS = {"GuildPublicThread", "GuildNewsThread", "GuildAnnouncementThread", "10", "11"}
@@ -48,6 +49,7 @@ class _Channel(Loose, rename="camel"):
     category_id: str | int = ""
     """For a thread, this is the channel that holds it."""
     category: str = ""
+    topic: str = ""
     server_id: str = ""
 
     @property
@@ -57,6 +59,17 @@ class _Channel(Loose, rename="camel"):
     @property
     def is_direct(self) -> bool:
         return str(self.type).startswith("Direct") or self.server_id == _NO_SERVER
+
+    @property
+    def listed_id(self) -> str:
+        """The id of the channel under which its messages are listed. For a thread, that is the one above it."""
+        return derived_id(f"channel:discord:{self.category_id if self.is_thread and self.category else self.id}")
+
+    @property
+    def selecting_names(self) -> list[str]:
+        if self.is_thread:
+            return [str(self.id), str(self.category_id), self.category or self.name]
+        return [str(self.id), self.name]
 
     def is_taken(self, choices: Choices) -> bool:
         return (str(self.type) in _PUBLIC and not self.is_direct) or choices.names(str(self.id), self.name)
@@ -106,6 +119,12 @@ class _User(Loose, rename="camel"):
     name: str = ""
     nickname: str = ""
     is_bot: bool = False
+    discriminator: str | int = ""
+
+    @property
+    def is_webhook(self) -> bool:
+        """A webhook, such as a bridge, posts for many people under one id."""
+        return self.is_bot and str(self.discriminator) in ("0", "0000")
 
 
 class _Reference(Loose, rename="camel"):
@@ -162,9 +181,13 @@ class Discord(ChatFormat[_Export]):
         paths = (str(path) for path in place.glob("*.json") if path.is_file()) if is_single else [given]
         export = self.export_at(place, lambda: _Export(paths, self.choices))
         thread = _thread(file, channel, export) if channel.is_thread else None
-        return documents.records(file, "messages", partial(self._prepare, export, channel, thread), _draft)
+        if not thread:
+            self.describe(channel.listed_id, as_markdown(channel.topic, _names(channel.topic, (), export)))
+        return documents.records(file, "messages", partial(self._prepare, file, export, channel, thread), _draft)
 
-    def _prepare(self, export: _Export, channel: _Channel, thread: _Thread | None, item: Any) -> tuple[_Posting, int]:
+    def _prepare(
+        self, file: File, export: _Export, channel: _Channel, thread: _Thread | None, item: Any
+    ) -> tuple[_Posting, int]:
         message = shaped(item, _Message)
         kind, withdrawn = str(message.type), None
         if kind in _JOINS:
@@ -184,12 +207,32 @@ class Discord(ChatFormat[_Export]):
             if not (message.content or message.attachments):
                 withdrawn = "a forward from a conversation that is not known to be public"
         whole = msgspec.json.encode(message).decode()
-        names = DiscordNames(
-            users={str(user.id): user.nickname or user.name for user in message.mentions},
-            channels={key: export.public[key] for key in re.findall(r"<#(\d+)>", whole) if key in export.public},
-            typed=export.names.typed_in(whole),
-        )
-        return _Posting(message, channel, thread, names, withdrawn), len(whole)
+        names = _names(whole, message.mentions, export)
+        if not withdrawn and self.wants_files(*channel.selecting_names):
+            paths = (*message.saved_paths, *(message.forwarded_message or DiscordContent()).saved_paths)
+            names.uploads.saved = {path: _saved_upload(file, path) for path in paths}
+        return _Posting(message, channel, thread, names, withdrawn), len(whole) + names.uploads.byte_count
+
+
+def _names(text: str, mentioned: Iterable[_User], export: _Export) -> DiscordNames:
+    return DiscordNames(
+        users={str(user.id): user.nickname or user.name for user in mentioned},
+        channels={key: export.public[key] for key in re.findall(r"<#(\d+)>", text) if key in export.public},
+        typed=export.names.typed_in(text),
+    )
+
+
+def _saved_upload(file: File, path: str) -> AttachedFile:
+    """Read a file that the exporter saved. The path is relative, unless --media-dir lay outside the output folder.
+
+    An absolute path is another machine's, so its last folder is looked for beside the file and beside its folder.
+    """
+    folder, written = file.path.parent, PureWindowsPath(path)
+    if not written.root:
+        return saved_file(file, folder, path, "")
+    roots = (above / written.parent.name for above in (folder, folder.parent) if written.parent.name.strip("."))
+    found = (saved_file(file, root, written.name, "") for root in roots)
+    return next((saved for saved in found if saved.data is not None), AttachedFile("", None))
 
 
 def _id(channel_id: str | int, message_id: str | int) -> str:
@@ -226,12 +269,10 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
     sent = microseconds_of(message.timestamp)
     channel_name, parent = channel.name, None
     ancestors: list[str] = []
-    channel_names = [str(channel.id), channel.name]
     conversation_id, title = day_conversation(f"discord:{channel.id}", channel.name, sent)
     if thread:
         parent, ancestors, conversation_id = thread
         channel_name, title = channel.category or channel.name, channel.name
-        channel_names = [str(channel.id), str(channel.category_id), channel_name]
     reference = message.reference or _Reference()
     # Pins, forwards and cross-posts carry references too.
     is_reply = reference.message_id and str(message.type) in _ORDINARY_KINDS and str(reference.type) in _ORDINARY_KINDS
@@ -253,16 +294,17 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
         microseconds=sent,
         rank=_number(message.id) % 2**63,
         author=author.nickname or author.name or "unknown",
-        author_id=str(author.id),
+        author_id="" if author.is_webhook else str(author.id),
         body=body,
         mentions=list(dict.fromkeys(names.mentions + unknown_channels)),
         title=title,
         channel=channel_name,
-        channel_names=channel_names,
+        channel_id=channel.listed_id,
+        channel_names=channel.selecting_names,
         conversation_id=conversation_id,
         ancestors=[other for other in ancestors if other != message_id],
         parent=parent if parent != message_id else None,
         revision=FINAL_REVISION if withdrawn == DELETED else edited,
         withdrawn=withdrawn,
-        attachments=0 if withdrawn else len(message.attachments) + len(forwarded.attachments),
+        files=names.uploads.named,
     )

@@ -1,4 +1,4 @@
-"""Builds the body of a Discord message from its text, what bots embed, and a note for each sticker and file."""
+"""Builds the body of a Discord message from its text, what bots embed, its stickers and its files."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from archiver.importers.chat.channels import TypedNames, without_private_names
 from archiver.importers.chat.days import shown_time
 from archiver.importers.chat.documents import Loose
 from archiver.importers.chat.layout import Dialect, from_markup, indented, joined_lines
-from archiver.importers.drafts import attachment_note
+from archiver.importers.chat.uploads import Uploads
 from archiver.importers.markdown import escaped, fenced, link, paragraphs, quoted, without_block_markup
 
 _TOKENS = (
@@ -28,6 +28,8 @@ _OUTSIDE_ADDRESS = re.compile(r"https?://(?![\w.-]*discordapp\.)")
 
 
 class _Attachment(Loose, rename="camel"):
+    url: str = ""
+    """With --media, the exporter puts the path of the saved file here."""
     file_name: str = ""
     file_size_bytes: int | None = None
 
@@ -58,6 +60,11 @@ class DiscordContent(Loose, rename="camel"):
     embeds: tuple[_Embed, ...] = ()
     stickers: tuple[_Part, ...] = ()
 
+    @property
+    def saved_paths(self) -> list[str]:
+        images = [embed.image for embed in self.embeds if embed.image and not _is_outside(embed.image)]
+        return [file.url for file in (*self.attachments, *images) if file.url and "://" not in file.url]
+
 
 @dataclass
 class DiscordNames:
@@ -68,7 +75,8 @@ class DiscordNames:
     """Both are by id, for exports that were made with raw markup."""
     typed: TypedNames
     mentions: list[str] = field(default_factory=list)
-    """The mentions that `_markdown` has written so far."""
+    """The mentions that `as_markdown` has written so far."""
+    uploads: Uploads = field(default_factory=Uploads)
 
     def plain(self, text: str) -> str:
         """Removes the names of private channels and threads from text."""
@@ -83,7 +91,7 @@ class DiscordNames:
         return re.compile(rf"(?P<name>{choices})|{_TOKENS}", re.DOTALL)
 
 
-def _markdown(text: str, names: DiscordNames) -> str:
+def as_markdown(text: str, names: DiscordNames) -> str:
     """Discord's markup is close to Markdown, so this mostly escapes what only Markdown reads."""
     dialect = Dialect(_QUOTE_LINE, _QUOTE_REST, lambda lines: _prose(lines, names), _code)
     return from_markup(names.plain(text), dialect) if text else ""
@@ -143,7 +151,7 @@ def _token(match: re.Match[str], names: DiscordNames) -> str:
 
 
 def body_of(message: DiscordContent, names: DiscordNames, by_bot: bool) -> str:
-    blocks = [_markdown(message.content, names)]
+    blocks = [as_markdown(message.content, names)]
     for embed in message.embeds:
         # The preview of a link is another site's words. Its address is the link's, or where the link led.
         is_preview = embed.url and (embed.url in message.content or (not by_bot and "://" in message.content))
@@ -151,7 +159,7 @@ def body_of(message: DiscordContent, names: DiscordNames, by_bot: bool) -> str:
             said = _poll_result(embed) or _embedded(embed, names)
             blocks.append(quoted(said) if message.content else said)
     blocks += [escaped(f"[Sticker: {sticker.name}]") for sticker in message.stickers]
-    blocks += [escaped(attachment_note(file.file_name, file.file_size_bytes)) for file in message.attachments]
+    blocks += [names.uploads.mark(file.file_name, file.file_size_bytes, file.url) for file in message.attachments]
     return paragraphs(*blocks)
 
 
@@ -159,18 +167,23 @@ def _embedded(embed: _Embed, names: DiscordNames) -> str:
     title = names.plain(embed.title)
     return paragraphs(
         escaped(names.plain(embed.author.name)) if embed.author else "",
-        link(title, embed.url) if embed.url else _markdown(title, names),
-        _markdown(embed.description, names),
-        _markdown("\n".join(f"{field.name}: {field.value}" for field in embed.fields), names),
-        _image(embed.image.canonical_url or embed.image.url) if embed.image else "",
+        link(title, embed.url) if embed.url else as_markdown(title, names),
+        as_markdown(embed.description, names),
+        as_markdown("\n".join(f"{field.name}: {field.value}" for field in embed.fields), names),
+        _image(embed.image, names) if embed.image else "",
         escaped(names.plain(embed.footer.text)) if embed.footer else "",
     )
 
 
-def _image(url: str) -> str:
-    if _OUTSIDE_ADDRESS.match(url):
+def _is_outside(image: _Part) -> bool:
+    return bool(_OUTSIDE_ADDRESS.match(image.canonical_url or image.url))
+
+
+def _image(image: _Part, names: DiscordNames) -> str:
+    url = image.canonical_url or image.url
+    if _is_outside(image):
         return link("", url)
-    return escaped(attachment_note(re.split(r"[/\\]", url.partition("?")[0])[-1], None)) if url else ""
+    return names.uploads.mark(re.split(r"[/\\]", url.partition("?")[0])[-1], key=image.url) if url else ""
 
 
 def _poll_result(embed: _Embed) -> str:

@@ -4,9 +4,13 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from archiver.importers.drafts import Choices
+from archiver.importers.privacy import redact
 from archiver.importers.source_format import SourceFormat
 
 Export = TypeVar("Export")
+
+_MAX_DESCRIPTION = 4096
+"""Discord allows the longest: this many characters, for a forum."""
 
 
 class ChatFormat(SourceFormat, Generic[Export]):
@@ -19,3 +23,11 @@ class ChatFormat(SourceFormat, Generic[Export]):
         if not self._last or self._last[0] != place:
             self._last = place, read()
         return self._last[1]
+
+    def describe(self, channel_id: str, markdown: str) -> None:
+        public, _ = redact(markdown.encode(errors="replace").decode(), keep_addresses=self.choices.keep_addresses)
+        self.channel_descriptions[channel_id] = public[:_MAX_DESCRIPTION]
+
+    def wants_files(self, *channel_names: str) -> bool:
+        """Whether the saved files of a channel with these names need to be read."""
+        return self.choices.attachments and (not self.choices.only or bool(self.choices.selects(*channel_names)))

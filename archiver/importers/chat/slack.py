@@ -12,8 +12,9 @@ from archiver.importers.chat.days import FINAL_REVISION, checked_time, day_conve
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.chat.exports import ChatFormat
 from archiver.importers.chat.slack_content import SlackContent, body_of
+from archiver.importers.chat.slack_files import SavedUploads
 from archiver.importers.chat.slack_lists import LISTS, Profile, SlackChannel, SlackExport, name_in, top_of_export
-from archiver.importers.chat.slack_text import SlackNames
+from archiver.importers.chat.slack_text import SlackNames, from_mrkdwn
 from archiver.importers.drafts import DELETED, Choices, Draft, Excluded, Rejected, SourceRecord
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
@@ -59,6 +60,9 @@ class Slack(ChatFormat[SlackExport]):
     name = "slack"
     description = "a Slack export"
     companions = frozenset({*LISTS, "integration_logs.json", "canvases.json", "content_flags.json"})
+    _folder: object = None
+    """The folder of the last day file, whose uploads `_saved` has."""
+    _saved: SavedUploads
 
     def complaint(self, file: File, head: bytes) -> str | None:
         is_day = re.fullmatch(r"\d{4}-\d\d-\d\d\.json", file.path.name)
@@ -72,9 +76,16 @@ class Slack(ChatFormat[SlackExport]):
         top = top_of_export(file)
         is_grid = top != file.path.parent.parent or bool(file.beside(top / "org_users.json"))
         export = self.export_at((file.tree_label, top, is_grid), lambda: SlackExport(file, top, is_grid))
-        return documents.records(file, None, partial(self._prepare, export, export.channel_of(file)), _draft)
+        channel = export.channel_of(file)
+        if self._folder != (file.tree_label, file.path.parent):
+            self._folder, self._saved = (file.tree_label, file.path.parent), SavedUploads(file, top)
+            if (markup := export.descriptions.get(channel.id)) is not None:
+                self.describe(_channel_id(channel), from_mrkdwn(markup, _names(markup, export)))
+        return documents.records(file, None, partial(self._prepare, export, channel, self._saved), _draft)
 
-    def _prepare(self, export: SlackExport, channel: SlackChannel, item: Any) -> tuple[_Posting, int]:
+    def _prepare(
+        self, export: SlackExport, channel: SlackChannel, saved: SavedUploads, item: Any
+    ) -> tuple[_Posting, int]:
         withdrawn = None
         if not self.choices.names(channel.id, channel.name, channel.full_name):
             option = f"(--include-private {channel.full_name} takes it)"
@@ -98,7 +109,14 @@ class Slack(ChatFormat[SlackExport]):
             if (origin := attachment.shared_from()) is None or origin in export.public or origin == channel.id
         )
         whole = msgspec.json.encode(message).decode()
-        return _Posting(message, channel, _names(whole, export), withdrawn), len(whole)
+        names = _names(whole, export)
+        if not withdrawn and self.wants_files(channel.id, channel.name, channel.full_name):
+            names.uploads.saved = {file.id: found for file in message.all_files if (found := saved.find(file.id))}
+        return _Posting(message, channel, names, withdrawn), len(whole) + names.uploads.byte_count
+
+
+def _channel_id(channel: SlackChannel) -> str:
+    return derived_id(f"channel:slack:{channel.id}")
 
 
 def _names(text: str, export: SlackExport) -> SlackNames:
@@ -152,30 +170,36 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
     root = _microseconds(message.thread_ts or "0") or sent
     conversation_id, title = day_conversation(f"slack:{channel.id}", channel.full_name, root)
     user = message.user or (message.comment.user if message.comment else "")
-    body, attachments = ("", 0) if withdrawn else body_of(message, names)
+    body = "" if withdrawn else body_of(message, names)
     edited = _microseconds(message.edited.ts or "0") if message.edited else 0
     return Draft(
         source="slack",
         message_id=id_at(sent),
         microseconds=sent,
         author=_author(message, names.users.get(user, "")) or user or "bot",
-        author_id=user or message.bot_id,
+        # A bridge posts for many people under one bot's id, so those messages go by name.
+        author_id="" if _chosen_name(message) and message.subtype == "bot_message" else user or message.bot_id,
         body=body,
         mentions=spellings_in(body, names.mentions),
         title=title,
         channel=channel.full_name,
+        channel_id=_channel_id(channel),
         channel_names=[channel.id, channel.name],
         conversation_id=conversation_id,
         parent=id_at(root) if root != sent else None,
         revision=FINAL_REVISION if withdrawn == DELETED else edited,
         withdrawn=withdrawn,
-        attachments=attachments,
+        files=names.uploads.named,
     )
 
 
+def _chosen_name(message: _Message) -> str:
+    """An integration may post under a name of its choice. Old exports have a mention in that field."""
+    return "" if message.username.startswith("<") else message.username
+
+
 def _author(message: _Message, listed_name: str) -> str:
-    # An integration may post under a name of its choice. Old exports have a mention in that field.
-    chosen = "" if message.username.startswith("<") else message.username
+    chosen = _chosen_name(message)
     if chosen and message.subtype == "bot_message":
         return chosen
     return listed_name or name_in(message.user_profile) or chosen or name_in(message.bot_profile)

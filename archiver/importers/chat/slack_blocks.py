@@ -9,7 +9,6 @@ from archiver.importers.chat.documents import Loose
 from archiver.importers.chat.layout import MARKS, ListItem, StyledMarkdown, code_span, joined_lines, nested_list, table
 from archiver.importers.chat.slack_emoji import SHORTCODES, from_code_points, from_shortcodes
 from archiver.importers.chat.slack_text import SlackNames, finished_line, from_mrkdwn, unescaped
-from archiver.importers.drafts import attachment_note
 from archiver.importers.markdown import escaped, fenced, paragraphs, quoted
 
 Scalar = str | int | float | bool
@@ -90,7 +89,7 @@ def _block(block: Block, names: SlackNames) -> str:
         case "context":
             return " ".join(_block(element, names) for element in block.elements if element.type != "image")
         case "image":
-            return escaped(attachment_note(names.plain(_text(block.title) or block.alt_text), None))
+            return names.uploads.mark(names.plain(_text(block.title) or block.alt_text))
         case "video":
             return _inline([Block("link", _text(block.title), url=block.title_url)], names)
     if block.rows:

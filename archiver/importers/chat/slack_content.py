@@ -1,9 +1,8 @@
-"""Builds the body of a Slack message from its blocks or its text, what apps attach, and a note for each file."""
+"""Builds the body of a Slack message from its blocks or its text, what apps attach, and its files."""
 
 from archiver.importers.chat.documents import Loose
 from archiver.importers.chat.slack_blocks import Block, Scalar, from_blocks, is_readable
 from archiver.importers.chat.slack_text import SlackNames, from_mrkdwn, linked_channel
-from archiver.importers.drafts import attachment_note
 from archiver.importers.markdown import escaped, paragraphs, quoted
 
 _CONTROLS = {"actions", "divider", "image"}
@@ -37,6 +36,7 @@ class _Attachment(Loose):
 
 
 class _File(Loose):
+    id: str = ""
     name: str = ""
     title: str = ""
     size: int | None = None
@@ -49,9 +49,13 @@ class SlackContent(Loose):
     files: tuple[_File, ...] = ()
     file: _File | None = None
 
+    @property
+    def all_files(self) -> tuple[_File, ...]:
+        """Exports from before 2018 have a single `file`."""
+        return self.files or ((self.file,) if self.file else ())
 
-def body_of(content: SlackContent, names: SlackNames) -> tuple[str, int]:
-    """Gives the body, and the number of files that it only names."""
+
+def body_of(content: SlackContent, names: SlackNames) -> str:
     text = _own_words(content, names)
     blocks = [text]
     for attachment in content.attachments:
@@ -61,9 +65,9 @@ def body_of(content: SlackContent, names: SlackNames) -> tuple[str, int]:
             is_own = not text or (any(block.rows for block in attachment.blocks) and attachment.shared_from() is None)
             said = _attached(attachment, names)
             blocks += from_mrkdwn(attachment.pretext, names), said if is_own else quoted(said)
-    files = content.files or ((content.file,) if content.file else ())
-    blocks += [escaped(attachment_note(names.plain(file.name or file.title), file.size)) for file in files]
-    return paragraphs(*blocks), len(files)
+    for file in content.all_files:
+        blocks.append(names.uploads.mark(names.plain(file.name or file.title), file.size, file.id))
+    return paragraphs(*blocks)
 
 
 def _own_words(content: SlackContent, names: SlackNames) -> str:

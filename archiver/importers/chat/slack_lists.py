@@ -36,6 +36,10 @@ class _User(Loose):
     profile: Profile | None = None
 
 
+class _Setting(Loose):
+    value: str = ""
+
+
 class _Listed(Loose):
     id: str = ""
     name: str = ""
@@ -43,6 +47,8 @@ class _Listed(Loose):
     is_group: bool = False
     is_im: bool = False
     is_mpim: bool = False
+    purpose: _Setting | str = ""
+    topic: _Setting | str = ""
 
 
 class SlackChannel(NamedTuple):
@@ -74,6 +80,8 @@ class SlackExport:
         self._channels: dict[tuple[PurePath, str], SlackChannel] = {}
         self.users = {"USLACKBOT": "Slackbot"}
         """The name of each user, by id."""
+        self.descriptions: dict[str, str] = {}
+        """The purpose, or else the topic, of each channel in Slack's markup, by id."""
         self._read(file, top)
         for workspace in sorted(file.tree.names_in(top / "teams")) if is_grid else ():
             self._read(file, top / "teams" / workspace)
@@ -103,6 +111,8 @@ class SlackExport:
                 private_kind = kind or ("private channel" if flagged else None)
                 channel = SlackChannel(listed.id or name, name, private_kind, self._workspace(root))
                 self._channels[root, channel.id] = channel
+                purpose, topic = (getattr(text, "value", text) for text in (listed.purpose, listed.topic))
+                self.descriptions[channel.id] = str(purpose or topic)
                 if private_kind or not self._channels.get((root, name), channel).private_kind:
                     self._channels[root, name] = channel
         for list_name in _USER_LISTS:

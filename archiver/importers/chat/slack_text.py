@@ -8,6 +8,7 @@ from archiver.importers.chat.channels import PRIVATE_CHANNEL, TypedNames, withou
 from archiver.importers.chat.days import shown_time
 from archiver.importers.chat.layout import Dialect, StyledMarkdown, from_markup, indented, joined_lines, styled
 from archiver.importers.chat.slack_emoji import SHORTCODES, from_shortcodes
+from archiver.importers.chat.uploads import Uploads
 from archiver.importers.markdown import escaped, fenced, link, without_block_markup
 
 _REFERENCE = re.compile(r"<(?P<target>[^<>|\n]++)(?:\|(?P<label>[^<>]*+))?>")
@@ -54,6 +55,7 @@ class SlackNames:
     """The labels of the mentions in `text`. Blocks have only ids, and no list names the user groups."""
     mentions: list[str] = field(default_factory=list)
     """The names that `mention` has given so far."""
+    uploads: Uploads = field(default_factory=Uploads)
 
     def learn_labels(self, text: str) -> None:
         self.labels |= {target: unescaped(label) for target, label in _REFERENCE.findall(text) if label}

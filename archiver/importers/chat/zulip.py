@@ -1,7 +1,7 @@
 """Reads the JSON of zulip-archive. Each `104-stream-name/topic.20name.json` is an array of messages in HTML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from html import escape
@@ -16,10 +16,12 @@ from archiver.importers.chat.channels import ChannelNames
 from archiver.importers.chat.days import checked_time
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.chat.exports import ChatFormat
-from archiver.importers.chat.zulip_html import Streams, decoded, from_zulip
-from archiver.importers.drafts import Choices, Draft, Excluded, Rejected, SourceRecord
+from archiver.importers.chat.uploads import Uploads
+from archiver.importers.chat.zulip_html import Streams, decoded, from_zulip, upload_paths
+from archiver.importers.drafts import AttachedFile, Choices, Draft, Excluded, Rejected, SourceRecord
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
+from archiver.importers.saved_files import saved_file
 from archiver.importers.source_format import Copies
 
 _INDEX = "stream_index.json"
@@ -51,7 +53,8 @@ class _Topic(NamedTuple):
     exported: int
 
 
-_Posting = tuple[_Message, _Topic, Streams]
+_Posting = tuple[_Message, _Topic, Streams, Uploads]
+_FindUpload = Callable[[str], AttachedFile]
 
 
 class _Archive:
@@ -73,7 +76,7 @@ class _Archive:
             numbered = filter(None, map(_STREAM_FOLDER.fullmatch, sorted(file.tree.names_in(root))))
             known = {folder[1]: (decoded(folder[2]), False) for folder in numbered}
         public = {stream_id: name for stream_id, (name, private) in known.items() if not private}
-        self.public = frozenset({*public, *map(str.lower, public.values())})
+        self.public = {key: stream_id for stream_id, name in public.items() for key in (name.lower(), stream_id)}
         every = (escape(name, quote=False) for name, _ in known.values())
         self.names = ChannelNames((escape(name, quote=False) for name in public.values()), every)
 
@@ -100,9 +103,9 @@ class Zulip(ChatFormat[_Archive]):
         name, private = archive.streams.get(stream_id, (decoded(name), False))
         title = decoded(re.sub(r"\.json(?:\.\w+)?$", "", file.path.name))
         topic = _Topic(stream_id, name, title, private, archive.exported)
-        return documents.records(
-            file, None, partial(self._prepare, archive, archive.public | {stream_id}, topic), _draft
-        )
+        public = archive.public | {stream_id: stream_id}
+        saved = partial(_saved_upload, file, root) if self.wants_files(stream_id, name) else None
+        return documents.records(file, None, partial(self._prepare, archive, public, topic, saved), _draft)
 
     def distinct(self, drafts: list[Draft]) -> list[Copies]:
         """zulip-archive records no times of edits, so an emptied message wins, and after that the latest export."""
@@ -114,14 +117,24 @@ class Zulip(ChatFormat[_Archive]):
             return replace(stored, data=replace(stored.data, body=_EMPTIED))
         return super().corrected(stored, copies)
 
-    def _prepare(self, archive: _Archive, public: frozenset[str], topic: _Topic, item: Any) -> tuple[_Posting, int]:
+    def _prepare(
+        self, archive: _Archive, public: dict[str, str], topic: _Topic, saved: _FindUpload | None, item: Any
+    ) -> tuple[_Posting, int]:
         message = shaped(item, _Message)
         if (topic.private or message.type != "stream") and not self.choices.names(topic.stream, topic.stream_id):
             kind = "private channel" if topic.private else "direct message"
             raise Excluded(f"{kind} (--include-private {topic.stream} takes it)")
         # Zulip's syntax for a stream is #**name**, which stays as it is where the server made no link of it.
         typed = archive.names.typed_in(message.content.replace("#**", "#").replace("#<strong>", "#"))
-        return (message, topic, Streams(public, typed)), len(message.content)
+        uploads = Uploads({path: saved(path) for path in upload_paths(message.content)} if saved else {})
+        return (message, topic, Streams(public, typed), uploads), len(message.content) + uploads.byte_count
+
+
+def _saved_upload(file: File, root: PurePath, path: str) -> AttachedFile:
+    """zulip-archive saves no files. A copy of the server's `user_uploads`, or a data export's `uploads`, has them."""
+    folders = (above / name for above in (root, root.parent) for name in ("user_uploads", "uploads"))
+    found = (saved_file(file, folder, path, "") for folder in folders)
+    return next((saved for saved in found if saved.data is not None), AttachedFile("", None))
 
 
 def _root_of_archive(file: File) -> PurePath:
@@ -133,8 +146,8 @@ def _root_of_archive(file: File) -> PurePath:
 
 
 def _draft(posting: _Posting, choices: Choices) -> Draft:
-    message, topic, streams = posting
-    body, mentions, attachments = from_zulip(message.content, streams)
+    message, topic, streams, uploads = posting
+    body, mentions = from_zulip(message.content, streams, uploads)
     seconds = int(message.timestamp)
     # Zulip ignores case in topics, and marks one as resolved by renaming it.
     same_topic = f"{topic.stream_id}:{topic.name.removeprefix('✔ ').casefold()}"
@@ -150,10 +163,13 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
         mentions=mentions,
         title=topic.name or "(no topic)",
         channel=topic.stream,
+        # Two servers may well have a stream of the same id, so the id alone does not show a rename.
+        channel_id=derived_id(f"channel:zulip:{topic.stream_id}") + "/" + derived_id(topic.stream)[:4],
         channel_names=[topic.stream_id, topic.stream],
         conversation_id=derived_id(f"conversation:zulip:{same_topic}"),
         topic=same_topic,
         revision=checked_time(int(message.last_edit_timestamp * 10**6)),
         exported=topic.exported,
-        attachments=attachments,
+        files=uploads.named,
+        old_paths=[f"narrow/stream/{topic.stream_id}/near/{message.id}"] if topic.stream_id.isdecimal() else [],
     )

@@ -1,15 +1,16 @@
 """Turns the HTML that a Zulip server rendered into Markdown, without what works only on that server."""
 
 import re
-from collections.abc import Callable
-from html import escape, unescape
+from collections.abc import Callable, Mapping
+from html import unescape
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from archiver.importers import markdown
 from archiver.importers.chat.channels import PRIVATE_CHANNEL, TypedNames, without_private_names
 from archiver.importers.chat.days import microseconds_of, shown_time
-from archiver.importers.drafts import Rejected, attachment_note
+from archiver.importers.chat.uploads import Uploads
+from archiver.importers.drafts import Rejected
 
 _ATTRIBUTES = r"[^<>]{0,4000}"
 _PREVIEW = re.compile(
@@ -20,7 +21,13 @@ _UPLOAD = re.compile(
     rf'<(?:a|img|audio) {_ATTRIBUTES}?(?:href|src)="(?:https?://[^/"]*+)?/?user_uploads/(?P<path>[^"<>]*+)"{_ATTRIBUTES}>'
     r"(?:(?P<label>[^<>]*+)</a>)?"
 )
-_INNER_LINK = re.compile(rf'<a {_ATTRIBUTES}?href="/?#{_ATTRIBUTES}>')
+_INNER_LINK = re.compile(rf'<a {_ATTRIBUTES}?href="/?(?P<address>#[^"<>]*+){_ATTRIBUTES}>')
+_TARGET = re.compile(
+    r"#narrow/(?:stream|channel)/(?P<stream>[^/]++)(?:/(?:topic|subject)/(?P<topic>[^/]++))?"
+    r"(?:/(?:near|with)/(?P<message>\d++))?/?"
+)
+_THIS_SERVER = "https://this-server.invalid/"
+"""The converter keeps only absolute links, so this stands before a link within the server until it has run."""
 _EMOJI = re.compile(rf'<span {_ATTRIBUTES}?class="emoji emoji-([0-9a-f-]{{2,80}})"{_ATTRIBUTES}>[^<>]*+</span>')
 _CUSTOM_EMOJI = re.compile(rf'<img alt="(:[^"<>]*+)" class="emoji"{_ATTRIBUTES}>')
 _LANGUAGE = re.compile(r'<div class="codehilite" data-code-language="([\w+#-]{1,30})"><pre><span></span><code>')
@@ -49,13 +56,13 @@ _UNLINKED_STREAM = re.compile(r"#(?:\*\*|<strong>)(?P<name>[^*<>\n]{1,200}+)(?:\
 class Streams(NamedTuple):
     """What one message needs to know of the archive's streams."""
 
-    public: frozenset[str]
-    """The ids of the public streams, and their names in lower case."""
+    public: Mapping[str, str]
+    """The id of each public stream, by that id and by its name in lower case."""
     typed: TypedNames
 
-    def is_public(self, in_address: str) -> bool:
+    def public_id(self, in_address: str) -> str | None:
         """An address has `12-name`, or only the name if it is from before 2018."""
-        return in_address.partition("-")[0] in self.public or decoded(in_address).lower() in self.public
+        return self.public.get(in_address.partition("-")[0]) or self.public.get(decoded(in_address).lower())
 
 
 def decoded(name: str) -> str:
@@ -63,16 +70,21 @@ def decoded(name: str) -> str:
     return unquote(re.sub(r"\.(?=[0-9A-F]{2})", "%", name))
 
 
-def from_zulip(html: str, streams: Streams) -> tuple[str, list[str], int]:
-    """Gives the body, the mentions in it, and the number of files that it only names."""
+def upload_paths(html: str) -> list[str]:
+    """Gives the path beneath `user_uploads/` of each file that a message links to."""
+    return [_upload_path(match) for match in _UPLOAD.finditer(html)] if "user_uploads/" in html else []
+
+
+def from_zulip(html: str, streams: Streams, uploads: Uploads) -> tuple[str, list[str]]:
+    """Gives the body and the mentions in it."""
     if "#" in html:
         html = _without_private_streams(html, streams)
     names = [unescape(user or stream) for user, stream in _MENTION.findall(html)]
     linked = set(re.findall(r'href="([^"<>]*+)"', _PREVIEW.sub("", html)))
     html = _PREVIEW.sub(lambda m: "" if m["url"] in linked else f'<p><a href="{m["url"]}">{m["url"]}</a></p>', html)
     # Anyone who has the path of an upload can fetch the file.
-    html, attachments = _UPLOAD.subn(_upload_note, html)
-    html = _INNER_LINK.sub("<a>", html)
+    html = _UPLOAD.sub(lambda match: _upload(match, uploads), html)
+    html = _INNER_LINK.sub(lambda match: _inner_link(match, streams), html)
     html = _EMOJI.sub(lambda match: unescape("".join(f"&#x{point};" for point in match[1].split("-"))), html)
     html = _CUSTOM_EMOJI.sub(r"\1", html)
     html = _TIME.sub(_time, html)
@@ -80,8 +92,8 @@ def from_zulip(html: str, streams: Streams) -> tuple[str, list[str], int]:
     html = _rewritten(html, _SPOILER, "div", lambda _, element: f"<blockquote>{element}</blockquote>")
     html = _SPOILER_HEADER.sub(lambda m: "<div><p><strong>Spoiler" + (":</strong> " if m[1] else "</strong></p>"), html)
     html = _LANGUAGE.sub(lambda match: f'<div><pre><code class="language-{match[1].lower()}">', html)
-    body = markdown.from_html(html, _HIDDEN)
-    return body, markdown.spellings_in(body, names), attachments
+    body = markdown.from_html(html, _HIDDEN).replace(f"]({_THIS_SERVER}#", "](#")
+    return body, markdown.spellings_in(body, names)
 
 
 def _rewritten(html: str, start: re.Pattern[str], tag: str, rewrite: Callable[[re.Match[str], str], str]) -> str:
@@ -107,8 +119,10 @@ def _without_private_streams(html: str, streams: Streams) -> str:
         listed = _STREAM_ID.search(match["attributes"])
         if listed and listed[1] in streams.public:
             # The stream may have been renamed since, so the name in its address proves nothing.
-            return re.sub(r'href="[^"]*+"', 'href="#"', element, count=1)
-        if not listed and (not address or streams.is_public(address["stream"])):
+            return re.sub(
+                r'href="[^"#]*+(?:#narrow/\w++/[^/"]*+)?', f'href="#narrow/stream/{listed[1]}', element, count=1
+            )
+        if not listed and (not address or streams.public_id(address["stream"])):
             return element
         label = element[len(match[0]) :].removesuffix("</a>")
         name = decoded(re.sub(r"^\d++-", "", address["stream"])) if address else ""
@@ -116,7 +130,7 @@ def _without_private_streams(html: str, streams: Streams) -> str:
         return PRIVATE_CHANNEL if listed or is_name else label
 
     def bare_address(match: re.Match[str]) -> str:
-        return match[0] if streams.is_public(match["stream"]) else PRIVATE_CHANNEL
+        return match[0] if streams.public_id(match["stream"]) else PRIVATE_CHANNEL
 
     def unlinked(match: re.Match[str]) -> str:
         name = "#" + match["name"].partition("&gt;")[0]
@@ -135,7 +149,7 @@ def _without_private_quotations(html: str, streams: Streams) -> str:
         stream = re.search(_STREAM_IN_ADDRESS, match["url"])
         if stream:
             # A name without an id may be the former name of a public stream.
-            is_private = stream["stream"].partition("-")[0].isdecimal() and not streams.is_public(stream["stream"])
+            is_private = stream["stream"].partition("-")[0].isdecimal() and not streams.public_id(stream["stream"])
         else:
             is_private = bool(re.search(r"#narrow/(?:dm|pm-with|is/(?:dm|private))\b", match["url"]))
         return match[0] + "<private>" if is_private else match[0]
@@ -163,9 +177,22 @@ def _formula(match: re.Match[str], element: str) -> str:
     return f'<pre><code class="language-math">{tex[1]}</code></pre>' if match["display"] else f"<code>{tex[1]}</code>"
 
 
-def _upload_note(match: re.Match[str]) -> str:
-    name = unquote(unescape(match["path"])).partition("?")[0].rpartition("/")[2]
-    label = match["label"] or ""
-    note = escape(attachment_note(name, None))
+def _inner_link(match: re.Match[str], streams: Streams) -> str:
+    """Keeps a link to a public message or topic, in a form that names no stream. Any other keeps only its words."""
+    target = _TARGET.fullmatch(match["address"])
+    if not target or not (stream_id := streams.public_id(target["stream"])) or target.lastgroup == "stream":
+        return "<a>"
+    place = f"near/{target['message']}" if target["message"] else f"topic/{target['topic']}"
+    return f'<a href="{_THIS_SERVER}#narrow/stream/{stream_id}/{place}">'
+
+
+def _upload_path(match: re.Match[str]) -> str:
+    return unquote(unescape(match["path"])).partition("?")[0]
+
+
+def _upload(match: re.Match[str], uploads: Uploads) -> str:
+    path, label = _upload_path(match), match["label"] or ""
+    name = path.rpartition("/")[2]
+    mark = uploads.mark(name, key=path)
     same = _letters(unescape(label)) == _letters(name)
-    return note if not label or same or "user_uploads/" in label else f"{label} {note}"
+    return mark if not label or same or "user_uploads/" in label else f"{label} {mark}"
