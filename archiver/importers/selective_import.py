@@ -10,6 +10,14 @@ from archiver.corpus.database import Corpus
 from archiver.corpus.view import CorpusPosition, View, position_of
 from archiver.corpus.write import Refused
 from archiver.errors import IdempotencyConflict, InvalidInput, NotFound, Unavailable
+from archiver.format.attachments import (
+    ATTACHMENTS,
+    IMAGE_SIZES,
+    Attachment,
+    attachment_line,
+    attachments_of,
+    image_sizes,
+)
 from archiver.format.canonical import encode
 from archiver.format.documents import ContentMode
 from archiver.format.events import MAX_EVENT_BYTES, ContentType, Message, MessageCreated
@@ -63,6 +71,7 @@ def import_message(
 
         with closing(open_origin(origin, corpus_id, lineage)) as source:
             original, evidence = _observe(source, request.message_id)
+            files = {kept.sha256: source.attachment(kept) for kept in _kept_attachments(request, original)}
         with corpus.write() as write:
             if first := write.replay(request.importer, token, encoded):
                 return _repeated(write, first, source.header.corpus_id)
@@ -71,9 +80,8 @@ def import_message(
                     f"Message {request.message_id}, or an import of it, was taken down in {path}, and cannot come back."
                 )
             try:
-                record = write.append(
-                    _local_message(write, request, original), provenance={**evidence, "content_mode": request.mode}
-                )
+                provenance = {**evidence, "content_mode": request.mode}
+                record = write.append(_local_message(write, request, original), provenance=provenance, files=files)
             except Refused as error:
                 raise InvalidInput(f"Cannot import message {request.message_id}: {error}. Shorten the input.") from None
             write.remember(request.importer, token, encoded, record)
@@ -111,10 +119,11 @@ def _observe(source: Source, message_id: str) -> tuple[Message, dict[str, Any]]:
     record: Record | None
     if isinstance(source, ArchiveSource):
         record, _, span = prove_message(source.archive, message_id)
+        signer = f" The snapshot was signed by {note.signer}." if (note := source.archive.note()) else ""
         evidence = {
             "verification_status": "integrity_verified",
             "source_manifest_sha256": span.sha256,
-            "verification_detail": "The source message was checked against its segment, manifest and snapshot.",
+            "verification_detail": f"The source message was checked against its segment, manifest and snapshot.{signer}",
         }
     elif isinstance(source, CorpusFile):
         record = source.message(message_id)
@@ -140,14 +149,29 @@ def import_prefix(source_message_id: str) -> str:
     return f"{digits[:8]}-{digits[8:12]}-8{digits[12:15]}"
 
 
+def _kept_attachments(request: ImportRequest, original: Message) -> list[Attachment]:
+    """A copy keeps every attachment, and a new body keeps those whose lines it has."""
+    content_type = request.content_type or "text/plain"
+    return [
+        attachment
+        for attachment in attachments_of(original)
+        if request.body is None or attachment_line(attachment, content_type) in request.body
+    ]
+
+
 def _local_message(view: View, request: ImportRequest, original: Message) -> Message:
-    """Build the new message. The source's channel and metadata are left out, since they mean nothing here."""
+    """Build the new message. The source's channel and other metadata are left out, since they mean nothing here."""
     title, channel = request.title or original.title, request.channel
     if request.conversation_id:
         conversation = view.conversation(request.conversation_id)
         if not conversation:
             raise NotFound(f"{view.name} has no conversation {request.conversation_id}. Leave it out to begin one.")
         channel = channel or conversation.channel
+    metadata = {}
+    if kept := _kept_attachments(request, original):
+        metadata[ATTACHMENTS], known_sizes = encode(kept).decode(), image_sizes(original)
+        if sizes := {file.sha256: known_sizes[file.sha256] for file in kept if file.sha256 in known_sizes}:
+            metadata[IMAGE_SIZES] = encode(sizes).decode()
     prefix = import_prefix(request.message_id)
     return Message(
         message_id=prefix + new_id()[len(prefix) :],
@@ -157,4 +181,5 @@ def _local_message(view: View, request: ImportRequest, original: Message) -> Mes
         content_type=request.content_type or (original.content_type if request.body is None else "text/plain"),
         title=title,
         channel=channel,
+        metadata=metadata or None,
     )

@@ -4,7 +4,7 @@ import pytest
 
 from tests.corpus.making import corpus_of, data_in, records_in
 from tests.lifecycle.killing import killed_copies
-from tests.support.events import CORPUS, LINEAGE, OTHER, message, uuid
+from tests.support.events import CORPUS, LINEAGE, OTHER, attachment_key, message, naming, uuid, with_files
 from tests.support.places import flip_byte, segment_keys
 
 WHO = ("--importer", "librarian", "--operation-token", "t")
@@ -111,3 +111,20 @@ def test_event_provenance_and_token_commit_together(cli, ours, corpus):
 def test_the_report_names_the_new_message(cli, ours, public):
     shown = cli("import-message", ours, public, uuid(1), *WHO).out
     assert shown.startswith(f"Imported as message {list(data_in(ours).values())[-1]['message_id']}")
+
+
+def test_a_copy_brings_its_attachments_and_names_the_signer(cli, export, tmp_path, ours):
+    origin = export(with_files(1, b"A plan", b"A map"))
+    key = cli.ok("key", tmp_path / "key")["verifier_key"]
+    cli.ok("publish", origin, tmp_path / "signed", "--no-site", "--key", tmp_path / "key")
+    (tmp_path / "body").write_text("Other words.")
+    summary = cli.ok(
+        "import-message", ours, origin, uuid(1), *WHO, "--mode", "summarized", "--body-file", tmp_path / "body"
+    )
+    assert "metadata" not in data_in(ours)[summary["sequence"]]
+    for token, source in enumerate([origin, tmp_path / "signed"]):
+        done = cli.ok("import-message", ours, source, uuid(1), "--importer", "librarian", "--operation-token", token)
+        assert data_in(ours)[done["sequence"]]["metadata"] == naming(b"A plan", b"A map")
+    assert done["import_provenance"]["verification_detail"].endswith(f"signed by {key}.")
+    cli.ok("publish", ours, tmp_path / "ours-public", "--no-site")
+    assert (tmp_path / "ours-public" / attachment_key(b"A map")).read_bytes() == b"A map"

@@ -3,7 +3,12 @@
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+from msgspec.structs import replace
+
 from archiver.client import Client
+from archiver.errors import IntegrityFailure, NotFound
+from archiver.format.attachments import attachments_of
 from archiver.history.sources.corpus_file import CorpusFile
 from archiver.history.sources.feed import ServiceFeed
 from archiver.protocol import wire
@@ -127,3 +132,17 @@ def test_a_url_that_is_no_service_says_so(service, serve, cli, tmp_path):
     service.stop()
     cli.fails(5, "unavailable", "publish", service.url, tmp_path / "public")
     assert not (tmp_path / "public").exists()
+
+
+def test_attachments_come_through_the_feed(start, cli, export, tmp_path):
+    data = bytes(range(256)) * 40
+    cli.ok("restore", export(events.with_files(1, data)), tmp_path / "files.db")
+    served = start(Service, tmp_path / "files.db", issue(tmp_path / "files.db"))
+    cli.ok("publish", served.url, tmp_path / "fed", "--no-site")
+    assert (tmp_path / "fed" / events.attachment_key(data)).read_bytes() == data
+    with Client(served.url, served.token) as client:
+        [listed] = attachments_of(client.message(events.uuid(1)))
+        with pytest.raises(NotFound):
+            client.attachment(replace(listed, sha256="0" * 64))
+        with pytest.raises(IntegrityFailure):
+            client.attachment(replace(listed, byte_count=1))
