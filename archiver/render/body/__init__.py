@@ -3,17 +3,36 @@
 site/verify/body/ does that comparison, so a change to the markup or to a pattern here needs the same change there.
 """
 
+from collections.abc import Mapping
+from types import MappingProxyType
+
 from markupsafe import Markup
 
+from archiver.format.events import MENTIONS, string_array
 from archiver.render.body.plain import render_plain
+from archiver.render.body.prose import Prose
+from archiver.render.body.syntax import unescaped
 from archiver.render.body.text import displayable
 
+_NONE: Mapping[str, str] = MappingProxyType({})
+_CHAT_SOURCES = ("slack", "zulip", "discord")
 
-def render_body(body: str, content_type: str) -> Markup:
-    """Markdown that is too large, or that cannot be shown faithfully, is shown as its source."""
-    text = displayable(body)
+
+def render_body(
+    body: str, content_type: str, metadata: Mapping[str, str] = _NONE, hrefs: Mapping[str, str] = _NONE
+) -> Markup:
+    """Markdown that is too large, or that cannot be shown faithfully, is shown as its source.
+
+    `metadata` is the message's, and `hrefs` says where its links to old addresses lead within the site.
+    """
+    text, source = displayable(body), metadata.get("source")
+    mentions = [unescaped(name) for name in string_array(metadata.get(MENTIONS))]
+    # Chat that an earlier release imported has no list of mentions.
+    prose = Prose(hrefs, mentions, guess_mentions=source in _CHAT_SOURCES and MENTIONS not in metadata and "@" in text)
+    is_mail = source == "mail" or (content_type == "text/plain" and source not in _CHAT_SOURCES)
     if content_type == "text/markdown":
-        from archiver.render.body.markdown import render_markdown  # It is slow to load, and mail does not need it.
+        from archiver.render.body.markdown import render_markdown  # It is slow to load, and mail seldom needs it.
 
-        return Markup(render_markdown(text) or render_plain(text))
-    return Markup(render_plain(text))
+        if html := render_markdown(text, prose, is_mail):
+            return Markup(html)
+    return Markup(render_plain(text, prose, is_mail))

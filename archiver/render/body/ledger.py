@@ -8,8 +8,9 @@ page against the source without a Markdown parser:
     pieces  "# " "Use " "**" "R" "**" " now" ""          data-cuts="2 4 2 1 2 4 0"
 """
 
+from archiver.render.body.prose import Prose
 from archiver.render.body.syntax import markers_in, unescaped
-from archiver.render.body.text import attribute, escape, linked
+from archiver.render.body.text import attribute, escape
 
 
 class Unfaithful(Exception):
@@ -17,8 +18,9 @@ class Unfaithful(Exception):
 
 
 class Ledger:
-    def __init__(self, source: bytes) -> None:
+    def __init__(self, source: bytes, prose: Prose) -> None:
         self.source = source
+        self._prose = prose
         self.quote_depth = 0
         self.in_link = False
         self._html: list[str] = []
@@ -63,7 +65,7 @@ class Ledger:
     def _write_text(self, end: int) -> None:
         if end > self._done:
             text = unescaped(self.source[self._done : end].decode())
-            self._write(end, escape(text) if self.in_link else linked(text))
+            self._write(end, escape(text) if self.in_link else self._prose.html(text))
 
     def _write_gap(self, end: int) -> None:
         gap = self.source[self._done : end].decode()

@@ -13,7 +13,9 @@ import pyromark
 from archiver.render.body import syntax
 from archiver.render.body.ledger import Ledger, Unfaithful
 from archiver.render.body.plain import FOLD_LINES, marked_changes
+from archiver.render.body.prose import Prose
 from archiver.render.body.text import REL, attribute, escape
+from archiver.render.body.trailers import trailers_in
 
 MAX_CHARACTERS = 2**18
 MAX_STEPS = 100_000
@@ -24,6 +26,7 @@ _OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUG
 _ANY_SYNTAX = re.compile(r"[\\`*_\[<&~|\t]|^(?:[-+=#> ]|[0-9]+[.)])", re.M)
 _EMPHASIS = {"Emphasis": ("em", 1), "Strong": ("strong", 2), "Strikethrough": ("del", 2)}
 _ALIGNMENT = {"Center": ' class="center"', "Right": ' class="right"'}
+_LINE_BREAK = re.compile(r"(?:\\| {2,}+)\n")
 _LINE = re.compile(rb"[^ \t\n][^\n]*")
 
 
@@ -35,12 +38,12 @@ class Node(NamedTuple):
     children: list["Node"]
 
 
-def render_markdown(text: str) -> str | None:
+def render_markdown(text: str, prose: Prose, is_mail: bool) -> str | None:
     """Return None if the text is better shown as it is, because it has no syntax or exceeds a limit."""
     if len(text) > MAX_CHARACTERS or not _ANY_SYNTAX.search(text):
         return None
     try:
-        html = _Writer(text).document(_parse(text))
+        html = _Writer(text, prose).document(_parse(text), is_mail)
     except Unfaithful:
         return None
     return html if len(html) <= MAX_GROWTH * len(text) + 2000 else None
@@ -78,10 +81,11 @@ def _named(step: Any) -> tuple[str, Any]:
 class _Writer:
     """Walks the parsed tree and records it in a ledger. Its recursion is bounded by MAX_DEPTH."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, prose: Prose) -> None:
+        self._prose = prose
         self._text = text
         self._source = text.encode()
-        self._ledger = Ledger(self._source)
+        self._ledger = Ledger(self._source, prose)
         self._dir = "" if text.isascii() else ' dir="auto"'
         self._in_table = False
 
@@ -89,12 +93,12 @@ class _Writer:
     def _definitions(self) -> dict[str, str]:
         return syntax.definitions_in(self._text)
 
-    def document(self, blocks: list[Node]) -> str:
+    def document(self, blocks: list[Node], is_mail: bool) -> str:
         done = 0
         for block in blocks:
             self._definition_lines(done, block.start)
-            if block.kind == "BlockQuote" and self._source.count(b"\n", block.start, block.end) >= FOLD_LINES:
-                self._ledger.edge("", "<details><summary>Long quotation</summary>")
+            if label := self._fold_label(block, may_be_trailer=is_mail and block is not blocks[0]):
+                self._ledger.edge("", f"<details><summary>{label}</summary>")
                 self._node(block, self._dir)
                 self._ledger.edge("", "</details>")
             else:
@@ -102,6 +106,16 @@ class _Writer:
             done = block.end
         self._definition_lines(done, len(self._source))
         return self._ledger.finish()
+
+    def _fold_label(self, block: Node, may_be_trailer: bool) -> str | None:
+        """Return the label under which a block is folded, if it is a long quotation, a signature or a list's footer."""
+        if block.kind == "BlockQuote":
+            return "Long quotation" if self._source.count(b"\n", block.start, block.end) >= FOLD_LINES else None
+        if block.kind != "Paragraph" or not may_be_trailer:
+            return None
+        text = "\n" + syntax.unescaped(_LINE_BREAK.sub("\n", self._slice(block.start, block.end).rstrip()))
+        whole = (1, len(text))
+        return next((found.label for found in trailers_in(text, *whole) if (found.start, found.end) == whole), None)
 
     def _definition_lines(self, start: int, end: int) -> None:
         """Show the link definitions between two blocks. The parser skips them, which would hide their words."""
@@ -195,7 +209,8 @@ class _Writer:
             label = self._slice(node.start + 1, end - 1)
             address = f"mailto:{label}" if form == "Email" else label
             if syntax.SAFE_TARGET.match(address):
-                ledger.piece(node.start, end, f'<a class="auto" href="{attribute(address)}" {REL}>{escape(label)}</a>')
+                html = f'<a class="auto" href="{attribute(address)}" {REL}>{escape(label)}</a>'
+                ledger.piece(node.start, end, html + self._prose.link_here(address))
             else:
                 ledger.text(node.start, end)
         else:
@@ -210,11 +225,16 @@ class _Writer:
                 self._as_written(node, end)
                 return
             title = f' title="{attribute(target[1])}"' if target[1] else ""
-            tag = f'<a class="{node.kind.lower()}" href="{attribute(address)}"{title} {REL}>'
+            if address.startswith(syntax.ZULIP_TARGET):  # Only the old server could follow it, so we lead elsewhere.
+                href, link_here = self._prose.href_of(address), ""
+                destination = f' href="{attribute(href)}"' if href else ""
+            else:
+                destination, link_here = f' href="{attribute(address)}"', self._prose.link_here(address)
+            tag = f'<a class="{node.kind.lower()}"{destination}{title} {REL}>'
             ledger.piece(node.start, label_start, tag)
             ledger.in_link = True
             self._nodes(node.children)
-            ledger.piece(label_end, end, "</a>")
+            ledger.piece(label_end, end, f"</a>{link_here}")
             ledger.in_link = False
 
     def _code_block(self, node: Node) -> None:

@@ -1,9 +1,12 @@
-"""Renders plain text. Every character stays, in order, and elements only group lines into quotes and patches."""
+"""Renders plain text. Every character stays, in order, and elements only group or link them."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 
-from archiver.render.body.text import escape, linked
+from archiver.render.body.prose import Prose
+from archiver.render.body.text import escape
+from archiver.render.body.trailers import trailers_in
 
 FOLD_LINES = 10
 """A quote of this many lines is folded."""
@@ -24,35 +27,44 @@ _CHANGE = re.compile(
 _SIGNS_OF_LAYOUT = ("\n>", "   ", "\t", "<-", "{\n", "\n@@ -", "\n--", "\n$ ")
 
 
-def render_plain(text: str) -> str:
+def render_plain(text: str, prose: Prose, is_mail: bool) -> str:
+    def own_text(start: int, end: int) -> Iterator[str]:
+        for label, first, last in trailers_in(text, start, end) if is_mail else ():
+            yield prose.html(text[start:first])
+            trailer = f'<div class="trailer">{prose.html(text[first:last])}</div>'
+            yield f"<details><summary>{label}</summary>{trailer}</details>"
+            start = last
+        yield prose.html(text[start:end])
+
     fixed = any(sign in text for sign in _SIGNS_OF_LAYOUT)
     parts = ['<div class="plain fixed">' if fixed else '<div class="plain">']
     done, changes_left = 0, MAX_GROUPS
     # With a newline put in front, a match starts at the offset of its first line in `text`.
     for match in islice(_GROUP.finditer("\n" + text), MAX_GROUPS):
         start, end = match.span()
-        parts.append(linked(text[done:start]))
+        parts += own_text(done, start)
         if match.lastindex:
-            parts.append(_quote(text[start:end], answered=end < len(text)))
+            parts.append(_quote(text[start:end], prose, answered=end < len(text)))
         else:
             patch, changes = marked_changes(text[start:end], changes_left)
             parts.append(f'<div class="patch">{patch}</div>')
             changes_left -= changes
         done = end
-    parts += linked(text[done:]), "</div>"
+    parts += *own_text(done, len(text)), "</div>"
     return "".join(parts)
 
 
-def _quote(lines: str, answered: bool) -> str:
+def _quote(lines: str, prose: Prose, answered: bool) -> str:
     count = lines.count("\n") + (not answered)
     if count < FOLD_LINES:
-        return f"<blockquote>{linked(lines)}</blockquote>"
+        return f"<blockquote>{prose.html(lines)}</blockquote>"
     context = ""
     if answered:
         cut = len(lines.rsplit("\n", CONTEXT_LINES + 1)[0]) + 1
-        lines, context, count = lines[:cut], f"<blockquote>{linked(lines[cut:])}</blockquote>", count - CONTEXT_LINES
+        context = f"<blockquote>{prose.html(lines[cut:])}</blockquote>"
+        lines, count = lines[:cut], count - CONTEXT_LINES
     summary = f"<summary>{count} quoted lines</summary>"
-    return f"<details>{summary}<blockquote>{linked(lines)}</blockquote></details>{context}"
+    return f"<details>{summary}<blockquote>{prose.html(lines)}</blockquote></details>{context}"
 
 
 def marked_changes(lines: str, most: int = MAX_GROUPS) -> tuple[str, int]:

@@ -30,6 +30,8 @@ _MARKERS = _OPENERS | {
 
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&(?:#([0-9]{1,7})|#[xX]([0-9a-fA-F]{1,6})|([A-Za-z0-9]{2,31}));")
 SAFE_TARGET = re.compile(r"(?:https?://|ftp://|mailto:).", re.I | re.A)
+ZULIP_TARGET = "#narrow/"
+"""An address that begins so led to another message on the Zulip server, and may now lead to that message here."""
 _IN_TARGET = r"(?:[^ \t\n()\\]|\\[^ \t\n])"
 _INLINE_TARGET = re.compile(
     rf"\]\([ \t\n]*+(?:<([^<>\n]*+)>|((?:{_IN_TARGET}|\({_IN_TARGET}*+\))++))"
@@ -113,4 +115,4 @@ def target_of(label: str, closing: str, after: str, definitions: dict[str, str])
     else:
         return None
     target = unescaped(target)
-    return (target, unescaped(title)) if SAFE_TARGET.match(target) else None
+    return (target, unescaped(title)) if SAFE_TARGET.match(target) or target.startswith(ZULIP_TARGET) else None

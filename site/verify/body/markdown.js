@@ -1,18 +1,29 @@
 // Rendered Markdown must account for every byte of its source; archiver/render/body/ledger.py describes the pieces.
 // The page's `data-cuts` only says where to look. Each piece of source is then checked against what the page shows.
 
-import { foldedQuote, readLines } from "./plain.js";
-import { codeIn, definitionsIn, isSafe, markersIn, mayEmphasise, targetOf, unescaped } from "./syntax.js";
+import { folded, readLines } from "./plain.js";
+import {
+  codeIn,
+  definitionsIn,
+  isSafe,
+  isZulipTarget,
+  markersIn,
+  mayEmphasise,
+  targetOf,
+  unescaped,
+} from "./syntax.js";
 import {
   Difference,
+  archivedChildren,
   count,
   excerpt,
   expectAttributes,
   expectBareLinks,
   expectTarget,
   expectText,
+  expectWithinSite,
   isBareLink,
-  isText,
+  isProse,
   unexpected,
 } from "./text.js";
 
@@ -123,7 +134,7 @@ class Comparison {
     const links = [];
     let shown = "";
     for (const node of this.#run.splice(0)) {
-      if (!isText(node)) links.push([shown.length, node]);
+      if (isBareLink(node)) links.push([shown.length, node]);
       shown += node.textContent;
     }
     expectText(shown, unescaped(this.#take()));
@@ -131,12 +142,12 @@ class Comparison {
   }
 
   #children(parent) {
-    for (const node of parent.childNodes) {
-      if (isText(node) || isBareLink(node)) {
+    for (const node of archivedChildren(parent)) {
+      if (isProse(node)) {
         if (this.#edges.length) this.#settle();
         this.#run.push(node);
       } else if (node.localName === "details") {
-        this.#element(foldedQuote(node, () => "Long quotation"));
+        this.#element(folded(node, () => "Long quotation"));
       } else {
         this.#element(node);
       }
@@ -230,7 +241,8 @@ class Comparison {
       found = targetOf(label, closing, this.#slice(this.#done, this.#done + 1), this.definitions);
       if (!found) throw this.#misread(opening + label + closing);
     }
-    expectTarget(link, found.target);
+    if (!isZulipTarget(found.target)) expectTarget(link, found.target);
+    else if (link.hasAttribute("href")) expectWithinSite(link);
     expectText(link.title, found.title);
   }
 }

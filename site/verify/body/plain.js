@@ -2,12 +2,13 @@
 
 import {
   Difference,
+  archivedChildren,
   excerpt,
   expectAttributes,
   expectBareLinks,
   expectText,
   isBareLink,
-  isText,
+  isProse,
   unexpected,
 } from "./text.js";
 
@@ -15,37 +16,51 @@ const FILE = /^(?:--- |\+\+\+ |diff |[Ii]ndex:? |={20}|(?:new|deleted) file mode
 const LINES_OF = new Map([
   ["blockquote", /^ {0,8}>/],
   ["div.patch", new RegExp(`${FILE.source}|${/^(?:[-+ \\@]|$)/.source}`)],
+  ["div.trailer", /^/],
   ["span.file", FILE],
   ["span.added", /^\+/],
   ["span.removed", /^-/],
   ["span.hunk", /^@@/],
 ]);
 
-/** Returns the quote inside a fold. The fold's label must say no more than `labelOf` returns for it. */
-export function foldedQuote(fold, labelOf) {
-  const [summary, quote, ...others] = fold.childNodes;
+const TRAILER_LABELS = ["Signature", "List footer"];
+const TRAILER_RULE = /^(?:--[ \xa0]?|[-_=.*~]{20,} *)$/;
+const MAX_TRAILER_LINES = 21;
+
+const linesOf = (text) => text.replace(/\n$/, "").split("\n");
+
+/** A signature or a list's footer is short, and begins with a rule. In Markdown it is one paragraph. */
+function isTrailer(element) {
+  const text = [...element.childNodes].map((node) => (node.localName === "br" ? "\n" : node.textContent)).join("");
+  const lines = linesOf(text);
+  return element.matches("div.trailer, p") && TRAILER_RULE.test(lines[0]) && lines.length <= MAX_TRAILER_LINES;
+}
+
+/** Returns the quotation, signature or footer inside a fold. `labelOf` returns the label that a quotation must have. */
+export function folded(fold, labelOf) {
+  const [summary, content, ...others] = fold.childNodes;
   const hasLabel = summary?.localName === "summary" && !summary.childElementCount;
-  if (!hasLabel || quote?.localName !== "blockquote" || others.length) {
-    throw new Difference(`the page folds away ${excerpt(fold.textContent)}, which is not a quotation`);
+  const isQuote = content?.localName === "blockquote";
+  const mayFold = isQuote || (content?.localName && isTrailer(content) && TRAILER_LABELS.includes(summary.textContent));
+  if (!hasLabel || !mayFold || others.length) {
+    throw new Difference(`the page folds away ${excerpt(fold.textContent)}, which is not a quotation or a signature`);
   }
   expectAttributes(fold, { open: /^/ });
   expectAttributes(summary);
-  expectText(summary.textContent, labelOf(quote));
-  return quote;
+  if (isQuote) expectText(summary.textContent, labelOf(content));
+  return content;
 }
-
-const linesOf = (text) => text.replace(/\n$/, "").split("\n");
 
 /** Returns the text inside `container`, after checking that its markup adds nothing to it. */
 export function readLines(container) {
   const [links, groups] = [[], []];
   let text = "";
   const read = (parent) => {
-    for (let node of parent.childNodes) {
+    for (let node of archivedChildren(parent)) {
       if (node.localName === "details")
-        node = foldedQuote(node, (quote) => `${linesOf(quote.textContent).length} quoted lines`);
+        node = folded(node, (quote) => `${linesOf(quote.textContent).length} quoted lines`);
       if (isBareLink(node)) links.push([text.length, node]);
-      if (isText(node) || isBareLink(node)) {
+      if (isProse(node)) {
         text += node.textContent;
         continue;
       }

@@ -91,6 +91,9 @@ export function mayEmphasise(outside, mark, inside) {
 
 export const isSafe = (target) => /^(?:https?:\/\/|ftp:\/\/|mailto:)[^\n]/i.test(target);
 
+/** Such an address led to another message on the Zulip server, and may now lead to that message here. */
+export const isZulipTarget = (target) => target.startsWith("#narrow/");
+
 export function definitionsIn(source) {
   return new Map([...source.matchAll(DEFINITION)].reverse().map((match) => [match[1].toLowerCase(), match[2]]));
 }
@@ -107,5 +110,5 @@ export function targetOf(label, closing, after, definitions) {
     target = definitions.get((reference[1] || label).toLowerCase()) ?? "";
   }
   target = unescaped(target);
-  return isSafe(target) ? { target, title: unescaped(title) } : null;
+  return isSafe(target) || isZulipTarget(target) ? { target, title: unescaped(title) } : null;
 }

@@ -1,12 +1,18 @@
-// Checks the text and bare URLs on a page, by the rules of archiver/render/body/text.py.
+// Checks the text and bare URLs on a page, by the rules of text.py and prose.py in archiver/render/body/.
 
 import { visible } from "../../text.js";
 
 /** The page does not show what the archive holds. */
 export class Difference extends Error {}
 
-const URL_PATTERN =
-  /(?:https?|ftp):\/\/[^\x00-\x20<>"`\x7f-\xa0\u2000-\u206f\u2400-\u241f\u3000-\u303f\uff00-\uffff]+/g;
+const UNSPACED = String.raw`\u0e00-\u0e7f\u30a0-\u30ff\u3400-\u9fff\uac00-\ud7af`;
+const ENDS_URL = String.raw`\x00-\x20<>"\x60\x7f-\xa0\u2000-\u206f\u2400-\u241f\u3000-\u309f\uff00-\uffff`;
+const URL_PATTERN = new RegExp(
+  `(?:https?|ftp)://(?:[^${ENDS_URL}${UNSPACED}]|(?<=[/=#_])[${UNSPACED}]+(?:[のと][${UNSPACED}]+)*)+`,
+  "g",
+);
+const WITHIN_SITE =
+  /^\.\.\/\.\.\/(?:c\/[0-9a-f]{2}\/[0-9a-f-]+\.html(?:#m-[0-9a-f-]{36})?|lookup\.html\?old=[\w%/.~-]+)$/;
 const OPENERS = { ")": "(", "]": "[", "}": "{" };
 
 function trimEnd(text, characters) {
@@ -71,6 +77,34 @@ export function unexpected(node) {
 
 export const isText = (node) => node.nodeType === Node.TEXT_NODE;
 export const isBareLink = (node) => node.localName === "a" && !node.hasAttribute("class");
+
+/** Whether a node is part of running text. A mention is, since it only sets some words apart. */
+export function isProse(node) {
+  const isMention = node.localName === "span" && node.className === "mention";
+  if (!isMention) return isText(node) || isBareLink(node);
+  expectAttributes(node, { class: /^/ });
+  if (node.childElementCount || !/^[@#]/.test(node.textContent)) throw unexpected(node);
+  return true;
+}
+
+/** A link that the site has made of an old address may lead to a message of this site, and nowhere else. */
+export function expectWithinSite(link) {
+  const href = link.getAttribute("href") ?? "";
+  if (!WITHIN_SITE.test(href)) throw new Difference(`a link leads to ${excerpt(href)}, not to a message of this site`);
+}
+
+/** Returns an element's children, without the links that follow old addresses and lead to their messages here. */
+export function archivedChildren(parent) {
+  return [...parent.childNodes].filter((node) => {
+    if (node.localName !== "a" || node.className !== "here") return true;
+    const before = node.previousSibling;
+    if (before?.localName !== "a" || before.className === "here" || node.childElementCount) throw unexpected(node);
+    expectAttributes(node, { class: /^/, href: /^/ });
+    expectText(node.textContent, "in this archive");
+    expectWithinSite(node);
+    return false;
+  });
+}
 
 export function expectTarget(link, target) {
   const shown = link.getAttribute("href") ?? "";

@@ -1,0 +1,95 @@
+"""Renders running text: escapes it, links its URLs, and marks its mentions."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from archiver.format.old_links import parse_link
+from archiver.render.body.text import REL, attribute, escape
+
+MAX_LINKS = 1000
+"""One piece of text gets this many links, and as many mentions. This bounds the markup."""
+HERE = "in this archive"
+"""The label of the link that follows an old URL, if the archive has the message that the URL led to."""
+
+# Japanese, Chinese, Korean and Thai need no space after a URL. Their letters belong to it only where they begin a part
+# of it, as in /wiki/東京. Hiragana spell the grammar of the sentence, so they end it, except in a name
+# such as 千と千尋.
+_UNSPACED = r"\u0e00-\u0e7f\u30a0-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_ENDS_URL = r'\x00-\x20<>"`\x7f-\xa0\u2000-\u206f\u2400-\u241f\u3000-\u309f\uff00-\uffff'
+# The pattern starts at the colon because Python finds a literal prefix many times faster.
+_URL = re.compile(
+    r"://(?:(?<=(https)://)|(?<=(http)://)|(?<=(ftp)://))"
+    rf"(?:[^{_ENDS_URL}{_UNSPACED}]++|(?<=[/=#_])[{_UNSPACED}]++(?:[のと][{_UNSPACED}]++)*+)++"
+)
+_OPENERS = {")": "(", "]": "[", "}": "{"}
+_ONE_WORD_MENTION = re.compile(r"(?<![\w@/.…])@\w(?:[\w.-]*\w)?(?![\w@(])")
+_MAX_NAMES = 100
+
+
+class Prose:
+    def __init__(self, hrefs: Mapping[str, str], mentions: Collection[str] = (), guess_mentions: bool = False) -> None:
+        """`hrefs` says where old links lead within the site, by their targets as `parse_link` gives them."""
+        self._hrefs = hrefs
+        self._mention = _ONE_WORD_MENTION if guess_mentions else None
+        # A pattern for each message would be slow to compile, so the names are compared at each @ and #.
+        self._names = sorted((name for name in mentions if name[1:] and name[0] in "@#"), key=len, reverse=True)
+        del self._names[_MAX_NAMES:]
+
+    def href_of(self, url: str) -> str | None:
+        link = parse_link(url) if self._hrefs else None
+        return self._hrefs.get(link.target) if link else None
+
+    def link_here(self, url: str) -> str:
+        """Return the link to put after one that leads to an old address of a message of this archive."""
+        href = self.href_of(url)
+        return f'<a class="here" href="{attribute(href)}">{HERE}</a>' if href else ""
+
+    def html(self, text: str) -> str:
+        words = self._with_mentions if self._names or self._mention else escape
+        first = text.find("://")
+        if first < 0:
+            return words(text)
+        parts: list[str] = []
+        done = 0
+        for match in _URL.finditer(text, first):
+            start = match.start() - len(match[1] or match[2] or match[3])
+            url = _without_punctuation(text[start : match.end()])
+            if not url.endswith("://"):
+                escaped = escape(url)
+                parts += words(text[done:start]), f'<a href="{escaped}" {REL}>{escaped}</a>{self.link_here(url)}'
+                done = start + len(url)
+                if len(parts) == 2 * MAX_LINKS:
+                    break
+        parts.append(words(text[done:]))
+        return "".join(parts)
+
+    def _with_mentions(self, text: str) -> str:
+        parts: list[str] = []
+        done = 0
+        for sign in re.finditer(r"(?<![A-Za-z0-9])[@#]", text):
+            start = sign.start()
+            if start >= done and (name := self._mention_at(text, start)):
+                parts += escape(text[done:start]), f'<span class="mention">{escape(name)}</span>'
+                done = start + len(name)
+                if len(parts) == 2 * MAX_LINKS:
+                    break
+        return "".join(parts) + escape(text[done:])
+
+    def _mention_at(self, text: str, start: int) -> str | None:
+        for name in self._names:
+            after = text[start + len(name) : start + len(name) + 1]
+            if text.startswith(name, start) and not (after.isascii() and after.isalnum()):
+                return name
+        guess = self._mention and self._mention.match(text, start)
+        return guess[0] if guess else None
+
+
+def _without_punctuation(url: str) -> str:
+    """Remove final punctuation from a URL, and any closing bracket that it did not open."""
+    for _ in range(4):
+        url = url.rstrip(".,;:!?'*")
+        opener = _OPENERS.get(url[-1])
+        if not opener or url.count(opener) >= url.count(url[-1]):
+            break
+        url = url[:-1]
+    return url

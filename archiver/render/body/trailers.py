@@ -1,0 +1,59 @@
+"""Finds the signatures and list footers in a mail, which pages fold away."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+SIGNATURE, FOOTER = "Signature", "List footer"
+MAX_LINES = 20
+"""Anything longer stays in view, since it is more likely the mail's own text."""
+_MAX_RULES = 50
+
+_RULE = re.compile(r"\n(?:(?P<dashes>--[ \xa0]?)|[-_=.*~]{20,}+ *+)(?=\n)")
+_LIST_WORDS = re.compile(
+    r"mailing list(?: *$| -- )|/listinfo/|\bto unsubscribe\b|unsubscribe from|^unsubscribe:|majordomo|"
+    r"you received this message because|^groups\.io links:",
+    re.IGNORECASE | re.MULTILINE,
+)
+# These lines follow a signature without being part of it: a postscript, an attachment, or a quoted or forwarded mail.
+_AFTERWARDS = re.compile(
+    r"\n(?:P\.? ?(?:P\.? ?)?S\b|\[(?:Attachment|Enclosed)|-{2,16} ?(?:next part|original|forwarded|begin)|From: |"
+    r"diff |[^\n]{0,200}wrote: *+(?:\n|\Z))",
+    re.IGNORECASE,
+)
+
+
+class Trailer(NamedTuple):
+    label: str
+    start: int
+    end: int
+    """It consists of whole lines, and begins with the rule above it."""
+
+
+def trailers_in(text: str, start: int, end: int) -> Iterator[Trailer]:
+    """Look in a stretch of the text that has no quotation or patch. The mail's first line never begins a trailer."""
+    if not (rules := list(islice(_RULE.finditer(text, max(start - 1, 0), end), _MAX_RULES))):
+        return
+    # A rule begins a footer if a list's words follow it closely. Any other long rule is decoration.
+    starts = []
+    for rule, following in pairwise([*rules, None]):
+        assert rule
+        below = text[rule.end() : min(following.start() if following else end, rule.end() + 1000)].strip("\n")
+        is_footer = bool(_LIST_WORDS.search("\n".join(below.split("\n")[:4])))
+        if is_footer or rule["dashes"]:
+            starts.append((rule, FOOTER if is_footer else SIGNATURE))
+    limits = [*(rule.start() + 1 for rule, _ in starts[1:]), end]
+    for (rule, label), limit in zip(starts, limits, strict=False):
+        after = _AFTERWARDS.search(text, rule.end(), limit)
+        stop = after.start() + 1 if after else limit
+        lines = text[rule.start() + 1 : stop].rstrip(" \t\n")
+        is_followed = bool(after) or limit == end < len(text)
+        if is_followed and not (after and after[0][1] in "[-"):
+            if rule["dashes"] == "--" and label == SIGNATURE:
+                continue  # Without its space, the mark is also what people type between paragraphs.
+            lines = "\n\n".join(lines.split("\n\n")[: 1 if "\n" in lines.partition("\n\n")[0] else 2])
+        is_comment = lines.partition("\n")[2].startswith("-- ")  # SQL, Lua and Haskell begin comments so.
+        if 1 <= lines.count("\n") <= MAX_LINES and not is_comment:
+            line_end = text.find("\n", rule.start() + 1 + len(lines), end)
+            yield Trailer(label, rule.start() + 1, end if line_end < 0 else line_end + 1)
