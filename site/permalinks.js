@@ -4,13 +4,11 @@ import { copySelected, element } from "./elements.js";
 
 const ROOT = new URL("../", import.meta.url);
 const ANCHOR = /^#m-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$/;
-const LATER_PAGE = /[0-9a-f]{12}-\d+(?:\.html)?$/;
-
-const lookupOf = (messageId) => new URL(`lookup.html#${messageId}`, ROOT).href;
 
 function followMovedMessage() {
   const messageId = ANCHOR.exec(location.hash)?.[1];
-  if (messageId && !document.getElementById(`m-${messageId}`)) location.replace(lookupOf(messageId));
+  if (!messageId || document.getElementById(`m-${messageId}`)) return;
+  location.replace(new URL(`lookup.html#${messageId}`, ROOT));
 }
 
 function copyRow(name, value) {
@@ -42,13 +40,6 @@ function toggleCitation(link) {
   link.closest("footer").after(panel);
   history.replaceState(null, "", `#${message.id}`);
   panel.querySelector("button").focus();
-}
-
-// A takedown can remove a later page of a conversation, but a link through lookup.html keeps working.
-if (LATER_PAGE.test(location.pathname)) {
-  for (const link of document.querySelectorAll(".message-link")) {
-    link.setAttribute("href", lookupOf(link.closest(".message").getAttribute("data-message-id")));
-  }
 }
 
 document.addEventListener("click", (event) => {

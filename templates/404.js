@@ -1,4 +1,5 @@
-// Runs inside 404.html, which a host may serve at any address. It finds the top of the site and points the links there.
+// Runs inside 404.html, which a host may serve at any address. It finds the top of the site, points the links there,
+// and follows an address from the archive's earlier home.
 
 const assumedRoot = document.querySelector("script[data-root]")?.getAttribute("data-root") ?? "/";
 
@@ -19,7 +20,8 @@ async function findRoot() {
     const folder = `${location.origin}${names.join("/")}/`;
     if (await holdsThisArchive(folder)) return folder;
   }
-  return null;
+  // An old address may lie outside the site's folder.
+  return (await holdsThisArchive(assumedRoot)) ? location.origin + assumedRoot : null;
 }
 
 const root = await findRoot();
@@ -35,4 +37,18 @@ if (root && root !== location.origin + assumedRoot) {
 }
 // A permalink may name a page that a takedown did away with. The lookup knows what became of the message.
 const messageId = /^#m-([0-9a-f-]{36})$/.exec(location.hash)?.[1];
-if (root && messageId) location.replace(`${root}lookup.html#${messageId}`);
+if (root && messageId) {
+  location.replace(`${root}lookup.html#${messageId}`);
+} else if (root) {
+  const { parseOldLink } = await import(`${root}static/search/old-links.js`);
+  const address = location.pathname + location.search + location.hash;
+  const link = parseOldLink(address);
+  if (link?.list) {
+    const { pageOfList } = await import(`${root}static/search/old-lists.js`);
+    // Any host has addresses that look like a month's. This page stays unless the archive has that list.
+    const page = await pageOfList(link.list, link.volume);
+    if (page && page !== location.href) location.replace(page);
+  } else if (link) {
+    location.replace(`${root}lookup.html?old=${address}`);
+  }
+}

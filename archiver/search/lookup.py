@@ -1,11 +1,17 @@
-"""Encodes and reads the tables from message id to sequence and page. site/search/ids.js reads them too.
+"""Encodes and reads the tables that say where each message is. site/search/ids.js reads them too.
 
-shard = "ARLK"  entry*
-entry = message_id[16]  conversation_id[16]  sequence:u64  page:u32          (big-endian)
+shard   = "ARLK"  (message | alias)*
+message = message_id[16]  conversation_id[16]  sequence:u64  page:u32        (big-endian)
+alias   = alias_id[16]    message_id[16]       sequence:u64  0:u32
+
+An alias leads from the key of an old link to its message.
 """
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+from uuid import UUID
 
 from archiver.errors import Unavailable
 from archiver.format.canonical import decode
@@ -22,6 +28,13 @@ _MAX_RUNS = 5
 _SHARD_LIMIT = 2**22
 
 
+class Entry(NamedTuple):
+    leads_to: str
+    """The id of a message's conversation, or of an alias's message."""
+    sequence: int
+    page: int
+
+
 def shard_of(message_id: str, shards: int) -> int:
     """Mails with one Message-ID have version 8 ids with the same first half, and so share a shard."""
     digits = message_id.replace("-", "")
@@ -34,8 +47,7 @@ def shard_path(run: LookupRun, shard: int) -> str:
 
 def encode_shard(entries: Iterable[tuple[str, str, int, int]]) -> bytes:
     return MAGIC + b"".join(
-        _ENTRY.pack(_packed(message_id), _packed(conversation_id), sequence, page)
-        for message_id, conversation_id, sequence, page in entries
+        _ENTRY.pack(_packed(own_id), _packed(leads_to), sequence, page) for own_id, leads_to, sequence, page in entries
     )
 
 
@@ -43,21 +55,23 @@ def _packed(uuid: str) -> bytes:
     return bytes.fromhex(uuid.replace("-", ""))
 
 
-def locate(store: ReadStore, message_id: str) -> int | None:
-    """Return the sequence that the site gives for a message, if any. It is only a hint, which the caller must prove.
+def entries(store: ReadStore, wanted_id: str) -> Iterator[Entry]:
+    """Yield what the site's tables have under an id. That is only a hint, which the caller must prove.
 
     This takes one request for the listing and one for each run asked, starting with the oldest and largest.
     """
-    try:
-        wanted = _packed(message_id)
+    with suppress(Unavailable, ObjectTooLarge, ValueError, struct.error):
+        wanted = UUID(wanted_id).bytes
         first_line = (store.get(listing.PATH, listing.LIMIT) or b"").partition(b"\n")[0]
-        for run in decode(first_line, RunListing).lookup[:_MAX_RUNS] if len(wanted) == 16 else ():
-            data = store.get(shard_path(run, shard_of(message_id, run.shards)), _SHARD_LIMIT) or b""
+        for run in decode(first_line, RunListing).lookup[:_MAX_RUNS]:
+            data = store.get(shard_path(run, shard_of(wanted_id, run.shards)), _SHARD_LIMIT) or b""
             if not data.startswith(MAGIC):
-                return None
-            for found, _, sequence, _ in _ENTRY.iter_unpack(data[len(MAGIC) :]):
-                if found == wanted:
-                    return sequence if 1 <= sequence <= MAX_SEQUENCE else None
-    except (Unavailable, ObjectTooLarge, ValueError, struct.error):
-        pass
-    return None
+                return
+            for found, leads_to, sequence, page in _ENTRY.iter_unpack(data[len(MAGIC) :]):
+                if found == wanted and 1 <= sequence <= MAX_SEQUENCE:
+                    yield Entry(str(UUID(bytes=leads_to)), sequence, page)
+
+
+def locate(store: ReadStore, message_id: str) -> int | None:
+    """Return the sequence that the site gives for a message, if any."""
+    return next((entry.sequence for entry in entries(store, message_id) if entry.page), None)

@@ -2,11 +2,13 @@
 
 import { sha256Hex } from "../verify/sha256.js";
 import { Unreadable, viewOf, whole } from "./files.js";
+import { endsOfPath, parseOldLink } from "./old-links.js";
 
 const UUID = "[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}";
 const MOST_CHARACTERS = 4000;
 const PRIME = 2n ** 32n - 5n;
 const ENTRY = 44;
+const ADDRESS = /^(?:\w+:\/\/|\/|#narrow\/|www\.|[\w-]+(?:\.[\w-]+)+\/|list\/[^/]+\/)/;
 
 export class Refused extends Error {}
 
@@ -39,7 +41,7 @@ function parseReference(text, corpusId) {
   return { messageId, lineage, sequence: Number(/\bsequence\W{1,20}(\d+)/i.exec(text)?.[1]) || null };
 }
 
-/** Returns some of {messageId, conversationId, mailId, lineage, sequence}, to be tried in that order. */
+/** Returns some of {messageId, conversationId, mailId, lineage, sequence}, or what `parseOldLink` returns. */
 export function parseWanted(pasted, corpusId) {
   const text = pasted.trim();
   if (text.length > MOST_CHARACTERS)
@@ -52,19 +54,21 @@ export function parseWanted(pasted, corpusId) {
   const conversation = idAfter("(?:^|/)c/[0-9a-f]{2}/", text);
   if (conversation) return { conversationId: conversation };
   const header = text.replace(/^(?:message-id|in-reply-to):/i, "");
-  return { mailId: (/<([^<>]*)>/.exec(header)?.[1] ?? header).replace(/[\s<>]/g, "") };
+  const name = (/<([^<>]*)>/.exec(header)?.[1] ?? header).replace(/[\s<>]/g, "");
+  const isAddress = ADDRESS.test(name) || (!/[<@]/.test(header) && /\/|\.html$/.test(name));
+  return isAddress ? (parseOldLink(name) ?? endsOfPath(name)) : { mailId: name };
 }
 
-/** Derives the id that the importer gives the first mail with this Message-ID. */
-export async function idOfMail(mailId) {
-  const digits = await sha256Hex(new TextEncoder().encode(`mail:${mailId}`));
+/** Derives an id as archiver/format/ids.py does. The first mail with a Message-ID has the identity `mail:ID`. */
+export async function derivedId(identity) {
+  const digits = await sha256Hex(new TextEncoder().encode(identity));
   const variant = (8 | (parseInt(digits[16], 16) & 3)).toString(16);
   return dashed(`${digits.slice(0, 12)}8${digits.slice(13, 16)}${variant}${digits.slice(17, 32)}`);
 }
 
-/** Finds the message with this id, or with `siblings` all whose ids have the same first half, oldest first. */
-export async function findMessages(listing, messageId, siblings = false) {
-  const digits = digitsOf(messageId);
+/** Returns the entries under this id, or with `siblings` under all ids with the same first half, oldest first. */
+async function entriesUnder(listing, wantedId, siblings) {
+  const digits = digitsOf(wantedId);
   const spread = Number(BigInt(`0x${digits[12] === "8" ? digits.slice(0, 16) : digits}`) % PRIME);
   const inRun = async (run) => {
     const path = `lookup/${encodeURIComponent(run.name)}/${spread % run.shards}.bin`;
@@ -75,8 +79,8 @@ export async function findMessages(listing, messageId, siblings = false) {
       const id = hexOf(bytes.subarray(at, at + 16));
       if (!id.startsWith(siblings ? digits.slice(0, 16) : digits)) continue;
       found.push({
-        messageId: dashed(id),
-        conversationId: dashed(hexOf(bytes.subarray(at + 16, at + 32))),
+        id: dashed(id),
+        leadsTo: dashed(hexOf(bytes.subarray(at + 16, at + 32))),
         sequence: Number(viewOf(bytes).getBigUint64(at + 32)),
         page: viewOf(bytes).getUint32(at + 40),
       });
@@ -84,4 +88,18 @@ export async function findMessages(listing, messageId, siblings = false) {
     return found;
   };
   return (await Promise.all(listing.lookup.map(inRun))).flat();
+}
+
+/** Finds the message with this id, or with `siblings` all mails that have the same Message-ID. */
+export async function findMessages(listing, messageId, siblings = false) {
+  return (await entriesUnder(listing, messageId, siblings))
+    .filter((entry) => entry.page)
+    .map(({ id, leadsTo, sequence, page }) => ({ messageId: id, conversationId: leadsTo, sequence, page }));
+}
+
+/** Finds the messages that the key of an old link leads to. Of very many, it finds only the `most` oldest. */
+export async function findByKey(listing, key, most) {
+  const entries = await entriesUnder(listing, await derivedId(`old-link:${key}`), false);
+  const aliases = entries.filter((entry) => !entry.page).slice(0, most);
+  return (await Promise.all(aliases.map((alias) => findMessages(listing, alias.leadsTo)))).flat();
 }

@@ -7,7 +7,9 @@ import { thisHost } from "../verify/host.js";
 import { changeInWords } from "../verify/removals.js";
 import { findChange } from "./changes.js";
 import { pageUrl, ROOT, textOf, whole, withListing } from "./files.js";
-import { findMessages, idOfMail, parseWanted, Refused } from "./ids.js";
+import { derivedId, findByKey, findMessages, parseWanted, Refused } from "./ids.js";
+import { pageOfList } from "./old-lists.js";
+import { decoded } from "./old-links.js";
 
 const MOST_LISTED = 20;
 const form = document.forms.namedItem("lookup-form");
@@ -39,6 +41,7 @@ const changeTo = (messageId) =>
   );
 
 async function caveat(wanted, listing, found, shown) {
+  if (found.length > 1 && wanted.keys) return "Several messages had that address.";
   if (found.length > 1) {
     const part = found.length > shown.length ? ` These are the first ${shown.length}.` : "";
     return `${found.length} different mails have this Message-ID.${part}`;
@@ -58,30 +61,60 @@ async function caveat(wanted, listing, found, shown) {
     : "The message is in the archive, but its page does not show it yet. Try again in a minute.";
 }
 
-/** Returns {url} to go to, or {note, shown}. */
-async function resolve(wanted, listing) {
-  let found = wanted.messageId ? await findMessages(listing, wanted.messageId) : [];
-  if (!found.length && wanted.mailId) found = await findMessages(listing, await idOfMail(wanted.mailId), true);
+async function find(wanted, listing) {
+  for (const key of wanted.keys ?? []) {
+    const found = await findByKey(listing, key, MOST_LISTED);
+    if (found.length) return found;
+  }
+  const found = wanted.messageId ? await findMessages(listing, wanted.messageId) : [];
+  return found.length || !wanted.mailId ? found : findMessages(listing, await derivedId(`mail:${wanted.mailId}`), true);
+}
+
+/** The archive keeps no trace of a removed message's old address, so it can only tell whether any were removed. */
+async function unknownAddress([key]) {
+  const archive = await Archive.current(thisHost()).catch(() => null);
+  const cause = archive?.snapshot.removals
+    ? "Messages have been removed from this archive, and it may be one of them."
+    : "The message may belong to another archive, or its old page could not be matched to it.";
+  const [name, volume] = key?.split("/") ?? [];
+  const url = volume && (await pageOfList(name, volume));
+  const shown = url ? [{ url, title: "Browse the list's mail from that time", facts: [] }] : [];
+  return { note: `No message here had that address. ${cause}`, shown, isProblem: true };
+}
+
+/** Returns {url} to go to, or {note, shown, isProblem}. */
+async function resolve(parsed, listing) {
+  if (parsed.list) {
+    const url = await pageOfList(parsed.list, parsed.volume);
+    if (!url) throw new Refused(`This archive has no mailing list ${parsed.list}.`);
+    return { url };
+  }
+  const wanted = parsed.identity ? { messageId: await derivedId(parsed.identity) } : parsed;
+  const found = await find(wanted, listing);
   if (found.length) {
     const shown = await Promise.all(found.slice(0, MOST_LISTED).map(described));
     const note = await caveat(wanted, listing, found, shown);
     return note ? { note, shown } : { url: shown[0].url };
   }
+  if (wanted.keys) return unknownAddress(wanted.keys);
   const url = wanted.conversationId && pageUrl(wanted.conversationId, 1);
   if (url && (await fetchPage(url)).querySelector("[data-message-id]")) return { url };
-  const messageId = wanted.messageId ?? (wanted.mailId && (await idOfMail(wanted.mailId)));
+  const messageId = wanted.messageId ?? (wanted.mailId && (await derivedId(`mail:${wanted.mailId}`)));
   const change = messageId && (await changeTo(messageId));
   if (change) {
-    throw new Refused(`This site has no message ${messageId}. It was ${change.kind} on ${change.time.slice(0, 10)}.`);
+    const shown = [{ url: new URL("about.html#removals", ROOT).href, title: "The record of removals", facts: [] }];
+    const note = `This message was removed from the archive. It was ${change.kind} on ${change.time.slice(0, 10)}.`;
+    return { note, shown, isProblem: true };
   }
   if (wanted.messageId) {
     throw new Refused(
-      `This site has no message ${wanted.messageId}. It may be newer than the site, removed, or in another corpus.`,
+      `This site has no message ${wanted.messageId}. It may be newer than the site, or in another archive.`,
     );
   }
   if (wanted.conversationId) throw new Refused(`This site has no page for conversation ${wanted.conversationId}.`);
   throw new Refused(
-    `That is not a message id, reference or permalink, and no imported mail has the Message-ID <${clipped(wanted.mailId, 200)}>.`,
+    `That is not a message id, reference or link, ` +
+      `and no imported mail has the Message-ID <${clipped(wanted.mailId, 200)}>.`,
   );
 }
 
@@ -105,9 +138,9 @@ async function lookUp(text, go) {
   report("Looking…", false);
   try {
     const wanted = parseWanted(text, document.documentElement.dataset.corpusId);
-    const { url, note = "", shown } = await withListing((listing) => resolve(wanted, listing));
+    const { url, note = "", shown, isProblem = false } = await withListing((listing) => resolve(wanted, listing));
     if (turn !== latest) return;
-    report(note, false, shown);
+    report(note, isProblem, shown);
     if (url) go(url);
   } catch (error) {
     if (turn !== latest) return;
@@ -116,17 +149,11 @@ async function lookUp(text, go) {
   }
 }
 
-function decoded(fragment) {
-  try {
-    return decodeURIComponent(fragment);
-  } catch {
-    return fragment;
-  }
-}
-
 function followAddress() {
   const fragment = document.getElementById(location.hash.slice(1)) ? "" : decoded(location.hash.slice(1));
-  const text = fragment || new URLSearchParams(location.search).get("q");
+  // A redirect puts an old address after `?old=` just as it came, and the browser carries its fragment over.
+  const old = /^\?old=(.*)/.exec(location.search)?.[1];
+  const text = old ? old + location.hash : fragment || new URLSearchParams(location.search).get("q");
   if (!text?.trim()) return;
   box.value = text;
   lookUp(text, (url) => location.replace(url));
