@@ -5,6 +5,7 @@ import click
 
 from archiver.cli.options import identity_options
 from archiver.cli.output import one_line, report
+from archiver.cli.receipt import receipt_option, write_receipt
 
 if TYPE_CHECKING:
     from archiver.history.sources.source import WholeSource
@@ -13,18 +14,24 @@ if TYPE_CHECKING:
 @click.command("show")
 @click.argument("location", metavar="FROM")
 @click.argument("what")
+@receipt_option
 @identity_options
-def command(location: str, what: str, corpus_id: str | None, lineage: str | None, as_json: bool) -> None:
+def command(
+    location: str, what: str, receipt: str | None, corpus_id: str | None, lineage: str | None, as_json: bool
+) -> None:
     """Prove one message, and print it with its observation.
 
     FROM is an archive (a directory, s3://bucket/prefix or a URL) or a corpus file. WHAT is a message id, a reference,
     a Message-ID, a permalink or an old URL. The old URL of a thread gives its first message, and that of a month or a
     list gives the address of its page.
     """
-    from archiver.history.references import FoundList, resolve
+    from archiver.history.references import FoundList, message_id_in, resolve
     from archiver.history.sources.locate import open_whole_source
 
     with closing(open_whole_source(location, corpus_id, lineage)) as source:
+        if receipt:
+            write_receipt(source, message_id_in(source, what), receipt, as_json)
+            return
         found = resolve(source, what)
         if isinstance(found, FoundList):
             result = {"channel": found.channel, "month": found.month, "url": _url(source, found.path)}
