@@ -63,6 +63,7 @@ export async function underCurrentHead(host, read) {
 /** One snapshot of an archive. Whatever a method returns has been checked all the way up to that snapshot. */
 export class Archive {
   #removals;
+  #lastRead = new Map();
 
   constructor(host, snapshot) {
     this.host = host;
@@ -88,17 +89,31 @@ export class Archive {
     return (this.#removals ??= await readBlob(this.host, "removals", removals, (bytes) => decodeLines(bytes, REMOVAL)));
   }
 
+  /** Reads an object, unless it is the last one that was read from its folder. Neighbouring events share them. */
+  #read(folder, blob, check) {
+    const last = this.#lastRead.get(folder);
+    if (last && same(last.blob, blob)) return last.result;
+    const result = readBlob(this.host, folder, blob, check);
+    this.#lastRead.set(folder, { blob, result });
+    return result;
+  }
+
   catalog(span) {
     const isLast = same(span, this.snapshot.catalogs.at(-1));
-    return readBlob(this.host, "catalogs", span, (bytes) => checkCatalog(bytes, span, this.snapshot, isLast));
+    return this.#read("catalogs", span, (bytes) => checkCatalog(bytes, span, this.snapshot, isLast));
   }
 
   manifest(span) {
-    return readBlob(this.host, "manifests", span, (bytes) => checkManifest(bytes, span, this.snapshot));
+    return this.#read("manifests", span, (bytes) => checkManifest(bytes, span, this.snapshot));
   }
 
   segment(manifest) {
-    return readBlob(this.host, "segments", manifest, (bytes) => ({ bytes, records: checkSegment(bytes, manifest) }));
+    return this.#read("segments", manifest, (bytes) => ({ bytes, records: checkSegment(bytes, manifest) }));
+  }
+
+  /** Returns the bytes of one of `attachmentsOf(message)`. */
+  attachment(attachment) {
+    return readBlob(this.host, "attachments", attachment);
   }
 
   /** Reads a segment's provenance. If the segment is bad there are no `records`, and only the digest is checked. */
@@ -118,11 +133,15 @@ export class Archive {
     return { manifest: sequence <= this.snapshot.at ? this.snapshot.open : undefined };
   }
 
+  /** Returns the records of the segment that holds the first event at or above `sequence`, or none if there is none. */
+  async recordsAround(sequence) {
+    const { manifest: span } = await this.locate(sequence);
+    return span ? (await this.segment(await this.manifest(span))).records : [];
+  }
+
   /** Returns the data of that message, or null if it is not at that sequence. */
   async message(sequence, messageId) {
-    const { manifest: span } = await this.locate(sequence);
-    if (!span) return null;
-    const { records } = await this.segment(await this.manifest(span));
+    const records = await this.recordsAround(sequence);
     const data = records.find(({ event }) => event.sequence === sequence)?.event.data;
     return data?.message_id === messageId ? data : null;
   }

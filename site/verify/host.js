@@ -2,25 +2,28 @@
 
 import { Malformed } from "./format/canonical.js";
 import { digest } from "./format/documents.js";
+import { sha256Hex } from "./sha256.js";
 
 export const HEAD_KEY = "archive/head.json";
-const SUFFIXES = { segments: "v4", provenance: "jsonl", removals: "jsonl" };
+const SUFFIXES = { segments: "v4", provenance: "jsonl", removals: "jsonl", signatures: "note", keys: "note" };
 const SILENCE_SECONDS = 30;
 
 /** `kind` is "mismatch" (wrong bytes), "missing" (the host says that it has none) or "unfetched" (no usable answer). */
 export class BadObject extends Error {
-  constructor(key, kind, problem) {
+  constructor(key, kind, problem, status = 0) {
     super(`${key}: ${problem}`);
     this.key = key;
     this.kind = kind;
     this.problem = problem;
+    this.status = status;
+    this.folder = key.split("/")[1];
   }
 }
 
 /** Returns an object's path. It checks the digest, because this is the one place where a digest becomes a path. */
-export function keyOf(folder, { sha256 }) {
+export function keyOf(folder, { sha256, suffix = SUFFIXES[folder] ?? "json" }) {
   digest(sha256, "sha256");
-  return `archive/${folder}/${sha256}.${SUFFIXES[folder] ?? "json"}`;
+  return `archive/${folder}/${sha256}.${suffix}`;
 }
 
 /** Runs `check`, and adds the object's name to any fault that it finds. */
@@ -29,6 +32,17 @@ export async function blaming(key, check) {
     return await check();
   } catch (error) {
     throw error instanceof Malformed ? new BadObject(key, "mismatch", error.message) : error;
+  }
+}
+
+/** Returns what `read` returns. If it throws a `BadObject`, that is added to `problems` instead. */
+export async function noting(problems, read) {
+  try {
+    return await read();
+  } catch (error) {
+    if (!(error instanceof BadObject)) throw error;
+    problems.push(error);
+    return undefined;
   }
 }
 
@@ -50,11 +64,13 @@ async function readAtMost(response, size, onData) {
 
 /**
  * Whether an answer is a web page, which some hosts send with status 200 for a missing file.
- * The type alone cannot tell, since a host may mislabel an object. Every object begins with `{` or `EVLOG`.
+ * The type alone cannot tell, since a host may mislabel an object. An attachment is known by its digest, and every
+ * other object by its first bytes.
  */
-function isWebPage(bytes, contentType) {
-  const start = new TextDecoder().decode(bytes.subarray(0, 5));
-  return /^text\/html/i.test(contentType ?? "") && !/^(?:\{|EVLOG)/.test(start);
+async function isWebPage(key, bytes, contentType) {
+  if (!/^text\/html/i.test(contentType ?? "")) return false;
+  const start = new TextDecoder().decode(bytes.subarray(0, 9));
+  return !/^(?:\{|EVLOG|archiver\/)/.test(start) && !key.includes(await sha256Hex(bytes));
 }
 
 export class Host {
@@ -80,11 +96,11 @@ export class Host {
       restartTimer();
       // The request bypasses the browser's cache, because the question is what the host holds now.
       const response = await fetch(this.urlOf(key), { cache: "no-store", signal });
-      if ([404, 410].includes(response.status))
-        throw new BadObject(key, "missing", `is missing (HTTP ${response.status})`);
-      if (response.status !== 200) throw new BadObject(key, "unfetched", `the host answered HTTP ${response.status}`);
+      const { status } = response;
+      if ([404, 410].includes(status)) throw new BadObject(key, "missing", `is missing (HTTP ${status})`);
+      if (status !== 200) throw new BadObject(key, "unfetched", `the host answered HTTP ${status}`, status);
       const bytes = await readAtMost(response, limit + 1, restartTimer);
-      if (isWebPage(bytes, response.headers.get("Content-Type"))) {
+      if (await isWebPage(key, bytes, response.headers.get("Content-Type"))) {
         throw new BadObject(key, "missing", "is missing (the host sent a web page in its place)");
       }
       if (bytes.length > limit) throw new BadObject(key, "mismatch", "is larger than declared or allowed");

@@ -1,24 +1,54 @@
-// Runs verify.html, which checks the archive or a mirror, the checkpoint, one linked message, and dropped files.
+// Runs verify.html, which checks the archive or a mirror, its signer, its history, a linked message and dropped files.
 
 import { Archive } from "./archive.js";
-import { forget, remember, remembered } from "./checkpoint.js";
-import { canonical } from "./format/canonical.js";
-import { HEAD_KEY, Host, thisHost } from "./host.js";
-import { minute } from "../text.js";
+import { Host, thisHost } from "./host.js";
+import { rememberedCheckpoint, rememberedKeys } from "./memory.js";
 import { acceptFiles } from "./view/dropped.js";
-import { FAILURES, announce, counted, element, fill, number, problemItem, size } from "./view/elements.js";
+import { announce, fill, part, worstOf } from "./view/elements.js";
+import { FAILURES, failureInWords } from "./view/failures.js";
+import { HistoryCard } from "./view/history-card.js";
 import { SegmentMap } from "./view/map.js";
 import { showProof } from "./view/proof.js";
-import { notCompared, standingInWords } from "./view/standing.js";
-import { verdictOf, verifyArchive } from "./whole.js";
+import { PublisherCard } from "./view/publisher-card.js";
+import { findingsInDetail, findingsInWords } from "./view/report.js";
+import { signatureInWords } from "./view/signature.js";
+import { THIS_SITE, notCompared, standingInWords } from "./view/standing.js";
+import { verifyArchive } from "./whole.js";
 
-const part = (id) => document.getElementById(id);
 const mirrorAddress = /** @type {HTMLInputElement} */ (part("mirror-address"));
 const { corpusId } = document.documentElement.dataset;
 const ownRoot = thisHost().root.href;
-const showVerdict = (state, ...words) => announce(part("verdict"), state, ...words);
+
+/** The latest verdicts on the linked message, this site's whole archive and the archive shown, and those of the cards. */
+const verdicts = { linked: null, own: null, shown: null, history: null, signer: null };
+let lastCheck = null;
 let running = null;
-let checkpointTurn = 0; // It rises with each update of the checkpoint's card, so that a slow answer cannot undo a later one.
+let linkedProof = null;
+
+// The last check was judged against what the browser remembered, so it is void once the reader has changed that.
+const historyCard = new HistoryCard(
+  (history) => noteVerdicts({ history }),
+  () => lastCheck && report(lastCheck),
+);
+const publisherCard = new PublisherCard(
+  (signer) => {
+    noteVerdicts({ signer });
+    historyCard.updateDownload();
+  },
+  () => lastCheck && verify(lastCheck.root),
+);
+
+function noteVerdicts(latest) {
+  const { linked, own, ...others } = Object.assign(verdicts, latest);
+  const isDamaged = [linked, own].some((verdict) => verdict && Object.hasOwn(FAILURES, verdict.state));
+  const doubt = isDamaged ? "damage" : worstOf(linked, ...Object.values(others)) ? "other" : null;
+  for (const card of [historyCard, publisherCard]) card.setDoubt(doubt);
+}
+
+function showVerdict(verdict) {
+  announce(part("verdict"), { ...verdict, technical: null });
+  noteVerdicts({ shown: verdict });
+}
 
 /** Returns the folder that holds archive/, given its own address or that of a page in it. */
 function rootOf(address) {
@@ -28,133 +58,50 @@ function rootOf(address) {
   return url.origin + path.replace(/\/?$/, "/");
 }
 
-function showCheckpoint({ state, tone = "plain", heading, detail = "" }) {
-  const checkpoint = remembered();
-  announce(part("standing"), state, tone, heading, detail);
-  part("kept").hidden = !checkpoint;
-  if (!checkpoint) return;
-  const { sequence, snapshot } = checkpoint;
-  part("kept-words").textContent =
-    `Remembered: sequence ${number(sequence)}, published ${minute(snapshot.published_at)}.`;
-  part("download").setAttribute("href", `data:application/json,${encodeURIComponent(canonical(checkpoint))}`);
-}
-
-function showNoCheckpoint() {
-  checkpointTurn += 1;
-  const detail = "Once the whole archive passes, this browser keeps a checkpoint of it.";
-  showCheckpoint({ state: "none", heading: "Nothing remembered yet", detail });
-}
-
-const ownArchive = () => Archive.current(thisHost());
-
 /** Anyone can make an archive whose hashes are right, so a mirror must also agree with this site. */
-function compareMirror(mirror) {
-  const witness = "this site's archive";
-  return ownArchive().then(
-    (own) => standingInWords(mirror, own.snapshot, witness),
-    (error) => notCompared(error, witness),
+const compareWithThisSite = (mirror) =>
+  Archive.current(thisHost()).then(
+    (own) => standingInWords(mirror, own.snapshot, THIS_SITE),
+    (error) => notCompared(error, THIS_SITE),
   );
-}
 
-/** Compares the archive with a returning reader's checkpoint, which downloads at most one segment. */
-async function compareOnArrival() {
-  const seen = remembered()?.snapshot;
-  if (!seen) return showNoCheckpoint();
-  const turn = ++checkpointTurn;
-  showCheckpoint({ state: "working", heading: "Comparing…" });
-  const words = await ownArchive().then((archive) => standingInWords(archive, seen), notCompared);
-  if (turn === checkpointTurn) showCheckpoint(words);
-}
-
-/** Only this site's own archive moves the checkpoint, and only forward, so that evidence is never overwritten. */
-async function updateCheckpoint(archive, passed) {
-  const seen = remembered()?.snapshot;
-  const words = seen && (await standingInWords(archive, seen));
-  const isOwn = archive.host.root.href === ownRoot;
-  if (isOwn && passed && (!words || words.tone === "ok")) remember(archive.snapshot);
-  checkpointTurn += 1;
-  if (words) {
-    showCheckpoint(isOwn ? words : { ...words, heading: `At ${archive.host.root.host}: ${words.heading}` });
-  } else if (remembered()) {
-    const detail = "When you come back, this page will say whether that history still stands.";
-    showCheckpoint({ state: "saved", tone: "ok", heading: "Checkpoint saved", detail });
-  } else if (isOwn && passed) {
-    const detail = "This browser does not let the page keep a checkpoint.";
-    showCheckpoint({ state: "none", tone: "warn", heading: "Nothing remembered", detail });
+/** Shows the verdict on a check. Only this site's own archive changes what the browser remembers. */
+async function report({ findings, root, signal }) {
+  const { archive, signature, problems } = findings;
+  const isMirror = root !== ownRoot;
+  const seen = rememberedCheckpoint()?.snapshot;
+  const since = archive && seen && (await standingInWords(archive, seen));
+  const comparisons = [since, archive && isMirror && (await compareWithThisSite(archive))].filter(Boolean);
+  if (signal.aborted) return; // The reader stopped this check, or began another, while it waited.
+  const signer = signature && signatureInWords(signature, isMirror);
+  const verdict = findingsInWords(findings, { root, isMirror, corpusId, signer, comparisons });
+  if (!isMirror) {
+    const passed = !problems.length && archive.snapshot.corpus_id === corpusId && !worstOf(signer);
+    noteVerdicts({ own: verdict });
+    publisherCard.update(signature);
+    if (archive) historyCard.update(findings, since, passed);
   }
-  return words;
-}
-
-function adviceOn(problems, verdict, root) {
-  const headAlone = problems.length === 1 && problems[0].key === HEAD_KEY;
-  if (headAlone && verdict === "missing") return `There is no archive at ${root}. Check the address.`;
-  if (verdict !== "unfetched" || new URL(root).origin === location.origin) return FAILURES[verdict].advice;
-  const mixed = location.protocol === "https:" && root.startsWith("http:");
-  const why = mixed
-    ? "A page on HTTPS may not read a mirror on plain HTTP"
-    : "The mirror may be down, or may not let other sites' pages read it (CORS)";
-  return `This says nothing against the archive. ${why}. Its own verify page or the command line can check it.`;
-}
-
-async function report({ archive, problems, segments, events, byteCount }, root, signal) {
-  const verdict = verdictOf(problems);
-  const snapshot = archive?.snapshot;
-  const isOurs = snapshot?.corpus_id === corpusId;
-  const sinceCheckpoint = archive && (await updateCheckpoint(archive, verdict === "ok" && isOurs));
-  const asMirror = archive && root !== ownRoot && (await compareMirror(archive));
-  signal.throwIfAborted(); // Another check may have started while this one waited.
-  const since = ["bad", "warn"]
-    .map((tone) => [sinceCheckpoint, asMirror].find((words) => words?.tone === tone))
-    .find(Boolean);
-  fill(part("problems"), ...problems.slice(0, 1000).map(problemItem));
-  if (snapshot) {
-    const facts = {
-      Address: root,
-      Corpus: snapshot.corpus_id,
-      Lineage: snapshot.history_lineage,
-      Snapshot: `sequence ${number(snapshot.at)}, published ${minute(snapshot.published_at)}`,
-    };
-    fill(
-      part("facts"),
-      ...Object.entries(facts).flatMap(([name, value]) => [element("dt", name), element("dd", value)]),
-    );
-  }
-  const proven = `${counted(events, "event")} in ${counted(segments, "segment")} (${size(byteCount)})`;
-  if (verdict !== "ok") {
-    const { tone, heading } = FAILURES[verdict];
-    const failing = problems.filter((problem) => FAILURES[problem.kind].heading === heading);
-    const rest = archive && ` ${proven} passed; what lies beneath a failed document was not checked.`;
-    showVerdict(verdict, tone, `${heading}: ${counted(failing.length, "object")}`, adviceOn(problems, verdict, root), rest);
-  } else if (!isOurs) {
-    const detail = `That archive is intact, but it is not this site's corpus, ${corpusId}.`;
-    showVerdict("other-corpus", "bad", "Another corpus", detail);
-  } else if (since) {
-    showVerdict(since.state, since.tone, since.heading, `${proven} are as the archive now declares. ${since.detail}`);
-  } else {
-    const detail = `${proven} are exactly what the archive declares. That is integrity, not authorship.`;
-    showVerdict("ok", "ok", "Verified", detail, asMirror && ` ${asMirror.detail}`);
-  }
+  fill(part("details"), findingsInDetail(findings, root, verdict));
+  showVerdict(verdict);
 }
 
 async function verify(root) {
   running?.abort();
   const { signal } = (running = new AbortController());
-  fill(part("problems"));
-  fill(part("facts"));
+  lastCheck = null;
+  publisherCard.comparedHost = new Host(root);
+  fill(part("details"));
   part("stop").hidden = false;
-  showVerdict("working", "plain", "Checking…", root);
+  showVerdict({ state: "working", heading: "Checking…", detail: root });
   part("verdict").scrollIntoView({ block: "nearest" });
   try {
-    const map = new SegmentMap(part("map"));
-    const watcher = {
-      planned: (...given) => signal.aborted || map.planned(...given),
-      checked: (...given) => signal.aborted || map.checked(...given),
-    };
-    const findings = await verifyArchive(new Host(root, signal), watcher);
+    await arrival; // It remembers this site's key, which a mirror must share.
+    const map = new SegmentMap(part("map"), signal);
+    const findings = await verifyArchive(new Host(root, signal), await rememberedKeys(), map);
     signal.throwIfAborted();
-    await report(findings, root, signal);
+    await report((lastCheck = { findings, root, signal }));
   } catch (error) {
-    if (!signal.aborted) showVerdict("error", "warn", "The check could not finish", String(error));
+    if (!signal.aborted) showVerdict(failureInWords(error, ""));
   }
   if (!signal.aborted) hideStop();
 }
@@ -164,9 +111,7 @@ function hideStop() {
   part("stop").hidden = true;
 }
 
-let linkedProof = null;
-
-function showLinkedMessage() {
+async function showLinkedMessage() {
   const given = new URLSearchParams(location.hash.slice(1));
   if (!given.has("message")) return;
   linkedProof?.abort();
@@ -174,14 +119,15 @@ function showLinkedMessage() {
   part("linked").hidden = false;
   const wanted = { corpusId, messageId: given.get("message").toLowerCase(), sequence: Number(given.get("sequence")) };
   part("linked-page").setAttribute("href", `lookup.html#${encodeURIComponent(wanted.messageId)}`);
-  showProof(part("linked-proof"), wanted, null, linkedProof.signal);
+  const linked = await showProof(part("linked-proof"), wanted, null, linkedProof.signal);
+  if (linked) noteVerdicts({ linked });
 }
 
 part("start").addEventListener("click", () => verify(ownRoot));
 part("stop").addEventListener("click", () => {
   running.abort();
   hideStop();
-  showVerdict("stopped", "plain", "Stopped", "The archive as a whole is unproven.");
+  showVerdict({ state: "stopped", heading: "Stopped", detail: "The archive as a whole is not confirmed." });
 });
 part("mirror").addEventListener("submit", (event) => {
   event.preventDefault();
@@ -193,16 +139,12 @@ part("mirror").addEventListener("submit", (event) => {
   }
 });
 mirrorAddress.addEventListener("input", () => mirrorAddress.setCustomValidity(""));
-part("forget").addEventListener("click", () => {
-  forget();
-  showNoCheckpoint();
-  part("start").focus({ preventScroll: true });
-});
-acceptFiles(part("drop"), part("drop-verdict"));
+acceptFiles(part("drop"), part("drop-verdict"), part("drop-message"));
 addEventListener("hashchange", showLinkedMessage);
 
 part("own-address").textContent = ownRoot;
 part("needs-script").hidden = true;
 part("checks").hidden = false;
+const arrival = publisherCard.checkOnArrival();
+historyCard.compareOnArrival();
 showLinkedMessage();
-compareOnArrival();

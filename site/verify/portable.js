@@ -1,11 +1,13 @@
-// Checks a segment outside an archive: NAME.v4, its sidecar NAME.v4.manifest.json, and any NAME.v4.provenance.jsonl.
+// Checks files outside an archive: a receipt, or a segment NAME.v4 with its sidecar, provenance and attachments.
 
-import { decode, expect } from "./format/canonical.js";
-import { attachProvenance, checkBlob, checkSegment, spanOf } from "./format/checks.js";
+import { MAX_ATTACHMENT_BYTES, attachmentsOf } from "./format/attachments.js";
+import { Malformed, decode, expect } from "./format/canonical.js";
+import { attachProvenance, blobOf, checkBlob, checkSegment, spanOf } from "./format/checks.js";
 import { MANIFEST, MAX_OBJECT_BYTES } from "./format/documents.js";
 import { decodeSegment } from "./format/segment.js";
 import { Archive, same, underCurrentHead } from "./archive.js";
 import { BadObject, blaming } from "./host.js";
+import { MAX_RECEIPT_BYTES, checkReceipt } from "./receipt.js";
 
 function read(file, limit, check) {
   return blaming(file.name, async () => {
@@ -29,6 +31,27 @@ export async function verifyPortable({ segment, sidecar, provenance }) {
     await read(provenance, blob.byte_count, async (bytes) => attachProvenance(await checkBlob(bytes, blob), records));
   }
   return { records, manifest };
+}
+
+/** Sorts the files' names by whether a message among `records` has an attachment with the same bytes. */
+export async function matchAttachments(records, files) {
+  const attachments = records.flatMap(({ event }) => attachmentsOf(event.data));
+  const [matched, strangers] = [[], []];
+  for (const file of files) {
+    const blob = file.size <= MAX_ATTACHMENT_BYTES && (await read(file, MAX_ATTACHMENT_BYTES, blobOf));
+    const isNamed = attachments.some(({ sha256, byte_count }) => same({ sha256, byte_count }, blob));
+    (isNamed ? matched : strangers).push(file.name);
+  }
+  return { matched, strangers };
+}
+
+/** Returns what `checkReceipt` does. Any fault, even a missing part, is blamed on the file. */
+export function verifyReceipt(file, corpusId, pinned) {
+  return read(file, MAX_RECEIPT_BYTES, (bytes) =>
+    checkReceipt(bytes, corpusId, pinned).catch((error) => {
+      throw error instanceof BadObject ? new Malformed(error.message) : error;
+    }),
+  );
 }
 
 /** Looks for a sidecar's manifest in the archive. Returns "listed", "unlisted", "other-lineage" or "other-corpus". */

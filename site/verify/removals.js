@@ -1,7 +1,8 @@
 // Tells what became of the messages in an archive's record of removals. A message that has a time of correction was
 // corrected, and any other was taken down.
 
-import { encode } from "./format/canonical.js";
+import { canonical, encodeText } from "./format/canonical.js";
+import { blobOf } from "./format/checks.js";
 import { isTime } from "./format/documents.js";
 
 /** Returns the time at which a message was last corrected, or null. A value that is not a time has no effect. */
@@ -27,9 +28,12 @@ export function changeInWords({ kind, time }) {
   return `${what} was ${kind} on ${time.slice(0, 10)}.`;
 }
 
-/** Returns the ids listed since an earlier snapshot. Lines are only added, so the old size says where they begin. */
-export function listedSince(removals, earlier) {
-  let bytesToSkip = earlier.removals?.byte_count ?? 0;
-  const added = removals.filter((line) => (bytesToSkip -= encode(line).length + 1) < 0);
-  return [...new Set(added.flatMap((line) => line.message_ids))];
+/** Returns the lines added since an earlier snapshot, or null if the record does not begin with that snapshot's. */
+export async function linesSince(removals, earlier) {
+  if (!earlier.removals) return removals;
+  const lines = removals.map((line) => `${canonical(line)}\n`);
+  let bytesLeft = earlier.removals.byte_count; // The lines are ASCII, so each character is one byte.
+  const oldLines = lines.filter((line) => (bytesLeft -= line.length) >= 0);
+  const { sha256 } = await blobOf(encodeText(oldLines.join("")));
+  return sha256 === earlier.removals.sha256 ? removals.slice(oldLines.length) : null;
 }

@@ -80,9 +80,10 @@ function digestInScript(bytes) {
   return tail.subarray(0, 32);
 }
 
+export const hexOf = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+
 /** Returns the digest of a Uint8Array, in lower-case hex. */
 export async function sha256Hex(bytes) {
   const subtle = globalThis.crypto?.subtle;
-  const digest = subtle ? new Uint8Array(await subtle.digest("SHA-256", bytes)) : digestInScript(bytes);
-  return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return hexOf(subtle ? new Uint8Array(await subtle.digest("SHA-256", bytes)) : digestInScript(bytes));
 }

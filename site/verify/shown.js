@@ -3,13 +3,15 @@
 import { clipped, minute, visible } from "../text.js";
 import { compareBody, expectLegible } from "./body/compare.js";
 import { Difference, excerpt, expectText, isText, unexpected } from "./body/text.js";
+import { attachmentsOf } from "./format/attachments.js";
+import { keyOf, thisHost } from "./host.js";
 import { correctedAt } from "./removals.js";
 
 const CONVERSATION_PAGE = /\/c\/[0-9a-f]{2}\/([0-9a-f-]{36})(-\d+)?(?:\.html)?$/;
 const TITLE_LENGTH = 240;
 // A theme may add to the header and footer. Words outside these parts would read as the message's own.
 const PARTS =
-  "header, footer, .avatar, .message-title, .message-provenance, .message-body, .relationships, .citation, .proof";
+  "header, footer, .patch-actions, .avatar, .message-title, .message-provenance, .message-body, .message-attachments, .relationships, .citation, .proof";
 
 function only(article, selector) {
   const found = article.querySelectorAll(selector);
@@ -25,10 +27,15 @@ function compareLabel(element, archived) {
   expectLegible(element);
 }
 
-/** Returns the heading if it is this message's title. It goes by position, as a doctored page could drop the mark. */
+/**
+ * Returns the heading if it is this message's title, which it is for the message with the conversation's lowest sequence.
+ * The mark `data-title-of` is not enough, as a doctored page could drop it.
+ */
 function headingFrom(article, title) {
+  const sequenceOf = (each) => Number(each.dataset.sequence);
   const isFirst =
-    article === document.querySelector("article.message") && !CONVERSATION_PAGE.exec(location.pathname)?.[2];
+    [...document.querySelectorAll("article.message")].every((other) => sequenceOf(other) >= sequenceOf(article)) &&
+    !CONVERSATION_PAGE.exec(location.pathname)?.[2];
   return isFirst && clipped(title ?? "", TITLE_LENGTH) ? document.querySelector(".conversation h1") : null;
 }
 
@@ -39,10 +46,12 @@ function compareHeading(heading, title) {
   expectLegible(heading);
 }
 
-function expectNothingBeside(parent) {
+function expectNothingBeside(parent, parts) {
   for (const node of parent.childNodes) {
     if (isText(node) && node.data.trim()) throw new Difference(`the page adds ${excerpt(node.data.trim())} beside it`);
-    if (node.matches && !node.matches(PARTS)) expectNothingBeside(node);
+    if (!node.matches || node.matches(parts)) continue;
+    if (node.matches("img, svg")) throw new Difference("the page adds a picture beside it");
+    expectNothingBeside(node, parts);
   }
 }
 
@@ -68,6 +77,28 @@ function compareCorrection(mark, time) {
   compareLabel(only(mark, "time"), minute(time));
 }
 
+function compareAttachment(element, attachment) {
+  compareLabel(only(element, ".attachment-name"), attachment.name);
+  const address = thisHost().urlOf(keyOf("attachments", attachment));
+  for (const part of element.querySelectorAll("[href], [src], [srcset]")) {
+    if (part.hasAttribute("srcset") || (part.href ?? part.src) !== address) {
+      throw new Difference(`${excerpt(attachment.name)} leads to another file`);
+    }
+    if (part.download) expectText(part.download, visible(attachment.name));
+  }
+}
+
+/** A theme may leave the attachments out, since the text names them. If it shows any, it must show exactly these. */
+function compareAttachments(article, attachments) {
+  const list = only(article, ".message-attachments");
+  const shown = list.querySelectorAll(".attachment");
+  if (shown.length !== attachments.length) {
+    throw new Difference(`the page has ${shown.length}, and the archive ${attachments.length}`);
+  }
+  expectNothingBeside(list, ".attachment");
+  attachments.forEach((attachment, ordinal) => compareAttachment(shown[ordinal], attachment));
+}
+
 /** Returns {compared, differences}: the names of the parts that were compared, and a sentence for each that differs. */
 export function compareWithPage(article, { event, provenance }) {
   const { data, occurred_at: time } = event;
@@ -90,8 +121,10 @@ export function compareWithPage(article, { event, provenance }) {
     title: (titles.length || heading) && compareTitles,
     text: () => {
       compareBody(only(article, ".message-body"), data.body, data.content_type);
-      expectNothingBeside(article);
+      expectNothingBeside(article, PARTS);
     },
+    "list of attachments":
+      article.querySelector(".message-attachments") && (() => compareAttachments(article, attachmentsOf(data))),
     provenance:
       (provenance || article.querySelector(".message-provenance")) && (() => compareProvenance(article, provenance)),
     correction:

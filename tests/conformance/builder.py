@@ -7,9 +7,12 @@ import hashlib
 import json
 import struct
 import zlib
+from base64 import b64encode
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import zstandard
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 CORPUS = "c0000000-0000-4000-8000-00000000000c"
 LINEAGE = "a0000000-0000-4000-8000-00000000000a"
@@ -42,6 +45,28 @@ def event(sequence, kind, /, **data):
 def message(sequence, **data):
     fields = {"message_id": uuid(sequence), "conversation_id": uuid(0), "author": "planner", "body": "Hello."}
     return event(sequence, "message.created", **(fields | {"content_type": "text/plain"} | data))
+
+
+def attached(name, data, suffix="txt"):
+    return {"byte_count": len(data), "name": name, "sha256": hashlib.sha256(data).hexdigest(), "suffix": suffix}
+
+
+def with_attachments(*entries):
+    return {"archiver.attachments": canonical(entries).decode()}
+
+
+class Key:
+    """A test key, which follows from its name and seed."""
+
+    def __init__(self, name, seed=""):
+        self.name = name
+        self._private = Ed25519PrivateKey.from_private_bytes(hashlib.sha256((name + seed).encode()).digest())
+        public = b"\1" + self._private.public_key().public_bytes_raw()
+        self.id = hashlib.sha256(f"{name}\n".encode() + public).digest()[:4]
+        self.verifier = f"{name}+{self.id.hex()}+{b64encode(public).decode()}"
+
+    def line(self, text):
+        return f"— {self.name} {b64encode(self.id + self._private.sign(text.encode())).decode()}\n"
 
 
 def imported(sequence):
@@ -80,8 +105,16 @@ class Plan:
     corpus_id: str = CORPUS
     lineage: str = LINEAGE
     removals: bool = True
+    attachments: tuple = ()
+    """The bytes and suffix of each file to be stored. Events name them by themselves."""
+    keys: tuple = ()
+    """The publisher's keys, oldest first. Each hands over to the next, and the last signs the snapshot."""
+    cosigners: tuple = ()
     hooks: dict = field(default_factory=dict)
-    """By name, such as "event 10", "frame 10", "manifest 1" or "snapshot", and the same with " bytes" after it."""
+    """By name, such as "event 10", "frame 10", "manifest 1" or "snapshot", and the same with " bytes" after it.
+
+    "note" and "successor 0" take the lines of a note's text, and with " signers" after them its keys.
+    """
 
 
 class Built:
@@ -108,6 +141,17 @@ class Built:
         self.keys["head"] = "archive/head.json"
         self.files["archive/head.json"] = self._hooked("head bytes", canonical(head))
         self.snapshot = snapshot
+        for number, (data, suffix) in enumerate(plan.attachments):
+            key = self.keys[f"attachment {number}"] = f"archive/attachments/{hashlib.sha256(data).hexdigest()}.{suffix}"
+            self.files[key] = data
+        self.keys["note"] = f"archive/signatures/{blob['sha256']}.note"
+        if plan.keys:
+            facts = [plan.corpus_id, plan.lineage, str(snapshot["at"]), blob["sha256"], plan.keys[-1].verifier]
+            self._note("note", ["archiver/snapshot/v1", *facts], [plan.keys[-1], *plan.cosigners])
+        for number, (old, new) in enumerate(pairwise(plan.keys)):
+            name = f"successor {number}"
+            self.keys[name] = f"archive/keys/{hashlib.sha256(old.verifier.encode()).hexdigest()}.note"
+            self._note(name, ["archiver/successor/v1", plan.corpus_id, old.verifier, new.verifier], [old, new])
         assert not self._unused, f"nothing is called {list(self._unused)}"
 
     def write(self, folder):
@@ -130,6 +174,11 @@ class Built:
             twin = self.keys[name.replace("segment", "twin")] = key + ".zst"
             self.files[twin] = zstandard.compress(data)
         return {"sha256": sha256, "byte_count": len(data)}
+
+    def _note(self, name, lines, signers):
+        text = "".join(f"{line}\n" for line in self._hooked(name, lines))
+        signatures = "".join(signer.line(text) for signer in self._hooked(f"{name} signers", signers))
+        self.files[self.keys[name]] = self._hooked(f"{name} bytes", f"{text}\n{signatures}".encode())
 
     def _lines(self, name, lines):
         return self._store(name, b"".join(canonical(line) + b"\n" for line in self._hooked(name, lines)))

@@ -1,17 +1,33 @@
 """The conformance cases. `python -m tests.conformance.cases FOLDER` writes them out for any other verifier.
 
-Each is a folder with an `archive/` and an `expected.json`: `verdict` is "ok", "mismatch" or "missing", and `objects`
-lists the keys to blame. `twins` marks a case that only a verifier which reads the zstd twins can judge.
+Each is a folder with an `archive/` and an `expected.json`: `verdict` is "ok", "mismatch", "missing" or "unsigned", and
+`objects` lists the keys to blame. `twins` marks a case that only a verifier which reads the zstd twins can judge, and
+`signatures` one that takes Ed25519. `trust` is the verifier key to pin, and `cosigner` one whose cosignature is
+demanded. `signer` is the key that a good archive is signed with.
 """
 
 import json
 import sys
+from base64 import b64decode, b64encode
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import zstandard
 
-from tests.conformance.builder import CORPUS, LINEAGE, MAGIC, OTHER, TIME, Built, Plan, message, uuid
+from tests.conformance.builder import (
+    CORPUS,
+    LINEAGE,
+    MAGIC,
+    OTHER,
+    TIME,
+    Built,
+    Key,
+    Plan,
+    attached,
+    message,
+    uuid,
+    with_attachments,
+)
 
 GONE = object()
 
@@ -22,6 +38,9 @@ class Case:
     plan: Plan = field(default_factory=Plan)
     damage: dict = field(default_factory=dict)
     """By name: what happens to a file once everything is hashed."""
+    trust: Key | None = None
+    cosigner: Key | None = None
+    lacks_signature: bool = False
 
     def write(self, folder):
         built = Built(self.plan)
@@ -30,10 +49,15 @@ class Case:
             if change is not GONE:
                 built.files[built.keys[name]] = change(data)
         only_missing = {*self.damage.values()} == {GONE}
+        verdict = "ok" if not self.blamed else "missing" if only_missing else "mismatch"
         expected = {
-            "verdict": "ok" if not self.blamed else "missing" if only_missing else "mismatch",
+            "verdict": "unsigned" if self.lacks_signature else verdict,
             "objects": sorted(built.keys[name] for name in self.blamed),
             "twins": any(name.startswith("twin") for name in self.blamed),
+            "signatures": bool(self.plan.keys),
+            "trust": self.trust and self.trust.verifier,
+            "cosigner": self.cosigner and self.cosigner.verifier,
+            "signer": self.plan.keys[-1].verifier if self.plan.keys and not self.blamed else None,
         }
         (built.write(folder) / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
         return expected
@@ -237,7 +261,147 @@ FRAMES = {
     },
 }
 
-CASES = GOOD | DAMAGE | HEADS | LISTS | FRAMES
+FILES = ((b"<!doctype html><script>1</script>", "txt"), (bytes(range(256)), "bin"))
+PAGE, BINARY = (attached(f"file {number}", *file) for number, file in enumerate(FILES))
+
+
+def naming(*metadata):
+    """Each message, in a segment of its own, has one of these as its metadata."""
+    return Plan([[message(n, metadata=each)] for n, each in enumerate(metadata, 1)], attachments=FILES)
+
+
+SHARED = naming(with_attachments(PAGE, BINARY), with_attachments(PAGE | {"name": "é/../\n"}))
+ABSENT = attached("absent", b"This file is not stored.")
+
+ATTACHMENTS = {
+    "good-with-attachments": Case(plan=SHARED),
+    **{
+        f"attachment-{what}": Case(["attachment 0"], SHARED, {"attachment 0": change})
+        for what, change in [
+            ("one-bit-flipped", flip),
+            ("cut-short", lambda data: data[:-1]),
+            ("longer-than-declared", lambda data: data + b" "),
+            ("missing", GONE),
+        ]
+    },
+    "attachment-with-a-second-size": Case(
+        ["attachment 0"], naming(with_attachments(PAGE), with_attachments(PAGE | {"byte_count": 99}))
+    ),
+    "attachment-and-a-segment": Case(["attachment 0", "segment 0"], SHARED, {"attachment 0": flip, "segment 0": flip}),
+    # A value that lacks the exact form is ordinary metadata, so the file that it seems to name is not looked for.
+    **{
+        f"good-with-attachments-{what}": Case(plan=naming(metadata))
+        for what, metadata in {
+            "of-another-suffix": with_attachments(ABSENT | {"suffix": "html"}),
+            "with-a-path-for-a-digest": with_attachments(ABSENT | {"sha256": "../head"}),
+            "over-25-mib": with_attachments(ABSENT | {"byte_count": 25 * 2**20 + 1}),
+            "with-an-unknown-field": with_attachments(ABSENT | {"type": "text/plain"}),
+            "of-which-one-is-malformed": with_attachments(ABSENT, {}),
+            "not-canonical": {"archiver.attachments": json.dumps([ABSENT])},
+            "not-json": {"archiver.attachments": "[" * 50_000},
+        }.items()
+    },
+}
+
+FIRST, SECOND, THIRD = (Key(f"lists.example/{year}") for year in (2024, 2025, 2026))
+NAMESAKE, MIRROR = Key(FIRST.name, "another seed"), Key("spiegel.example/büro")
+
+
+def signed(*keys, **fields):
+    return Plan(keys=keys, **fields)
+
+
+def bad_note(where, hook):
+    return Case(["note"], signed(FIRST, hooks={where: hook}))
+
+
+def bad_successor(where, hook, blamed="successor 0"):
+    return Case([blamed], signed(FIRST, SECOND, hooks={where: hook}), trust=FIRST)
+
+
+def with_line(number, text):
+    return lambda lines: lines.__setitem__(number, text)
+
+
+def with_last_signature(change):
+    def hook(note):
+        start, encoded = note.rsplit(b" ", 1)
+        return start + b" " + b64encode(change(b64decode(encoded))) + b"\n"
+
+    return hook
+
+
+WRONG_ID = FIRST.verifier.replace(FIRST.id.hex(), "00000000")
+
+SIGNATURES = {
+    "good-signed": Case(plan=signed(FIRST)),
+    "good-signed-and-empty": Case(plan=Plan([], removals=False, keys=(FIRST,)), trust=FIRST),
+    "good-signed-by-the-trusted-key": Case(plan=signed(FIRST), trust=FIRST),
+    "good-after-two-key-changes": Case(plan=signed(FIRST, SECOND, THIRD), trust=FIRST),
+    "good-key-change-signed-in-either-order": Case(
+        plan=signed(FIRST, SECOND, hooks={"successor 0 signers": list.reverse}), trust=FIRST
+    ),
+    "good-cosigned": Case(plan=signed(FIRST, cosigners=(NAMESAKE, MIRROR)), trust=FIRST, cosigner=MIRROR),
+    "good-with-100-signatures": Case(plan=signed(FIRST, cosigners=tuple(Key(f"m{n}") for n in range(99)))),
+    "good-with-a-strangers-wrong-signature": Case(
+        plan=signed(FIRST, cosigners=(MIRROR,), hooks={"note bytes": with_last_signature(flip)}), trust=FIRST
+    ),
+    "unsigned-though-a-key-is-trusted": Case(trust=FIRST, lacks_signature=True),
+    "unsigned-by-the-cosigner": Case(plan=signed(FIRST), trust=FIRST, cosigner=MIRROR, lacks_signature=True),
+    "cosignature-wrong": Case(
+        ["note"],
+        signed(FIRST, cosigners=(MIRROR,), hooks={"note bytes": with_last_signature(flip)}),
+        trust=FIRST,
+        cosigner=MIRROR,
+    ),
+    "note-by-another-key": Case(["note"], signed(SECOND), trust=FIRST),
+    "note-by-another-key-of-the-same-name": Case(["note"], signed(NAMESAKE), trust=FIRST),
+    "note-by-a-retired-key": Case(
+        ["note"],
+        signed(FIRST, SECOND, hooks={"note": with_line(5, FIRST.verifier), "note signers": lambda keys: [FIRST]}),
+        trust=SECOND,
+    ),
+    "note-with-a-wrong-signature": bad_note("note bytes", with_last_signature(flip)),
+    "note-with-a-short-signature": bad_note("note bytes", with_last_signature(lambda data: data[:-1])),
+    "note-signed-by-a-cosigner-alone": bad_note("note signers", lambda keys: [MIRROR]),
+    "note-with-the-publisher-second": bad_note("note signers", lambda keys: [MIRROR, FIRST]),
+    "note-with-no-signature": bad_note("note signers", list.clear),
+    "note-with-101-signatures": bad_note("note signers", lambda keys: [FIRST, *(Key(f"m{n}") for n in range(100))]),
+    "note-of-unknown-version": bad_note("note", with_line(0, "archiver/snapshot/v2")),
+    "note-of-another-corpus": bad_note("note", with_line(1, OTHER)),
+    "note-of-another-lineage": bad_note("note", with_line(2, OTHER)),
+    "note-at-another-sequence": bad_note("note", with_line(3, "20")),
+    "note-with-a-padded-sequence": bad_note("note", with_line(3, "021")),
+    "note-of-another-snapshot": bad_note("note", with_line(4, "0" * 64)),
+    "note-naming-another-key": bad_note("note", with_line(5, SECOND.verifier)),
+    "note-naming-a-wrong-key-id": bad_note("note", with_line(5, WRONG_ID)),
+    "note-with-a-seventh-line": bad_note("note", lambda lines: [*lines, "more"]),
+    "note-with-a-blank-line": bad_note("note", lambda lines: [*lines, ""]),
+    "note-empty": bad_note("note bytes", lambda data: b""),
+    "note-without-final-newline": bad_note("note bytes", lambda data: data[:-1]),
+    "note-with-crlf": bad_note("note bytes", lambda data: data[:-1] + b"\r\n"),
+    "note-with-a-hyphen-for-the-dash": bad_note("note bytes", replacing("— ".encode(), b"- ")),
+    "note-with-unpadded-base64": bad_note("note bytes", lambda data: data[:-2] + b"\n"),
+    "note-not-in-utf-8": bad_note("note bytes", lambda data: data + "— ".encode() + b"\xe9 AAAAAAAA\n"),
+    "note-over-64-kib": bad_note("note bytes", lambda data: data + "— m ".encode() + b"A" * 2**16 + b"\n"),
+    "successor-signed-by-the-old-key-alone": bad_successor("successor 0 signers", lambda keys: keys[:1]),
+    "successor-signed-by-the-new-key-alone": bad_successor("successor 0 signers", lambda keys: keys[1:]),
+    "successor-with-a-wrong-signature": bad_successor("successor 0 bytes", with_last_signature(flip)),
+    "successor-of-another-corpus": bad_successor("successor 0", with_line(1, OTHER)),
+    "successor-of-another-old-key": bad_successor("successor 0", with_line(2, THIRD.verifier)),
+    "successors-in-a-circle": Case(
+        ["note"],
+        signed(
+            FIRST,
+            SECOND,
+            THIRD,
+            hooks={"successor 1": with_line(3, FIRST.verifier), "successor 1 signers": lambda keys: [SECOND, FIRST]},
+        ),
+        trust=FIRST,
+    ),
+}
+
+CASES = GOOD | DAMAGE | HEADS | LISTS | FRAMES | ATTACHMENTS | SIGNATURES
 
 if __name__ == "__main__":
     for name, case in CASES.items():

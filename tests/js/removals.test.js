@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { encode } from "../../site/verify/format/canonical.js";
-import { lastChange, listedSince } from "../../site/verify/removals.js";
+import { canonical, encodeText } from "../../site/verify/format/canonical.js";
+import { blobOf } from "../../site/verify/format/checks.js";
+import { lastChange, linesSince } from "../../site/verify/removals.js";
 
 const [JANUARY, MARCH, MAY] = ["01", "03", "05"].map((month) => `2026-${month}-01T00:00:00Z`);
 const REMOVALS = [
@@ -24,9 +25,14 @@ test("any other listed message was taken down, at the time of its last line", ()
   }
 });
 
-test("the ids listed since a snapshot are those beyond its removals, each once", () => {
-  const [first, second] = REMOVALS.map((line) => encode(line).length + 1);
-  assert.deepEqual(listedSince(REMOVALS, {}), ["a", "b", "c"]);
-  assert.deepEqual(listedSince(REMOVALS, { removals: { byte_count: first } }), ["b", "c"]);
-  assert.deepEqual(listedSince(REMOVALS, { removals: { byte_count: first + second } }), []);
+test("the lines since a snapshot are those beyond its removals, provided that the record begins with those", async () => {
+  const snapshotOf = async (...lines) => ({
+    removals: await blobOf(encodeText(lines.map((line) => `${canonical(line)}\n`).join(""))),
+  });
+  const [first, second] = REMOVALS;
+  assert.deepEqual(await linesSince(REMOVALS, {}), REMOVALS);
+  assert.deepEqual(await linesSince(REMOVALS, await snapshotOf(first)), [second]);
+  assert.deepEqual(await linesSince(REMOVALS, await snapshotOf(first, second)), []);
+  assert.equal(await linesSince(REMOVALS, await snapshotOf(second)), null);
+  assert.equal(await linesSince([first], await snapshotOf(first, second)), null);
 });

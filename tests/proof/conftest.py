@@ -1,6 +1,10 @@
+import shutil
+
 import pytest
 
-from tests.support.events import uuid, write_export
+from tests.conformance.builder import Built
+from tests.conftest import AnyHostHandler
+from tests.support.events import message, uuid, write_export
 
 
 class Site:
@@ -29,6 +33,26 @@ def site(cli, tmp_path, serve):
     return Site(cli, tmp_path / "public", serve)
 
 
+@pytest.fixture
+def hold(site):
+    """`hold(plan)` puts another archive under the site's pages."""
+    site.publish([message(1, body="> a\n" * 12 + "@@ -1 +1 @@\n-a\n+b")])
+
+    def hold(plan):
+        shutil.rmtree(site.folder / "archive")
+        built = Built(plan)
+        built.write(site.folder)
+        return built
+
+    return hold
+
+
+class OpenToAll(AnyHostHandler):
+    def end_headers(self):
+        self.send_header("Access-Control-Allow-Origin", "*")
+        super().end_headers()
+
+
 def flip_a_byte(path):
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1
@@ -38,6 +62,20 @@ def flip_a_byte(path):
 def settled(page, selector):
     """The state of a verdict, once it has one."""
     return page.get_attribute(f'{selector}[data-state]:not([data-state="working"])', "data-state")
+
+
+def verify(page, site):
+    """Check the whole archive on a fresh verify page."""
+    page.goto(site.url + "verify.html")
+    page.press("#start", "Enter")
+    return settled(page, "#verdict")
+
+
+def download(page, button):
+    """Click the button, and return the path of the file that it saves."""
+    with page.expect_download() as saved:
+        page.get_by_role("button", name=button).first.click()
+    return saved.value.path()
 
 
 def prove(page, sequence):

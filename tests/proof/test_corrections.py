@@ -1,11 +1,15 @@
 """Pages, the lookup and the verifier tell a message that was corrected from one that was taken down."""
 
 import json
+import re
+import shutil
 
 import pytest
 
 from archiver.format.events import AMENDED_AT
-from tests.proof.conftest import prove, settled
+from tests.conformance.builder import Plan
+from tests.conformance.cases import setting
+from tests.proof.conftest import prove, settled, verify
 from tests.search.test_lookup import answer, lands_on, paste
 from tests.site.support import parse
 from tests.support.events import CORPUS, LINEAGE, OTHER, message, uuid
@@ -103,10 +107,9 @@ def test_the_lookup_says_what_happened_to_a_message(changed, page):
 @pytest.mark.parametrize(
     ("corrected", "removed", "words"),
     [
-        ([1], [], "It records a correction since."),
-        ([], [2], "It records a takedown since."),
-        ([1], [2], "It records a correction and a takedown since."),
-        (range(1, 10), [], "It lists 9 messages as corrected or removed since"),
+        (range(1, 10), [], "On 2 March 2026 the operator corrected 9 messages."),
+        ([], [2], "On 2 March 2026 the operator removed 1 message."),
+        ([1], [2, 3], "On 2 March 2026 the operator removed 2 messages and corrected 1 message."),
     ],
 )
 def test_a_returning_reader_learns_why_the_lineage_is_new(site, page, corrected, removed, words):
@@ -121,3 +124,48 @@ def test_a_returning_reader_learns_why_the_lineage_is_new(site, page, corrected,
     page.reload()
     assert settled(page, "#standing") == "new-lineage"
     assert words in page.inner_text("#standing")
+    page.get_by_role("link", name="See the record").click()
+    assert page.inner_text(":target") == ("Removals" if removed else "Corrections")
+
+
+def test_a_reader_accepts_two_takedowns_and_is_not_taken_back(site, page, tmp_path):
+    site.publish(list(map(message, range(1, 6))))
+    assert verify(page, site) == "ok"
+    before = shutil.copytree(site.folder / "archive", tmp_path / "before")
+    removals = [removal(2, 2, 3), removal(5, 4)]
+    site.publish([message(n) for n in (1, 4, 5)], "--supersede", LINEAGE, history_lineage=OTHER, removals=removals[:1])
+    lines = [message(1), message(4, body="[removed]"), message(5)]
+    site.publish(lines, "--supersede", OTHER, history_lineage=uuid(77), removals=removals)
+    words = (
+        "On 2 March 2026 the operator removed 2 messages. On 5 March 2026 the operator removed content from 1 message."
+    )
+
+    page.goto(site.url + site.page_of())
+    assert prove(page, 1) == "ok"
+    assert words in page.inner_text(".proof-facts")
+    assert page.get_by_role("button", name="Accept this change").is_visible()
+
+    assert verify(page, site) == "new-lineage"
+    assert words in page.inner_text("#standing")
+    assert not re.search("lineage|[0-9a-f]{8}-", page.inner_text("#checks"))
+    assert page.locator('[data-tone="bad"], [data-tone="warn"]').count() == 0
+    page.get_by_role("button", name="Accept this change").click()
+    page.wait_for_selector('#verdict[data-state="ok"]')
+    page.reload()
+    assert settled(page, "#standing") == "same"
+
+    shutil.rmtree(site.folder / "archive")
+    before.rename(site.folder / "archive")
+    page.reload()
+    assert settled(page, "#standing") == "old-lineage"
+    assert page.get_by_role("button", name="Accept this change").count() == 0
+
+
+def test_a_record_of_removals_that_changed_is_not_called_an_honest_takedown(site, hold, page):
+    hold(Plan())
+    verify(page, site)
+    replaces = setting(supersedes={"history_lineage": LINEAGE, "at": 21})
+    hold(Plan(lineage=OTHER, hooks={"snapshot": replaces, "removals": lambda lines: [removal(2, 1, 2, 3)]}))
+    page.reload()
+    assert settled(page, "#standing") == "new-lineage"
+    assert "its record of earlier removals has changed" in page.inner_text("#standing")

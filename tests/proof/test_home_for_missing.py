@@ -41,7 +41,7 @@ def test_the_check_starts_again_from_a_new_head(site, url, page):
     page.route("**/head.json", lambda route: route.fulfill(body=old_head), times=1)
     page.click("#start")
     assert settled(page, "#verdict") == "ok"
-    assert "2 events" in page.inner_text("#verdict")
+    assert "2 messages" in page.inner_text("#verdict")
 
 
 def test_an_object_that_is_labelled_as_a_page_is_judged_by_its_bytes(site, url, page):

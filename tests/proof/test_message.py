@@ -32,8 +32,8 @@ def url(site):
 def test_a_message_verifies_until_one_byte_of_its_segment_changes(site, url, page, host):
     page.goto(url.replace("127.0.0.1", host))
     assert (prove(page, 1), prove(page, 2)) == ("ok", "ok")
-    steps = page.locator(f"#m-{uuid(2)} .proof-chain b").all_inner_texts()
-    assert steps == ["Head", "Snapshot", "Manifest", "Segment", "Frame", "Provenance", "This page"]
+    steps = page.locator(f"#m-{uuid(2)} .proof-details b").all_text_contents()
+    assert steps == ["Head", "Snapshot", "Manifest", "Segment", "Frame", "Provenance"]
     assert "The author, time, title and text shown here" in page.locator(".proof").first.inner_text()
     assert "not authorship" in page.locator(".proof").first.inner_text()
 
@@ -41,6 +41,10 @@ def test_a_message_verifies_until_one_byte_of_its_segment_changes(site, url, pag
     flip_a_byte(segment)
     page.reload()
     assert prove(page, 1) == "mismatch"
+    words = page.inner_text(".proof")
+    assert "The file that holds this message was damaged or altered" in words and "tell the site's operator" in words
+    assert not re.search("[0-9a-f]{12}", words)
+    page.get_by_text("Details").click()
     assert segment.name in page.locator(".proof .bad").inner_text()
 
 
@@ -48,7 +52,7 @@ def test_the_chain_passes_through_a_catalog(site, page):
     site.publish([message(1), *history(3, body_bytes=600_000, start=10)])
     page.goto(site.url + site.page_of())
     assert prove(page, 1) == "ok"
-    assert "Catalog" in page.locator(".proof-chain b").all_inner_texts()
+    assert "Catalog" in page.locator(".proof-chain b").all_text_contents()
 
 
 def test_a_title_that_the_heading_tidies_verifies(site, page):
@@ -149,7 +153,7 @@ def test_an_open_segment_that_is_gone_is_read_from_its_successor(site, url, page
     page.goto(url)
     page.route("**/head.json", lambda route: route.fulfill(body=old_head), times=1)
     assert prove(page, 1) == "ok"
-    assert "4 events" in page.locator(".proof").inner_text()
+    assert "ends at sequence 4" in page.text_content(".proof-details")
 
 
 def test_the_panel_works_by_keyboard_and_offers_citations(url, page):

@@ -1,36 +1,15 @@
 """verify.html: the whole archive, mirrors, the checkpoint, and dropped segments."""
 
 import hashlib
-import shutil
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from tests.conformance.builder import OTHER, Built, Plan, message
-from tests.conformance.cases import SUPERSEDES, setting, singles
+from tests.conformance.builder import OTHER, Built, Plan, message, usual_segments
+from tests.conformance.cases import FIRST, SUPERSEDES, setting, singles
 from tests.conftest import PLAIN_HOST, AnyHostHandler
-from tests.proof.conftest import flip_a_byte, prove, settled
+from tests.proof.conftest import OpenToAll, flip_a_byte, prove, settled, verify
 from tests.support import events
-
-
-@pytest.fixture
-def hold(site):
-    """`hold(plan)` puts another archive under the site's pages."""
-    site.publish([events.message(1, body="> a\n" * 12 + "@@ -1 +1 @@\n-a\n+b")])
-
-    def hold(plan):
-        shutil.rmtree(site.folder / "archive")
-        built = Built(plan)
-        built.write(site.folder)
-        return built
-
-    return hold
-
-
-def verify(page, site):
-    page.goto(site.url + "verify.html")
-    page.press("#start", "Enter")
-    return settled(page, "#verdict")
 
 
 def cells(page):
@@ -46,7 +25,9 @@ def test_the_map_shows_how_each_segment_fared(site, hold, page):
     page.route(f"**/{built.keys['segment 3']}", lambda route: route.abort())
     assert verify(page, site) == "mismatch"
     assert cells(page) == ["ok", "mismatch", "ok", "unfetched"]
-    problems = sorted(page.locator("#problems li").all_inner_texts())
+    assert "1 message file was damaged or altered" in (words := page.inner_text("#verdict"))
+    assert "1 message file could not be downloaded. 2 messages" in words
+    problems = sorted(page.locator("#problems li").all_text_contents())
     assert problems[0].startswith(f"Could not fetch {built.keys['segment 3']}")
     assert problems[1].startswith(f"Does not match {built.keys['segment 1']}")
 
@@ -66,9 +47,12 @@ def test_a_publisher_may_go_on_meanwhile(site, hold, page):
     hold(Plan([[message(1)], [message(2), message(3)]]))
     for name in ("snapshot", "manifest 1"):
         (site.folder / old.keys[name]).write_bytes(old.files[old.keys[name]])
+    page.goto(site.url + "verify.html")
+    settled(page, "#signature")
     page.route("**/head.json", lambda route: route.fulfill(body=old.files["archive/head.json"]), times=1)
-    assert verify(page, site) == "ok"
-    assert "3 events" in page.inner_text("#verdict")
+    page.click("#start")
+    assert settled(page, "#verdict") == "ok"
+    assert "3 messages" in page.inner_text("#verdict")
 
 
 def plan(*groups, changed=None, **fields):
@@ -147,10 +131,36 @@ def test_a_damaged_archive_leaves_no_checkpoint(site, hold, page):
     assert (verify(page, site), settled(page, "#standing")) == ("mismatch", "none")
 
 
-class OpenToAll(AnyHostHandler):
-    def end_headers(self):
-        self.send_header("Access-Control-Allow-Origin", "*")
-        super().end_headers()
+def test_nothing_is_green_beside_a_failure(site, hold, page):
+    built = hold(Plan(keys=(FIRST,)))
+    assert verify(page, site) == "ok"
+    segment = site.folder / built.keys["segment 0"]
+    flip_a_byte(segment)
+    assert (verify(page, site), settled(page, "#standing")) == ("mismatch", "unconfirmed")
+    assert page.locator('[data-tone="ok"]').count() == 0
+    page.goto(f"{site.url}verify.html#sequence=1&message={message(1)['data']['message_id']}")
+    page.reload()
+    assert [settled(page, part) for part in ("#linked .verdict", "#signature", "#standing")] == [
+        "mismatch",
+        "signed",
+        "unconfirmed",
+    ]
+    assert page.locator('[data-tone="ok"]').count() == 0
+
+    flip_a_byte(segment)
+    assert (verify(page, site), settled(page, "#standing")) == ("ok", "same")
+
+
+def test_messages_are_counted_and_not_events(site, hold, page):
+    hold(Plan(usual_segments()[:1]))
+    verify(page, site)
+    hold(Plan())
+    page.reload()
+    assert settled(page, "#standing") == "grown"
+    assert "4 new messages" in page.inner_text("#standing")
+    assert verify(page, site) == "ok"
+    assert "6 messages" in page.inner_text("#verdict")
+    assert "event" not in page.inner_text("main")
 
 
 @pytest.mark.parametrize(
@@ -187,6 +197,7 @@ def test_a_check_that_was_stopped_gives_no_verdict_later(site, hold, page, serve
     hold(plan(*SEEN))
     page.goto(site.url + "verify.html")
     page.fill("#mirror-address", serve(Built(plan(*SEEN)).write(tmp_path / "mirror"), OpenToAll))
+    settled(page, "#signature")
     held, own_head = [], site.url + "archive/head.json"
     page.route(own_head, lambda route: held.append(route), times=1)
     with page.expect_request(own_head):  # The mirror has passed, and is about to be compared with this site.

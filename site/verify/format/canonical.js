@@ -26,20 +26,35 @@ export function canonical(value) {
   return `{${keys.map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`).join(",")}}`;
 }
 
-export const encode = (value) => new TextEncoder().encode(canonical(value));
+export const encodeText = (text) => new TextEncoder().encode(text);
+export const encode = (value) => encodeText(canonical(value));
 
 const UTF8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
-/** The inverse of `encode`: rejects whatever does not encode to the same bytes again. */
-export function decode(bytes, schema) {
-  let text, value;
+export function decodeText(bytes) {
   try {
-    text = UTF8.decode(bytes);
+    return UTF8.decode(bytes);
+  } catch {
+    throw new Malformed("not valid UTF-8");
+  }
+}
+
+/** Reads JSON in any spelling. */
+export function parse(text, schema) {
+  let value;
+  try {
     value = JSON.parse(text);
   } catch {
-    throw new Malformed(text === undefined ? "not valid UTF-8" : "not valid JSON");
+    throw new Malformed("not valid JSON");
   }
-  schema(value, ""); // This comes first, so that `canonical` never meets deep nesting.
+  schema(value, "");
+  return value;
+}
+
+/** The inverse of `encode`: rejects whatever does not encode to the same bytes again. */
+export function decode(bytes, schema) {
+  const text = decodeText(bytes);
+  const value = parse(text, schema); // The schema comes first, so that `canonical` never meets deep nesting.
   expect(canonical(value) === text, "not canonical JSON");
   return value;
 }
@@ -60,12 +75,19 @@ export const satisfying = (words, holds) => (value, name) => {
   if (!holds(value)) throw new Malformed(`expected ${words}${name && ` at ${name}`}`);
 };
 
-export const matching = (words, pattern) => satisfying(words, (value) => typeof value === "string" && pattern.test(value));
+export const matching = (words, pattern) =>
+  satisfying(words, (value) => typeof value === "string" && pattern.test(value));
 export const oneOf = (...values) => satisfying(values.join(" or "), (value) => values.includes(value));
 export const integer = (least, most) =>
-  satisfying(`an integer from ${least} to ${most}`, (value) => Number.isInteger(value) && value >= least && value <= most);
+  satisfying(
+    `an integer from ${least} to ${most}`,
+    (value) => Number.isInteger(value) && value >= least && value <= most,
+  );
 export const text = satisfying("Unicode text", (value) => typeof value === "string" && !/\p{Surrogate}/u.test(value));
-export const anyObject = satisfying("an object", (value) => typeof value === "object" && value && !Array.isArray(value));
+export const anyObject = satisfying(
+  "an object",
+  (value) => typeof value === "object" && value && !Array.isArray(value),
+);
 export const optional = (schema) => (value, name) => value === undefined || schema(value, name);
 
 export function list(schema, least = 0, most = Infinity) {

@@ -7,6 +7,11 @@ import { decodeSegment } from "./segment.js";
 
 export const blobOf = async (bytes) => ({ sha256: await sha256Hex(bytes), byte_count: bytes.length });
 
+export async function headOf(snapshot) {
+  const { corpus_id, history_lineage, at } = snapshot;
+  return { head_version: 1, corpus_id, history_lineage, at, snapshot: await blobOf(encode(snapshot)) };
+}
+
 function coverageOf({ sequences, manifests }) {
   return {
     first_sequence: sequences?.[0] ?? manifests[0].first_sequence,

@@ -22,8 +22,9 @@ const MAX_NOTE_BYTES = 4096;
 const TIME = /^(?!0000)(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(?!0{6})\d{6})?Z$/;
 
 export const digest = matching("a SHA-256 in 64 lower-case hex digits", /^[0-9a-f]{64}$/);
-const uuid = matching("a lower-case UUID", /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/);
-const sequence = integer(1, Number.MAX_SAFE_INTEGER);
+export const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+export const uuid = matching("a lower-case UUID", UUID);
+export const sequence = integer(1, Number.MAX_SAFE_INTEGER);
 const position = integer(0, Number.MAX_SAFE_INTEGER);
 const time = satisfying("a UTC time such as 2026-10-21T09:30:00Z", isTime);
 
@@ -64,6 +65,8 @@ const DATA = {
 
 /** The event types are listed in the order of their type codes, from 1. */
 export const EVENT_TYPES = Object.keys(DATA);
+
+export const isMessage = (record) => record.event.type === "message.created";
 
 export const EVENT = object(
   { schema_version: oneOf(1), type: oneOf(...EVENT_TYPES), sequence, occurred_at: time, data: anyObject },

@@ -1,6 +1,7 @@
 // The parts that the verifier's views are made of. Whatever an archive says goes in as text, never as markup.
 
 import { copySelected, element as plainElement, fill } from "../../elements.js";
+import { thisHost } from "../host.js";
 
 export { fill };
 
@@ -10,36 +11,54 @@ export function element(tag, ...children) {
   return plainElement(name, classes.length ? { className: classes.join(" ") } : {}, ...children);
 }
 
+export const part = (id) => document.getElementById(id);
 export const link = (href, ...children) => Object.assign(element("a", ...children), { href });
+export const siteLink = (path, ...children) => link(thisHost().urlOf(path), ...children);
 export const button = (label, onclick) => Object.assign(element("button", label), { type: "button", onclick });
 
 export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const listed = (words) => new Intl.ListFormat("en-GB").format(words);
 export const size = (bytes) => (bytes < 1e5 ? counted(bytes, "byte") : `${(bytes / 1e6).toFixed(1)} MB`);
+export const day = (time) => new Date(time).toLocaleDateString("en-GB", { dateStyle: "long", timeZone: "UTC" });
 
-/** Builds a live region's content. `state` is for scripts and tests; `tone` is "ok", "bad", "warn" or "plain". */
-export function announce(region, state, tone, heading, ...details) {
+/** Folds away hashes and ids, which few readers need. */
+export const details = (...children) => element("details.proof-details", element("summary", "Details"), ...children);
+
+/**
+ * The verifier reports everything as a result: {state, tone?, heading, detail?, actions?, technical?}.
+ *
+ *   state       names the outcome for scripts and tests
+ *   tone        is "ok", "bad", "warn" or "plain"
+ *   detail      says what happened and what to do, as a string or a list of strings and elements
+ *   actions     lists links and buttons
+ *   technical   gives the hashes and ids, which go under Details
+ */
+export function announce(region, result) {
+  const { state, tone = "plain", heading, detail, actions = [], technical } = result;
   Object.assign(region.dataset, { state, tone });
-  fill(region, element("strong", heading), details.some(Boolean) && element("p", ...details));
+  fill(
+    region,
+    element("strong", heading),
+    detail && element("p", ...[detail].flat(Infinity)),
+    actions.some(Boolean) && element("div.verify-actions", ...actions),
+    technical && details(element("p", technical)),
+  );
 }
 
-export const FAILURES = {
-  mismatch: { tone: "bad", heading: "Does not match", advice: "The bytes are not those that the archive declares." },
-  missing: {
-    tone: "warn",
-    heading: "Could not fetch",
-    advice: "The host lacks part of the archive, so that part is unproven. Nothing that was read is wrong.",
-  },
-  unfetched: {
-    tone: "warn",
-    heading: "Could not fetch",
-    advice: "This says nothing against the archive. Check your connection and try again.",
-  },
-};
+/** Returns the first result that is bad, or else the first that is a warning. */
+export const worstOf = (...results) =>
+  results.find((result) => result?.tone === "bad") ?? results.find((result) => result?.tone === "warn");
 
-export const problemItem = ({ key, kind, problem }) =>
-  element(`li.${FAILURES[kind].tone}`, element("b", FAILURES[kind].heading), " ", element("code", key), `: ${problem}`);
+/** Makes an item of a `.proof-chain` list. */
+export const step = (tone, name, ...words) => element(`li.${tone}`, element("b", name), " ", ...words.flat(Infinity));
+
+/** Offers `parts`, as a Blob takes them, to the reader as a download. */
+export function saveFile(name, type, parts) {
+  const url = URL.createObjectURL(new Blob(parts, { type }));
+  Object.assign(link(url), { download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+}
 
 export function copyable(label, text) {
   const code = element("code", text);

@@ -8,7 +8,9 @@ const STATES = { ok: "intact", unfetched: "could not fetch", missing: "missing",
 
 /** A watcher for `verifyArchive`. In a large archive one cell stands for several segments. */
 export class SegmentMap {
-  constructor(figure) {
+  /** The map stops changing once `signal` is aborted, because a later check may be using the figure. */
+  constructor(figure, signal) {
+    this.signal = signal;
     this.figure = figure;
     this.grid = figure.querySelector(".segment-map");
     this.bar = figure.querySelector("progress");
@@ -17,6 +19,7 @@ export class SegmentMap {
   }
 
   planned(snapshot, spans) {
+    this.signal.throwIfAborted();
     this.spans = spans;
     this.done = this.events = 0;
     this.perCell = Math.ceil(spans.length / MAX_CELLS);
@@ -35,6 +38,7 @@ export class SegmentMap {
   }
 
   checked(ordinal, verdict) {
+    this.signal.throwIfAborted();
     const cell = this.cells[Math.floor(ordinal / this.perCell)];
     cell.left -= 1;
     cell.worst = Math.max(cell.worst, SEVERITY.indexOf(verdict));
@@ -47,9 +51,20 @@ export class SegmentMap {
     this.#showProgress();
   }
 
+  checkedAttachments(done, total) {
+    this.signal.throwIfAborted();
+    Object.assign(this.bar, { max: total, value: done });
+    this.#showCount(`, and ${number(done)} of ${counted(total, "attachment")}`);
+  }
+
   #showProgress() {
-    const grouped = this.perCell > 1 ? `, ${this.perCell} to a square` : "";
     this.bar.value = this.events;
-    this.count.textContent = `${number(this.done)} of ${counted(this.spans.length, "segment")} checked${grouped}`;
+    this.#showCount("");
+  }
+
+  #showCount(attachments) {
+    const grouped = this.perCell > 1 ? ` (${this.perCell} to a square)` : "";
+    const parts = `${number(this.done)} of ${counted(this.spans.length, "segment")} checked${grouped}`;
+    this.count.textContent = parts + attachments;
   }
 }

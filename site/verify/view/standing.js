@@ -1,83 +1,127 @@
-// Describes how an archive compares with a snapshot that was seen elsewhere or earlier.
+// Describes how an archive compares with a snapshot that was seen earlier, or on this site.
 
-import { findChange } from "../../search/changes.js";
-import { standing } from "../checkpoint.js";
 import { BadObject } from "../host.js";
-import { listedSince } from "../removals.js";
-import { counted, number } from "./elements.js";
+import { changesIn } from "../lineage.js";
+import { linesSince } from "../removals.js";
+import { messagesAfter, standing } from "../standing.js";
+import { counted, day, link, listed } from "./elements.js";
 
-/** To tell a correction from a takedown takes a segment for each message, so it is done only for this many. */
-const MOST_MESSAGES_READ = 8;
-const RECORDED = { corrected: "a correction", "taken down": "a takedown" };
+/** These name what the archive is compared with. */
+export const LAST_CHECK = "the archive at your last check";
+export const THIS_SITE = "this site's archive";
 
-/** Describes what the archive's removals have gained since the snapshot `seen`. */
-async function reasonForLineage(archive, seen) {
-  const unexplained = "Operators begin a new lineage when they restore an archive, or correct or remove messages.";
-  // The lineage is new whether or not the record can be read.
-  const ids = listedSince(await archive.removals().catch(() => []), seen);
-  if (!ids.length) return unexplained;
-  const changes = ids.length > MOST_MESSAGES_READ ? [] : await Promise.all(ids.map((id) => findChange(archive, id)));
-  if (!changes.length || changes.includes(null)) {
-    return `It lists ${counted(ids.length, "message")} as corrected or removed since; its About page says which.`;
-  }
-  const kinds = new Set(changes.map((change) => RECORDED[change.kind]));
-  return `It records ${[...kinds].sort().join(" and ")} since.`;
+const MAX_DAYS_TOLD = 3;
+const DEEDS = {
+  removed: "removed",
+  blanked: "removed content from",
+  corrected: "corrected",
+  unknown: "removed or corrected",
+};
+
+function deedsInWords(changes) {
+  const counts = Object.entries(DEEDS).map(([fate, deed]) => ({
+    deed,
+    count: changes.filter((each) => each.fate === fate).length,
+  }));
+  return listed(counts.filter(({ count }) => count).map(({ deed, count }) => `${deed} ${counted(count, "message")}`));
 }
 
-function newLineage(now, seen, witness, reason) {
-  const declared = now.supersedes?.history_lineage === seen.history_lineage;
-  return [
-    `The archive is now lineage ${now.history_lineage}, and ${witness} has ${seen.history_lineage}.`,
-    declared ? "It declares that it replaces that one." : "It does not name that one as the lineage it replaces.",
-    reason,
-    "Earlier events may have changed or gone.",
-  ].join(" ");
+function changesInWords(changes) {
+  const days = [...new Set(changes.map(({ time }) => day(time)))];
+  if (days.length > MAX_DAYS_TOLD)
+    return `Between ${days[0]} and ${days.at(-1)} the operator ${deedsInWords(changes)}.`;
+  const on = (date) => `On ${date} the operator ${deedsInWords(changes.filter(({ time }) => day(time) === date))}.`;
+  return days.map(on).join(" ");
+}
+
+/** Takedowns, corrections and restores each begin a new lineage. The record of removals tells which it was. */
+async function newLineage(archive, seen) {
+  const { supersedes, published_at: published } = archive.snapshot;
+  const record = (section) => [link(archive.host.urlOf(`about.html#${section}`), "See the record")];
+  const lines = await linesSince(await archive.removals(), seen);
+  if (!supersedes || !lines) {
+    const lack = lines ? "it does not say that it replaces anything" : "its record of earlier removals has changed";
+    const detail = `This is another version of the archive's history, and ${lack}. Ask the operator why.`;
+    return { tone: "warn", heading: "The history was replaced without explanation", detail };
+  }
+  if (!lines.length) {
+    const detail =
+      `On or before ${day(published)} the operator replaced the archive's history, as happens after a restore from ` +
+      "a backup or a correction. No removal was recorded, but messages may have changed or gone.";
+    return { tone: "plain", heading: "The history was replaced", detail, actions: record("history") };
+  }
+  const changes = await changesIn(archive, lines);
+  const corrections = changes.filter(({ fate }) => fate === "corrected").length;
+  const isAll = corrections === changes.length;
+  const isMixed = corrections || changes.some(({ fate }) => fate === "unknown");
+  return {
+    tone: "plain",
+    heading: `Messages were ${isAll ? "corrected" : isMixed ? "removed or corrected" : "removed"}`,
+    detail: `${changesInWords(changes)} A browser cannot confirm that nothing else changed with it.`,
+    actions: record(isAll ? "corrections" : "removals"),
+  };
+}
+
+async function grown(archive, seen, witness, mayCount) {
+  const { count, isAll } = mayCount ? await messagesAfter(archive, seen.at) : { count: 0, isAll: false };
+  const added = count ? `${isAll ? "" : "at least "}${counted(count, "new message")}` : isAll ? "no new ones" : "more";
+  return { tone: "ok", heading: "History only grew", detail: `This lists every message of ${witness}, and ${added}.` };
 }
 
 const WORDS = {
-  same: (now, seen, witness) => ["ok", "History unchanged", `The archive declares exactly the events of ${witness}.`],
-  grown: (now, seen, witness) => [
-    "ok",
-    "History only grew",
-    `The archive declares every event of ${witness}, unchanged, and ${counted(now.record_count - seen.record_count, "new event")}.`,
-  ],
-  stale: (now, seen, witness) => [
-    "warn",
-    "Stale head",
-    `This head ends at sequence ${number(now.at)}, and ${witness} at ${number(seen.at)}. A cache or mirror may be behind. ` +
-      "If it stays so, events were withdrawn.",
-  ],
-  rewritten: (now, seen, witness) => [
-    "bad",
-    "History was rewritten",
-    `The lineage is that of ${witness}, yet its history up to sequence ${number(Math.min(now.at, seen.at))} is not. ` +
-      "No honest publisher does that.",
-  ],
-  "new-lineage": (now, seen, witness, reason) => ["warn", "A new lineage", newLineage(now, seen, witness, reason)],
-  "old-lineage": (now, seen, witness) => [
-    "warn",
-    "A superseded lineage",
-    `This is lineage ${now.history_lineage}, which that of ${witness} has replaced. The host is behind.`,
-  ],
-  "other-corpus": (now, seen, witness) => [
-    "bad",
-    "Another corpus",
-    `This is corpus ${now.corpus_id}, and ${witness} is of ${seen.corpus_id}.`,
-  ],
+  same: (archive, seen, witness) => ({
+    tone: "ok",
+    heading: "History unchanged",
+    detail: `This lists exactly the messages of ${witness}.`,
+  }),
+  grown,
+  stale: (archive, seen, witness) => ({
+    tone: "warn",
+    heading: "An older copy",
+    detail:
+      `This copy lacks the latest part of ${witness}. A cache or mirror may be behind, so try again later. ` +
+      "If it stays so, something was withdrawn without a record.",
+  }),
+  rewritten: (archive, seen, witness) => ({
+    tone: "bad",
+    heading: "History was rewritten",
+    detail:
+      `Something in ${witness} is different here, and no removal or correction accounts for it. ` +
+      "No honest publisher does that. Do not rely on this copy.",
+  }),
+  "new-lineage": newLineage,
+  "old-lineage": (archive, seen, witness) => ({
+    tone: "warn",
+    heading: "An outdated copy",
+    detail:
+      `This copy, of ${day(archive.snapshot.published_at)}, is older than ${witness}. ` +
+      "It may show messages that have since been removed or corrected. Try again later, or tell its operator.",
+  }),
+  "other-corpus": (archive, seen, witness) => ({
+    tone: "bad",
+    heading: "A different archive",
+    detail: `This is not a version of ${witness}, but a different archive altogether.`,
+  }),
 };
 
-export function notCompared(error, witness = "your checkpoint") {
+export function notCompared(error, witness = LAST_CHECK) {
   if (!(error instanceof BadObject)) throw error;
-  return { state: "unknown", tone: "warn", heading: `Could not compare with ${witness}`, detail: `${error.message}.` };
+  const detail = `A file that is needed to compare this with ${witness} is damaged or could not be downloaded.`;
+  return { state: "unknown", tone: "warn", heading: "Could not compare", detail, technical: error.message };
 }
 
-/** Returns {state, tone, heading, detail}. `witness` names who saw `seen`. The state is `standing`'s or "unknown". */
-export async function standingInWords(archive, seen, witness = "your checkpoint") {
+const position = ({ corpus_id, history_lineage, at }) =>
+  `corpus ${corpus_id}, lineage ${history_lineage}, sequence ${at}`;
+
+/**
+ * Returns a result whose state is `standing`'s or "unknown". `witness` names the archive that had the snapshot `seen`.
+ * `mayCount` allows a few more segments to be downloaded, to count the new messages.
+ */
+export async function standingInWords(archive, seen, witness = LAST_CHECK, mayCount = true) {
   try {
     const state = await standing(archive, seen);
-    const reason = state === "new-lineage" && (await reasonForLineage(archive, seen));
-    const [tone, heading, detail] = WORDS[state](archive.snapshot, seen, witness, reason);
-    return { state, tone, heading, detail };
+    const technical = `Here: ${position(archive.snapshot)}. In ${witness}: ${position(seen)}.`;
+    return { state, technical, ...(await WORDS[state](archive, seen, witness, mayCount)) };
   } catch (error) {
     return notCompared(error, witness);
   }
