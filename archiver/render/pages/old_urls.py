@@ -1,0 +1,116 @@
+"""The forwarding pages of `--old-url-pages`, which stand at the paths that messages and months once had."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+
+from archiver.errors import InvalidInput
+from archiver.format import keys
+from archiver.format.canonical import decode
+from archiver.format.old_links import INDEX_PAGES
+from archiver.render import old_links, paths
+from archiver.render.job import SiteJob, SiteSettings
+from archiver.render.old_links import OldList, OldLists
+from archiver.render.plan import PageKind, PageTask, SiteUpdate
+from archiver.storage.store import STATE, ObjectTooLarge, ReadStore
+
+HYPERKITTY_FOLDER = re.compile(r"(?:^|/)list/([\w+-]+)[@.][^/]+/\Z")
+
+_FOLDER = re.compile(r"(?:[A-Za-z0-9][\w@+.-]{0,199}(?<!\.)/){1,8}", re.ASCII)
+_FILE_NAME = re.compile(r"\.(?:html|xml|atom|txt)/", re.IGNORECASE)
+
+# A new message can take the key of an earlier one, whose page must then offer both.
+_CLAIMED = "(SELECT DISTINCT key FROM old_keys WHERE sequence > :since) CROSS JOIN old_keys k USING (key)"
+_PAGES = f"SELECT DISTINCT o.list, o.path FROM {_CLAIMED} CROSS JOIN old_pages o ON o.sequence = k.sequence"
+_HASHES = f"""
+SELECT key, max(p.conversation = p.sequence) FROM {_CLAIMED} CROSS JOIN site_placement p ON p.sequence = k.sequence
+CROSS JOIN site_message_channels n ON n.sequence = k.sequence CROSS JOIN site_channels h ON h.number = n.channel
+WHERE key GLOB 'message/{"[a-z2-7]" * 32}' AND h.name = :channel GROUP BY key
+"""
+
+
+def checked_folder(text: str) -> str:
+    """Return the value of `--old-url-folder` with a final slash."""
+    if not _is_free(folder := f"{text.strip('/')}/"):
+        raise InvalidInput(
+            f"--old-url-folder must be a folder that the site does not use itself, such as pipermail/, not {text!r}."
+        )
+    return folder
+
+
+def _is_free(folder: str) -> bool:
+    from archiver.render.site import FOLDERS  # That module imports this one.
+
+    is_taken = folder.lower().startswith((keys.ROOT, STATE, *FOLDERS))
+    return bool(_FOLDER.fullmatch(folder)) and not is_taken and not _FILE_NAME.search(folder)
+
+
+def folders(database: sqlite3.Connection, settings: SiteSettings) -> list[str]:
+    """Return the folder of each list that gets forwarding pages."""
+    if not settings.old_url_pages:
+        return []
+    names = [name for (name,) in database.execute("SELECT DISTINCT list FROM old_pages")]
+    found: set[str] = set()
+    for top in settings.old_url_folders or ("",):
+        found.update([top] if HYPERKITTY_FOLDER.search(top) else (f"{top}{name}/" for name in names))
+    return sorted(filter(_is_free, found))
+
+
+def folders_at(store: ReadStore, job: SiteJob) -> set[str]:
+    """Return the folders that hold forwarding pages at a destination, or are about to."""
+    found = set(folders(job.index.connection, job.settings))
+    with suppress(ObjectTooLarge, ValueError):
+        first_line = (store.get(old_links.LISTS, old_links.LISTS_LIMIT) or b"").partition(b"\n")[0]
+        found.update(filter(_is_free, decode(first_line, OldLists).forwarding_folders))
+    return found
+
+
+def plan(update: SiteUpdate) -> Iterator[PageTask]:
+    database = update.database
+    if not (wanted := folders(database, update.settings)):
+        return
+    lists, changed = old_links.read_lists(database), old_links.changed_lists(database, update.since)
+    for folder in wanted:
+        hyperkitty = HYPERKITTY_FOLDER.search(folder)
+        name = hyperkitty[1] if hyperkitty else folder.split("/")[-2]
+        if old := lists.get(name.lower()):
+            pages = _of_hyperkitty if hyperkitty else _of_pipermail
+            for path, target in pages(update, name, old, name.lower() in changed):
+                yield PageTask(folder + path, "forward.html", known={"target": target}, size=700)
+
+
+def _of_pipermail(update: SiteUpdate, name: str, old: OldList, has_new_month: bool) -> Iterator[tuple[str, str | None]]:
+    database, volumes = update.database, set[str]()
+    for (path,) in database.execute(
+        f"SELECT path FROM ({_PAGES}) WHERE list = :name", {"since": update.since, "name": name}
+    ):
+        volumes.add(path.split("/")[1])
+        yield path.partition("/")[2], old_links.path_of_key(database, path.lower())
+    if has_new_month:  # It may now be the first month of an earlier volume.
+        volumes = {volume for (volume,) in database.execute("SELECT volume FROM old_pages WHERE list = ?", (name,))}
+    for volume in sorted(volumes):
+        yield from ((f"{volume}/{index}.html", old.path_of(volume)) for index in INDEX_PAGES)
+    if volumes:
+        yield "index.html", paths.channel(old.channel)
+
+
+def _of_hyperkitty(
+    update: SiteUpdate, name: str, old: OldList, has_new_month: bool
+) -> Iterator[tuple[str, str | None]]:
+    database = update.database
+    is_new_list = database.execute(
+        "SELECT 1 FROM old_lists WHERE name = ? AND sequence > ?", (name.lower(), update.since)
+    )
+    values = {"since": 0 if is_new_list.fetchone() else update.since, "channel": old.channel}
+    for key, begins_thread in database.execute(_HASHES, values):
+        for kind in ("message", "thread") if begins_thread else ("message",):
+            yield f"{kind}/{key[-32:].upper()}/index.html", old_links.path_of_key(database, key)
+    if has_new_month:
+        yield from (
+            (f"{month[:4]}/{int(month[5:])}/index.html", paths.month(old.channel, month)) for month in old.months
+        )
+        yield "index.html", paths.channel(old.channel)
+
+
+KIND = PageKind(plan, lambda full: [("forward.html", {"target": "index.html"})])
