@@ -115,7 +115,7 @@ def _host_lines(host: "Host", options: "AuditOptions", is_pinned: bool) -> list[
         f"Verified {part}{archive.store.location}: {checked}.",
         position_text(archive.snapshot),
         *_signature_lines(host.signed, is_pinned, options.cosigners),
-        "Their SHA-256s, byte counts, CRCs, sequence membership, canonical form, identity and zstd twins are all as "
+        "The SHA-256s, byte counts, CRCs, sequence membership, canonical form, identity and zstd twins are all as "
         "the head declares.",
         "No id is used twice" + ("." if part else ", and every event names only what comes before it."),
     ]
