@@ -1,20 +1,23 @@
 """Backs up, restores and forks a corpus. Each job builds a new file event by event, and so checks all it copies."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from archiver.backup.takeover import Takeover
+from archiver.backup.takeover import Takeover, copy_attachments
 from archiver.corpus import schema, tokens
 from archiver.corpus.creation import NewCorpus, creating, new_id
 from archiver.corpus.database import translated
 from archiver.corpus.screening.key import stored_key
-from archiver.corpus.view import CorpusPosition, View, position_of
+from archiver.corpus.view import CorpusPosition, View, message_of, position_of
 from archiver.corpus.write import Refused
 from archiver.errors import IntegrityFailure, InvalidInput
+from archiver.format.attachments import Attachment
 from archiver.format.canonical import convert, encode
 from archiver.format.documents import ForkAncestry, Identity, Removal, identity_of
+from archiver.format.events import author_key_of
 from archiver.format.fields import MAX_SEQUENCE, Malformed
 from archiver.format.segment import Record
 from archiver.history.sources.archive import ArchiveSource
@@ -34,6 +37,8 @@ class Restored:
     removals_taken_over: int
     lacks_digests: bool
     """This is true if there were takedowns whose blanked texts the corpus cannot recognise in later messages."""
+    lacks_secret: bool
+    """This is true if the messages have author keys, but the secret that made them did not come along."""
     published_lineage: str | None
     """The lineage of the archive whose removals were taken over."""
 
@@ -56,7 +61,8 @@ def restore(
         with creating(corpus, Identity(corpus_id=header.corpus_id, history_lineage=new_id())) as target:
             archive = open_archive(removals_from, header.corpus_id) if removals_from else None
             takeover = Takeover(archive, header.removals or ())
-            _copy_events(source, takeover.applied_to(source.records(0)), target, progress)
+            read = partial(takeover.attachment, read_own=source.attachment)
+            _copy_events(source, takeover.applied_to(source.records(0)), target, progress, read=read)
             if not takeover.edited:
                 _check_running_hash(source, target)
             _continue_corpus(source, target)
@@ -65,12 +71,22 @@ def restore(
             takeover.add_later_messages(target)
             if isinstance(source, CorpusFile):
                 takeover.remember_removed(source.view, target, progress)
-            lacks_digests = bool(takeover.lacking or (takeover.removals and not stored_key(target.connection)))
-            active_tokens = sum(not token.revoked_at for token in tokens.listed(target))
-    published = archive.identity.history_lineage if archive else None
-    return Restored(
-        position_of(target), header.history_lineage, active_tokens, len(takeover.lacking), lacks_digests, published
-    )
+            lacks_secret = not (isinstance(source, CorpusFile) and stored_key(source.view.connection))
+            return Restored(
+                position=position_of(target),
+                source_lineage=header.history_lineage,
+                active_tokens=sum(not token.revoked_at for token in tokens.listed(target)),
+                removals_taken_over=len(takeover.lacking),
+                lacks_digests=bool(takeover.lacking or (takeover.removals and lacks_secret)),
+                lacks_secret=lacks_secret and _has_author_keys(target),
+                published_lineage=archive.identity.history_lineage if archive else None,
+            )
+
+
+def _has_author_keys(view: View) -> bool:
+    found = any(author_key_of(message_of(record)) for record in view.messages())
+    view.close()  # A cursor that was only partly read would keep the transaction from ending.
+    return found
 
 
 def fork(
@@ -109,12 +125,18 @@ def _open_from_start(origin: str, corpus_id: str | None, lineage: str | None) ->
 
 
 def _copy_events(
-    source: Source, records: Iterable[Record], target: NewCorpus, progress: Progress, through: int = MAX_SEQUENCE
+    source: Source,
+    records: Iterable[Record],
+    target: NewCorpus,
+    progress: Progress,
+    through: int = MAX_SEQUENCE,
+    read: Callable[[Attachment], bytes] | None = None,
 ) -> bool:
-    """Copy the records up to the sequence `through`. Return False if there are more after it."""
+    """Copy the records up to the sequence `through`, and their files. Return False if there are more after it."""
     for record in records:
         if record.event.sequence > through:
             return False
+        copy_attachments(record, read or source.attachment, target)
         try:
             target.copy(record)
         except Refused as error:
@@ -150,7 +172,7 @@ def _copy_private(
     edited: Container[int] = (),
     through: int = MAX_SEQUENCE,
 ) -> None:
-    """Copy the removals. From a corpus file, also copy their reasons and digests, and the idempotency records."""
+    """Copy the removals. From a corpus file, also copy their reasons, idempotency records and private tables."""
     reasons = {}
     if isinstance(source, CorpusFile):
         reasons = dict(_rows(source.view, "SELECT line, reason FROM removals"))
@@ -163,7 +185,7 @@ def _copy_private(
             ),
         )
         if schema.version(source.view.connection) > 1:
-            _copy_tables(source.view, target, *schema.TAKEDOWN_DIGESTS)
+            _copy_tables(source.view, target, *schema.PRIVATE_TABLES)
     for removal in removals:
         target.add_removal(removal, reasons.get(encode(removal)))
 

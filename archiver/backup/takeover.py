@@ -5,16 +5,26 @@ message that it still has was blanked or corrected, and replaces the copy's vers
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from archiver.corpus.screening.files import remember_files
 from archiver.corpus.screening.key import ensure_key
 from archiver.corpus.screening.passages import remember_passage
 from archiver.corpus.view import PREFIX_LENGTH, View, message_of
 from archiver.corpus.write import Write
+from archiver.format.attachments import Attachment, attachments_of
 from archiver.format.documents import Removal
-from archiver.format.events import AMENDED_AT, BLANKED, MessageCreated, RelationshipAsserted, RelationshipRetracted
+from archiver.format.events import (
+    AMENDED_AT,
+    BLANKED,
+    MISSING_PARENT,
+    REPLIES_TO,
+    MessageCreated,
+    RelationshipAsserted,
+    RelationshipRetracted,
+)
 from archiver.format.marks import is_amended
 from archiver.format.segment import Record, record_of
 from archiver.history.difference.accounting import ids_in
@@ -40,6 +50,12 @@ class Takeover:
         """The listed messages that the archive still has."""
         self._later: dict[str, Record] = {}
         """The archive's corrected messages, and those that were blanked as they arrived."""
+        self._published_files: set[Attachment] = set()
+
+    def attachment(self, attachment: Attachment, read_own: Callable[[Attachment], bytes]) -> bytes:
+        """A message that is taken from the archive may name a file that the copy lacks, such as a blanked one."""
+        is_published = attachment in self._published_files
+        return self._archive.attachment(attachment) if self._archive and is_published else read_own(attachment)
 
     def applied_to(self, records: Iterable[Record]) -> Iterable[Record]:
         return self._edited_records(self._archive, records) if self._archive and self.lacking else records
@@ -56,6 +72,8 @@ class Takeover:
                 message_id = record.event.data.message_id
                 if is_amended(record) if message_id in listed else BLANKED in (record.event.data.metadata or {}):
                     self._later[message_id] = record
+                if message_id in listed or message_id in self._later:
+                    self._published_files.update(attachments_of(record.event.data))
                 if message_id in listed:
                     changed[message_id] = record
                 elif message_id[:PREFIX_LENGTH] in unmatched:
@@ -110,9 +128,12 @@ class Takeover:
         return min((other for other in candidates if other not in self._changed), default=None)
 
     def remember_removed(self, old: View, write: Write, progress: Progress) -> None:
-        """Make the digests of the removed messages again, from the copy that still has their words."""
+        """Make the digests of the removed messages and files again, from the copy that still has them."""
         for removal in self.lacking:
-            records = filter(None, map(old.message, removal.message_ids))
+            records = list(filter(None, map(old.message, removal.message_ids)))
+            files = {one.sha256 for record in records for one in attachments_of(message_of(record))}
+            if purged := [sha256 for sha256 in files if not _has_file(write, sha256)]:
+                remember_files(write.connection, ensure_key(write.connection), purged)
             gone = {r.event.sequence: message_of(r) for r in records if not write.sequence_of(message_of(r).message_id)}
             found = find_quotations(old, gone, progress)
             if found.passages and found.bodies.keys() <= self.edited:  # True if the takedown blanked quotations.
@@ -136,18 +157,30 @@ class Takeover:
                 links.pop(event.data.relationship_id, None)
             elif isinstance(event, RelationshipAsserted) and not absent.isdisjoint(_ends(event)):
                 links[event.data.relationship_id] = event
-        parents = dict(_ends(event) for event in links.values() if event.data.kind == "replies-to")
+        parents = dict(_ends(event) for event in links.values() if event.data.kind == REPLIES_TO)
         for message_id, record in self._later.items():
             if message_id in absent:
                 message, parent = message_of(record), parents.get(message_id)
                 if parent and parent not in absent and not write.sequence_of(parent):
                     # Mark the parent as missing, so that the import which adds it finds this reply.
-                    message = replace(message, metadata={**(message.metadata or {}), "missing_parent": parent})
+                    message = replace(message, metadata={**(message.metadata or {}), MISSING_PARENT: parent})
+                copy_attachments(record, self._archive.attachment, write)
                 sequence = max(write.at, write.sequence_floor) + 1
                 write.copy(_at_sequence(record_of(replace(record.event, data=message), record.provenance), sequence))
         for event in links.values():
             if all(map(write.sequence_of, _ends(event))):
                 write.append(event.data, event.occurred_at)
+
+
+def copy_attachments(record: Record, read: Callable[[Attachment], bytes], write: Write) -> None:
+    """Add the files that the record names and the corpus lacks. Only one is in memory at a time."""
+    for attachment in attachments_of(record.event.data) if isinstance(record.event, MessageCreated) else ():
+        if not _has_file(write, attachment.sha256):
+            write.add_attachment(read(attachment))
+
+
+def _has_file(view: View, sha256: str) -> bool:
+    return bool(view.rows_of_version_2("SELECT 1 FROM attachments WHERE sha256 = ?", sha256))
 
 
 def _ends(event: RelationshipAsserted) -> tuple[str, str]:

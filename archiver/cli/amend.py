@@ -56,6 +56,7 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
         "dry_run": dry_run,
         **report_fields(plan.report, False),
         "amended": len(plan.message_ids),
+        "completed": plan.completed,
         "amended_ids": plan.message_ids,
         "losing_text": plan.losing_text,
         "absent": plan.absent,
@@ -67,15 +68,19 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
 
 
 def _plan_lines(plan: "AmendPlan") -> Iterator[str]:
-    yield f"Correct {counted(len(plan.message_ids), 'message')}:"
+    corrected = len(plan.message_ids) - plan.completed
+    if plan.completed:
+        yield f"Add only metadata, such as author keys and Message-IDs, to {counted(plan.completed, 'message')}."
+    if corrected:
+        yield f"Correct {counted(corrected, 'message')}:"
     for amendment in plan.shown[:_SHOWN_MESSAGES]:
         message, lines = amendment.new.data, list(_differences(amendment))
         yield f"  {message.message_id}  {message.author}: {message.title or ''}"[:_SHOWN_CHARACTERS]
         yield from (f"    {line}" for line in lines[:_SHOWN_LINES])
         if len(lines) > _SHOWN_LINES:
             yield f"    and {counted(len(lines) - _SHOWN_LINES, 'more line')}"
-    if len(plan.message_ids) > _SHOWN_MESSAGES:
-        yield f"  and {len(plan.message_ids) - _SHOWN_MESSAGES:,} more; --dry-run --json lists all"
+    if corrected > _SHOWN_MESSAGES:
+        yield f"  and {corrected - _SHOWN_MESSAGES:,} more; --dry-run --json lists all"
     yield "The corpus takes a new lineage, which each mirror has to accept."
     if plan.losing_text:
         yield (
@@ -85,6 +90,7 @@ def _plan_lines(plan: "AmendPlan") -> Iterator[str]:
 
 
 def _differences(amendment: "Amendment") -> Iterator[str]:
+    from archiver.format.attachments import attachments_of
     from archiver.format.events import FURTHER_CHANNELS
     from archiver.history.difference.report import common_prefix_length
 
@@ -95,6 +101,7 @@ def _differences(amendment: "Amendment") -> Iterator[str]:
             "channel": event.data.channel,
             "also in": (event.data.metadata or {}).get(FURTHER_CHANNELS),
             "time": event.occurred_at,
+            "files": ", ".join(f"{one.name} ({one.sha256[:12]})" for one in attachments_of(event.data)),
         }
         for event in amendment
     )

@@ -27,8 +27,15 @@ def command(
         lines.append(f"Took over {counted(done.removals_taken_over, 'takedown')} from {removals_from}.")
     if done.lacks_digests:
         lines.append(
-            "It cannot recognise the secrets that earlier takedowns blanked. To keep one out of later messages, run:\n"
-            f"  archiver remove {quote(corpus)} --bar --text-file FILE --reason TEXT"
+            "It cannot recognise the secrets that earlier takedowns blanked, or the people whom they erased. "
+            "To keep one out of later messages, run:\n"
+            f"  archiver remove {quote(corpus)} --bar --text-file FILE --reason TEXT\n"
+            f"  archiver remove {quote(corpus)} --bar --from ADDRESS --reason TEXT"
+        )
+    if done.lacks_secret:
+        lines.append(
+            "It lacks the secret behind its author keys, so no address finds these messages, and their senders' new "
+            f"ones count as other people's. To renew the keys, run:\n  archiver amend {quote(corpus)} PATH..."
         )
     if done.active_tokens:
         lines.append(f"It accepts {counted(done.active_tokens, 'bearer token')}; revoke again any revoked since.")
@@ -41,5 +48,6 @@ def command(
         "previous_lineage": done.source_lineage,
         "removals_taken_over": done.removals_taken_over,
         "active_tokens": done.active_tokens,
+        "lacks_secret": done.lacks_secret,
     }
     report_at(as_json, done.position, result, f"Restored {corpus} from {origin}, under a fresh lineage.", *lines)

@@ -91,7 +91,8 @@ PRIVATE_TABLES = {
         digest BLOB NOT NULL,
         length INTEGER NOT NULL,
         hint BLOB NOT NULL,
-        layout BLOB
+        layout BLOB,
+        sender TEXT                     -- the author key of the erased person whose name or address this is
     )""",
     "removed_passages": """(            -- see screening/passages.py
         number INTEGER PRIMARY KEY,
@@ -121,7 +122,6 @@ PRIVATE_TABLES = {
     ) WITHOUT ROWID""",
 }
 """The state that no archive holds, and that backups and forks carry along. Schema version 2 adds these tables."""
-TAKEDOWN_DIGESTS = PRIVATE_TABLES
 
 _ATTACHMENTS = "CREATE TABLE attachments (sha256 TEXT PRIMARY KEY, data BLOB NOT NULL)"
 

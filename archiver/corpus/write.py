@@ -84,7 +84,9 @@ class Write(View):
 
     def screened(self, message: Message, files: Files | None = None) -> Message:
         """Return the message with any text blanked that was taken down in this corpus. This stores nothing."""
-        return self._screen.message(message) if self._screen else message
+        if not self._screen:
+            return message
+        return self._screen.message(message, _FilesOrStored({} if files is None else files, self))
 
     def append(
         self,

@@ -14,10 +14,13 @@ from archiver.corpus.database import Corpus
 from archiver.corpus.rewrite import rewrite
 from archiver.corpus.view import CorpusPosition, event_of, position_of
 from archiver.corpus.write import Write
+from archiver.format.attachments import attachments_of
 from archiver.format.documents import Removal
 from archiver.format.events import AMENDED_AT, MessageCreated, encode_event, parse_event
+from archiver.format.marks import COMPLETED, corrected_at
 from archiver.format.segment import Record, record_of
 from archiver.importers.corrections import loses_text
+from archiver.importers.drafts import channels_of
 from archiver.importers.lookups import Lookups
 from archiver.importers.matching import Matcher
 from archiver.importers.reading import Input, Sources, reading
@@ -65,6 +68,8 @@ class AmendPlan:
     """These messages are corrected."""
     losing_text: list[str] = field(default_factory=list)
     """These corrected messages lose words, so their old text has to be purged."""
+    completed: int = 0
+    """This many of the messages only gain metadata, such as an author key, and read as before."""
     shown: list[Amendment] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
     """These messages are missing from the sources although their channels are there. They stay as they are."""
@@ -92,7 +97,8 @@ def amend(
             # Planning may give the corpus its secret, which a dry run must not keep.
             with rolled_back(path) if dry_run else corpus.write() as write:
                 plan = _plan(read, write, edits, progress)
-                plan.shown = [Amendment(event_of(write.record(at)), event_of(edits[at])) for at in islice(edits, shown)]
+                amendments = (Amendment(event_of(write.record(at)), event_of(edits[at])) for at in edits)
+                plan.shown = list(islice((one for one in amendments if not _reads_the_same(*one)), shown))
             if dry_run or (plan.message_ids and not confirm(plan)):
                 return plan
             # Events may have been appended meanwhile, but a message changes only with the lineage.
@@ -103,7 +109,7 @@ def amend(
                 listed = tuple(plan.losing_text)
                 removal = Removal(message_ids=listed, removed_at=clock.now()) if listed else None
                 plan.previous_lineage = plan.position.history_lineage
-                plan.position = position_of(rewrite(write, edits, removal, "amend", str, progress))
+                plan.position = position_of(rewrite(write, edits, read.spool.files, removal, "amend", str, progress))
         corpus.scrub()
     return plan
 
@@ -116,8 +122,9 @@ def _plan(read: Input, write: Write, edits: _CorrectedRecords, progress: Progres
         for stored in match.stored:
             present.add(stored.event.sequence)
             channels.add((stored.copies[0].source, stored.event.data.channel))
-            if stored.corrected and edits.add(_stamped(stored.corrected, write, now)):
+            if stored.corrected and edits.add(stamped(stored.event, stored.corrected, write, now)):
                 plan.message_ids.append(stored.event.data.message_id)
+                plan.completed += _reads_the_same(stored.event, stored.corrected)
                 if loses_text(stored.event.data, stored.corrected.data):
                     plan.losing_text.append(stored.event.data.message_id)
     plan.message_ids.sort()
@@ -135,9 +142,21 @@ def _plan(read: Input, write: Write, edits: _CorrectedRecords, progress: Progres
     return plan
 
 
-def _stamped(corrected: MessageCreated, write: Write, now: str) -> MessageCreated:
+def _reads_the_same(old: MessageCreated, new: MessageCreated) -> bool:
+    """Whether the two differ only in metadata that says nothing about what was written, or where."""
+    before, after = (
+        (event.occurred_at, replace(event.data, metadata=None), channels_of(event.data), attachments_of(event.data))
+        for event in (old, new)
+    )
+    return before == after
+
+
+def stamped(stored: MessageCreated, corrected: MessageCreated, write: Write, now: str) -> MessageCreated:
     """A message that was taken down gets no time of amendment, since that would mark it as merely corrected."""
     message = corrected.data
     if write.was_removed(message.message_id):
         return corrected
-    return replace(corrected, data=replace(message, metadata=(message.metadata or {}) | {AMENDED_AT: now}))
+    metadata = {key: value for key, value in (message.metadata or {}).items() if key != COMPLETED} | {AMENDED_AT: now}
+    if _reads_the_same(stored, corrected) and not corrected_at(stored.data.metadata or {}):
+        metadata[COMPLETED] = "true"
+    return replace(corrected, data=replace(message, metadata=metadata))

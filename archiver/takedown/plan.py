@@ -1,5 +1,6 @@
 """Works out what a takedown would do to a corpus. Making a plan changes nothing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -7,26 +8,26 @@ from msgspec.structs import replace
 
 from archiver.corpus import tokens
 from archiver.corpus.screening.blanking import PROVENANCE_TEXTS, Secrets
+from archiver.corpus.screening.files import text_of, without_secrets
+from archiver.corpus.screening.patterns import ADDRESS_SIGNS, person
 from archiver.corpus.view import View, message_of
 from archiver.errors import InvalidInput, NotFound
-from archiver.format.events import AMENDED_AT, Message, MessageCreated, Relationship, Retraction
+from archiver.format.attachments import Attachment, Files, attachments_of
+from archiver.format.events import AMENDED_AT, Message, MessageCreated, Relationship, Retraction, is_author_key
 from archiver.format.fields import Malformed
+from archiver.format.marks import COMPLETED, paired_attachments, with_attachments_replaced, without_lost_mentions
 from archiver.format.segment import Record, record_of
+from archiver.history.references import message_id_in
 from archiver.runtime.progress import Progress
+from archiver.takedown import channels
+from archiver.takedown.attachments import files_named
 from archiver.takedown.fresh_ids import RevealingIds
+from archiver.takedown.names import Names, forms_of
+from archiver.takedown.people import People, Person
 from archiver.takedown.quotes import Passage, find_quotations
+from archiver.takedown.request import TakedownRequest
 
 _MAX_SHOWN_CHARACTERS = 80
-
-
-@dataclass(frozen=True, kw_only=True)
-class TakedownRequest:
-    message_ids: tuple[str, ...] = ()
-    authors: tuple[str, ...] = ()
-    texts: tuple[str, ...] = ()
-    keep_quotes: bool = False
-    bar: bool = False
-    """If this is true, the texts are kept out of later messages even if no event has them now."""
 
 
 class AffectedMessage(NamedTuple):
@@ -37,12 +38,52 @@ class AffectedMessage(NamedTuple):
     title: str | None
 
 
+class AffectedFile(NamedTuple):
+    message_id: str
+    name: str
+    sha256: str
+
+
+class Erasure(NamedTuple):
+    """What keeps one person out of later messages."""
+
+    sender: str
+    texts: list[str]
+    """These are the spellings of their address, and the names that are blanked."""
+
+
 @dataclass
 class TakedownPlan:
     edits: dict[int, Record | None] = field(default_factory=dict)
     removed: list[AffectedMessage] = field(default_factory=list)
+    by_name_alone: list[AffectedMessage] = field(default_factory=list)
+    """These removed messages have no author key, and are selected by an erased person's name."""
+    same_author: list[AffectedMessage] = field(default_factory=list)
+    """These messages stay, although they have the name or the author key of a removed one."""
+    cross_posted: list[AffectedMessage] = field(default_factory=list)
+    """These messages leave a removed channel, and stay in their other ones."""
     blanked: list[AffectedMessage] = field(default_factory=list)
-    """These messages hold a secret."""
+    """These messages hold a secret, or an erased person's address."""
+    naming: list[AffectedMessage] = field(default_factory=list)
+    """These messages hold an erased person's name, and lose it if the request says so."""
+    naming_lines: list[str] = field(default_factory=list)
+    """These are the distinct lines of those messages with the name, for the operator to judge."""
+    maybe_naming: list[AffectedMessage] = field(default_factory=list)
+    """These messages keep a part of the name, or a name that someone else has too."""
+    names: list[str] = field(default_factory=list)
+    """These are the names under which the erased people wrote."""
+    erasures: list[Erasure] = field(default_factory=list)
+    without_key: int = 0
+    """This many messages have no author key, so no address finds them."""
+    removed_files: list[AffectedFile] = field(default_factory=list)
+    blanked_files: list[AffectedFile] = field(default_factory=list)
+    """These text files give way to blanked copies."""
+    same_file: list[AffectedFile] = field(default_factory=list)
+    """These messages keep a file that another message loses, so its bytes stay public."""
+    unsearched_files: list[AffectedFile] = field(default_factory=list)
+    """These files stay with a message that has a secret or a name, and may hide it in a picture or packed data."""
+    purged: set[str] = field(default_factory=set)
+    """These are the hashes of the removed files that no message holds any more."""
     quoting: list[AffectedMessage] = field(default_factory=list)
     """These messages quote a removed message, and lose those lines unless quotations are kept."""
     quoted_lines: list[str] = field(default_factory=list)
@@ -61,6 +102,8 @@ class TakedownPlan:
     """The words whose later quotations are to be blanked."""
     already_removed: list[str] = field(default_factory=list)
     unknown_authors: list[str] = field(default_factory=list)
+    unknown_senders: list[int] = field(default_factory=list)
+    """The indexes in the request of the senders who have no message, and are not barred yet."""
     unknown_texts: list[int] = field(default_factory=list)
     """The indexes in the request of the texts that were not found."""
     dropped_relationships: int = 0
@@ -76,29 +119,42 @@ class TakedownPlan:
 class TakedownPlanner:
     """`make_plan` runs once, and fills in the plan step by step."""
 
-    def __init__(self, view: View, request: TakedownRequest, progress: Progress) -> None:
+    def __init__(self, view: View, request: TakedownRequest, files: Files, progress: Progress) -> None:
+        """The blanked copies of attachments are put into `files`."""
         self._view = view
         self._request = request
+        self._files = files
         self._progress = progress
-        self._secrets = Secrets(request.texts)
+        self._people = People(view, request)
+        addresses = [person(text) for one in self._people.erased for text in _spellings_of(one)]
+        self._secrets = Secrets([*request.texts, *addresses])
+        self._names: Names | None = None
         self._revealing_ids = RevealingIds(view)
         self._plan = TakedownPlan()
         self._listed: set[str] = set()
-        self._authors_seen: set[str | None] = set()
+        self._link_authors: set[str | None] = set()
 
     def make_plan(self) -> TakedownPlan:
-        plan, secrets, request = self._plan, self._secrets, self._request
-        removed = dict(sorted((self._selected_by_id() | self._selected_by_author()).items()))
+        plan, secrets, request, people = self._plan, self._secrets, self._request, self._people
+        named, gone_channels = self._selected_by_id(), channels.channels_named(self._view, request.channels)
+        selected = people.selected | self._selected_by_channel(gone_channels)
+        selected |= set() if request.attachments else named
+        removed = {sequence: self._message_at(sequence) for sequence in sorted(selected)}
         for sequence, message in removed.items():
             self._remove(sequence, message)
         if removed:
             self._blank_quotations(removed)
             self._note_titles(removed)
-        if request.texts or request.authors:
+        self._leave_channels(gone_channels)
+        if request.attachments:
+            self._remove_attachments(named)
+        self._note_people(removed)
+        if request.texts or request.authors or request.senders:
             self._blank_everywhere()
+        self._note_files()
         self._replace_revealing_ids()
-        plan.unknown_authors = [author for author in request.authors if author not in self._authors_seen]
-        plan.unknown_texts = sorted(secrets.unseen)
+        plan.unknown_authors = [author for author in people.unknown_authors if author not in self._link_authors]
+        plan.unknown_texts = [number for number, text in enumerate(request.texts) if text.strip() not in secrets.seen]
         names = {token.name for token in tokens.listed(self._view)}
         plan.token_names = sorted(name for name in names if name in request.authors or secrets.found_in(name))
         ancestry = self._view.ancestry()
@@ -109,26 +165,24 @@ class TakedownPlanner:
         plan.message_ids = tuple(sorted(plan.fresh_ids.get(message_id, message_id) for message_id in listed))
         return plan
 
-    def _selected_by_id(self) -> dict[int, Message]:
-        view, found = self._view, {}
-        for message_id in dict.fromkeys(self._request.message_ids):
+    def _selected_by_id(self) -> set[int]:
+        view, found = self._view, set()
+        for message_id in dict.fromkeys(message_id_in(view, given) for given in self._request.message_ids):
             if sequence := view.sequence_of(message_id):
-                found[sequence] = message_of(view.record(sequence))
+                found.add(sequence)
             elif view.was_removed(message_id):
                 self._plan.already_removed.append(message_id)
             else:
                 raise NotFound(f"{view.name} has no message {message_id}. Nothing was changed; check the id.")
         return found
 
-    def _selected_by_author(self) -> dict[int, Message]:
-        """Find the requested authors' messages. A selectively imported copy also counts as its claimed author's."""
-        authors, found = set(self._request.authors), {}
-        for record in self._view.messages() if authors else ():
-            claimed = record.provenance.claimed_source_author if record.provenance else None
-            if matched := {message_of(record).author, claimed} & authors:
-                self._authors_seen |= matched
-                found[record.event.sequence] = message_of(record)
-        return found
+    def _selected_by_channel(self, gone: set[str]) -> set[int]:
+        records = self._view.messages() if gone else ()
+        return {record.event.sequence for record in records if not channels.outside(message_of(record), gone)}
+
+    def _as_planned(self, stored: Iterable[Record | None]) -> Iterable[Record]:
+        """Give the records as the plan has them so far, without those that it removes."""
+        return filter(None, (self._plan.edits.get(record.event.sequence, record) for record in stored if record))
 
     def _message_at(self, sequence: int) -> Message:
         return message_of(self._view.record(sequence))
@@ -164,6 +218,43 @@ class TakedownPlanner:
             if not self._request.keep_quotes:
                 self._edit(record, replace(message_of(record), body=found.bodies[record.event.sequence]))
 
+    def _leave_channels(self, gone: set[str]) -> None:
+        for record in self._as_planned(self._view.messages() if gone else ()):
+            if (message := channels.outside(message_of(record), gone)) and message is not record.event.data:
+                self._plan.cross_posted.append(self._affected(message))
+                self._edit(record, message)
+
+    def _remove_attachments(self, named: set[int]) -> None:
+        view = self._view
+
+        def holders() -> Iterable[Record | None]:
+            return map(view.record, sorted(named)) if self._request.message_ids else view.messages_with_attachments()
+
+        hashes = files_named(view, self._request.attachments, map(message_of, holders()))
+        for record in self._as_planned(holders()):
+            message = message_of(record)
+            if gone := [attachment for attachment in attachments_of(message) if attachment.sha256 in hashes]:
+                self._edit(record, with_attachments_replaced(message, dict.fromkeys(gone)))
+
+    def _note_people(self, removed: dict[int, Message]) -> None:
+        plan, people, request = self._plan, self._people, self._request
+        plan.by_name_alone = [self._affected(removed[sequence]) for sequence in sorted(people.by_name_alone)]
+        plan.same_author = [self._affected(self._message_at(at)) for at in sorted(people.in_doubt - removed.keys())]
+        if not people.erased:
+            return
+        own_names = [{one.claimed or one.author for one in erased.messages} for erased in people.erased]
+        plan.names = sorted({self._secrets.blank(name) for names in own_names for name in names if forms_of(name)})
+        staying = [(one.author, one.conversation_id) for one in people.messages if one.sequence not in removed]
+        conversations = {one.conversation_id for erased in people.erased for one in erased.messages}
+        self._names = Names(set[str]().union(*own_names), request.names, conversations, staying)
+        for number, (erased, names) in enumerate(zip(people.erased, own_names, strict=True)):
+            forms = set(request.names).union(*map(forms_of, (*names, *request.names)))
+            blanked = [name for name in self._names.unshared if name in forms and request.blank_names]
+            plan.erasures.append(Erasure(erased.sender, [*_spellings_of(erased), *blanked]))
+            if not erased.messages and self._view.barred_people().isdisjoint(erased.keys):
+                plan.unknown_senders.append(number)
+        plan.without_key = people.without_key - len(people.by_name_alone)
+
     def _note_titles(self, removed: dict[int, Message]) -> None:
         for sequence, message in removed.items():
             conversation = self._view.conversation(message.conversation_id)
@@ -174,30 +265,72 @@ class TakedownPlanner:
                         self._plan.same_title.append(self._affected(other))
 
     def _blank_everywhere(self) -> None:
-        plan, secrets = self._plan, self._secrets
+        plan, secrets, request = self._plan, self._secrets, self._request
         for number, stored in enumerate(self._view.records()):
             if not number % 1024:
                 self._progress.step("searching, at sequence", stored.event.sequence, self._view.at)
             record = plan.edits.get(stored.event.sequence, stored)
-            if record is not stored and isinstance(stored.event, MessageCreated):
-                secrets.from_message(stored.event.data)  # This counts a secret in a removed message as found.
+            if record is not stored and isinstance(stored.event, MessageCreated) and request.texts:
+                self._without(secrets, stored.event.data)  # This counts a secret in a removed message as found.
             if not record:
                 continue
-            event = record.event
-            if not isinstance(event, MessageCreated):
-                link = event.data
-                if link.author in self._request.authors:
-                    self._authors_seen.add(link.author)
-                    link = replace(link, author=None)
-                if (link := secrets.from_link(link)) != event.data:
-                    plan.blanked_relationships += 1
-                    self._edit(record, link)
-            elif self._request.texts:
-                message = secrets.from_message(event.data)
-                provenance = [getattr(record.provenance, name) for name in PROVENANCE_TEXTS if record.provenance]
-                if message != event.data or any(map(secrets.found_in, provenance)):
-                    plan.blanked.append(self._affected(message))
-                    self._edit(record, message)
+            if isinstance(record.event, MessageCreated):
+                if request.texts or request.senders:
+                    self._blank_message(record)
+                continue
+            link = record.event.data
+            if link.author in request.authors:
+                self._link_authors.add(link.author)
+                link = replace(link, author=None)
+            if (link := secrets.from_link(link)) != record.event.data:
+                plan.blanked_relationships += 1
+                self._edit(record, link)
+        plan.naming_lines = list(dict.fromkeys(plan.naming_lines))
+
+    def _without(self, secrets: Secrets, message: Message) -> Message:
+        return secrets.from_message(without_secrets(message, self._files, lambda text: secrets))
+
+    def _blank_message(self, record: Record) -> None:
+        plan, message = self._plan, self._without(self._secrets, message_of(record))
+        provenance = [getattr(record.provenance, name) for name in PROVENANCE_TEXTS if record.provenance]
+        if is_edited := message != record.event.data or any(map(self._secrets.found_in, provenance)):
+            plan.blanked.append(self._affected(message))
+        if self._names:
+            names = self._names.to_blank_in(message)
+            if (nameless := self._without(names, message)) != message:
+                plan.naming.append(self._affected(nameless))
+                plan.naming_lines += names.lines_in(message.body)
+                if self._request.blank_names:
+                    message, is_edited = nameless, True
+            if self._names.may_be_in(nameless):
+                plan.maybe_naming.append(self._affected(nameless))
+        if is_edited:
+            self._edit(record, message)
+            for attachment in attachments_of(message):
+                if not text_of(attachment, self._files[attachment.sha256]):
+                    plan.unsearched_files.append(self._affected_file(message, attachment))
+
+    def _affected_file(self, message: Message, attachment: Attachment) -> AffectedFile:
+        name = self._secrets.blank(attachment.name)[:_MAX_SHOWN_CHARACTERS]
+        return AffectedFile(message.message_id, name, attachment.sha256)
+
+    def _note_files(self) -> None:
+        """Compare the attachments before and after the edits."""
+        plan = self._plan
+        for stored in self._view.messages_with_attachments() if plan.edits else ():
+            if (edited := plan.edits.get(stored.event.sequence, stored)) is stored:
+                continue
+            before, after = attachments_of(message_of(stored)), attachments_of(message_of(edited)) if edited else ()
+            for old, new in paired_attachments(before, after):
+                if not new or new.sha256 != old.sha256:
+                    listing = plan.blanked_files if new else plan.removed_files
+                    listing.append(self._affected_file(message_of(stored), old))
+        lost = {file.sha256 for file in (*plan.removed_files, *plan.blanked_files)}
+        for message in map(message_of, self._as_planned(self._view.messages_with_attachments() if lost else ())):
+            plan.same_file += [
+                self._affected_file(message, one) for one in attachments_of(message) if one.sha256 in lost
+            ]
+        plan.purged = {file.sha256 for file in plan.removed_files} - {file.sha256 for file in plan.same_file}
 
     def _replace_revealing_ids(self) -> None:
         plan, renames = self._plan, self._revealing_ids.renames_for(self._plan.edits)
@@ -215,8 +348,8 @@ class TakedownPlanner:
 
     def _edit(self, record: Record, data: Message | Relationship | Retraction) -> None:
         if isinstance(data, Message) and data.metadata:  # From now on it counts as taken down, not as corrected.
-            metadata = {key: text for key, text in data.metadata.items() if key != AMENDED_AT}
-            data = replace(data, metadata=metadata or None)
+            metadata = {key: text for key, text in data.metadata.items() if key not in (AMENDED_AT, COMPLETED)}
+            data = without_lost_mentions(replace(data, metadata=metadata or None))
         try:
             provenance = record.provenance and self._secrets.from_provenance(record.provenance)
             if provenance:  # The manifest's digest covers the text as it was.
@@ -235,3 +368,9 @@ class TakedownPlanner:
         ids = (cast(Retraction, record.event.data).relationship_id for record in self._plan.edits.values() if record)
         asserted = filter(None, map(self._view.relationship, ids))
         return {cast(Relationship, stored.record.event.data).source_message_id for stored in asserted}
+
+
+def _spellings_of(erased: Person) -> list[str]:
+    """Return the forms in which other messages may have a person's address. A user id is found in mentions."""
+    spellings = (erased.sender.replace("@", sign) for sign in ADDRESS_SIGNS)
+    return [] if is_author_key(erased.sender) else list(dict.fromkeys(spellings))

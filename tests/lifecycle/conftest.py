@@ -3,6 +3,7 @@ import sqlite3
 import pytest
 
 from tests.corpus.making import corpus_of
+from tests.importers.samples import Importer
 from tests.support.events import message, provenance, relationship, retraction
 
 
@@ -32,3 +33,17 @@ def corpus(tmp_path):
         message(12, conversation=2),
     ]
     return corpus_of(tmp_path / "corpus.db", lines)
+
+
+@pytest.fixture
+def importer(cli, tmp_path):
+    """Its corpus is alone in the folder `private`, so that a search for traces does not meet the sources."""
+    importer = Importer(cli, tmp_path)
+    importer.corpus = tmp_path / "private" / "corpus.db"
+    importer.corpus.parent.mkdir()
+    return importer
+
+
+@pytest.fixture
+def remove(cli, importer):
+    return lambda *options: cli.ok("remove", importer.corpus, *options, "--reason", "asked for", "--yes")

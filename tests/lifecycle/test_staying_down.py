@@ -12,6 +12,7 @@ from archiver.client import Client
 from archiver.corpus.creation import creating, writing
 from archiver.corpus.database import Corpus
 from archiver.corpus.rewrite import rewrite
+from archiver.corpus.screening import patterns
 from archiver.corpus.screening.blanking import Secrets
 from archiver.corpus.screening.key import ensure_key
 from archiver.corpus.screening.texts import BlankedTexts, remember_text
@@ -134,7 +135,9 @@ def test_digests_find_what_the_secret_itself_finds(tmp_path):
         remember_text(connection, key, secret)
         for text in (around + shape(secret) + around for shape in shapes):
             found = BlankedTexts(connection, key).found_in(text)
-            assert (found.blank(text) if found else text) == Secrets([secret], whole_words=True).blank(text)
+            assert (found.blank(text) if found else text) == Secrets([patterns.secret(secret, whole_words=True)]).blank(
+                text
+            )
 
     with creating(tmp_path / "corpus.db") as draft:
         connection, key = draft.connection, ensure_key(draft.connection)
@@ -226,7 +229,7 @@ def correct(corpus, number, body, time="2026-05-01T00:00:00Z"):
         record = write.message(uuid(number))
         data = replace(message_of(record), body=body, metadata={AMENDED_AT: time})
         edits = {record.event.sequence: record_of(replace(record.event, data=data))}
-        rewrite(write, edits, Removal(message_ids=(uuid(number),), removed_at=time), "amend", str, SILENT)
+        rewrite(write, edits, {}, Removal(message_ids=(uuid(number),), removed_at=time), "amend", str, SILENT)
 
 
 def was_removed(corpus, number):

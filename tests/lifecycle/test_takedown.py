@@ -9,8 +9,8 @@ from archiver import errors
 from archiver.corpus import tokens
 from archiver.corpus.creation import writing
 from archiver.corpus.database import Corpus
-from archiver.takedown.plan import TakedownRequest
 from archiver.takedown.remove import take_down
+from archiver.takedown.request import TakedownRequest
 from tests.corpus.making import append, corpus_of, data_in, header_of, records_in, said
 from tests.lifecycle.traces import traces
 from tests.support.events import CORPUS, LINEAGE, message, provenance, relationship, retraction, uuid

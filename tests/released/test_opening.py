@@ -12,7 +12,7 @@ import pytest
 from archiver.client import Client, Follower
 from archiver.corpus import schema
 from archiver.takedown import remove as takedown
-from archiver.takedown.plan import TakedownRequest
+from archiver.takedown.request import TakedownRequest
 from tests.corpus.making import append, data_in, header_of, records_in, said
 from tests.service.running import Service, issue
 

@@ -11,13 +11,14 @@ import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from hashlib import shake_256
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from archiver.corpus.screening.blanking import LOOSE_FROM, Secrets
+from archiver.corpus.screening.blanking import Secrets
 from archiver.corpus.screening.key import Key
+from archiver.corpus.screening.patterns import LOOSE_FROM, is_one_word, person, secret
 
 _DROPPED = " \t\n\r\f\v\x1c\x1d\x1e\x1f>|=\\"
 _PLACEHOLDER = "x"
@@ -38,20 +39,23 @@ class _Remembered(NamedTuple):
     """The hint has two bits of each of the first eight bytes. A digest is computed only where a text matches it."""
     layout: bytes | None
     """The layout says, encrypted, where the dropped characters stood. It is None if none were to be dropped."""
+    sender: str | None
+    """This is the author key of the erased person whose name or address this is. Lifting their bar deletes the row."""
 
 
-def remember_text(connection: sqlite3.Connection, key: Key, text: str) -> None:
+def remember_text(connection: sqlite3.Connection, key: Key, text: str, sender: str | None = None) -> None:
     text = text.strip()
     skeleton = _skeleton(text)
     forms: dict[bytes, bytes | None]
-    if len(text) >= LOOSE_FROM and len(skeleton) >= _SHORTEST_SKELETON:
+    if (not is_one_word(text) if sender else len(text) >= LOOSE_FROM) and len(skeleton) >= _SHORTEST_SKELETON:
         forms = {skeleton: _masked(key, skeleton, _KEPT.sub(_PLACEHOLDER, _folded(text)).encode())}
     else:
         spellings = (text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
         forms = dict.fromkeys(map(str.encode, spellings))
     for data, layout in forms.items():
-        row = _Remembered(key.digest(b"text:" + data), len(data), data[:_HINT_BYTES].translate(_LOW_BITS), layout)
-        connection.execute("INSERT INTO blanked_texts VALUES (?, ?, ?, ?)", row)
+        hint = data[:_HINT_BYTES].translate(_LOW_BITS)
+        row = _Remembered(key.digest(b"text:" + data), len(data), hint, layout, sender)
+        connection.execute("INSERT INTO blanked_texts VALUES (?, ?, ?, ?, ?)", row)
 
 
 class BlankedTexts:
@@ -60,18 +64,20 @@ class BlankedTexts:
         rows = [_Remembered(*row) for row in connection.execute("SELECT DISTINCT * FROM blanked_texts")]
         self._exact = [row for row in rows if row.layout is None]
         self._loose = [row for row in rows if row.layout is not None]
-        self._secrets = lru_cache(16)(partial(Secrets, whole_words=True))
+
+    def __bool__(self) -> bool:
+        return bool(self._exact or self._loose)
 
     def found_in(self, *texts: str | None) -> Secrets | None:
         """Return the blanked secrets that the texts may contain, or None if they contain none of them."""
-        text = "\n".join(filter(None, texts)) if self._exact or self._loose else ""
-        found: set[str] = set()
-        if self._exact:
-            found.update(data.decode() for _, data in self._matches(self._exact, text.encode(errors="surrogatepass")))
+        text = "\n".join(filter(None, texts)) if self else ""
+        exact = self._matches(self._exact, text.encode(errors="surrogatepass")) if self._exact else ()
+        found = {(data.decode(), bool(row.sender)) for row, data in exact}
         for reading in _readings(text) if self._loose else ():
             for row, skeleton in self._matches(self._loose, _skeleton(reading)):
-                found.add(_filled(_masked(self._key, skeleton, row.layout or b"").decode(), skeleton.decode()))
-        return self._secrets(tuple(sorted(found))) if found else None
+                layout = _masked(self._key, skeleton, row.layout or b"").decode()
+                found.add((_filled(layout, skeleton.decode()), bool(row.sender)))
+        return _secrets(frozenset(found)) if found else None
 
     def _matches(self, rows: list[_Remembered], data: bytes) -> Iterator[tuple[_Remembered, bytes]]:
         bits = data.translate(_LOW_BITS)
@@ -85,6 +91,11 @@ class BlankedTexts:
                     yield row, stretch
                     break
                 tried = stretch
+
+
+@lru_cache(16)
+def _secrets(found: frozenset[tuple[str, bool]]) -> Secrets:
+    return Secrets(person(text) if is_personal else secret(text, whole_words=True) for text, is_personal in found)
 
 
 def _packed(bits: bytes) -> bytes:

@@ -14,11 +14,18 @@ from archiver.format.documents import Removal
 from archiver.format.events import MessageCreated, RelationshipAsserted
 from archiver.format.marks import is_amended
 from archiver.format.segment import Record
-from archiver.history.difference.blanking import fields_of, only_lost_text, shows_edit, was_only_blanked
+from archiver.history.difference.blanking import (
+    fields_of,
+    is_blanked_file,
+    only_lost_text,
+    replaced_files,
+    shows_edit,
+    was_only_blanked,
+)
 from archiver.history.difference.changes import ChangedEvent, changes_between, message_id_of, subject_of
 from archiver.history.difference.phrases import lost_phrases
 from archiver.history.difference.report import SHOWN, Difference, Lines, ShownChange
-from archiver.reader.archive import Archive
+from archiver.reader.archive import Archive, BadObject
 
 _FIELDS_SHOWN = 16
 _CONTENT_FIELDS = ("author", "title", "body", "kind", "source_message_id", "target_message_id")
@@ -38,7 +45,9 @@ def compare(old: Archive, new: Archive) -> Difference:
     classifier = _Classifier(old, new)
     for change in changes_between(old, new):
         classifier.add(change)
-    difference = classifier.finish()
+    difference, removals, earlier = classifier.finish(), list(new.removals()), list(old.removals())
+    difference.takedowns = len(removals) - len(earlier) if removals[: len(earlier)] == earlier else 0
+    difference.has_same_ancestry = old.snapshot.fork_ancestry == new.snapshot.fork_ancestry
     examples = difference.examples + difference.corrections
     if (listed := difference.listed) and (shown := {phrase for example in examples for phrase in example.phrases()}):
         difference.taken_down = shown.intersection(lost_phrases(changes_between(old, new), listed))
@@ -121,10 +130,16 @@ class _Classifier:
             self._report_unless_appended(change)
         elif listed:
             before, after, is_correction = fields_of(old), fields_of(new), _is_correction(change)
-            is_edit = new_id in listed and old_id and (is_correction or was_only_blanked(old, new))
+            is_edit = (
+                new_id in listed
+                and old_id
+                and (is_correction or (was_only_blanked(old, new) and self._files_were_only_blanked(old, new)))
+            )
             if is_edit and self._is_same_conversation(before["conversation_id"], after["conversation_id"]):
                 accounted["corrected" if is_correction else "blanked"] += 1
                 self._fresh_ids.update((before[name], after[name]) for name in ("message_id", "conversation_id"))
+                if is_correction and not (only_lost_text(old, new, True) and self._files_were_only_blanked(old, new)):
+                    self._difference.rewordings += 1
                 if is_correction and accounted["corrected"] <= SHOWN:
                     self._difference.corrections.append(_shown("corrected", change, hide_old=True))
             else:
@@ -134,6 +149,17 @@ class _Classifier:
             self._moves.append((example, fields_of(old)["conversation_id"], fields_of(new)["conversation_id"]))
         else:
             self._report("corrected" if _is_correction(change) else "changed", change)
+
+    def _files_were_only_blanked(self, old: Record, new: Record, if_unknown: bool = False) -> bool:
+        """`if_unknown` is the answer when the old archive lacks a file, as a mirror by an earlier release does."""
+        for before, after in replaced_files(old, new):
+            try:
+                data = self._old.attachment(before)
+            except BadObject:
+                return if_unknown
+            if not is_blanked_file(before, data, self._new.attachment(after)):
+                return False
+        return True
 
     def _is_same_conversation(self, old_id: str, new_id: str) -> bool:
         """A takedown may give a whole conversation a fresh id, but it never splits or joins conversations."""
@@ -173,7 +199,7 @@ class _Classifier:
             return bool(has_moved and earlier and not is_edited)
         if is_amended(earlier) and is_amended(new):
             return False  # The message was listed for a correction, and may be corrected again.
-        return not earlier or not only_lost_text(earlier, new)
+        return not (earlier and only_lost_text(earlier, new) and self._files_were_only_blanked(earlier, new, True))
 
     @cached_property
     def _old_versions(self) -> dict[str, Record]:

@@ -1,13 +1,33 @@
 """Recognises the work of a takedown in an event: text is gone, a mark may stand in its place, and nothing is new."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
 
-from archiver.format.events import BLANKED, REPLIES_TO, MessageCreated, RelationshipAsserted
-from archiver.format.marks import DELETED_BODY, MARKS, WITHHELD_BODY, is_amended
+from archiver.corpus.screening.files import text_of
+from archiver.format.attachments import ATTACHMENTS, IMAGE_SIZES, Attachment, attachments_of, image_sizes
+from archiver.format.events import (
+    AMENDED_AT,
+    BLANKED,
+    FURTHER_CHANNELS,
+    MENTIONS,
+    OLD_PATHS,
+    REPLIES_TO,
+    Message,
+    MessageCreated,
+    RelationshipAsserted,
+    string_array,
+)
+from archiver.format.marks import (
+    DELETED_BODY,
+    MARKS,
+    WITHHELD_BODY,
+    is_amended,
+    paired_attachments,
+    with_attachments_replaced,
+)
 from archiver.format.segment import Record
 
 _MARK = re.compile("|".join(map(re.escape, MARKS)))
@@ -18,6 +38,8 @@ _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TOKEN = re.compile(r"\w+|[^\w\s>|]")
 """A token is a word or a punctuation mark. `>` and `|` are left out, because a takedown may join quoted lines."""
 _BLANKED = f"metadata.{BLANKED}"
+_ARRAYS = frozenset(f"metadata.{key}" for key in (FURTHER_CHANNELS, MENTIONS, OLD_PATHS))
+_TIMES_OF_CORRECTION = frozenset((f"metadata.{AMENDED_AT}", "metadata.archiver.edited-at"))
 _NEVER_BLANKED = frozenset(("type", "occurred_at", "content_type"))
 
 ID_FIELDS = frozenset((
@@ -59,27 +81,76 @@ def ids_mentioned(record: Record) -> set[str]:
     return {found for text in fields_of(record).values() for found in _ID.findall(text)}
 
 
-def only_lost_text(old: Record, new: Record) -> bool:
-    """Whether `new` says nothing that `old` does not."""
-    return _fields_match(fields_of(old), fields_of(new), _is_remainder)
+def only_lost_text(old: Record, new: Record, is_correction: bool = False) -> bool:
+    """Whether `new` says nothing that `old` does not. A correction may also say when it was made."""
+    return _fields_match(old, new, _is_remainder, _TIMES_OF_CORRECTION if is_correction else ())
 
 
 def was_only_blanked(old: Record, new: Record) -> bool:
     """Whether `new` only lost text, and has a mark wherever it did. An unmarked deletion can reverse a meaning."""
     before, after = fields_of(old), fields_of(new)
     dropped = (before.keys() - after.keys()) & {"title", "channel"}
-    return (not dropped or after.get("body") in _WITHDRAWN) and _fields_match(before, after, _is_blanked_from)
+    return (not dropped or after.get("body") in _WITHDRAWN) and _fields_match(old, new, _is_blanked_from)
 
 
-def _fields_match(before: dict[str, str], after: dict[str, str], matches: Callable[[str, str], bool]) -> bool:
+def replaced_files(old: Record, new: Record) -> list[tuple[Attachment, Attachment]]:
+    """Pair the files whose bytes have changed. Comparing the events alone says nothing about those bytes."""
+    if not (isinstance(old.event, MessageCreated) and isinstance(new.event, MessageCreated)):
+        return []
+    pairs = paired_attachments(attachments_of(old.event.data), attachments_of(new.event.data))
+    return [(before, after) for before, after in pairs if after and after.sha256 != before.sha256]
+
+
+def is_blanked_file(attachment: Attachment, old: bytes, new: bytes) -> bool:
+    """Whether `new` is the text file `old`, byte for byte, but for a mark in the place of each of some parts."""
+    if not (file := text_of(attachment, old)):
+        return False
+    marks = b"|".join(re.escape(mark.encode(file.encoding, "replace")) for mark in MARKS)
+    first, *pieces = re.split(marks, new)
+    position = len(first)
+    for number, piece in enumerate(pieces, 1):
+        if (start := (old.rfind if number == len(pieces) else old.find)(piece, position + 1)) < 0:
+            return False
+        position = start + len(piece)
+    return old.startswith(first) and position == len(old)
+
+
+def _with_old_files(old: Message, new: Message, matches: Callable[[str, str], bool]) -> Message | None:
+    """Undo the blanking of files and their names, so that the rest can be compared. Return None if a file is new."""
+    files = attachments_of(new)
+    pairs = [(after, before) for before, after in paired_attachments(attachments_of(old), files) if after]
+    if len(pairs) < len(files) or not all(matches(after.name, before.name) for after, before in pairs):
+        return None
+    if any(image_sizes(old).get(sha256) != size for sha256, size in image_sizes(new).items()):
+        return None
+    return with_attachments_replaced(new, {after: before for after, before in pairs if after != before})
+
+
+def _fields_match(old: Record, new: Record, matches: Callable[[str, str], bool], ignored: Iterable[str] = ()) -> bool:
     """Ids are not compared, since a takedown may replace any of them."""
+    before, after, ignored = fields_of(old), fields_of(new), {_BLANKED, *ignored}
+    if (
+        isinstance(old.event, MessageCreated)
+        and isinstance(new.event, MessageCreated)
+        and attachments_of(new.event.data)
+    ):
+        if not (restored := _with_old_files(old.event.data, new.event.data, matches)):
+            return False
+        after["body"] = restored.body
+        ignored |= {f"metadata.{ATTACHMENTS}", f"metadata.{IMAGE_SIZES}"}
     harmless = {("kind", "removed")}
     if after.get("body") in _WITHDRAWN:
         harmless = {("body", after["body"]), ("author", "unknown"), ("content_type", "text/plain")}
+    # A cross-posted mail whose channel is removed moves to the next of its channels.
+    harmless |= {("channel", channel) for channel in string_array(before.get(f"metadata.{FURTHER_CHANNELS}"))}
     for name, text in after.items():
-        if text == before.get(name) or name == _BLANKED or (name, text) in harmless:
+        if text == before.get(name) or name in ignored or (name, text) in harmless:
             continue
-        if name in _NEVER_BLANKED or not matches(_ID.sub("id", text), _ID.sub("id", before.get(name, ""))):
+        if name in _ARRAYS and (items := string_array(text)):
+            earlier = iter(string_array(before.get(name)))
+            if not all(any(matches(item, other) for other in earlier) for item in items):
+                return False
+        elif name in _NEVER_BLANKED or not matches(_ID.sub("id", text), _ID.sub("id", before.get(name, ""))):
             return False
     return True
 

@@ -105,6 +105,26 @@ class Difference:
     """These are the ids that `removals` gained, and the old ids of removed messages that it lists under fresh ones."""
     removed_ids: set[str] = field(default_factory=set)
     """These listed messages are gone altogether."""
+    takedowns: int = 0
+    """This counts the lines that `removals` gained. It is 0 unless all earlier lines are still there."""
+    rewordings: int = 0
+    """This counts the listed corrections that say something new, and do not only take text away."""
+    has_same_ancestry: bool = True
+
+    def why_not_a_takedown(self) -> str | None:
+        """Return None if takedowns explain the new lineage in full, so that a mirror may follow it without a person.
+
+        A publisher could say anything in a correction, so one that adds a word is for a person to accept.
+        """
+        if not self.takedowns:
+            return "It records no new takedown."
+        if not self.has_same_ancestry:
+            return "It has another fork ancestry."
+        if total := self.unaccounted.total():
+            return f"Its removals do not account for {_counted(total, 'change')}."
+        if self.rewordings:
+            return f"It does not only take text away: it corrects {_counted(self.rewordings, 'message')} to say more."
+        return None
 
     def first(self, kind: str) -> ShownChange | None:
         return next((example for example in self.examples if example.kind == kind), None)

@@ -1,0 +1,77 @@
+"""Blanks secrets in attachments, and recognises a file that a takedown has purged."""
+
+import re
+from collections.abc import Callable, Iterable
+from sqlite3 import Connection
+
+from msgspec.structs import replace
+
+from archiver.corpus.screening.blanking import Secrets
+from archiver.corpus.screening.key import Key
+from archiver.format.attachments import IMAGE_SUFFIXES, MAX_ATTACHMENT_BYTES, Attachment, Files, attachments_of
+from archiver.format.canonical import digest
+from archiver.format.events import Message
+from archiver.format.marks import with_attachments_replaced
+from archiver.format.text_files import Text, decoded
+
+_READABLE = re.compile(r"[^\x00-\x08\x0e-\x1f\ufffd]{8,}+")
+
+
+SecretsIn = Callable[[str], Secrets | None]
+"""This returns the secrets to look for in a file's text."""
+
+
+def text_of(attachment: Attachment, data: bytes) -> Text | None:
+    """Return None unless the file is text, in which a mark can replace a secret without breaking it."""
+    return decoded(data) if attachment.suffix in ("txt", "bin") else None
+
+
+def without_secrets(message: Message, files: Files, secrets_in: SecretsIn) -> Message:
+    """Give the message a blanked copy, in `files`, of each text file with a secret. Drop other files that show one."""
+    replacements: dict[Attachment, Attachment | None] = {}
+    for old in attachments_of(message):
+        if old.suffix in IMAGE_SUFFIXES:  # An image has lost its metadata on import, and has no other text.
+            continue
+        text = text_of(old, data := files[old.sha256])
+        blanked = _blanked(text, secrets_in) if text else data
+        is_binary = not text or "\0" in text.text
+        # A mark may be longer than the secret.
+        if len(blanked) > MAX_ATTACHMENT_BYTES or (is_binary and _shows_secret(blanked, secrets_in)):
+            replacements[old] = None
+        elif blanked != data:
+            replacements[old] = new = replace(old, sha256=digest(blanked), byte_count=len(blanked))
+            files[new.sha256] = blanked
+    return with_attachments_replaced(message, replacements)
+
+
+def _blanked(file: Text, secrets_in: SecretsIn) -> bytes:
+    def blank(text: str) -> str:
+        return secrets.blank(text) if (secrets := secrets_in(text)) else text
+
+    data = blank(file.text).encode(file.encoding, "replace")
+    if file.encoding == "latin-1":  # The file may be UTF-8 with a few stray bytes.
+        data = blank(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    return file.byte_order_mark + data
+
+
+def _shows_secret(data: bytes, secrets_in: SecretsIn) -> bool:
+    """Search the readable stretches of a binary file. Without its zero bytes, Latin text in UTF-16 is readable too."""
+    text = "\0".join(_READABLE.findall(data.replace(b"\0", b"").decode(errors="replace")))
+    return bool((secrets := secrets_in(text)) and secrets.unmistakable_in(text))
+
+
+def remember_files(connection: Connection, key: Key, hashes: Iterable[str]) -> None:
+    rows = ((_file_digest(key, sha256),) for sha256 in hashes)
+    connection.executemany("INSERT OR IGNORE INTO removed_files VALUES (?)", rows)
+
+
+def without_purged_files(connection: Connection, key: Key, message: Message) -> Message:
+    query = "SELECT 1 FROM removed_files WHERE digest = ?"
+    purged = (
+        one for one in attachments_of(message) if connection.execute(query, (_file_digest(key, one.sha256),)).fetchone()
+    )
+    return with_attachments_replaced(message, dict.fromkeys(purged))
+
+
+def _file_digest(key: Key, sha256: str) -> bytes:
+    return key.digest(f"file:{sha256}".encode())

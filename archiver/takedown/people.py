@@ -1,0 +1,151 @@
+"""Finds the messages of the people whom a takedown names.
+
+A message belongs to the person whose author key it has. One without a key goes by its author's name, unless that name
+is not one person's alone. Removing someone else's message loses it for good, so what is in doubt stays and is listed.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from archiver.corpus.view import View, event_of
+from archiver.errors import InvalidInput
+from archiver.format.events import author_key_of, is_author_key
+from archiver.format.segment import Record
+from archiver.importers.mail.senders import sender_ids
+from archiver.takedown.names import forms_of
+from archiver.takedown.request import TakedownRequest
+
+_SHOWN_PEOPLE = 20
+
+
+class Authorship(NamedTuple):
+    sequence: int
+    message_id: str
+    conversation_id: str
+    day: str
+    author: str
+    key: str | None
+    """Keys that the operator has declared to be one person's are equal here."""
+    claimed: str | None
+    """A selectively imported copy names the author of its source."""
+    copy_of: str | None
+
+
+@dataclass
+class Person:
+    """Someone who is erased."""
+
+    sender: str
+    """This is their address, chat user id or author key, as the operator gave it."""
+    keys: list[str]
+    messages: list[Authorship] = field(default_factory=list)
+
+
+class People:
+    def __init__(self, view: View, request: TakedownRequest) -> None:
+        self._view = view
+        self._person_of = cache(view.person_of)
+        self.messages = list(map(self._authorship, view.messages())) if request.authors or request.senders else []
+        self._by_key: dict[str | None, list[Authorship]] = defaultdict(list)
+        self._by_name: dict[str, list[Authorship]] = defaultdict(list)
+        for message in self.messages:
+            self._by_key[message.key].append(message)
+            for name in {message.author, message.claimed or message.author}:
+                self._by_name[name].append(message)
+        self.selected: set[int] = set()
+        self.by_name_alone: set[int] = set()
+        """These selected messages have no key, but the name of an erased person."""
+        self.in_doubt: set[int] = set()
+        """These messages may be by the same people: they share a name but not the key, or the key but not the name."""
+        self.erased = [Person(sender.strip(), keys_of(view, sender.strip())) for sender in request.senders]
+        self._chosen_keys = {key for one in self.erased for key in one.keys} | set(
+            map(self._person_of, request.authors)
+        )
+        for one in self.erased:
+            self._erase(one)
+        self.unknown_authors = [author for author in request.authors if not self._select_author(author)]
+        self.in_doubt -= self.selected
+
+    @property
+    def without_key(self) -> int:
+        return len(self._by_key[None])
+
+    def _erase(self, person: Person) -> None:
+        found = [message for key in person.keys for message in self._by_key[key]]
+        address = person.sender.lower()  # After --keep-addresses, the author shows it.
+        found += [
+            one for one in self._by_key[None] if "@" in address and address in _addresses_in(one.claimed or one.author)
+        ]
+        names, ids = {message.claimed or message.author for message in found}, {one.message_id for one in found}
+        found += [message for message in self._by_key[None] if message.copy_of in ids]
+        certain = {message.sequence for message in found}
+        forms = {form.casefold() for name in names for form in forms_of(name)}
+        for name, messages in self._by_name.items():
+            if (name in names and name != "unknown") or not forms.isdisjoint(map(str.casefold, forms_of(name))):
+                rest = [message for message in messages if message.sequence not in certain]
+                is_theirs_alone = all(not message.key or message.key in self._chosen_keys for message in rest)
+                if name in names and forms_of(name) and is_theirs_alone:
+                    found += (unkeyed := [message for message in rest if not message.key])
+                    self.by_name_alone.update(message.sequence for message in unkeyed)
+                else:
+                    self.in_doubt.update(message.sequence for message in rest)
+        person.messages = found
+        self.selected.update(message.sequence for message in found)
+
+    def _select_author(self, author: str) -> bool:
+        """Select by an author key, or by a name that at most one person with a key has. Return whether it is known."""
+        messages = self._by_name.get(author) or self._by_key.get(self._person_of(author), [])
+        keys = {message.key for message in messages if message.key}
+        if chosen := keys & self._chosen_keys:  # The operator has said which of the people is meant.
+            keys = chosen
+        elif len(keys) > 1:
+            raise self._shared_name(author, messages)
+        self.selected.update(message.sequence for message in messages if not message.key or message.key in keys)
+        self.in_doubt.update(message.sequence for message in messages)
+        self.in_doubt.update(message.sequence for key in keys for message in self._by_key[key])
+        return bool(messages)
+
+    def _shared_name(self, name: str, messages: list[Authorship]) -> InvalidInput:
+        by_key = defaultdict(list)
+        for message in messages:
+            by_key[message.key].append(message)
+        by_key.pop(None, None)
+        lines = [
+            f"  {key}  {len(own):,} from {min(one.day for one in own)} to {max(one.day for one in own)}, "
+            f"such as {own[0].message_id}"
+            for key, own in sorted(by_key.items(), key=lambda item: -len(item[1]))[:_SHOWN_PEOPLE]
+        ]
+        return InvalidInput(
+            f"Messages by {name!r} in {self._view.name} come from {len(by_key):,} senders, who may be different "
+            "people. Nothing was changed. Give --from with an address, or --author with each key that you mean:\n"
+            + "\n".join(lines),
+            author_keys=list(by_key),
+        )
+
+    def _authorship(self, record: Record) -> Authorship:
+        event, provenance = event_of(record), record.provenance
+        message, key = event.data, author_key_of(event.data)
+        return Authorship(
+            event.sequence,
+            message.message_id,
+            message.conversation_id,
+            event.occurred_at[:10],
+            message.author,
+            key and self._person_of(key),
+            provenance.claimed_source_author if provenance else None,
+            provenance.source.message_id if provenance else None,
+        )
+
+
+def keys_of(view: View, sender: str) -> list[str]:
+    """Return the author keys of an address, a chat user id or a key. An archive may have respelled an address."""
+    keys = [view.person_of(sender)] if is_author_key(sender) else map(view.author_key, sender_ids(sender))
+    return list(dict.fromkeys(filter(None, keys)))
+
+
+def _addresses_in(author: str) -> set[str]:
+    author = author.lower().replace(" at ", "@")
+    return {author, *re.findall(r"<([^<>]*+)>", author)}

@@ -1,0 +1,213 @@
+"""`remove --from`, `--author` and `--channel` select the right messages, and an erased person stays out."""
+
+import io
+import json
+
+import pytest
+
+from archiver.corpus.screening.blanking import Secrets
+from archiver.corpus.screening.patterns import person
+from archiver.importers.ids import mail_id
+from archiver.takedown.names import forms_of
+from tests.corpus.making import append, said
+from tests.importers import chat_samples
+from tests.importers.samples import mail, mbox, reply
+from tests.lifecycle.traces import traces
+
+ANN = "Ann Lee <ann.lee@home.example>"
+OTHER_ANN = "Ann Lee <alee@work.example>"
+WORDS = "My neighbour keeps bees on the roof of the old boat house."
+ASKED = mail("asked", WORDS, From=ANN)
+ANSWER = reply("answer", "asked", minute=1, body=f"Hi Ann,\n\nOn Monday, Ann\nLee wrote:\n> {WORDS}\n\nAsk Joann Lee.")
+
+
+def ids(*names):
+    return [mail_id(f"{name}@mail.test") for name in names]
+
+
+def test_an_erasure_takes_one_persons_messages_under_all_their_names(cli, importer, remove, tmp_path):
+    sources = mbox(
+        ASKED,
+        mail("renamed", minute=2, From="A. Lee <Ann.Lee@Home.example>"),
+        mail("pipermail", minute=3, From="ann.lee at home.example (Annie)"),
+        mail("namesake", "Regards, Ann Lee", 4, From=OTHER_ANN),
+    )
+    old = importer(sources)["history_lineage"]
+    cli.ok("publish", importer.corpus, public := tmp_path / "public")
+    reason = ("--reason", "ann.lee@home.example asked", "--yes")
+    done = cli.ok("remove", importer.corpus, "--from", "ANN.LEE@home.example", "--blank-name", *reason)
+    assert (done["removed"], done["same_author"]) == (ids("asked", "renamed", "pipermail"), ids("namesake"))
+    assert [(one.author, one.body) for one in importer.messages()] == [("Ann Lee", "Regards, Ann Lee")]
+    cli.ok("publish", importer.corpus, public, "--supersede", old)
+    assert traces("ann.lee", importer.corpus.parent, public) == traces("boat house", public) == []
+    assert "ann.lee" not in json.dumps(done).lower()
+
+    later = mbox(mail("new", From=ANN), mail("other", "Regards again, Ann Lee", From=OTHER_ANN))
+    assert importer.counts(sources) == (0, 1, 3, 0) and importer.counts(later) == (1, 0, 1, 0)
+    assert importer.bodies()[-1] == "Regards again, Ann Lee"
+    assert remove("--from", "ann.lee@home.example")["removed"] == []
+
+
+def test_the_plan_lists_the_name_and_blanks_it_only_if_asked(cli, importer, remove):
+    importer(mbox(ASKED, ANSWER))
+    plan = remove("--from", "ann.lee@home.example", "--dry-run")
+    assert plan["naming"] == plan["maybe_naming"] == ids("answer") and not plan["barred"]
+    assert remove("--from", "ann.lee@home.example")["name_blanked"] is False
+    assert importer.bodies() == ["Hi Ann,\n\nOn Monday, Ann\nLee wrote:\n> [removed]\n\nAsk Joann Lee."]
+    assert remove("--from", "ann.lee@home.example", "--name", "Ann Lee")["naming"] == ids("answer")
+    assert importer.bodies() == ["Hi Ann,\n\nOn Monday, [removed] wrote:\n> [removed]\n\nAsk Joann Lee."]
+    importer(mail("later", "As ANN LEE told Joann Lee."))
+    importer(mail("newcomer", "I am another Ann Lee.", From=OTHER_ANN))
+    assert importer.bodies()[1:] == ["As [removed] told Joann Lee.", "I am another Ann Lee."]
+    assert importer.messages()[-1].author == "Ann Lee"
+
+
+@pytest.mark.parametrize(("answers", "stays"), [("y\ny\n", False), ("y\nn\n", True), ("y\n", True)])
+def test_blanking_the_name_is_offered(cli, importer, monkeypatch, answers, stays):
+    importer(mbox(ASKED, ANSWER))
+    monkeypatch.setattr("sys.stdin", io.StringIO(answers))
+    outcome = cli("remove", importer.corpus, "--from", "ann.lee@home.example", "--reason", "asked for")
+    assert outcome.status == 0 and "Also blank the name in 1 message" in outcome.err
+    assert "| On Monday, Ann Lee wrote:" in outcome.err
+    assert ("Lee wrote" in importer.bodies()[0]) == stays
+
+
+def test_a_first_name_goes_only_from_the_persons_conversations(importer, remove):
+    importer(mbox(ASKED, ANSWER, mail("elsewhere", "Hi Ann, said nobody to her.", 2)))
+    remove("--from", "ann.lee@home.example", "--name", "Ann")
+    assert [body[:13] for body in importer.bodies()] == ["Hi [removed],", "Hi Ann, said "]
+
+
+def test_a_shared_name_is_blanked_only_where_it_is_the_erased_persons(importer, remove):
+    theirs = [
+        mail("namesake", "Hello", 2, From=OTHER_ANN),
+        reply("thanks", "namesake", minute=3, body="Ann Lee wrote:"),
+    ]
+    importer(mbox(ASKED, ANSWER, *theirs))
+    done = remove("--from", "ann.lee@home.example", "--blank-name")
+    assert (done["naming"], done["maybe_naming"]) == (ids("answer"), ids("answer", "thanks"))
+    importer(mail("later", "Ask Ann Lee."))
+    assert importer.bodies()[1:] == ["Hello", "Ann Lee wrote:", "Ask Ann Lee."]
+
+
+def test_an_address_goes_from_other_peoples_messages(importer, remove):
+    body = "Write to ann.lee@home.example or ann.lee at home.example, not to joann.lee@home.example."
+    importer(mbox(ASKED, mail("told", body, 1)), "--keep-addresses")
+    assert remove("--from", "ann.lee@home.example")["blanked"] == ids("told")
+    importer(mail("later", body), "--keep-addresses")
+    assert importer.bodies() == ["Write to [removed] or [removed], not to joann.lee@home.example."] * 2
+    assert traces("<ann.lee@", importer.corpus.parent) == []
+
+
+def test_a_chat_user_is_erased_by_id_with_mentions_of_them(importer, remove):
+    export = chat_samples.slack(
+        chat_samples.said("I am leaving.", user="U2"), chat_samples.said("Will you stay, <@U2>? Ask <@U1>.", 1)
+    )
+    export["users.json"].append({"id": "U2", "name": "will", "profile": {"real_name": "Will"}})
+    importer(export)
+    assert len(remove("--from", "U2", "--blank-name")["removed"]) == 1
+    [left] = importer.messages()
+    assert left.body == "Will you stay, @[removed]? Ask @Planner." and "Will" not in str(left.metadata)
+    export["plans/2020-03-03.json"] = [chat_samples.said("I am back.", chat_samples.DAY, user="U2")]
+    assert importer(export)["imported"] == 0
+
+
+def test_messages_without_a_key_go_by_a_name_that_is_one_persons(importer, remove):
+    importer(mbox(ASKED, mail("twin", From="Bo Ek <bo@one.example>"), mail("twin2", From="Bo Ek <bo@two.example>")))
+    append(importer.corpus, said(1, author="Ann Lee"))
+    append(importer.corpus, said(2, author="Bo Ek"))
+    done = remove("--from", "ann.lee@home.example", "--from", "bo@one.example")
+    assert done["by_name_alone"] == [said(1).message_id] and len(done["removed"]) == 3
+    assert done["same_author"] == [*ids("twin2"), said(2).message_id] and done["without_key"] == 1
+
+
+def test_an_unknown_sender_is_refused_unless_barred_in_advance(cli, importer, remove):
+    lineage = importer(mail())["history_lineage"]
+    error = cli.fails(4, "not_found", "remove", importer.corpus, "--from", "ann.lee@home.example", "--reason", "x")
+    assert "--bar" in error["message"] and "ann.lee" not in error["message"]
+    done = remove("--from", "ann.lee@home.example", "--bar")
+    assert (done["barred"], done["history_lineage"]) == (True, lineage)
+    assert importer.counts(ASKED) == (0, 0, 1, 0)
+
+
+def test_a_name_that_two_people_have_selects_neither(cli, importer, remove):
+    importer(mbox(ASKED, mail("namesake", minute=1, From=OTHER_ANN), mail("alias", From="A <alee@work.example>")))
+    error = cli.fails(3, "invalid_input", "remove", importer.corpus, "--author", "Ann Lee", "--reason", "x", "--yes")
+    assert len(importer.messages()) == 3 and ids("namesake")[0] in error["message"]
+    assert remove("--author", error["author_keys"][0])["removed"] == ids("asked")
+    done = remove("--author", "Ann Lee")
+    assert (done["removed"], done["same_author"]) == (ids("namesake"), ids("alias"))
+    assert importer.counts(mail("not-barred", From=ANN)) == (1, 0, 0, 0)
+
+
+def test_a_channel_goes_and_its_cross_posts_stay_in_their_other_lists(cli, importer, remove, tmp_path):
+    lists = {name: {"List_Id": f"<{name}.lists.example>"} for name in ("board", "dev")}
+    mails = [mail("secret", **lists["board"]), *(mail("both", minute=1, **headers) for headers in lists.values())]
+    old = importer(sources := mbox(*mails, mail("open", minute=2, **lists["dev"])))["history_lineage"]
+    cli.ok("publish", importer.corpus, public := tmp_path / "public")
+    assert (
+        "'board'"
+        in cli.fails(4, "not_found", "remove", importer.corpus, "--channel", "Board", "--reason", "x")["message"]
+    )
+    done = remove("--channel", "#board")
+    assert (done["removed"], done["cross_posted"]) == (ids("secret"), ids("both"))
+    assert cli.ok("publish", importer.corpus, public, "--supersede", old)["unaccounted"] == []
+    assert cli.ok("amend", importer.corpus, importer.write(sources), "--yes")["amended"] == 0
+    assert [one.channel for one in importer.messages()] == ["dev", "dev"] and "board" not in str(importer.messages())
+    assert not [path for path in public.rglob("*") if "board" in path.name]
+
+
+def test_a_renamed_channel_is_removed_by_its_present_name(importer, remove):
+    importer(chat_samples.slack(chat_samples.said("before")))
+    renamed = chat_samples.slack(ideas=[chat_samples.said("after", 5)]) | {
+        "channels.json": [{"id": "C1", "name": "ideas"}]
+    }
+    del renamed["plans/2020-03-02.json"]
+    importer(renamed)
+    assert len(remove("--channel", "ideas")["removed"]) == 2
+
+
+def test_a_message_is_named_by_its_message_id_or_permalink(cli, importer, remove, tmp_path):
+    importer(mbox(mail("one"), mail("two", minute=1), mail("three", minute=2)))
+    cli.ok("publish", importer.corpus, tmp_path / "public", "--base-url", "https://lists.example/")
+    link = cli.ok("show", tmp_path / "public", ids("two")[0])["url"]
+    assert remove("<one@mail.test>", link)["removed"] == ids("one", "two")
+    assert remove("one@mail.test")["already_removed"] == ids("one")
+    cli.fails(4, "not_found", "remove", importer.corpus, "<four@mail.test>", "--reason", "x", "--yes")
+
+
+def test_a_removed_mail_without_a_message_id_stays_out_however_its_sender_is_spelled(importer, remove):
+    message = importer.one(mail(From='"Lee, Ann" <ann.lee@home.example>', Message_ID=None))
+    remove(message.message_id)
+    assert importer.counts(mail(From="ann.lee at home.example (Ann Lee)", Message_ID=None)) == (0, 0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("Ann Lee", "_ann lee_, Ann Lee's, ?q=Ann%20Lee", "_X_, X's, ?q=X"),
+        ("Ann Lee", "Joann Lee, Ann Leeds, Mary-Ann Lee, Ann Lee-Smith", None),
+        ("Will", "@Will: Will <w…@…> wrote: it", "@X: X <w…@…> wrote: it"),
+        ("Will", "Will you ask @Willa, @Will.Ek or x@Will?", None),
+        ("山田太郎", "昨日山田太郎さんが", "昨日Xさんが"),
+        ("José Ruiz", "Jose\u0301 Ruiz", "X"),
+        ("a_b@x.org", "<A\\_B@x.org>. mailto:a_b%40x.org", "<X>. mailto:X"),
+        ("a_b@x.org", "j.a_b@x.org a_b@x.org.uk", None),
+    ],
+)
+def test_a_name_or_address_is_found_only_as_a_whole(name, text, expected):
+    assert Secrets([person(name)]).blank(text).replace("[removed]", "X") == (expected or text)
+
+
+def test_the_forms_of_a_name():
+    assert forms_of("Prof. Ann B. Lee (Acme) <ann@x.org>") == {"Ann B. Lee", "Ann Lee", "Lee, Ann"}
+    assert forms_of("Lee, Ann") == {"Ann Lee", "Lee, Ann"}
+    assert not any(map(forms_of, ("unknown", "ann…@…", "[removed]", "?")))
+
+
+def test_the_longer_name_of_another_author_stays(importer, remove):
+    importer(mbox(ASKED, mail("other", From="Mary Ann Lee <mary@x.example>"), mail("x", "Mary Ann Lee and Ann Lee", 2)))
+    remove("--from", "ann.lee@home.example", "--blank-name")
+    assert importer.bodies()[-1] == "Mary Ann Lee and [removed]" and importer.messages()[0].author == "Mary Ann Lee"
+    importer(mail("later", "Ann Lee and Mary Ann Lee"))
+    assert importer.bodies()[-1] == "[removed] and Mary Ann Lee"
