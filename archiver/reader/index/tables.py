@@ -23,6 +23,7 @@ from archiver.format.events import (
 from archiver.format.rules import IdKind, violation_in
 from archiver.format.segment import MAGIC, Record
 from archiver.reader.archive import Archive
+from archiver.reader.index import old_links
 from archiver.runtime.progress import SILENT, Progress
 
 _SCHEMA = """
@@ -121,6 +122,7 @@ class Index:
         self.connection = sqlite3.connect(self.path)
         # Commits need not be durable, because the next run discards the index of a run that died.
         self.connection.executescript("PRAGMA synchronous = OFF; PRAGMA cache_size = -16384;" + _SCHEMA)
+        self.connection.executescript(old_links.SCHEMA)
 
     def close(self) -> None:
         self.connection.close()
@@ -173,6 +175,8 @@ class Index:
                 sequence = rows[code][self.connection.total_changes - before][0]
                 record = next(record for record in records if record.event.sequence == sequence)
                 raise BrokenRule(record, str(violation_in(record.event, self._introduced_at))) from None
+        new = (record.event for record in records if record.event.sequence > known)
+        old_links.add(self.connection, (event for event in new if isinstance(event, MessageCreated)))
         if manifest.provenance:
             self.connection.executemany(
                 "INSERT OR IGNORE INTO provenance VALUES (?, ?)",
