@@ -11,6 +11,7 @@ from archiver.publish.destination.themes import SettingsCopy
 from archiver.publish.destination.transfer import KeyListing, Tally, existing, listing_of, remove, send
 from archiver.render import ownership, site
 from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
+from archiver.render.pages import old_urls
 from archiver.runtime.parallel import in_threads
 from archiver.storage.store import ListableStore, Store
 
@@ -54,7 +55,7 @@ def site_files(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
 def write_site(store: Store, job: SiteJob, tally: Tally, step: Callable[[], AbstractContextManager[None]]) -> None:
     """Each of the three writes runs within `step()`, which lets a purge go on past files that it may not change."""
     corpus_id = job.archive.identity.corpus_id
-    listing = listing_of(store, *site.FOLDERS) if job.since is None else None
+    listing = listing_of(store, *site.FOLDERS, *old_urls.folders_at(store, job)) if job.since is None else None
     stale = _own_part(listing or {})
     entry_pages: list[SiteFile] = []
     obsolete: list[str] = []
