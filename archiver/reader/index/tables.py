@@ -10,7 +10,6 @@ from archiver.errors import IntegrityFailure
 from archiver.format.canonical import decode, encode
 from archiver.format.documents import Manifest, Snapshot, span_of
 from archiver.format.events import (
-    AMENDED_AT,
     CHANNEL_DESCRIPTION,
     CHANNEL_ID,
     CHANNEL_NAME,
@@ -20,6 +19,7 @@ from archiver.format.events import (
     RelationshipRetracted,
     author_key_of,
 )
+from archiver.format.marks import corrected_at
 from archiver.format.rules import IdKind, violation_in
 from archiver.format.segment import MAGIC, Record
 from archiver.reader.archive import Archive
@@ -50,7 +50,7 @@ CREATE TABLE IF NOT EXISTS messages (
     segment INTEGER NOT NULL,           -- segments.ordinal
     offset INTEGER NOT NULL,            -- of the frame
     length INTEGER NOT NULL,
-    amended_at TEXT,                    -- these two are reserved metadata, as given and unchecked
+    amended_at TEXT,                    -- when a correction last changed what a reader sees
     further_channels TEXT,
     author_key TEXT,
     source TEXT,                        -- the importer's format, such as mail or slack
@@ -205,7 +205,7 @@ def _rows(records: list[Record], ordinal: int, known: int) -> dict[int, list[tup
                 label = metadata.get(CHANNEL_NAME, "") if CHANNEL_ID in metadata else None
                 row: tuple[object, ...] = (sequence, message.message_id, message.conversation_id, time, message.author,
                                            message.title, message.channel, ordinal, end - length, length,
-                                           metadata.get(AMENDED_AT), metadata.get(FURTHER_CHANNELS),
+                                           corrected_at(metadata), metadata.get(FURTHER_CHANNELS),
                                            author_key_of(message), metadata.get("source"), label,
                                            metadata.get(CHANNEL_DESCRIPTION))  # fmt: skip
             case RelationshipAsserted(data=link):
