@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from archiver.format.events import (
+    CHANNEL_NAME,
     FURTHER_CHANNELS,
     MAIL_ID_HASH,
     OLD_PATHS,
@@ -56,13 +57,14 @@ _ZULIP = re.compile(
     r"narrow/(?:stream|channel)/([0-9]+)[^/]*(?:/(?:topic|subject)/([^/]+))?(?:/(?:near|with)/([0-9]+))?", _FLAGS
 )
 _SLACK = re.compile(r"/archives/([^/]+)/p([0-9]{10})([0-9]{6})|/thread/(\w+)-([0-9]{10})\.([0-9]{6})", _FLAGS)
+_DISCORD = re.compile(r"/channels/[0-9]+/([0-9]+)/([0-9]+)")
 _INBOX_INDEX = re.compile(rf"/({LIST_NAME})/\?t=([0-9]{{4}})([0-9]{{2}})", _FLAGS)
 _IN_THREAD = re.compile(r"#[mer]([0-9a-f]{40})$", _FLAGS)
 
 # The pattern starts at a literal, which Python finds many times faster than a choice of schemes.
 _URL_IN_TEXT = re.compile(r"""://[^\s<>"`()\[\]\u2e80-\uffff]++""")
 _RELATIVE_IN_TEXT = re.compile(r"#narrow/[^\s<>\"`()\[\]]++")
-_MAY_BE_OLD = re.compile(r"@|%40|/[0-9]+\.html|\.html#[0-9m]|/list/|narrow/|/archives/|/thread/|lookup")
+_MAY_BE_OLD = re.compile(r"@|%40|/[0-9]+\.html|\.html#[0-9m]|/list/|narrow/|/archives/|/thread/|/channels/|lookup")
 
 
 class OldLink(NamedTuple):
@@ -81,7 +83,7 @@ def message_id_hash(message_id: str) -> str:
 
 
 def parse_link(url: str) -> OldLink | None:
-    """Recognise an address of pipermail, HyperKitty, public-inbox, Zulip, Slack or another copy of this site."""
+    """Recognise an address of pipermail, HyperKitty, public-inbox, Zulip, Slack, Discord or a copy of this site."""
     if len(url) > MAX_LENGTH:
         return None
     text = unquote(url)
@@ -96,6 +98,8 @@ def parse_link(url: str) -> OldLink | None:
         if re.fullmatch(r"[A-Z][A-Z0-9]+", channel):
             return OldLink("message", derived_id(f"slack:{channel}:{seconds}.{fraction}"))
         return OldLink("key", f"archives/{channel}/p{seconds}{fraction}".lower())
+    if match := _DISCORD.search(text):
+        return OldLink("message", derived_id(f"discord:{match[1]}:{match[2]}"))
     if match := _HYPERKITTY.search(text):
         name, page, digest, within, year, month = match.groups()
         if digest:
@@ -178,7 +182,8 @@ def keys_of(event: MessageCreated) -> set[str]:
     elif metadata.get("source") == "slack" and message.channel:  # Slack's older links name the channel.
         time = parse_time(event.occurred_at)
         stamp = f"{time.replace(microsecond=0).timestamp():.0f}{time.microsecond:06}"
-        keys.add(f"archives/{message.channel[-200:]}/p{stamp}".lower())
+        for name in message.channel, metadata.get(CHANNEL_NAME) or message.channel:
+            keys.add(f"archives/{name[-200:].rpartition('/')[2]}/p{stamp}".lower())  # A workspace may precede it.
     return keys
 
 

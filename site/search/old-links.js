@@ -21,6 +21,7 @@ const HYPERKITTY = new RegExp(
 const ZULIP =
   /narrow\/(?:stream|channel)\/([0-9]+)[^/]*(?:\/(?:topic|subject)\/([^/]+))?(?:\/(?:near|with)\/([0-9]+))?/i;
 const SLACK = /\/archives\/([^/]+)\/p([0-9]{10})([0-9]{6})|\/thread\/(\w+)-([0-9]{10})\.([0-9]{6})/i;
+const DISCORD = /\/channels\/[0-9]+\/([0-9]+)\/([0-9]+)/;
 const INBOX_INDEX = new RegExp(String.raw`/(${LIST_NAME})/\?t=([0-9]{4})([0-9]{2})`, "i");
 // A redirect leads from an old index page to a month's page, and the browser carries a mail's anchor over to it.
 const ANCHOR_IN_MONTH = /\/channels\/([^/]+)\/([0-9]{4}-[0-9]{2})(?:\.html)?#([0-9]{1,9})$/;
@@ -92,6 +93,7 @@ export function parseOldLink(url) {
       keys: volumesOf(month).map((volume) => `${name}/${volume}/${anchor.padStart(6, "0")}.html`),
     })) ||
     read(SLACK, slack) ||
+    read(DISCORD, ([, channel, id]) => ({ identity: `discord:${channel}:${id}` })) ||
     read(HYPERKITTY, hyperKitty) ||
     publicInbox(url) ||
     read(PIPERMAIL, pipermail) ||
