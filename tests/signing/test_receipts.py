@@ -7,16 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from archiver.reader import open_archive
-from archiver.verify.receipt import make_receipt
 from tests.support.events import OTHER, history, provenance, uuid, with_files
 
 EVENTS = [*history(5), provenance(12), *history(1, start=6), *with_files(13, b"Attached", b""), *history(2, start=7)]
 WRONG = 8, "integrity_failure"
 
 
-def receipt_of(place, sequence):
-    (path := Path("receipt.json")).write_bytes(make_receipt(open_archive(str(place)), uuid(sequence)))
+def receipt_of(cli, place, sequence):
+    cli.ok("show", place, uuid(sequence), "--receipt", path := Path("receipt.json"))
+    assert json.loads(cli("show", place, uuid(sequence), "--receipt").out) == json.loads(path.read_bytes())
     return path
 
 
@@ -26,7 +25,7 @@ def test_it_outlives_the_archive_and_a_change_of_keys(cli, publish, key, new_key
     publish("origin", history(2), "--key", key.file)
     publish("origin", EVENTS, "--key", second.file, "--old-key", key.file)
     cli.ok("mirror", "origin", "copy", "--no-site", "--key", witness.file)
-    receipt, shown = receipt_of("copy", sequence), cli.ok("show", "origin", uuid(sequence))
+    receipt, shown = receipt_of(cli, "copy", sequence), cli.ok("show", "origin", uuid(sequence))
     for place in ("origin", "copy"):
         shutil.rmtree(place)
     for trusted in (key, second):
@@ -39,7 +38,7 @@ def test_it_outlives_the_archive_and_a_change_of_keys(cli, publish, key, new_key
 
 
 def test_no_part_of_it_can_be_changed(cli, publish, key):
-    receipt = receipt_of(publish("origin", EVENTS, "--key", key.file), 13)
+    receipt = receipt_of(cli, publish("origin", EVENTS, "--key", key.file), 13)
     good = json.loads(receipt.read_bytes())
     changes = [
         {"message_id": uuid(14)},
