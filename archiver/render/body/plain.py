@@ -1,12 +1,11 @@
 """Renders plain text. Every character stays, in order, and elements only group or link them."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice
 
 from archiver.render.body.prose import Prose
 from archiver.render.body.text import escape
-from archiver.render.body.trailers import trailers_in
+from archiver.render.body.trailers import RULE, trailers_in
 
 FOLD_LINES = 10
 """A quote of this many lines is folded."""
@@ -28,21 +27,14 @@ _SIGNS_OF_LAYOUT = ("\n>", "   ", "\t", "<-", "{\n", "\n@@ -", "\n--", "\n$ ")
 
 
 def render_plain(text: str, prose: Prose, is_mail: bool) -> str:
-    def own_text(start: int, end: int) -> Iterator[str]:
-        for label, first, last in trailers_in(text, start, end) if is_mail else ():
-            yield prose.html(text[start:first])
-            trailer = f'<div class="trailer">{prose.html(text[first:last])}</div>'
-            yield f"<details><summary>{label}</summary>{trailer}</details>"
-            start = last
-        yield prose.html(text[start:end])
-
+    own_text = _with_trailers if is_mail and RULE.search(text) else _without_trailers
     fixed = any(sign in text for sign in _SIGNS_OF_LAYOUT)
     parts = ['<div class="plain fixed">' if fixed else '<div class="plain">']
     done, changes_left = 0, MAX_GROUPS
     # With a newline put in front, a match starts at the offset of its first line in `text`.
     for match in islice(_GROUP.finditer("\n" + text), MAX_GROUPS):
         start, end = match.span()
-        parts += own_text(done, start)
+        parts.append(own_text(text, done, start, prose))
         if match.lastindex:
             parts.append(_quote(text[start:end], prose, answered=end < len(text)))
         else:
@@ -50,8 +42,21 @@ def render_plain(text: str, prose: Prose, is_mail: bool) -> str:
             parts.append(f'<div class="patch">{patch}</div>')
             changes_left -= changes
         done = end
-    parts += *own_text(done, len(text)), "</div>"
+    parts += own_text(text, done, len(text), prose), "</div>"
     return "".join(parts)
+
+
+def _without_trailers(text: str, start: int, end: int, prose: Prose) -> str:
+    return prose.html(text[start:end])
+
+
+def _with_trailers(text: str, start: int, end: int, prose: Prose) -> str:
+    parts: list[str] = []
+    for label, first, last in trailers_in(text, start, end):
+        trailer = f'<div class="trailer">{prose.html(text[first:last])}</div>'
+        parts += prose.html(text[start:first]), f"<details><summary>{label}</summary>{trailer}</details>"
+        start = last
+    return "".join(parts) + prose.html(text[start:end])
 
 
 def _quote(lines: str, prose: Prose, answered: bool) -> str:

@@ -6,20 +6,20 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 SIGNATURE, FOOTER = "Signature", "List footer"
-MAX_LINES = 20
+MAX_LINES = 30
 """Anything longer stays in view, since it is more likely the mail's own text."""
 _MAX_RULES = 50
 
-_RULE = re.compile(r"\n(?:(?P<dashes>--[ \xa0]?)|[-_=.*~]{20,}+ *+)(?=\n)")
+RULE = re.compile(r"\n(?:(?P<dashes>--[ \xa0]?)|[-_=.*~]{20,}+ *+)(?=\n)")
 _LIST_WORDS = re.compile(
     r"mailing list(?: *$| -- )|/listinfo/|\bto unsubscribe\b|unsubscribe from|^unsubscribe:|majordomo|"
     r"you received this message because|^groups\.io links:",
     re.IGNORECASE | re.MULTILINE,
 )
-# These lines follow a signature without being part of it: a postscript, an attachment, or a quoted or forwarded mail.
+# These lines follow a signature without being part of it: a postscript, a footnote, an attachment or another mail.
 _AFTERWARDS = re.compile(
-    r"\n(?:P\.? ?(?:P\.? ?)?S\b|\[(?:Attachment|Enclosed)|-{2,16} ?(?:next part|original|forwarded|begin)|From: |"
-    r"diff |[^\n]{0,200}wrote: *+(?:\n|\Z))",
+    r"\n(?:P\.? ?(?:P\.? ?)?S\b|\[(?:Attachment|Enclosed|[0-9*]{1,3}\])|From: |diff |"
+    r"-{2,16} ?(?:next part|original|forwarded|begin)|[^\n]{0,200}wrote: *+(?:\n|\Z))",
     re.IGNORECASE,
 )
 
@@ -33,7 +33,7 @@ class Trailer(NamedTuple):
 
 def trailers_in(text: str, start: int, end: int) -> Iterator[Trailer]:
     """Look in a stretch of the text that has no quotation or patch. The mail's first line never begins a trailer."""
-    if not (rules := list(islice(_RULE.finditer(text, max(start - 1, 0), end), _MAX_RULES))):
+    if not (rules := list(islice(RULE.finditer(text, max(start - 1, 0), end), _MAX_RULES))):
         return
     # A rule begins a footer if a list's words follow it closely. Any other long rule is decoration.
     starts = []

@@ -25,7 +25,7 @@ const LINES_OF = new Map([
 
 const TRAILER_LABELS = ["Signature", "List footer"];
 const TRAILER_RULE = /^(?:--[ \xa0]?|[-_=.*~]{20,} *)$/;
-const MAX_TRAILER_LINES = 21;
+const MAX_TRAILER_LINES = 31;
 
 const linesOf = (text) => text.replace(/\n$/, "").split("\n");
 
