@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @click.command("import-message")
 @click.argument("corpus")
 @click.argument("origin", metavar="FROM")
-@click.argument("message_id", type=UUID)
+@click.argument("message_id")
 @click.option("--importer", required=True, metavar="NAME", help="Who imports it: the new message's author.")
 @click.option("--operation-token", required=True, metavar="TOKEN", help="A retry with it returns the first result.")
 @click.option(
@@ -35,6 +35,7 @@ def command(
     """Import one message of another corpus, with its provenance.
 
     FROM is an archive, a corpus, a backup or an event export. Only an archive can prove the message's integrity.
+    MESSAGE_ID may also be a Message-ID, a permalink or an old URL.
     """
     from archiver.format.documents import Reference
     from archiver.format.events import MessageCreated

@@ -1,7 +1,8 @@
 """Imports one message of another corpus as a new local message, with a record of where it came from."""
 
+import re
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from hashlib import sha256
 from typing import Any
 
@@ -21,8 +22,10 @@ from archiver.format.attachments import (
 from archiver.format.canonical import encode
 from archiver.format.documents import ContentMode
 from archiver.format.events import MAX_EVENT_BYTES, ContentType, Message, MessageCreated
+from archiver.format.fields import UUID_PATTERN
 from archiver.format.segment import Record
 from archiver.history.proof import no_such_message, prove_message
+from archiver.history.references import message_id_in
 from archiver.history.sources.archive import ArchiveSource
 from archiver.history.sources.corpus_file import CorpusFile
 from archiver.history.sources.locate import open_origin
@@ -56,6 +59,7 @@ def import_message(
     path: str, origin: str, request: ImportRequest, token: str, corpus_id: str | None = None, lineage: str | None = None
 ) -> ImportedMessage:
     """Import the message into the corpus at `path`. The origin must have `corpus_id` and `lineage`, if given."""
+    request = replace(request, message_id=_message_id(origin, request.message_id, corpus_id, lineage))
     try:
         encoded = encode({"import-message": asdict(request)})
     except UnicodeError:
@@ -86,6 +90,14 @@ def import_message(
                 raise InvalidInput(f"Cannot import message {request.message_id}: {error}. Shorten the input.") from None
             write.remember(request.importer, token, encoded, record)
     return ImportedMessage(position_of(write), record, repeated=False)
+
+
+def _message_id(origin: str, what: str, corpus_id: str | None, lineage: str | None) -> str:
+    """Return the id of the message that the user named. A plain id needs no origin, which may be gone on a retry."""
+    if re.match(UUID_PATTERN, plain := what.strip().lower()):
+        return plain
+    with closing(open_origin(origin, corpus_id, lineage)) as source:
+        return message_id_in(source, what)
 
 
 def read_body(path: str) -> str:

@@ -122,8 +122,9 @@ def test_a_copy_brings_its_attachments_and_names_the_signer(cli, export, tmp_pat
         "import-message", ours, origin, uuid(1), *WHO, "--mode", "summarized", "--body-file", tmp_path / "body"
     )
     assert "metadata" not in data_in(ours)[summary["sequence"]]
+    link = f"https://archive.example/c/00/{uuid(7)}.html#m-{uuid(1)}"
     for token, source in enumerate([origin, tmp_path / "signed"]):
-        done = cli.ok("import-message", ours, source, uuid(1), "--importer", "librarian", "--operation-token", token)
+        done = cli.ok("import-message", ours, source, link, "--importer", "librarian", "--operation-token", token)
         assert data_in(ours)[done["sequence"]]["metadata"] == naming(b"A plan", b"A map")
     assert done["import_provenance"]["verification_detail"].endswith(f"signed by {key}.")
     cli.ok("publish", ours, tmp_path / "ours-public", "--no-site")
