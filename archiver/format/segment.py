@@ -10,7 +10,7 @@ from zlib import crc32
 
 import msgspec
 
-from archiver.format.attachments import Attachment, attachments_of
+from archiver.format.attachments import ATTACHMENTS, Attachment, attachments_of
 from archiver.format.documents import ImportProvenance
 from archiver.format.events import Event, MessageCreated, decode_event, encode_event
 from archiver.format.fields import Malformed
@@ -39,7 +39,7 @@ class Record(msgspec.Struct, gc=False):
 def attachments_in(records: Iterable[Record]) -> Iterator[Attachment]:
     """Yields the attachments that the messages among these records name, with any repeats."""
     for record in records:
-        if isinstance(event := record.event, MessageCreated) and event.data.metadata:
+        if isinstance(event := record.event, MessageCreated) and ATTACHMENTS in (event.data.metadata or ()):
             yield from attachments_of(event.data)
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.events import OTHER, history
+from tests.support.events import OTHER, history, message
 from tests.support.places import overwrite, published, tree
 
 FOREIGN = {
@@ -96,3 +96,19 @@ def test_a_new_product_version_mends_the_site(cli, export, tmp_path, monkeypatch
 @pytest.mark.parametrize("url", ["example.org", "javascript:alert(1)", "https://example.org/?x", "https://["])
 def test_a_base_url_must_be_one(cli, export, tmp_path, url):
     cli.fails(3, "invalid_input", "publish", export([]), tmp_path / "out", "--base-url", url)
+
+
+def test_runs_without_a_site_leave_the_links_for_the_next_run_with_one(cli, export, tmp_path, small_segments):
+    def mail(number):
+        paths = f'["dev/2026-January/{number:06}.html"]'
+        body = f"See https://lists.example/pipermail/dev/2026-January/{number % 13 + 1:06}.html"
+        return message(
+            number, number, body=body, channel="dev", metadata={"source": "mail", "archiver.old-paths": paths}
+        )
+
+    mails, grown, at_once = [mail(number) for number in range(1, 15)], tmp_path / "grown", tmp_path / "at-once"
+    for end, options in ((5, ["--no-site"]), (6, []), (13, ["--no-site"]), (13, []), (14, [])):
+        cli.ok("publish", export(mails[:end]), grown, *options)
+    cli.ok("publish", export(mails), at_once)
+    assert tree(grown, "lookup/") == tree(at_once, "lookup/")
+    cli.ok("verify", grown, "--site")

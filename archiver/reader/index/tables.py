@@ -10,6 +10,7 @@ from archiver.errors import IntegrityFailure
 from archiver.format.canonical import decode, encode
 from archiver.format.documents import Manifest, Snapshot, span_of
 from archiver.format.events import (
+    AMENDED_AT,
     CHANNEL_DESCRIPTION,
     CHANNEL_ID,
     CHANNEL_NAME,
@@ -23,11 +24,11 @@ from archiver.format.marks import corrected_at
 from archiver.format.rules import IdKind, violation_in
 from archiver.format.segment import MAGIC, Record
 from archiver.reader.archive import Archive
-from archiver.reader.index import old_links
 from archiver.runtime.progress import SILENT, Progress
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS bound (snapshot BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS linked (sequence INTEGER NOT NULL);      -- how far the tables of old_links.py go
 CREATE TABLE IF NOT EXISTS segments (
     ordinal INTEGER PRIMARY KEY,        -- 0, 1, 2 and so on; an open segment's successor takes its place
     closed INTEGER NOT NULL,
@@ -116,13 +117,14 @@ class Index:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._linked_at: int | None = None
+        """The last sequence whose links are indexed. It is None in a run without a site, which leaves them out."""
         self._connect()
 
     def _connect(self) -> None:
         self.connection = sqlite3.connect(self.path)
         # Commits need not be durable, because the next run discards the index of a run that died.
         self.connection.executescript("PRAGMA synchronous = OFF; PRAGMA cache_size = -16384;" + _SCHEMA)
-        self.connection.executescript(old_links.SCHEMA)
 
     def close(self) -> None:
         self.connection.close()
@@ -130,9 +132,11 @@ class Index:
     def bind(self, snapshot: Snapshot) -> None:
         self.connection.execute("DELETE FROM bound")
         self.connection.execute("INSERT INTO bound VALUES (?)", (encode(snapshot),))
+        if self._linked_at is not None:
+            self.connection.execute("INSERT OR REPLACE INTO linked (rowid, sequence) VALUES (1, ?)", (self._linked_at,))
         self.connection.commit()
 
-    def follow(self, archive: Archive | None, progress: Progress = SILENT) -> None:
+    def follow(self, archive: Archive | None, progress: Progress = SILENT, for_site: bool = True) -> None:
         """Bring the index up to date with the archive, if any. Rebuild it unless the archive contains its events."""
         row = self.connection.execute("SELECT snapshot FROM bound").fetchone()
         indexed = decode(row[0], Snapshot) if row else None
@@ -141,10 +145,20 @@ class Index:
             self.path.unlink()
             self._connect()
             indexed = None
-        if not archive or indexed == archive.snapshot:
+        after = closed_at = indexed.closed_at if indexed else 0
+        if for_site:
+            from archiver.reader.index import old_links
+
+            self.connection.executescript(old_links.SCHEMA)
+            self._linked_at = self.connection.execute("SELECT coalesce(max(sequence), 0) FROM linked").fetchone()[0]
+            after = min(after, self._linked_at or 0)
+        if not archive or (indexed == archive.snapshot and self._linked_at in (None, archive.snapshot.at)):
             return
         done = indexed.record_count if indexed else 0
-        for manifest, records in archive.segments(after=indexed.closed_at if indexed else 0):
+        for manifest, records in archive.segments(after):
+            if manifest.at <= closed_at:  # A run without a site has indexed all but the links of this segment.
+                self._add_links(records)
+                continue
             with broken_rule_as_damage(archive):
                 done += self.add(manifest, records, closed=manifest.at <= archive.snapshot.closed_at)
             progress.step("indexing events", done, archive.snapshot.record_count)
@@ -175,14 +189,22 @@ class Index:
                 sequence = rows[code][self.connection.total_changes - before][0]
                 record = next(record for record in records if record.event.sequence == sequence)
                 raise BrokenRule(record, str(violation_in(record.event, self._introduced_at))) from None
-        new = (record.event for record in records if record.event.sequence > known)
-        old_links.add(self.connection, (event for event in new if isinstance(event, MessageCreated)))
+        self._add_links(records)
         if manifest.provenance:
             self.connection.executemany(
                 "INSERT OR IGNORE INTO provenance VALUES (?, ?)",
                 [(record.event.sequence, encode(record.provenance)) for record in records if record.provenance],
             )
         return sum(map(len, rows.values()))
+
+    def _add_links(self, records: list[Record]) -> None:
+        """Only the site needs these tables, and filling them means searching every body."""
+        if (linked_at := self._linked_at) is not None:
+            from archiver.reader.index import old_links
+
+            new = (record.event for record in records if record.event.sequence > linked_at)
+            old_links.add(self.connection, (event for event in new if isinstance(event, MessageCreated)))
+            self._linked_at = max(linked_at, records[-1].event.sequence)
 
     def _introduced_at(self, kind: IdKind, identifier: str) -> int | None:
         sequence: int | None = self.connection.execute(f"SELECT {_INTRODUCED_AT[kind]}", (identifier,)).fetchone()[0]
@@ -203,9 +225,10 @@ def _rows(records: list[Record], ordinal: int, known: int) -> dict[int, list[tup
             case MessageCreated():
                 message, metadata = event.data, event.data.metadata or {}
                 label = metadata.get(CHANNEL_NAME, "") if CHANNEL_ID in metadata else None
+                corrected = corrected_at(metadata) if AMENDED_AT in metadata else None
                 row: tuple[object, ...] = (sequence, message.message_id, message.conversation_id, time, message.author,
                                            message.title, message.channel, ordinal, end - length, length,
-                                           corrected_at(metadata), metadata.get(FURTHER_CHANNELS),
+                                           corrected, metadata.get(FURTHER_CHANNELS),
                                            author_key_of(message), metadata.get("source"), label,
                                            metadata.get(CHANNEL_DESCRIPTION))  # fmt: skip
             case RelationshipAsserted(data=link):
