@@ -3,9 +3,10 @@
 const HUNK = /^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@/;
 const FILE_HEADER =
   /^(?:diff |[Ii]ndex:? |={20}|--- |\+\+\+ |(?:old|new|new file|deleted file) mode |(?:copy|rename) (?:from|to) |(?:dis)?similarity index |RCS file: |retrieving revision )/;
+const END_OF_TEXT = /^(?:-- \r?$|```|~~~)/;
 const CHANGE_WITHOUT_HUNK = /^(?:new mode |(?:new|deleted) file mode |(?:copy|rename) to )/;
 
-/** Returns the lines of the hunk at `start`, and the number of the text's lines that it takes. */
+/** Returns the lines of the hunk at `start`, the number of the text's lines that it takes, and whether it is whole. */
 function hunkAt(lines, start) {
   const counts = HUNK.exec(lines[start]);
   let [before, after, end] = [Number(counts[1] ?? 1), Number(counts[2] ?? 1), start + 1];
@@ -18,7 +19,8 @@ function hunkAt(lines, start) {
   }
   // Empty lines of context at the very end of a message are lost with its trailing white space.
   const lost = end === lines.length && before === after && before > 0 && before <= 10 ? before : 0;
-  return { kept: [...lines.slice(start, end), ...Array(lost).fill(" ")], taken: end - start };
+  const kept = [...lines.slice(start, end), ...Array(lost).fill(" ")];
+  return { kept, taken: end - start, isWhole: before === lost && after === lost };
 }
 
 /** Returns the number of lines in the "GIT binary patch" at `start`. Each of its blocks ends with an empty line. */
@@ -31,21 +33,27 @@ function binaryLength(lines, start) {
   return end - start;
 }
 
-/** Returns each patch as {text, files}. Changes to several files are one patch unless prose stands between them. */
+/**
+ * Returns each patch as {text, files, isDamaged}. Changes to several files are one patch unless prose stands between
+ * them. A damaged patch has lines that were wrapped or left out, and runs to the end of its mail or block of code.
+ */
 export function patchesIn(body) {
   const lines = body.replace(/\n$/, "").split("\n");
   const patches = [];
-  let current = { lines: [], files: new Set(), complete: 0 };
+  const empty = () => ({ lines: [], files: new Set(), complete: 0, isDamaged: false });
+  let current = empty();
   const finish = () => {
     const text = `${current.lines.slice(0, current.complete).join("\n")}\n`;
-    if (current.complete) patches.push({ text, files: [...current.files] });
-    current = { lines: [], files: new Set(), complete: 0 };
+    if (current.complete) patches.push({ text, files: [...current.files], isDamaged: current.isDamaged });
+    current = empty();
   };
   for (let at = 0; at < lines.length; ) {
     const line = lines[at];
     let [kept, taken, isChange] = [[line], 1, true];
     if (HUNK.test(line) && current.files.size) {
-      ({ kept, taken } = hunkAt(lines, at));
+      const hunk = hunkAt(lines, at);
+      ({ kept, taken } = hunk);
+      current.isDamaged ||= !hunk.isWhole;
     } else if (line.startsWith("GIT binary patch") && current.files.size) {
       taken = binaryLength(lines, at);
       kept = Array.from({ length: taken }, (_, offset) => lines[at + offset] ?? "");
@@ -57,7 +65,9 @@ export function patchesIn(body) {
       const followsChange = line.startsWith("index ") && current.complete === current.lines.length;
       isChange = current.files.size > 0 && (CHANGE_WITHOUT_HUNK.test(line) || followsChange);
     } else {
-      if (line.trim() && !line.startsWith("Only in ")) finish();
+      // A hunk that is cut off from its file would be missing from the patch, which might then apply in part.
+      if (HUNK.test(line) && patches.length) patches.at(-1).isDamaged = true;
+      if (current.isDamaged ? END_OF_TEXT.test(line) : line.trim() && !line.startsWith("Only in ")) finish();
       [kept, isChange] = [[], false];
     }
     for (const one of kept) current.lines.push(one);

@@ -4,6 +4,7 @@ import { patchesIn } from "./diffs.js";
 import { copySelected, element } from "./elements.js";
 
 const MAX_PATCHES = 20;
+const DAMAGED = "This patch would not apply, because some of its lines were wrapped or left out.";
 
 /** Makes a button that shows the word that `act` returns, or why it failed. */
 function actionButton(name, act) {
@@ -42,7 +43,7 @@ async function exactPatch(article, shown, number) {
   // Markdown may indent or quote a block of code, and then only the page has the bare patch.
   const isInMarkup = message.content_type === "text/markdown" && exact.length !== shown.length;
   const patch = (isInMarkup ? shown : exact)[number];
-  if (!patch) throw new Error("the archived message has no such patch");
+  if (!patch || patch.isDamaged) throw new Error("the archived message has no such patch");
   return patch.text;
 }
 
@@ -55,7 +56,8 @@ function fileName(article, suffix) {
 function addPatchButtons(article, body) {
   const blocks = body.querySelector(".markdown") ? [...body.querySelectorAll("pre")] : [body];
   const patches = blocks.flatMap((block) => patchesIn(block.textContent));
-  const rows = patches.slice(0, MAX_PATCHES).map(({ files }, number) => {
+  const rows = patches.slice(0, MAX_PATCHES).map(({ files, isDamaged }, number) => {
+    if (isDamaged) return element("div", { className: "patch-actions" }, element("span", {}, DAMAGED));
     const text = () => exactPatch(article, patches, number);
     const name = fileName(article, patches.length > 1 ? `-${number + 1}` : "");
     const row = element("div", { className: "patch-actions" });
@@ -84,6 +86,7 @@ for (const body of document.querySelectorAll("article.message .message-body")) {
 for (const link of document.querySelectorAll(".attachment.text a[download]")) {
   const holder = element("span", { className: "patch-actions" });
   holder.append(actionButton("Copy", async () => copy(await textOf(link), holder)));
-  holder.append(element("button", { type: "button", onclick: () => /** @type {HTMLElement} */ (link).click() }, "Download"));
+  const save = () => /** @type {HTMLElement} */ (link).click();
+  holder.append(element("button", { type: "button", onclick: save }, "Download"));
   link.closest(".attachment").append(holder);
 }

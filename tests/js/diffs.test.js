@@ -10,7 +10,8 @@ const texts = (body) => patchesIn(body).map(({ text }) => text);
 
 test("a mail from git gives one patch, without its prose and signature", () => {
   const patch = BINARY + EDIT + RENAME;
-  assert.deepEqual(patchesIn(`Why.\n---\n a | 1 -\n\n${patch}-- \n2.43\n`), [{ text: patch, files: ["d", "a", "c"] }]);
+  const found = patchesIn(`Why.\n---\n a | 1 -\n\n${patch}-- \n2.43\n`);
+  assert.deepEqual(found, [{ text: patch, files: ["d", "a", "c"], isDamaged: false }]);
 });
 
 test("prose separates patches, and quoted or headless hunks are none", () => {
@@ -21,4 +22,11 @@ test("prose separates patches, and quoted or headless hunks are none", () => {
 test("empty lines of context that the end of a message lost are put back", () => {
   const patch = "--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n-a\n+b";
   assert.deepEqual(texts(patch), [`${patch}\n \n`]);
+});
+
+test("a patch with wrapped lines is one damaged patch, and never a part that applies", () => {
+  const start = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n";
+  for (const body of [`${start}-a long\nline\n+b\n${RENAME}`, `${start}-a\n+a long\nline\n@@ -5 +5 @@\n-c\n+d\n`]) {
+    assert.deepEqual(patchesIn(body).map(({ isDamaged }) => isDamaged), [true]);
+  }
 });
