@@ -12,7 +12,7 @@ from archiver.format.events import AMENDED_AT, FURTHER_CHANNELS, REPLIES_TO, Mes
 from archiver.format.marks import valid_time
 from archiver.format.mbox import header_id
 from archiver.reader.index.messages import StoredMessage
-from archiver.render import labels, paths
+from archiver.render import labels, old_links, paths
 from archiver.render.body import render_body
 from archiver.render.body.text import visible
 from archiver.render.plan import PageContext
@@ -71,12 +71,14 @@ def read_posts(context: PageContext, first: int, page: int, title: str) -> PageP
     database, settings = context.database, context.settings
     posts, messages, authors, parents = found = PagePosts({}, {}, {}, {})
     times: dict[int, str] = {}
+    hrefs = old_links.hrefs_on_page(database, first, page)
     rows = database.execute(_MESSAGES, (first, page)).fetchall()
     for segment, offset, length, channel, line, time, author, identity, replied_to, is_cited in rows:
         event = context.messages.read(segment, offset, length)
         message, sequence = event.data, event.sequence
         messages[sequence], authors[sequence], times[sequence] = message, author, time
-        body, byline = render_body(message.body, message.content_type), labels.byline(message.author)
+        body = render_body(message.body, message.content_type, message.metadata, hrefs)
+        byline = labels.byline(message.author)
         posts[sequence] = post = Post(message.message_id, sequence, *byline, event.occurred_at, None, body, [])
         post.corrected_at = valid_time(message.metadata.get(AMENDED_AT))
         post.attachments = _attached_files(cast(Message, message))  # A stored message has the same metadata.

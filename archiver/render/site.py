@@ -4,7 +4,7 @@ from collections.abc import Generator, Mapping
 from contextlib import closing
 from importlib import import_module
 
-from archiver.render import pages, placement, samples, search_files, tables
+from archiver.render import pages, placement, redirects, samples, search_files, tables
 from archiver.render.assets import Assets
 from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.render.plan import PageKind, SiteUpdate
@@ -16,7 +16,9 @@ from archiver.search import listing
 
 _MODULES = [import_module(f"{pages.__name__}.{name}") for name in page_modules()]
 KINDS: list[PageKind] = [module.KIND for module in _MODULES if hasattr(module, "KIND")]
-FOLDERS = tuple(sorted({"lookup/", "search/", "static/", "theme/"}.union(*(kind.folders for kind in KINDS))))
+FOLDERS = tuple(
+    sorted({"lookup/", "search/", "static/", "theme/", redirects.FOLDER}.union(*(kind.folders for kind in KINDS)))
+)
 """Every folder that the site writes to. After a full build, our files in them that it did not yield are deleted."""
 
 
@@ -39,6 +41,7 @@ def build(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
             yield from (Obsolete(path) for kind in KINDS if kind not in kinds for path in kind.fixed_paths)
         yield from render_tasks(tasks, job, database, renderer)
         yield from search_files.build(job, database)
+        yield from redirects.build(update)
 
 
 def fixed_paths(settings: SiteSettings) -> list[str]:

@@ -19,7 +19,6 @@ MAX_CHANNEL_CHARACTERS = 500_000
 """The descriptions and addresses of all channels together may be this long."""
 
 _ADDRESS = re.compile(r"[^\s@<>,;:\"()\[\]\\]+@[\w-]+(?:\.[\w-]+)*")
-_FOLDER = re.compile(r"(?:[A-Za-z0-9_~][A-Za-z0-9._~+-]*/){1,8}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +62,10 @@ class GivenSettings:
         switches = {"author_pages": options.author_pages, "old_url_pages": options.old_url_pages}
         self._changes |= {name: is_on for name, is_on in switches.items() if is_on is not None}
         if options.old_url_folders is not None:
-            self._changes["old_url_folders"] = tuple(sorted({*map(_old_folder, filter(None, options.old_url_folders))}))
+            from archiver.render.pages.old_urls import checked_folder
+
+            folders = set(map(checked_folder, filter(None, options.old_url_folders)))
+            self._changes["old_url_folders"] = tuple(sorted(folders))
         self._descriptions = {
             _checked("A channel's name", name): _checked("--channel-description", text, MAX_MARKDOWN)
             for name, text in options.channel_descriptions.items()
@@ -108,12 +110,6 @@ def _posting_address(text: str) -> str:
     if not (_ADDRESS.fullmatch(address) and address.isprintable()):
         raise InvalidInput(f"{text[:200]!r} is not a posting address. Give one such as dev=dev@lists.example.org.")
     return address
-
-
-def _old_folder(text: str) -> str:
-    if not _FOLDER.fullmatch(folder := f"{text.strip('/')}/") or len(folder) > 200:
-        raise InvalidInput(f"--old-url-folder must be a plain folder of DEST such as pipermail/, not {text[:200]!r}.")
-    return folder
 
 
 def _folder_url(text: str) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from archiver.format.documents import ImportProvenance, Reference
 from archiver.format.fields import parse_time
 from archiver.reader.index.messages import StoredMessage
-from archiver.render import labels, lists, neighbours, paths, previews
+from archiver.render import labels, lists, neighbours, old_links, paths, previews
 from archiver.render.outline import outline
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.posts import read_posts
@@ -52,6 +52,8 @@ UNION SELECT conversation, page FROM changed_links r CROSS JOIN site_placement p
 UNION SELECT conversation, page FROM changed_links r
     CROSS JOIN site_backlinks b ON b.target = r.target AND b.relationship = r.sequence
     CROSS JOIN site_placement p ON p.sequence = r.target
+-- A link in a body leads to its message here once that has arrived.
+UNION {old_links.LINKING_PAGES}
 """
 _CONVERSATION = f"""
 SELECT c.conversation_id, {TITLE}, c.source, h.number, h.name, h.label,

@@ -43,7 +43,7 @@ def _read(latest: list[Any], context: PageContext) -> Variables:
         title = labels.clip(message.title, labels.TITLE_LENGTH)
         title = title or ("" if event.sequence == first else "Re: ") + labels.title(conversation_title)
         body = message.body if len(message.body) <= BODY_LENGTH else f"{message.body[:BODY_LENGTH]}…"
-        html = str(render_body(body, message.content_type))
+        html = str(render_body(body, message.content_type, message.metadata))
         if html.startswith('<div class="plain'):  # A feed reader lacks our styles, and needs `pre` to keep the lines.
             html = f"<pre>{html}</pre>"
         path, author = paths.message(message.conversation_id, page, message.message_id), labels.author(message.author)
