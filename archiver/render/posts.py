@@ -8,8 +8,8 @@ from archiver.format import keys
 from archiver.format.attachments import attachments_of, image_sizes
 from archiver.format.canonical import decode
 from archiver.format.documents import ImportProvenance
-from archiver.format.events import AMENDED_AT, FURTHER_CHANNELS, REPLIES_TO, Message, string_array
-from archiver.format.marks import valid_time
+from archiver.format.events import FURTHER_CHANNELS, REPLIES_TO, Message, string_array
+from archiver.format.marks import corrected_at
 from archiver.format.mbox import header_id
 from archiver.reader.index.messages import StoredMessage
 from archiver.render import labels, old_links, paths
@@ -80,7 +80,7 @@ def read_posts(context: PageContext, first: int, page: int, title: str) -> PageP
         body = render_body(message.body, message.content_type, message.metadata, hrefs)
         byline = labels.byline(message.author)
         posts[sequence] = post = Post(message.message_id, sequence, *byline, event.occurred_at, None, body, [])
-        post.corrected_at = valid_time(message.metadata.get(AMENDED_AT))
+        post.corrected_at = corrected_at(message.metadata)
         post.attachments = _attached_files(cast(Message, message))  # A stored message has the same metadata.
         if identity and settings.author_pages:
             post.author_path = paths.author(identity)
