@@ -23,7 +23,15 @@ def test_identity_snapshot_ancestry_and_removals(publish):
     site = publish([message(1), message(9)], fork_ancestry=ancestry, removals=removals)
     page = parse(site / "about.html")
     snapshot = json.loads((site / "archive/head.json").read_bytes())["snapshot"]["sha256"]
-    for fact in (CORPUS, LINEAGE, snapshot, uuid(70), "To try <another> way", "2 events up to sequence 9"):
+    for fact in (
+        CORPUS,
+        LINEAGE,
+        snapshot,
+        uuid(70),
+        "To try <another> way",
+        "2 messages",
+        "2 events up to sequence 9",
+    ):
         assert fact in page.one("main").text
     assert "2026-03-01 00:00 UTC2 messages" in page.one("main").text
     (segment,) = site.glob("archive/segments/*.v4")

@@ -39,6 +39,7 @@ def _read(removals: list[documents.Removal], context: PageContext) -> Variables:
     return {
         "contact": render_setting(context.settings.contact) if context.settings.contact else None,
         "segments": [dict(zip((column[0] for column in rows.description), row, strict=True)) for row in rows],
+        "message_count": int(database.execute("SELECT total(messages) FROM site_segments").fetchone()[0]),
         "segment_count": segment_count,
         "byte_count": int(byte_count),
         "removals": takedowns[:REMOVALS],
@@ -65,7 +66,9 @@ def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
         snapshot = replace(snapshot, supersedes=old, fork_ancestry=fork)
     numbers = ("ordinal", "closed", "first_sequence", "last_sequence", "record_count", "byte_count")
     segments = [{"sha256": digest, "manifest_sha256": digest, **dict.fromkeys((*numbers, "manifest_byte_count"), 1)}]
-    counts = dict.fromkeys(("segment_count", "byte_count", "removal_count", "corrected_count"), int(full))
+    counts = dict.fromkeys(
+        ("message_count", "segment_count", "byte_count", "removal_count", "corrected_count"), int(full)
+    )
     times = dict.fromkeys(("replaced_at", "corrected_at"), TIME if full else None)
     rows = {"segments": segments * full, "removals": [(TIME, 1)] * full, "corrections": [(TIME, 1)] * full}
     yield (
