@@ -44,8 +44,10 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x28\xb5\x2f\xfd": ZstdReader,
 }
 _NOT_CONTENT = {".git", ".hg", ".svn", ".notmuch", "__MACOSX"}
-# Here slackdump, DiscordChatExporter and Mailman save attachments, even private ones. An attachment may look like mail.
-_UPLOAD = re.compile(r"/__uploads/|\.json_Files/|/attachments/(?:F[A-Z0-9]++-|\d{8}/[0-9a-f]{8}/)")
+# Here the chats' exporters save uploads, even those to private channels. An upload may look like mail.
+_UPLOAD = re.compile(r"/(?:__|user_)uploads/|/uploads/\d++/\w\w?/|\.json_Files/|/attachments/F[A-Z0-9]++-")
+# Here Mailman saves the parts that it takes out of mails. They are read with their mails, and need no report.
+_SCRUBBED = re.compile(r"/attachments/\d{8}/[0-9a-f]{8}/")
 
 Opener = Callable[[], IO[bytes]]
 
@@ -199,6 +201,8 @@ def _on_disk(label: str, path: Path) -> File:
 
 
 def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
+    if _SCRUBBED.search(f"/{file.path}"):
+        return
     if _UPLOAD.search(f"{file.tree_label}/{file.path}"):
         yield Unread(file.label, "an attachment, which is read only with its message")
         return
