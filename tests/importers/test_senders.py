@@ -77,6 +77,7 @@ def test_a_typed_address_finds_its_mangled_spellings_but_no_other_plain_address(
         ("ab@example.org", "77ab31@desk", False),
         ("ab@example.org", "77-ab@desk", True),
         ("Mira Voss", "77@desk", False),
+        ("Mira Voss via Garden <garden@example.org>", "C4F1.77%mira@example.org", True),
     ],
 )
 def test_message_ids_that_hold_the_sender(value, message_id, shows):

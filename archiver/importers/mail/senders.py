@@ -53,6 +53,8 @@ class Sender(NamedTuple):
     def shows_in(self, message_id: str) -> bool:
         """Whether a Message-ID holds the address or its local part."""
         text, address = unquote(message_id).lower(), _plain_id(self.address)
+        if not self.id() and re.search(r"%[^@]++@", message_id):
+            return True  # Outlook ends an id with % and the sender's address, which the mail's headers do not show.
         local_part = address.rpartition("@")[0] or address
         if mangled := _MANGLED.fullmatch(self.address.lower()):
             text, local_part = text.translate(_SWAPPED_LETTERS), mangled[1].translate(_SWAPPED_LETTERS)
