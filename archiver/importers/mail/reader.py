@@ -6,7 +6,9 @@ from hashlib import sha256
 
 import msgspec
 
+from archiver.format.events import MAIL_ID_HASH, is_mail_id
 from archiver.format.mbox import ENVELOPE_HEADER, SEPARATOR, message_id_in
+from archiver.format.old_links import message_id_hash
 from archiver.importers.drafts import AttachedFile, Choices, Draft, Excluded, Rejected
 from archiver.importers.ids import conversation_begun_by, derived_id, mail_id
 from archiver.importers.mail import headers, mailboxes, public_inbox
@@ -37,6 +39,8 @@ class RawMail(msgspec.Struct, frozen=True, gc=False):
     turn: tuple[int, int] = (0, 0)
     """The number of its epoch in a public-inbox, and its place there."""
     is_withdrawn: bool = False
+    old_paths: tuple[str, ...] = ()
+    """The paths of its pages in a pipermail tree."""
 
 
 def draft_of(raw: RawMail, choices: Choices) -> Draft:
@@ -81,18 +85,23 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
     why_private = _why_private(mail, body.text, is_personal and not is_listed, choices)
     # Version 0.1 took an encoded Message-ID as it stands.
     encoded = {headers.own_id(mail, decoded=False)} - {own} if "=?" in mail.get("message-id", "") else ()
+    metadata = {THREAD_INDEX: indexes[0]} if indexes else {}
+    keeps_id = is_mail_id(own) and (choices.keep_addresses or not sender.shows_in(own))
+    if own and not keeps_id:  # The mail's address in HyperKitty is to work all the same.
+        metadata[MAIL_ID_HASH] = message_id_hash(own)
     return Draft(
         source="mail",
         message_id=message_id,
         microseconds=times.sent * 10**6,
         author=sender.author(choices.keep_addresses),
         author_id=sender.id(),
-        mail_id=own if own and (choices.keep_addresses or not sender.shows_in(own)) else None,
+        mail_id=own if keeps_id else None,
+        old_paths=list(raw.old_paths),
         body=body.text,
         content_type=body.content_type,
         title=title,
         channel=choices.channel or (found.name if found else mailboxes.UNNAMED_CHANNEL),
-        metadata={THREAD_INDEX: indexes[0]} if indexes else {},
+        metadata=metadata,
         conversation_id=conversation_begun_by(ancestors[0] if ancestors else message_id),
         ancestors=ancestors,
         parent=ancestors[-1] if ancestors else None,

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from archiver.errors import InvalidInput
 from archiver.format.events import MessageCreated
-from archiver.importers.drafts import AttachedFile, SourceRecord, excluded, rejected, time_of
+from archiver.importers.drafts import AttachedFile, Choices, SourceRecord, excluded, rejected, time_of
 from archiver.importers.files import File
 from archiver.importers.lookups import Lookups
 from archiver.importers.mail import identity, mailboxes, mbox, public_inbox, relatives, scrubbed
 from archiver.importers.mail.evidence import evidence_of
 from archiver.importers.mail.locks import locked
+from archiver.importers.mail.pipermail_pages import PipermailPages
 from archiver.importers.mail.reader import RawMail, draft_of
+from archiver.importers.report import Report
 from archiver.importers.saved_files import saved_file
 from archiver.importers.source_format import Copies, SourceFormat
 
@@ -37,6 +39,10 @@ class Mail(SourceFormat):
     find_relative = staticmethod(relatives.find_relative)
     may_join = staticmethod(relatives.may_join)
 
+    def __init__(self, choices: Choices) -> None:
+        super().__init__(choices)
+        self._pages = PipermailPages()
+
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         if head.lstrip().startswith(b"{"):
             return None
@@ -48,13 +54,14 @@ class Mail(SourceFormat):
         elif mbox.is_mbox(head):
             records = self._of_mbox(file, mailboxes.place_of(file, head, given))
         else:
-            return None
+            return iter(()) if self._pages.is_page(file) else None
         if reason := mailboxes.excluded_by_place(file, given):
             return (excluded(record.file, record.position, reason) for record in records)
         return records
 
     def _of_mbox(self, file: File, place: mailboxes.MailPlace) -> Iterator[SourceRecord]:
         with locked(file), file.open() as stream:
+            old_paths = self._pages.old_paths(file, place.folder_list)
             for entry in mbox.split_mbox(stream):
                 if not entry.separator:
                     yield rejected(file.label, "line 1", "text before the first mail; the file may have lost its start")
@@ -65,8 +72,12 @@ class Mail(SourceFormat):
                     yield _record(file.label, f"line {entry.line}", None)
                 else:
                     saved = _saved_files(file, entry.mail) if self.choices.attachments else ()
-                    mail = RawMail(entry.mail, place, entry.separator, entry.has_own_time, saved)
+                    pages = old_paths.get(entry.line, ())
+                    mail = RawMail(entry.mail, place, entry.separator, entry.has_own_time, saved, old_paths=pages)
                     yield _record(file.label, f"line {entry.line}", mail)
+
+    def finish(self, report: Report) -> None:
+        report.old_pages, report.unmatched_pages = self._pages.matched(), self._pages.unmatched()
 
     def complaint(self, file: File, head: bytes) -> str | None:
         if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
