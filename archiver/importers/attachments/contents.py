@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from archiver.format.attachments import MAX_ATTACHMENT_BYTES, Suffix
+from archiver.format.text_files import decoded
 from archiver.importers.attachments import images, texts, tiff
 from archiver.importers.diffs import diff_spans
 from archiver.importers.drafts import AttachedFile, Excluded
@@ -79,7 +80,7 @@ def _cleaned(name: str, data: bytes, keep_addresses: bool) -> PublicFile:
     if _may_tell_location(data):
         raise Excluded(_UNCLEANABLE)
     is_pdf = data.startswith(b"%PDF-")
-    if not is_pdf and (text := texts.decoded(data)):
+    if not is_pdf and (text := decoded(data)):
         _refuse_private_text(text.text)
         cleaned, removed = texts.redacted(text, keep_addresses)
         return PublicFile(cleaned, "txt", removed)
