@@ -37,6 +37,7 @@ def plan_fields(done: "TakenDown", dry_run: bool) -> dict[str, Any]:
             name: [{field: getattr(file, field) for field in file_fields} for file in getattr(plan, name)]
             for name in _FILE_LISTS
         },
+        "same_author_keys": dict(plan.same_author_keys),
         "fresh_ids": plan.fresh_ids,
         **({"quoted_lines": plan.quoted_lines, "naming_lines": plan.naming_lines} if dry_run else {}),
         "name_blanked": request.blank_names if request.senders else None,
@@ -68,7 +69,8 @@ def plan_text(plan: "TakedownPlan", request: "TakedownRequest", with_text: bool)
     lines = [
         *_listing("Remove {}", plan.removed),
         *_listing("Of those, select {} by name alone, for lack of an author key", plan.by_name_alone),
-        *_listing("Keep {} that may be by the same person (add --from, or their ids)", plan.same_author),
+        *_listing("Keep {} that may be by the same person (add their ids, or their keys)", plan.same_author),
+        *_shortened([f"  The author key {key} has {count:,}." for key, count in plan.same_author_keys.most_common()]),
         *_listing("Take {} out of the channel, but keep the cross-posts to others", plan.cross_posted),
         *_listing(f"Blank the {sought} in {{}}", plan.blanked),
         *_listing(f"{quoting}, replies that quote the text", plan.quoting),

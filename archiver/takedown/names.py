@@ -52,7 +52,7 @@ class Names:
         self.unshared = [form for form in sought if form.casefold() not in shared]
         """Nobody else in the corpus has these names, so they are blanked anywhere, and in later messages."""
         self._conversations = conversations - {conversation for author, conversation in others if in_use[author]}
-        longer = [author for author in in_use if not in_use[author] and every.found_in(f"@{author}")]
+        longer = [author for author in in_use if not in_use[author] and every.found_in(f"@{author} wrote:")]
         longer += [form for author in longer for form in forms_of(author)]
         words = [secret(name, whole_words=True) for name in given if is_one_word(name)]
         self._anywhere = Secrets([sought[form] for form in self.unshared], longer)

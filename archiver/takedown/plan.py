@@ -1,5 +1,6 @@
 """Works out what a takedown would do to a corpus. Making a plan changes nothing."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
@@ -60,6 +61,8 @@ class TakedownPlan:
     """These removed messages have no author key, and are selected by an erased person's name."""
     same_author: list[AffectedMessage] = field(default_factory=list)
     """These messages stay, although they have the name or the author key of a removed one."""
+    same_author_keys: Counter[str] = field(default_factory=Counter)
+    """This counts those messages by their author keys, which the operator can add to the request."""
     cross_posted: list[AffectedMessage] = field(default_factory=list)
     """These messages leave a removed channel, and stay in their other ones."""
     blanked: list[AffectedMessage] = field(default_factory=list)
@@ -239,7 +242,10 @@ class TakedownPlanner:
     def _note_people(self, removed: dict[int, Message]) -> None:
         plan, people, request = self._plan, self._people, self._request
         plan.by_name_alone = [self._affected(removed[sequence]) for sequence in sorted(people.by_name_alone)]
-        plan.same_author = [self._affected(self._message_at(at)) for at in sorted(people.in_doubt - removed.keys())]
+        for one in people.messages:
+            if one.sequence in people.in_doubt and one.sequence not in removed:
+                plan.same_author.append(self._affected(self._message_at(one.sequence)))
+                plan.same_author_keys.update([one.key] if one.key else [])
         if not people.erased:
             return
         own_names = [{one.claimed or one.author for one in erased.messages} for erased in people.erased]

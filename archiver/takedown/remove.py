@@ -59,7 +59,7 @@ def take_down(
 
     After it, `offer` is asked whether to blank the erased people's names too, if other messages have them.
     """
-    with Corpus(path, wait) as corpus, TemporaryFile(dir=corpus.path.parent) as temporary:
+    with Corpus(path, wait) as corpus, TemporaryFile() as temporary:
 
         def planned(view: View) -> tuple[TakedownPlan, PendingFiles]:
             files = PendingFiles(view, temporary)

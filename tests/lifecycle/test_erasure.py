@@ -37,6 +37,7 @@ def test_an_erasure_takes_one_persons_messages_under_all_their_names(cli, import
     reason = ("--reason", "ann.lee@home.example asked", "--yes")
     done = cli.ok("remove", importer.corpus, "--from", "ANN.LEE@home.example", "--blank-name", *reason)
     assert (done["removed"], done["same_author"]) == (ids("asked", "renamed", "pipermail"), ids("namesake"))
+    assert done["same_author_keys"] == {importer.messages()[0].metadata["archiver.author"]: 1}
     assert [(one.author, one.body) for one in importer.messages()] == [("Ann Lee", "Regards, Ann Lee")]
     cli.ok("publish", importer.corpus, public, "--supersede", old)
     assert traces("ann.lee", importer.corpus.parent, public) == traces("boat house", public) == []
@@ -187,6 +188,7 @@ def test_a_removed_mail_without_a_message_id_stays_out_however_its_sender_is_spe
     [
         ("Ann Lee", "_ann lee_, Ann Lee's, ?q=Ann%20Lee", "_X_, X's, ?q=X"),
         ("Ann Lee", "Joann Lee, Ann Leeds, Mary-Ann Lee, Ann Lee-Smith", None),
+        ("Ann Lee", "Ann Lee <ann…@…> wrote:", "X wrote:"),
         ("Will", "@Will: Will <w…@…> wrote: it", "@X: X <w…@…> wrote: it"),
         ("Will", "Will you ask @Willa, @Will.Ek or x@Will?", None),
         ("山田太郎", "昨日山田太郎さんが", "昨日Xさんが"),
@@ -211,3 +213,11 @@ def test_the_longer_name_of_another_author_stays(importer, remove):
     assert importer.bodies()[-1] == "Mary Ann Lee and [removed]" and importer.messages()[0].author == "Mary Ann Lee"
     importer(mail("later", "Ann Lee and Mary Ann Lee"))
     assert importer.bodies()[-1] == "[removed] and Mary Ann Lee"
+
+
+def test_a_name_of_one_word_stays_in_the_names_of_others(importer, remove):
+    others = [mail(name[:2], From=f"{name} <{name[:2]}@x.example>") for name in ("Peter John", "John Ek")]
+    body = "Peter John wrote:\n> a\nJohn wrote:\n> b\n@John Ek, @John"
+    importer(mbox(mail(From="John <j@home.example>"), *others, mail("last", body, 2)))
+    remove("--from", "j@home.example", "--blank-name")
+    assert importer.bodies()[-1] == "Peter John wrote:\n> a\n[removed] wrote:\n> b\n@John Ek, @[removed]"

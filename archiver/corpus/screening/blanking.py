@@ -105,7 +105,7 @@ class Secrets:
         A name that is equal to one of theirs is no longer sought, and a longer name of theirs stays whole.
         """
         names = [one for one in self._sought if one.is_name]
-        alike = {author for author in authors if any(self._spans(one, f"@{author}") for one in names)}
+        alike = {author for author in authors if any(self._spans(one, f"@{author} wrote:") for one in names)}
         if not alike:
             return self
         folded = {_folded(author) for author in alike}

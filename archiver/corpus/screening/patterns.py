@@ -20,6 +20,8 @@ _WRAP = rf"(?:[=\\]?[ \t\r]*+{_NEXT_LINE})?"
 _SPACE = rf"(?:[^\S\n]|\\?{_NEXT_LINE}|%20|&nbsp;)++"
 # A letter, digit or accent, except in the scripts from Thai to Han, Kana and Hangul, where no space need end a word.
 _IN_WORD = r"(?:[^\W_\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\uff66-\uffdc]|[\u0300-\u036f])"
+_MASKED_ADDRESS = r"(?: \\?<\w{0,3}…@…\\?>)?"
+"""A mask keeps the first letters of an address, so it goes with the name before it."""
 _WROTE = r"[\"'*]{0,2}(?: \\?[<(\[][^\n]{0,80}?[>)\]])? (?:wrote|writes|said|schrieb|a écrit|escribió) ?:"
 
 
@@ -47,7 +49,7 @@ def person(text: str) -> Sought:
     A name of one word may be an ordinary word too, so it is found only in "@Will" and in "Will wrote:".
     """
     forms = _forms(text := text.strip())
-    clue = max(re.findall("[a-z0-9]*", text.lower()), key=len) if text.isascii() else ""
+    clue = max(re.findall("[a-z0-9]*", unicodedata.normalize("NFC", text).lower()), key=len)
     if is_one_word(text):
         word = "|".join(map(_spellings_of_word, forms))
         mention = rf"(?<=@)(?<![\w)\]]@)(?:{word})(?![\w-]|\.\w)"
@@ -56,7 +58,7 @@ def person(text: str) -> Sought:
     is_address = any(sign in text for sign in ADDRESS_SIGNS)
     joins_before, joins_after = ("[-._+]", "[-.]") if is_address else ("-", "-")
     before = rf"(?:(?<!{_IN_WORD})(?<!{_IN_WORD}{joins_before})|(?<=%[0-9A-F]{{2}}))"
-    pattern = rf"{before}(?:{shapes})(?!{joins_after}?{_IN_WORD})"
+    pattern = rf"{before}(?:{shapes})(?!{joins_after}?{_IN_WORD}){_MASKED_ADDRESS}"
     return Sought(text, re.compile(pattern, re.IGNORECASE), not is_address, clue)
 
 
