@@ -149,3 +149,10 @@ def test_a_patch_series_from_an_archive_applies_with_git_am(importer, tmp_path):
     again = Importer(importer.cli, tmp_path / "again")
     again((tmp_path / "series").read_bytes())
     assert contents(again) == contents(importer)
+
+
+def test_an_export_behind_other_mail_is_read_as_ordinary_mail_and_still_threads(importer, tmp_path):
+    importer(mbox(mail("planner.1", "Question"), reply("two", "planner.1", minute=1)))
+    again = Importer(importer.cli, tmp_path / "again")
+    again(mbox(mail("first")) + b"\n" + export(importer).read_bytes())
+    assert again.replies() == [("two", "Question")]

@@ -111,3 +111,16 @@ def test_names_in_any_script_tell_people_apart(one, other, may_be):
 def test_a_stored_mail_without_text_hides_no_other_mail_with_its_id(importer, later, imported):
     stored_earlier(importer, {"body": ""})
     assert importer(later)["imported"] == imported
+
+
+def test_a_mail_whose_charset_was_misread_as_another_script_is_still_known(importer):
+    stored_earlier(importer, {"author": "宏", "title": "是郭", "body": "是郭是郭"})
+    sent = mail(
+        body="สวนสวน".encode("cp874"),
+        From="=?windows-874?b?uaE=?= <nok@example.org>",
+        Subject="=?windows-874?b?yse5?=",
+        Content_Type="text/plain; charset=windows-874",
+    )
+    assert importer.counts(sent) == (0, 1, 0, 0)
+    importer.cli.ok("amend", importer.corpus, importer.write(sent), "--yes")
+    assert [(message.author, message.body) for message in importer.messages()] == [("นก", "สวนสวน")]

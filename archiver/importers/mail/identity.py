@@ -141,7 +141,7 @@ def _has_text_of(copies: Copies, stored: MessageCreated) -> bool:
 
 def corrected(stored: MessageCreated, copies: Copies) -> MessageCreated:
     message, best = stored.data, copies[0]
-    if may_be_one_person(message.author, best.author) and not _is_poorer(best, stored):
+    if may_be_one_person(message.author, best.author, evidence_of(best).is_recoded) and not _is_poorer(best, stored):
         if all(draft.author != message.author for draft in copies):
             message = replace(message, author=best.author)
         if not _has_text_of(copies, stored):

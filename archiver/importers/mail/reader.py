@@ -59,7 +59,9 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
     body = Body(mail, choices, guesses, raw.saved)
     times = times_of(mail, raw.separator, raw.is_stamped, raw.place.delivered, guesses)
     own = headers.own_id(mail)
-    ancestors = [message_id_in(other) or mail_id(other) for other in headers.ancestor_ids(mail, own)]
+    # An answer to a made-up Message-ID names a message. Exported mails that are read as ordinary ones name each other.
+    is_answer = ENVELOPE_HEADER not in mail
+    ancestors = [(is_answer and message_id_in(other)) or mail_id(other) for other in headers.ancestor_ids(mail, own)]
     sender = sender_of(mail, guesses)
     message_id = mail_id(own) if own else _id_without_message_id(times.stated or times.sent, ancestors)
     title = headers.field(mail, "subject", guesses) or None

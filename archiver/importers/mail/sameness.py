@@ -30,6 +30,7 @@ _WORD_CHARACTERS = string.ascii_letters + string.digits + "._@+-"
 _WORD = re.compile(r"[^\W_]+")
 # A misread accent may become one letter of another script, so of those only runs count, and any Chinese or Korean sign.
 _TELLING_LETTERS = re.compile(r"[a-z]|[\u0370-\u1dff]{2,}|[\u3040-\ud7a3]")
+_ASCII_LETTERS = re.compile("[a-z]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
@@ -88,12 +89,13 @@ def is_same(earlier: Version, later: Version) -> bool:
     title, body, new_title, new_body = _texts_masked_alike(earlier, later)
     if earlier.is_stored and not body and new_title.startswith(title) and _may_be_stump(earlier, later):
         return True
-    if earlier.times.isdisjoint(later.times) or not may_be_one_person(earlier.author, later.author):
+    is_misread = _may_be_misread(earlier, later) or _may_be_misread(later, earlier)
+    if earlier.times.isdisjoint(later.times) or not may_be_one_person(earlier.author, later.author, is_misread):
         # With another time or author, only the text speaks for a copy, so no long gap may hide a difference.
         has_words = all(text.strip(SHORT_GAP + LONG_GAP) for text in (body, new_body))
         strict_bodies = (text.replace(LONG_GAP, SHORT_GAP) for text in (body, new_body))
         return has_words and agree(title, new_title) and agree(*strict_bodies)
-    if _may_be_misread(earlier, later) or _may_be_misread(later, earlier):
+    if is_misread:
         title, body, new_title, new_body = (_NOT_ASCII.sub("", text) for text in (title, body, new_title, new_body))
     return agree(title, new_title) and (
         agree(body, new_body) or _is_one_cut(earlier, later, body, new_body) or _is_converted_otherwise(earlier, later)
@@ -131,11 +133,15 @@ def _is_converted_otherwise(earlier: Version, later: Version) -> bool:
     return earlier.is_stored and (later.is_markdown or bool(later.evidence.unused)) and _has_words_of(earlier, later)
 
 
-def may_be_one_person(earlier: str, later: str) -> bool:
-    """Converters differ in how much of a From header they take for the name, and in how they read its accents."""
+def may_be_one_person(earlier: str, later: str, is_recoded: bool = False) -> bool:
+    """Converters differ in how much of a From header they take for the name, and in how they read its accents.
+
+    `is_recoded` says that the mail has an old charset, in which a whole name may have been read as another script.
+    """
     if " via " in earlier or any(name == "unknown" or MASK in name for name in (earlier, later)):
         return True
-    shorter, longer = sorted(("".join(_TELLING_LETTERS.findall(name.lower())) for name in (earlier, later)), key=len)
+    letters = _ASCII_LETTERS if is_recoded else _TELLING_LETTERS
+    shorter, longer = sorted(("".join(letters.findall(name.lower())) for name in (earlier, later)), key=len)
     return shorter in longer
 
 
