@@ -136,9 +136,6 @@ def string_array(value: str | None) -> tuple[str, ...]:
     return (json_value(value, tuple[str, ...]) or ()) if value else ()
 
 
-further_channels = old_paths = string_array
-
-
 def is_author_key(text: str) -> bool:
     return bool(_AUTHOR_KEY.fullmatch(text))
 

@@ -2,7 +2,6 @@
 
 import struct
 import subprocess
-from contextlib import suppress
 from random import Random
 
 import pytest
@@ -61,8 +60,12 @@ def test_an_image_with_changed_or_missing_bytes_is_cleaned_or_left_out(kind, suf
     for _ in range(150):
         data = bytearray(original[: random.choice([len(original), random.randrange(16, len(original))])])
         data[random.randrange(12, len(data))] = random.randrange(256)
-        with suppress(Excluded):
-            suffixes.add(public_version(AttachedFile("x", bytes(data)), False).suffix)
+        try:
+            cleaned = public_version(AttachedFile("x", bytes(data)), False)
+        except Excluded:
+            continue
+        suffixes.add(cleaned.suffix)
+        assert kind == "TIFF" or public(cleaned.data).data == cleaned.data
     assert suffixes == {suffix}
 
 

@@ -24,7 +24,7 @@ _PNG_CHUNKS = {
 # Within compressed data, FF is followed by 00 or by a restart marker. Any other byte after it starts a segment.
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_JPEG_SCAN, _JPEG_END, _JPEG_JFIF, _JPEG_EXIF = 0xDA, 0xD9, 0xE0, 0xE1
+_JPEG_START, _JPEG_SCAN, _JPEG_END, _JPEG_JFIF, _JPEG_EXIF = 0xD8, 0xDA, 0xD9, 0xE0, 0xE1
 _JPEG_COLOURS = {0xE2: b"ICC_PROFILE\0", 0xEE: b"Adobe"}
 
 _GIF_IMAGE, _GIF_EXTENSION, _GIF_END = 0x2C, 0x21, 0x3B
@@ -87,6 +87,8 @@ def _jpeg(data: bytes) -> _Cleaned:
     while (found := _JPEG_MARKER.search(data, position)) and (marker := found[0][1]) != _JPEG_END:
         (length,) = struct.unpack_from(">H", data, found.end())
         position = found.end() + length
+        if length < 2 or position > len(data) or marker == _JPEG_START:
+            raise Damaged
         content = data[found.end() + 2 : position]
         if marker == _JPEG_SCAN:
             position = following.start() if (following := _JPEG_MARKER.search(data, position)) else len(data)
@@ -96,8 +98,6 @@ def _jpeg(data: bytes) -> _Cleaned:
             jfif = b"\xff\xe0\x00\x10" + content[:12] + b"\0\0"  # Its thumbnail may show what was cropped off.
         elif marker == _JPEG_EXIF and content.startswith(_EXIF):
             orientation = orientation or _orientation(content)
-        elif marker == 0xD8:  # A second image begins inside this one.
-            raise Damaged
         elif 0xC0 <= marker < 0xE0 or (marker in _JPEG_COLOURS and content.startswith(_JPEG_COLOURS[marker])):
             kept += data[found.start() : position]
     if exif := _exif_with(orientation):
@@ -108,6 +108,8 @@ def _jpeg(data: bytes) -> _Cleaned:
 def _gif(data: bytes) -> _Cleaned:
     width, height, flags = struct.unpack_from("<HHB", data, 6)
     position = 13 + _gif_palette_bytes(flags)
+    if position >= len(data):
+        raise Damaged
     kept = bytearray(data[:position])
     while position < len(data) and (kind := data[position]) != _GIF_END:
         start = position

@@ -1,11 +1,12 @@
 """Redacts text files like the body of a message, and leaves every other byte as it was."""
 
-import re
+from collections.abc import Iterator
 
 from archiver.format.text_files import Text
 from archiver.importers.privacy import redact
 
-_READABLE_RUN = re.compile(rb"(?<![\t\n\r -~])[\t\n\r -~]{16,}+")
+_IS_READABLE = bytes(byte in b"\t\n\r" or 32 <= byte < 127 for byte in range(256))
+_SHORTEST_RUN = 16
 _CREDENTIALS = {"private key", "cloud key", "API key", "access token", "password"}
 
 
@@ -23,5 +24,13 @@ def redacted(file: Text, keep_addresses: bool) -> tuple[bytes, list[str]]:
 
 def shows_credential(data: bytes) -> bool:
     """Whether the readable parts of a binary file hold a secret. It could not be removed without breaking the file."""
-    readable = b"\n".join(run[0] for run in _READABLE_RUN.finditer(data)).decode()
+    readable = b"\n".join(_readable_runs(data)).decode()
     return any(found.kind in _CREDENTIALS for found in redact(readable, keep_addresses=True).findings)
+
+
+def _readable_runs(data: bytes) -> Iterator[bytes]:
+    """Searching a copy that has 1 for each readable byte is several times faster than a regular expression."""
+    flags, end = data.translate(_IS_READABLE) + b"\0", 0
+    while (start := flags.find(b"\1" * _SHORTEST_RUN, end)) >= 0:
+        end = flags.find(0, start)
+        yield data[start:end]
