@@ -25,7 +25,7 @@ let lastCheck = null;
 let running = null;
 let linkedProof = null;
 
-// The last check was judged against what the browser remembered, so it is void once the reader has changed that.
+// The last check was judged against what the browser remembered, so it is repeated when the reader changes that.
 const historyCard = new HistoryCard(
   (history) => noteVerdicts({ history }),
   () => lastCheck && report(lastCheck),
@@ -39,9 +39,13 @@ const publisherCard = new PublisherCard(
 );
 
 function noteVerdicts(latest) {
-  const { linked, own, ...others } = Object.assign(verdicts, latest);
-  const isDamaged = [linked, own].some((verdict) => verdict && Object.hasOwn(FAILURES, verdict.state));
-  const doubt = isDamaged ? "damage" : worstOf(linked, ...Object.values(others)) ? "other" : null;
+  const { linked, own, shown, history, signer } = Object.assign(verdicts, latest);
+  const doubts = {
+    damage: [linked, own].some((verdict) => verdict && Object.hasOwn(FAILURES, verdict.state)),
+    signer: worstOf(signer),
+    other: worstOf(linked, shown, history),
+  };
+  const doubt = Object.keys(doubts).find((name) => doubts[name]) ?? null;
   for (const card of [historyCard, publisherCard]) card.setDoubt(doubt);
 }
 

@@ -5,8 +5,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.conformance.builder import Built, Plan, uuid
-from tests.conformance.cases import FIRST, MIRROR, NAMESAKE, SECOND, flip, signed, with_last_signature
+from tests.conformance.builder import LINEAGE, OTHER, Built, Plan, uuid
+from tests.conformance.cases import FIRST, MIRROR, NAMESAKE, SECOND, flip, setting, signed, with_last_signature
 from tests.conftest import PLAIN_HOST
 from tests.proof.conftest import OpenToAll, settled, verify
 
@@ -32,7 +32,7 @@ def test_the_key_and_its_cosigners_are_shown(site, hold, page):
     hold(signed(FIRST, SECOND, cosigners=(MIRROR,)))
     assert (prove_linked(page, site.url), settled(page, "#signature")) == ("ok", "signed")
     for words in (page.inner_text(".proof-facts"), page.inner_text("#signature")):
-        assert f"{SECOND.name} (fingerprint {SECOND.id.hex()})" in words
+        assert f"“{SECOND.name}” (fingerprint {SECOND.id.hex()})" in words
         assert f"cosignatures by {MIRROR.name} ({MIRROR.id.hex()}). They were not checked" in words
         assert "names the archive's publisher, not the author of a message" in words
     roles = [compare_key(page, key.verifier) for key in (SECOND, FIRST, MIRROR, NAMESAKE)]
@@ -64,13 +64,23 @@ def test_a_remembered_key_is_demanded(site, hold, page, later, state, button):
         assert prove_linked(page, site.url) == "ok"
 
 
+def test_a_new_lineage_cannot_be_accepted_without_the_signature(site, hold, page):
+    hold(signed(FIRST))
+    assert verify(page, site) == "ok"
+    replaces = {"snapshot": setting(supersedes={"history_lineage": LINEAGE, "at": 21})}
+    for keys, state, buttons in [((), "dropped", 0), ((FIRST,), "new-lineage", 1)]:
+        hold(signed(*keys, lineage=OTHER, hooks=replaces))
+        assert (verify(page, site), settled(page, "#standing")) == (state, "new-lineage")
+        assert page.get_by_role("button", name="Accept this change").count() == buttons
+
+
 def test_a_change_of_keys_is_followed_and_never_undone(site, hold, page):
     hold(signed(FIRST))
     assert verify(page, site) == "ok"
     hold(signed(FIRST, SECOND))
     page.reload()
     assert settled(page, "#signature") == "signed"
-    assert f"The earlier key, {FIRST.name}" in page.inner_text("#signature")
+    assert f"The earlier key, “{FIRST.name}”" in page.inner_text("#signature")
     assert verify(page, site) == "ok"
     assert (pins(page)["verifier_key"], pins(page)["retired_keys"]) == (SECOND.verifier, [FIRST.verifier])
     for plan in (signed(FIRST), signed(SECOND, FIRST)):

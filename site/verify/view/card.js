@@ -32,11 +32,11 @@ export class Card {
     if (turn === this.#turn) this.show(result);
   }
 
-  /** `doubt` is "damage" to this site's archive, "other" for any other failure that the page shows, or null. */
+  /** `doubt` names the failure that the page shows: "damage" to this site's archive, its "signer", "other", or null. */
   setDoubt(doubt) {
     const hasChanged = doubt !== this.#doubt;
     this.#doubt = doubt;
-    if (hasChanged && this.#result?.tone === "ok") this.#draw();
+    if (hasChanged && (this.#result?.tone === "ok" || this.#result?.accept)) this.#draw();
   }
 
   /** A good result is never green beside a failure, where it would read as the last word on it. */
@@ -45,6 +45,8 @@ export class Card {
     if (result.tone === "ok" && this.#doubt) {
       result = { ...result, tone: "plain", ...(this.#doubt === "damage" && this.#unconfirmed) };
     }
-    announce(this.#region, result);
+    // A change is not offered for acceptance while the archive that makes it is damaged or may be forged.
+    const mayAccept = !["damage", "signer"].includes(this.#doubt);
+    announce(this.#region, { ...result, actions: [...(result.actions ?? []), mayAccept && result.accept] });
   }
 }

@@ -26,6 +26,25 @@ const NEEDS_SEGMENT = {
 };
 const TOO_MANY = { state: "waiting", tone: "warn", heading: "Give one segment or receipt at a time" };
 
+/** Anyone can write a receipt whose hashes are right, and sign it with a key of their own. Returns why not to trust it. */
+function doubtAbout(signature, signer) {
+  const { state, key, pinned } = signature;
+  if (!key) return "It is not signed, so anyone could have written it.";
+  if (state === "unchecked") return ["The signature was not checked. ", signer.detail];
+  if (!pinned)
+    return [
+      signer.detail,
+      " This browser does not know that key, so compare the one under Details with the publisher's.",
+    ];
+  if (pinned.retired_keys?.includes(key.text)) {
+    return "It is signed with a key that this site's publisher has since replaced. It is genuine unless that key was stolen.";
+  }
+  return (
+    state === "other-key" &&
+    "Its key is not the one that this browser remembers for this site. Compare the one under Details with the publisher's."
+  );
+}
+
 async function checkReceipt(file) {
   const { corpusId } = document.documentElement.dataset;
   const { snapshot, record, signature } = await verifyReceipt(file, corpusId, await rememberedKeys());
@@ -33,25 +52,11 @@ async function checkReceipt(file) {
   const archive = snapshot.corpus_id === corpusId ? "this archive" : "a different archive from this site's";
   const held = `The receipt says that the message below was in ${archive} on ${day(snapshot.published_at)}. `;
   const shown = { message: archivedMessage(record.event, true), technical: signer.technical };
-  // Anyone can write a receipt whose hashes are right, and sign it with a key of their own.
-  if (signature.state === "signed" && signature.trusted) {
+  const doubt = doubtAbout(signature, signer);
+  if (!doubt)
     return { ...shown, state: "ok", tone: "ok", heading: "The receipt is genuine", detail: [held, signer.detail] };
-  }
-  const doubt =
-    {
-      signed: "This browser does not know its key, so compare the key under Details with the publisher's. ",
-      "other-key":
-        "Its key is not the one that this browser remembers for this site. If the publisher has changed keys since, check it with the old key on the command line.",
-      unchecked: "",
-    }[signature.state] ?? "It is not signed, so anyone could have written it.";
-  const detail = [held, doubt, ["signed", "unchecked"].includes(signature.state) && signer.detail];
-  return {
-    ...shown,
-    state: signature.state,
-    tone: "warn",
-    heading: "Intact, but its publisher is not confirmed",
-    detail,
-  };
+  const heading = "Intact, but its publisher is not confirmed";
+  return { ...shown, state: signature.state, tone: "warn", heading, detail: [held, doubt] };
 }
 
 async function placeOf(manifest) {

@@ -29,7 +29,7 @@ export function adviceOn(kind) {
   if (kind === "unfetched") return "This says nothing against the archive. Check your connection and try again.";
   return [
     "Try a mirror if you know one, and ",
-    siteLink("about.html", "tell the site's operator"),
+    siteLink("about.html#contact", "tell the site's operator"),
     ", who can repair it.",
   ];
 }

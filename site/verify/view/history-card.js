@@ -68,7 +68,7 @@ export class HistoryCard extends Card {
       part("standing").focus();
       this.onAccept();
     });
-    return { ...since, actions: [...(since.actions ?? []), accept] };
+    return { ...since, accept };
   }
 
   /** Compares the archive with a returning reader's checkpoint, which downloads a few segments at most. */

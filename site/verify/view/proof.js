@@ -46,12 +46,19 @@ function citations({ corpus_id, history_lineage }, { data, sequence }) {
 
 function receiptOffer(chain) {
   const name = `${chain.record.event.data.message_id}.receipt.json`;
-  const save = button("Save receipt", async () => saveFile(name, "application/json", [await makeReceipt(chain)]));
+  const save = button("Save receipt", async () => {
+    try {
+      saveFile(name, "application/json", [await makeReceipt(chain)]);
+    } catch (error) {
+      fill(caption, ...[failureInWords(error, "No receipt was saved.").detail].flat(Infinity));
+    }
+  });
   const proves = chain.signature.note
     ? "who published this message"
     : "that this message is intact, but not who published it";
   const words = `One file that shows, even offline, ${proves}. It also holds the messages that are stored next to this one.`;
-  return element("p.proof-receipt", save, element("span", words));
+  const caption = Object.assign(element("span", words), { ariaLive: "polite" });
+  return element("p.proof-receipt", save, caption);
 }
 
 /** Returns a result for each attachment that is not intact. */

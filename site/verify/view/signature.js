@@ -5,7 +5,7 @@ import { element, listed } from "./elements.js";
 export const NOT_AUTHORSHIP = "A signature names the archive's publisher, not the author of a message.";
 
 /** Shows a key's name and fingerprint, which together are the start of its verifier key. */
-const keyName = ({ name, id }) => [element("bdi", name), " (fingerprint ", element("code", id), ")"];
+const keyName = ({ name, id }) => ["“", element("bdi", name), "” (fingerprint ", element("code", id), ")"];
 
 function cosignersInWords({ cosigners }) {
   if (!cosigners.length) return "";
@@ -21,7 +21,7 @@ function signed(signature) {
   const { key, trusted, changes } = signature;
   const history = changes.length
     ? [" The earlier key, ", keyName(trusted), ", signed the change to this one."]
-    : trusted && " It is the key that this browser remembers.";
+    : trusted && " It is the key that this browser remembers for this site.";
   return {
     tone: "ok",
     heading: "Signed",

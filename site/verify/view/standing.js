@@ -6,9 +6,9 @@ import { linesSince } from "../removals.js";
 import { messagesAfter, standing } from "../standing.js";
 import { counted, day, link, listed } from "./elements.js";
 
-/** These name what the archive is compared with. */
-export const LAST_CHECK = "the archive at your last check";
-export const THIS_SITE = "this site's archive";
+/** These say what the archive is compared with, and complete "the messages that …". */
+export const LAST_CHECK = "you saw at your last check";
+export const THIS_SITE = "this site has";
 
 const MAX_DAYS_TOLD = 3;
 const DEEDS = {
@@ -65,28 +65,32 @@ async function newLineage(archive, seen) {
 async function grown(archive, seen, witness, mayCount) {
   const { count, isAll } = mayCount ? await messagesAfter(archive, seen.at) : { count: 0, isAll: false };
   const added = count ? `${isAll ? "" : "at least "}${counted(count, "new message")}` : isAll ? "no new ones" : "more";
-  return { tone: "ok", heading: "History only grew", detail: `This lists every message of ${witness}, and ${added}.` };
+  return {
+    tone: "ok",
+    heading: "History only grew",
+    detail: `This copy lists every message that ${witness}, and ${added}.`,
+  };
 }
 
 const WORDS = {
   same: (archive, seen, witness) => ({
     tone: "ok",
     heading: "History unchanged",
-    detail: `This lists exactly the messages of ${witness}.`,
+    detail: `This copy lists exactly the messages that ${witness}.`,
   }),
   grown,
   stale: (archive, seen, witness) => ({
     tone: "warn",
     heading: "An older copy",
     detail:
-      `This copy lacks the latest part of ${witness}. A cache or mirror may be behind, so try again later. ` +
+      `This copy lacks the latest part of what ${witness}. A cache or mirror may be behind, so try again later. ` +
       "If it stays so, something was withdrawn without a record.",
   }),
   rewritten: (archive, seen, witness) => ({
     tone: "bad",
     heading: "History was rewritten",
     detail:
-      `Something in ${witness} is different here, and no removal or correction accounts for it. ` +
+      `Something that ${witness} is different here, and no removal or correction accounts for it. ` +
       "No honest publisher does that. Do not rely on this copy.",
   }),
   "new-lineage": newLineage,
@@ -94,19 +98,19 @@ const WORDS = {
     tone: "warn",
     heading: "An outdated copy",
     detail:
-      `This copy, of ${day(archive.snapshot.published_at)}, is older than ${witness}. ` +
+      `This copy, of ${day(archive.snapshot.published_at)}, is older than the one that ${witness}. ` +
       "It may show messages that have since been removed or corrected. Try again later, or tell its operator.",
   }),
   "other-corpus": (archive, seen, witness) => ({
     tone: "bad",
     heading: "A different archive",
-    detail: `This is not a version of ${witness}, but a different archive altogether.`,
+    detail: `This is a different archive from the one that ${witness}.`,
   }),
 };
 
 export function notCompared(error, witness = LAST_CHECK) {
   if (!(error instanceof BadObject)) throw error;
-  const detail = `A file that is needed to compare this with ${witness} is damaged or could not be downloaded.`;
+  const detail = `A file that is needed to compare this with what ${witness} is damaged or could not be downloaded.`;
   return { state: "unknown", tone: "warn", heading: "Could not compare", detail, technical: error.message };
 }
 
@@ -114,13 +118,13 @@ const position = ({ corpus_id, history_lineage, at }) =>
   `corpus ${corpus_id}, lineage ${history_lineage}, sequence ${at}`;
 
 /**
- * Returns a result whose state is `standing`'s or "unknown". `witness` names the archive that had the snapshot `seen`.
+ * Returns a result whose state is `standing`'s or "unknown". `witness` says where the snapshot `seen` is from.
  * `mayCount` allows a few more segments to be downloaded, to count the new messages.
  */
 export async function standingInWords(archive, seen, witness = LAST_CHECK, mayCount = true) {
   try {
     const state = await standing(archive, seen);
-    const technical = `Here: ${position(archive.snapshot)}. In ${witness}: ${position(seen)}.`;
+    const technical = `Here: ${position(archive.snapshot)}. What ${witness}: ${position(seen)}.`;
     return { state, technical, ...(await WORDS[state](archive, seen, witness, mayCount)) };
   } catch (error) {
     return notCompared(error, witness);
