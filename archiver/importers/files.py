@@ -17,7 +17,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
@@ -171,14 +171,12 @@ def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
     folders = [root]
     while folders:
         folder = folders.pop()
-        if head := _head_of_repository(folder):
-            yield from _within(_on_disk(os.path.join(given, head.relative_to(root)), head), 0)
-            continue
+        left_out = _left_out_of(_Disk(), folder)
         with os.scandir(folder) as entries:
             for entry in entries:
                 path = folder / entry.name
                 label = os.path.join(given, path.relative_to(root))
-                if entry.name in _NOT_CONTENT:
+                if entry.name in left_out:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(path)
@@ -188,12 +186,16 @@ def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
                     yield from _within(_on_disk(label, path), 0)
 
 
-def _head_of_repository(folder: Path) -> Path | None:
-    """The file HEAD stands for a bare git repository, or for a clone that has only a public-inbox's one file."""
-    if (folder / "HEAD").is_file() and (folder / "objects").is_dir():
-        return folder / "HEAD"
-    is_clone = (folder / ".git/HEAD").is_file() and set(os.listdir(folder)) <= {".git", "m", "d"}
-    return folder / ".git/HEAD" if is_clone else None
+def _left_out_of(tree: _Disk | _Members, folder: PurePath) -> set[str]:
+    """Gives the names in a folder that are not read. The file HEAD stands for a whole git repository.
+
+    A work tree's repository is read only if it may be a public-inbox, whose one file is `m` or `d`.
+    """
+    if tree.get(folder / "HEAD") and "objects" in (names := set(tree.names_in(folder))):
+        return names - {"HEAD"}
+    if tree.get(folder / ".git/HEAD") and (tree.get(folder / "m") or tree.get(folder / "d")):
+        return _NOT_CONTENT - {".git"} | {"m", "d"}
+    return _NOT_CONTENT
 
 
 def _on_disk(label: str, path: Path) -> File:
@@ -222,9 +224,9 @@ def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
         if members is None:
             yield file, head
             return
+        left_out = cache(partial(_left_out_of, members))
         for path, opener in members.items():
-            is_clone = path.parts[-2:] == (".git", "HEAD") and {"m", "d"} & set(members.names_in(path.parent.parent))
-            if _NOT_CONTENT.isdisjoint(path.parts) or is_clone:
+            if not any(part.name in left_out(part.parent) for part in (path, *path.parents[:-1])):
                 member = File(f"{file.label}/{path}", path, opener, members, file.allowance, file.label)
                 yield from _within(member, depth + 1)
 

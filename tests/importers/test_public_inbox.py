@@ -31,7 +31,9 @@ def inbox(tmp_path):
     return folder
 
 
-def test_epochs_are_read_without_what_any_of_them_withdraws(importer, inbox):
+@pytest.mark.parametrize("packing", [None, "gztar"])
+def test_epochs_are_read_without_what_any_of_them_withdraws(importer, inbox, packing):
+    inbox = shutil.make_archive(str(inbox), packing, inbox.parent, inbox.name) if packing else inbox
     result = importer.cli.ok("import", importer.corpus, inbox)
     assert (result["imported"], result["rejected"]) == (2, 0)
     assert importer.replies() == [("two", "one")]
@@ -62,7 +64,9 @@ def test_amend_clears_a_mail_that_was_withdrawn_after_its_import(importer, inbox
 
 def test_a_clone_gives_all_its_mails_and_not_only_the_one_in_its_work_tree(importer, inbox, tmp_path):
     subprocess.run(["git", "clone", "-qb", "master", inbox / "git/0.git", tmp_path / "clone"], check=True)
-    assert importer.cli.ok("import", importer.corpus, tmp_path / "clone")["read"] == 3
+    (tmp_path / "clone/notes").write_text("Not mail")
+    for path in (tmp_path / "clone", shutil.make_archive(str(tmp_path / "clone"), "zip", tmp_path / "clone")):
+        assert importer.cli.ok("import", importer.corpus, path)["read"] == 3
     assert sorted(importer.bodies()) == ["one", "regret"]
 
 
@@ -72,9 +76,7 @@ def test_other_repositories_are_not_taken_for_an_inbox(importer):
     assert importer.cli.ok("import", importer.corpus, folder)["read"] == 1
 
 
-def test_an_inbox_that_cannot_be_read_whole_is_refused(importer, inbox, tmp_path, monkeypatch):
-    packed = shutil.make_archive(str(tmp_path / "packed"), "tar", inbox)
-    assert "Unpack it" in importer.cli("import", importer.corpus, packed).err
+def test_an_inbox_that_cannot_be_read_whole_is_refused(importer, inbox, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "")
         assert "Install git" in importer.cli("import", importer.corpus, inbox).err

@@ -65,6 +65,8 @@ class Body:
     content_type: ContentType
     files: list[AttachedFile]
     """The attachments, for each of which the text has a mark."""
+    is_ascii: bool
+    """Whether the text, apart from its marks, and the names of the attachments are all in ASCII."""
     unused: str
     """The text that the mail holds but the body does not show as it stands."""
 
@@ -85,6 +87,7 @@ class Body:
             first = next((piece for piece in pieces if piece.has_words), None)
         self.unused = "\n\n".join(self._unused)
         self.files = [piece.attachment for piece in pieces if piece.attachment]
+        self.is_ascii = all((one.attachment.name if one.attachment else one.source).isascii() for one in pieces)
         marks = map(attachment_mark, count())
         pieces = [replace(piece, source=next(marks)) if piece.attachment else piece for piece in pieces]
         # A list's plain footer after an HTML text does not make the mail a plain one.

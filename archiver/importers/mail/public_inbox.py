@@ -5,14 +5,16 @@ Each commit has one file. A file `m` is a mail that arrives, and a file `d` is a
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 
 from archiver.errors import InvalidInput, Unavailable
+from archiver.importers.files import File
 from archiver.importers.mail.mbox import MAX_MAIL_BYTES
 
 WITHDRAWN = "withdrawn from its public-inbox"
@@ -33,8 +35,39 @@ class Commit(NamedTuple):
     size: int
 
 
+def inbox_name(head: File) -> str | None:
+    """Gives NAME for the file NAME/git/0.git/HEAD."""
+    found = re.search(r"(?:^|/)([A-Za-z][\w+-]*+)/git/\d++\.git/HEAD$", str(head.path))
+    return found[1] if found else None
+
+
+@contextmanager
+def on_disk(head: File) -> Iterator[Path]:
+    """Gives the git directory that a file HEAD stands for. One within a zip or tar is copied to a temporary folder."""
+    source = head.path.parent
+    if not head.tree_label:
+        yield Path(source)
+        return
+    with tempfile.TemporaryDirectory() as temporary:
+        # The end of the path tells the number of the epoch.
+        target = Path(temporary, "copy", *(name for name in source.parts[-2:] if name not in ("/", "..")))
+        for name in ("objects", "refs"):
+            (target / name).mkdir(parents=True)
+        waiting = [PurePath(name) for name in ("HEAD", "packed-refs", "shallow", "refs", "objects")]
+        while waiting:
+            path = waiting.pop()
+            # The folder objects/info can point git to other places on this machine.
+            waiting += (path / name for name in head.tree.names_in(source / path) if name not in ("..", "info"))
+            if opener := head.tree.get(source / path):
+                (target / path).parent.mkdir(parents=True, exist_ok=True)
+                with opener() as stream, (target / path).open("wb") as copy:
+                    shutil.copyfileobj(stream, copy)
+        yield target
+
+
 class Epoch:
-    def __init__(self, git_directory: Path) -> None:
+    def __init__(self, git_directory: Path, label: str) -> None:
+        self._label = label
         self._git_directory = git_directory
         self.folder = git_directory.parent if git_directory.name == ".git" else git_directory
         numbered = _NUMBERED.fullmatch(self.folder.name)
@@ -48,15 +81,12 @@ class Epoch:
         """A repository without commits counts, since an inbox's `all.git` and a new epoch have none."""
         return not self._tip or set(self._ask("ls-tree", "--name-only", self._tip)) <= {"m", "d"}
 
-    def inbox_name(self) -> str | None:
-        return self.folder.parent.parent.name if self._stem == "" and self.folder.parent.name == "git" else None
-
     def later_epochs(self) -> Iterator["Epoch"]:
         for folder in sorted(self.folder.parent.iterdir()) if self._stem is not None else ():
             numbered = _NUMBERED.fullmatch(folder.name)
             if numbered and numbered["stem"] == self._stem and int(numbered["number"]) > self._number:
                 git_directory = folder / ".git" if (folder / ".git").is_dir() else folder
-                if (git_directory / "HEAD").is_file() and (epoch := Epoch(git_directory)).holds_mail():
+                if (git_directory / "HEAD").is_file() and (epoch := Epoch(git_directory, str(folder))).holds_mail():
                     yield epoch
 
     def commits(self) -> list[Commit]:
@@ -104,7 +134,7 @@ class Epoch:
                     ["git", *arguments], stdin=asked, stdout=subprocess.PIPE, stderr=errors, env=environment
                 )
             except FileNotFoundError:
-                raise Unavailable(f"{self.folder} is a git repository. Install git to import it.") from None
+                raise Unavailable(f"{self._label} is a git repository. Install git to import it.") from None
             with git:
                 assert git.stdout
                 yield git.stdout
@@ -112,6 +142,6 @@ class Epoch:
                 errors.seek(0)
                 # Without all of its commits, nobody can tell which mails were withdrawn.
                 raise InvalidInput(
-                    f"git cannot read {self.folder}: {errors.read(500).decode(errors='replace').strip()}\n"
+                    f"git cannot read {self._label}: {errors.read(500).decode(errors='replace').strip()}\n"
                     "Nothing was changed. Fetch or clone the whole repository again."
                 )

@@ -71,7 +71,7 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
     is_listed = found and not (is_personal and mailboxes.is_bulk(mail) and not choices.selects(*found[:2]))
     indexes = thread_indexes(index) if (index := mail.get("thread-index")) else []
     is_recoded = any(guess.startswith("charset") for guess in guesses) or (
-        not (body.text.isascii() and (title or "").isascii()) and bool(_OTHER_CHARSET.search(data))
+        not (body.is_ascii and (title or "").isascii()) and bool(_OTHER_CHARSET.search(data))
     )
     evidence = Evidence(
         stated=times.stated,

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from archiver.errors import InvalidInput
 from archiver.format.events import MessageCreated
 from archiver.importers.drafts import AttachedFile, Choices, SourceRecord, excluded, rejected, time_of
 from archiver.importers.files import File
@@ -114,18 +113,20 @@ def _saved_files(mbox_file: File, mail: bytes) -> tuple[AttachedFile, ...]:
     return tuple(saved)
 
 
-def _of_repository(head: File, given: str) -> Iterator[SourceRecord] | None:
-    if head.tree_label:
-        raise InvalidInput(f"{head.tree_label} holds a git repository. Unpack it, and import the folder.")
-    epoch = public_inbox.Epoch(Path(head.path.parent))
-    if not epoch.holds_mail():
-        return None
-    # A mail may be withdrawn in a later epoch, which counts even if the operator did not name it.
-    later = [other for other in epoch.later_epochs() if not other.folder.is_relative_to(Path(given).resolve())]
-    place = mailboxes.MailPlace(False, epoch.inbox_name(), "", 0)
-    withdrawals = (other.mails([commit for commit in other.commits() if commit.withdraws]) for other in later)
-    mails = chain(epoch.mails(epoch.commits()), *withdrawals)
-    return (_of_commit(os.path.dirname(head.label), commit, data, place) for commit, data in mails)
+def _of_repository(head: File, given: str) -> Iterator[SourceRecord]:
+    """Gives nothing for a git repository that is no public-inbox."""
+    label, place = os.path.dirname(head.label), mailboxes.MailPlace(False, public_inbox.inbox_name(head), "", 0)
+    with public_inbox.on_disk(head) as git_directory:
+        epoch = public_inbox.Epoch(git_directory, label)
+        if not epoch.holds_mail():
+            if git_directory.name == ".git":
+                yield rejected(label, "whole folder", "no public-inbox; name the file m or d beside it if that is mail")
+            return
+        # A mail may be withdrawn in a later epoch, which counts even if the operator did not name it.
+        later = [other for other in epoch.later_epochs() if not other.folder.is_relative_to(Path(given).resolve())]
+        withdrawals = (other.mails([commit for commit in other.commits() if commit.withdraws]) for other in later)
+        for commit, data in chain(epoch.mails(epoch.commits()), *withdrawals):
+            yield _of_commit(label, commit, data, place)
 
 
 def _of_commit(label: str, commit: public_inbox.Commit, data: bytes | None, place: mailboxes.MailPlace) -> SourceRecord:
