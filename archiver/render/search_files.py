@@ -3,14 +3,18 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from archiver.format.canonical import encode
-from archiver.render import labels, tables
+from archiver.render import labels, paths, tables
 from archiver.render.job import Obsolete, SiteFile, SiteJob
-from archiver.search import listing, lookup
+from archiver.render.lookup_files import lookup_files
+from archiver.search import listing
 from archiver.search.runs import IndexRun, RunPlanner, SegmentSummary, SegmentText
 
 _CHANNEL_LENGTH = 200
@@ -42,25 +46,28 @@ def build(job: SiteJob, database: sqlite3.Connection) -> Iterator[SiteFile | Obs
     yield from _search_files(job, database, [run for run in runs.search if run.folder not in published])
     for run in runs.lookup:
         if run.folder not in published:
-            yield from _lookup_files(database, run)
-    yield SiteFile(listing.PATH, encode(runs.listing(snapshot)) + b"\n")
+            yield from lookup_files(database, run)
+    settings = {"base_url": job.settings.base_url, "author_pages": job.settings.author_pages}
+    yield SiteFile(listing.PATH, encode(replace(runs.listing(snapshot), **settings)) + b"\n")
     yield from map(Obsolete, sorted((published | interrupted) - runs.folders()))
 
 
 def _search_files(job: SiteJob, database: sqlite3.Connection, runs: list[IndexRun]) -> Iterator[SiteFile]:
-    from archiver.search.shards import (  # These import numpy, which is slow to load.
-        PLACES_IN_FILE,
-        encode_days,
-        encode_places,
-    )
-    from archiver.search.terms import term_files
+    from archiver.search.shards import encode_days, encode_pages, encode_places  # These import numpy, which is slow.
+    from archiver.search.terms import RunContent, term_files
 
-    with closing(term_files(runs, lambda run: _texts(job, database, run), job.jobs, job.segments.scratch)) as built:
+    def content_of(run: IndexRun) -> RunContent:
+        return RunContent(list(_texts(job, database, run)), _authors(database, run))
+
+    with closing(term_files(runs, content_of, job.jobs, job.segments.scratch)) as built:
         for done, (run, shards) in enumerate(built, 1):
             job.progress.step("indexing for search, runs", done, len(runs))
             yield from (SiteFile(run.folder + shard.name, shard.read_bytes()) for shard in shards)
-            for number, places in enumerate(_places(database, run, PLACES_IN_FILE)):
+            for number, places in enumerate(_places(database, run)):
                 yield SiteFile(f"{run.folder}places-{number}.bin", encode_places(places))
+            rows = database.execute(f"SELECT m.conversation_id, m.sequence, p.page {_PLACED}", run.sequences)
+            for number, pages in enumerate(_blocks(rows, listing.PAGES_IN_FILE)):
+                yield SiteFile(f"{run.folder}pages-{number}.bin", encode_pages(pages))
             query = "SELECT substr(occurred_at, 1, 10) FROM messages WHERE sequence BETWEEN ? AND ? ORDER BY sequence"
             days = map(itemgetter(0), database.execute(query, run.sequences))
             yield SiteFile(f"{run.folder}days.bin", encode_days(days))
@@ -68,13 +75,13 @@ def _search_files(job: SiteJob, database: sqlite3.Connection, runs: list[IndexRu
 
 def _texts(job: SiteJob, database: sqlite3.Connection, run: IndexRun) -> Iterator[SegmentText]:
     segments = [segment for segment in run.segments if segment.messages]
-    paths, first = job.segments.paths(segment.ordinal for segment in segments), 0
+    files, first = job.segments.paths(segment.ordinal for segment in segments), 0
     for segment in segments:
         span = segment.first_sequence, segment.last_sequence
         further = _further_channels(database, *span)
         rows = database.execute(f"SELECT m.sequence, m.offset, m.length, {_CHANNEL} {_PLACED}", span)
         frames = [(*frame, *further.get(sequence, ())) for sequence, *frame in rows]
-        yield SegmentText(paths[segment.ordinal], first, encode(frames))
+        yield SegmentText(files[segment.ordinal], first, encode(frames))
         first += segment.messages
 
 
@@ -84,26 +91,28 @@ def _further_channels(database: sqlite3.Connection, first: int, last: int) -> di
     return {sequence: [name for _, name in group] for sequence, group in groupby(rows, key=itemgetter(0))}
 
 
-def _places(database: sqlite3.Connection, run: IndexRun, block_size: int) -> Iterator[list[object]]:
-    digests = {segment.ordinal: segment.sha256 for segment in run.segments}
-    query = f"SELECT m.segment, m.offset, m.length, m.sequence, p.page, {_CHANNEL}, {tables.TITLE} {_PLACED}"
-    rows = database.execute(query, run.sequences)
-    while block := list(islice(rows, block_size)):
-        titles = {title: labels.title(title) for title in {row[6] for row in block}}
-        further = _further_channels(database, block[0][3], block[-1][3])
-        yield [(digests[row[0]], *row[1:6], titles[row[6]], *further.get(row[3], ())) for row in block]
-
-
-def _lookup_files(database: sqlite3.Connection, run: IndexRun) -> Iterator[SiteFile]:
-    """SQLite sorts the ids by shard, and spills to a file when there are many."""
-    table = run.lookup_entry()
+def _authors(database: sqlite3.Connection, run: IndexRun) -> list[tuple[str, str, int]]:
+    """Return the name, page and number of messages of each author, once for each name that they used."""
     rows = database.execute(
-        "SELECT lookup_shard(message_id, ?), message_id, conversation_id, sequence, page"
-        " FROM messages JOIN site_placement USING (sequence) WHERE sequence BETWEEN ? AND ? ORDER BY 1, sequence",
-        (table.shards, *run.sequences),
+        f"SELECT {tables.start_of('m.author')}, a.identity, count(*) FROM messages m"
+        " CROSS JOIN site_placement p USING (sequence) CROSS JOIN site_authors a ON a.number = p.author"
+        " WHERE m.sequence BETWEEN ? AND ? GROUP BY 1, 2",
+        run.sequences,
     )
-    empty = set(range(table.shards))
-    for shard, entries in groupby(rows, key=itemgetter(0)):
-        empty.remove(shard)
-        yield SiteFile(lookup.shard_path(table, shard), lookup.encode_shard(row[1:] for row in entries))
-    yield from (SiteFile(lookup.shard_path(table, shard), lookup.encode_shard([])) for shard in sorted(empty))
+    return [(labels.author(name), paths.author(identity), count) for name, identity, count in rows]
+
+
+def _blocks(rows: sqlite3.Cursor, size: int) -> Iterator[list[Any]]:
+    return iter(lambda: rows.fetchmany(size), [])
+
+
+def _places(database: sqlite3.Connection, run: IndexRun) -> Iterator[list[object]]:
+    digests = {segment.ordinal: segment.sha256 for segment in run.segments}
+    query = f"SELECT m.segment, m.offset, m.length, m.sequence, {tables.TITLE}, {_CHANNEL} {_PLACED}"
+    for block in _blocks(database.execute(query, run.sequences), listing.PLACES_IN_FILE):
+        titles = {title: labels.title(title) for title in {row[4] for row in block}}
+        further = _further_channels(database, block[0][3], block[-1][3])
+        yield [
+            (digests[segment], offset, length, titles[title], [*filter(None, [channel]), *further.get(sequence, ())])
+            for segment, offset, length, sequence, title, channel in block
+        ]

@@ -1,9 +1,11 @@
-"""The files of the search index and of the lookup tables, as docs/search.md describes them.
+"""The static search index and the lookup tables, as docs/search.md describes them.
 
-This package knows nothing of pages: render/search_files.py gives it the rows to encode.
+`postings`, `shards`, `terms` and `runs` write the index. `query`, `ranking`, `matching` and `results` answer a query
+from it, step for step as the files of the same names in site/search/ do. This package knows nothing of pages or
+archives: its callers give it the rows to encode, and the messages to check.
 """
 
-SEARCH_VERSION = 1
+SEARCH_VERSION = 2
 """Raise this when the bytes of a search or lookup file change. tests/site/test_versions.py checks.
 
 Browsers cache these files for ever, and the version is part of each run's name.

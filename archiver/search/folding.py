@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
+from array import array
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
 import msgspec
 
 _TABLE = Path(__file__).with_name("letters.json")
-"""The same table as site/search/letters.js, which explains it. tests/search/make_letters.py writes both."""
+"""The same table as site/search/letters.js, which explains it. tests/search/make_tables.py writes both."""
 _NOT_ASCII = re.compile(r"([^\0-\x7f][^\0-\x7f]*)")  # Python scans for this twice as fast as for the form with `+`.
 _PIECE = 2**15
 """Text is folded this many characters at a time, which bounds the size of what is cached."""
@@ -37,11 +39,11 @@ def _fold_character(character: str) -> str:
     letters = _letters()
     is_hangul = "\uac00" <= character <= "\ud7a3"
     form = unicodedata.normalize("NFD", character) if is_hangul else letters.forms.get(ord(character), character)
-    folded = ""
+    result = ""
     for part in form:
         kind = "l" if part.isascii() else letters.kinds[bisect_right(letters.starts, ord(part)) - 1]
-        folded += {"l": part, "s": " ", "i": "", "u": f" {part} ", "m": f"{_ATTACH}{part} "}[kind]
-    return folded
+        result += {"l": part, "s": " ", "i": "", "u": f" {part} ", "m": f"{_ATTACH}{part} "}[kind]
+    return result.replace(f" {_ATTACH}", "")
 
 
 @lru_cache(2**12)
@@ -62,3 +64,28 @@ def fold(text: str) -> bytes:
     data = b"".join(_fold_piece(text[start : start + _PIECE]) for start in range(0, len(text), _PIECE))
     attach = _ATTACH.encode()
     return data.replace(b" " + attach, b"").replace(attach, b"") if attach in data else data
+
+
+def folded(text: str) -> str:
+    return fold(text).lower().decode()
+
+
+def origins(text: str) -> Sequence[int]:
+    """Return the offset in the text that each character of `folded(text)` comes from, and then the text's length."""
+    if text.isascii():
+        return range(len(text) + 1)
+    offsets, start, last = array("I"), 0, ""
+    for number, part in enumerate(_NOT_ASCII.split(text)):
+        if number % 2 == 0:
+            offsets.extend(range(start, start + len(part)))
+            last = part[-1:] or last
+        else:
+            for offset, character in enumerate(part, start):
+                form = _fold_character(character)
+                if form.startswith(_ATTACH) and last == " ":
+                    offsets.pop()
+                offsets.extend([offset] * len(form.removeprefix(_ATTACH)))
+                last = form[-1:] or last
+        start += len(part)
+    offsets.append(len(text))
+    return offsets

@@ -1,8 +1,10 @@
 """The schema of search-index.txt, the only search file that ever changes. Its first line names the present runs."""
 
 from datetime import date
+from struct import Struct
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec import Meta
 
 from archiver.format.canonical import Document
@@ -12,17 +14,44 @@ PATH = "search-index.txt"
 LIMIT = 2**22
 
 FolderName = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
+TableName = Literal["words", "pairs", "threads"]
+
+MAGIC = b"ARSX"
+SLOT_BITS = 8
+"""A file of postings has 2**8 slots of them."""
+IMPACT_BITS = 4
+IN_TITLE = 8
+"""This bit of an impact says that the key is in the message's title."""
+NAMES_SLOT = 2**SLOT_BITS
+"""A file of words has a slot of authors after its postings, and then one of spellings for each length of word."""
+SPELLED_LENGTHS = range(3, 21)
+PLACES_IN_SLOT = 4
+PLACES_IN_FILE = 2048
+PAGES_IN_FILE = 1024
+PAGE_ENTRY = Struct(">16sQI")
+"""A message's conversation id, sequence and page."""
+
+
+class Table(Document, frozen=True, kw_only=True):
+    """The shape of one of a run's three tables of postings."""
+
+    key_bits: Annotated[int, Meta(ge=28, le=40)]
+    shard_bits: Annotated[int, Meta(ge=0, le=20)]
 
 
 class SearchRun(Document, frozen=True, kw_only=True):
     name: FolderName
-    messages: int
+    messages: Annotated[int, Meta(ge=1, le=2**30)]
+    byte_count: int
+    """The size of the run's segments, from which a reader estimates that of its files."""
     first_day: int
     last_day: int
     """Both are counted in days since 1970-01-01."""
-    key_bits: int
-    message_bits: int
-    shard_bits: int
+    tables: dict[TableName, Table]
+
+    @property
+    def message_bits(self) -> int:
+        return (self.messages - 1).bit_length()
 
 
 class LookupRun(Document, frozen=True, kw_only=True):
@@ -31,12 +60,23 @@ class LookupRun(Document, frozen=True, kw_only=True):
 
 
 class RunListing(Document, frozen=True, kw_only=True):
-    listing_version: Literal[1]
+    listing_version: Literal[2]
     history_lineage: Uuid
     at: Position
     search: tuple[SearchRun, ...]
     lookup: tuple[LookupRun, ...]
     """Both lists begin with the oldest run."""
+    base_url: str | None = None
+    author_pages: bool = False
+
+
+class _LookupPart(msgspec.Struct):
+    lookup: tuple[LookupRun, ...]
+
+
+def lookup_runs(first_line: bytes) -> tuple[LookupRun, ...]:
+    """Read only the lookup runs of a listing, which are the same in every version of it."""
+    return msgspec.json.decode(first_line, type=_LookupPart).lookup
 
 
 def day_number(time: str) -> int:

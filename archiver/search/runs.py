@@ -1,8 +1,8 @@
 """Decides which segments each run covers, now or at an earlier position.
 
 A run is one immutable part of the index. The last segment is a run by itself, since it may still grow. Earlier
-segments fall into aligned groups, largest first. So the runs depend on the archive alone, and an append leaves all
-but the smallest as they are.
+segments fall into aligned groups, largest first. So the runs depend on the archive alone, an append leaves all but
+the smallest as they are, and their number grows with the logarithm of the archive's size.
 """
 
 from bisect import bisect_left
@@ -14,15 +14,16 @@ from archiver.format.canonical import digest
 from archiver.format.documents import Snapshot
 from archiver.format.segment import FRAME_OVERHEAD, MAGIC
 from archiver.search import SEARCH_VERSION
-from archiver.search.listing import LookupRun, RunListing, SearchRun, day_number
+from archiver.search.listing import LookupRun, RunListing, SearchRun, Table, day_number
 
-SEARCH_TIERS = (256, 64, 16, 4, 1)
+SEARCH_TIERS = tuple(2**power for power in range(40, -1, -1))
 LOOKUP_TIERS = (4096, 256, 16, 1)
 
-_BYTES_PER_SHARD = 2**19
-"""A shard indexes this many bytes of segments, and is about a third as large. Hosts without Range send it whole."""
+_BYTES_PER_SHARD = 2**20
+"""In a large run, each file of words indexes this many bytes of segments, and each file of pairs half as many."""
+_SMALL_RUN_BITS = 7
 _SPARE_KEY_BITS = 12
-"""A key has this many more bits than a run's size has. It is then mistaken for another about once in 50,000 times."""
+"""A pair's key has this many more bits than a run's size has, so it is mistaken for another once in 50,000 times."""
 _IDS_PER_SHARD = 1024
 
 
@@ -65,18 +66,36 @@ class IndexRun(NamedTuple):
         return sum(segment.byte_count for segment in self.segments)
 
     def search_entry(self) -> SearchRun:
-        return SearchRun(
-            name=self.name,
-            messages=self.messages,
-            first_day=day_number(min(segment.first_at for segment in self.segments if segment.first_at)),
-            last_day=day_number(max(segment.last_at for segment in self.segments if segment.last_at)),
-            key_bits=min(40, max(28, self.byte_count.bit_length() - 1 + _SPARE_KEY_BITS)),
-            message_bits=(self.messages - 1).bit_length(),
-            shard_bits=max(0, (self.byte_count // _BYTES_PER_SHARD).bit_length() - 1),
-        )
+        first = min(segment.first_at for segment in self.segments if segment.first_at)
+        last = max(segment.last_at for segment in self.segments if segment.last_at)
+        return search_run(self.name, self.messages, self.byte_count, first, last)
 
     def lookup_entry(self) -> LookupRun:
         return LookupRun(name=self.name, shards=-(-self.messages // _IDS_PER_SHARD))
+
+
+def search_run(name: str, messages: int, byte_count: int, first_at: str, last_at: str) -> SearchRun:
+    """Choose the shape of a run's tables.
+
+    A host without Range sends one whole file of every run for a key. For a given number of files, that costs least
+    when a run's share of them follows the square root of its size. So small runs have smaller files than large ones.
+    """
+    size_bits = (byte_count * 8 // _BYTES_PER_SHARD).bit_length() - 4
+    shard_bits = 0 if size_bits < -3 else max(size_bits, (size_bits + _SMALL_RUN_BITS) // 2)
+    widest = min(40, 66 - (messages - 1).bit_length())  # A posting must fit the 64 bits in which it is sorted.
+    pair_bits = min(widest, max(28, byte_count.bit_length() - 1 + _SPARE_KEY_BITS))
+    return SearchRun(
+        name=name,
+        messages=messages,
+        byte_count=byte_count,
+        first_day=day_number(first_at),
+        last_day=day_number(last_at),
+        tables={
+            "words": Table(key_bits=widest, shard_bits=shard_bits),
+            "pairs": Table(key_bits=pair_bits, shard_bits=max(shard_bits, size_bits + 1)),
+            "threads": Table(key_bits=widest, shard_bits=max(0, shard_bits - 4)),
+        },
+    )
 
 
 class RunSet(NamedTuple):
@@ -89,7 +108,7 @@ class RunSet(NamedTuple):
     def listing(self, snapshot: Snapshot) -> RunListing:
         search, lookup = tuple(map(IndexRun.search_entry, self.search)), tuple(map(IndexRun.lookup_entry, self.lookup))
         lineage = snapshot.history_lineage
-        return RunListing(listing_version=1, history_lineage=lineage, at=snapshot.at, search=search, lookup=lookup)
+        return RunListing(listing_version=2, history_lineage=lineage, at=snapshot.at, search=search, lookup=lookup)
 
 
 class RunPlanner:
@@ -113,7 +132,7 @@ class RunPlanner:
                 if (run := IndexRun(f"{folder}/{name}/", name, self._segments[start:end])).messages:
                     yield run
 
-        search, lookup = _groups(count, SEARCH_TIERS, joined=False), _groups(count, LOOKUP_TIERS, joined=True)
+        search, lookup = _groups(count, SEARCH_TIERS), _groups(count, LOOKUP_TIERS)
         return RunSet(list(runs("search", search)), list(runs("lookup", lookup)))
 
     def _digest_at(self, segment: SegmentSummary, at: int) -> str:
@@ -130,11 +149,10 @@ def _link(chain: str, addition: str) -> str:
     return digest(f"{chain} {addition}".encode())
 
 
-def _groups(count: int, tiers: tuple[int, ...], joined: bool) -> Iterator[tuple[int, int]]:
-    """Yield each run's segment range. `joined` merges a tier's groups: readers query fewer runs, which change more."""
+def _groups(count: int, tiers: tuple[int, ...]) -> Iterator[tuple[int, int]]:
+    """Yield each run's range of segments. A run takes as many whole groups of its tier's size as are left."""
     start = 0
     for size in tiers:
-        end = count - count % size
-        step = end - start if joined else size
-        yield from ((first, first + step) for first in range(start, end, step or 1))
+        if (end := count - count % size) > start:
+            yield start, end
         start = end

@@ -1,81 +1,30 @@
-"""Encodes a run's files. The postings wait in a scratch file, and become shards a few at a time.
-
-Each file is divided into slots, and a browser fetches one slot in two Range requests.
+"""Encodes a run's files. Most are divided into slots, and a reader fetches one slot in two Range requests.
 
 file = "ARSX"  offset:u32 * (slots + 1)  bytes          (little-endian; offsets count from the file's start)
 """
 
 import struct
-from collections.abc import Iterable, Iterator, Sequence
-from io import BufferedRandom
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, groupby
-from threading import Lock
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
 from archiver.format.canonical import encode
-from archiver.search.listing import SearchRun, day_number
-from archiver.search.postings import LOW_BITS, Postings
-
-MAGIC = b"ARSX"
-PLACES_IN_SLOT = 4
-PLACES_IN_FILE = 512 * PLACES_IN_SLOT
-SLOT_BITS = 8
-IMPACT_BITS = 3
-_GROUP_BITS = 2
-"""Four shards are sorted together, which is about half a million postings."""
+from archiver.search.listing import MAGIC, PAGE_ENTRY, PLACES_IN_SLOT, SLOT_BITS, day_number
+from archiver.search.postings import Postings
 
 
-class Sorter:
-    """Merges sorted arrays of postings. It keeps in memory only where each group of shards begins in each array."""
-
-    def __init__(self, run: SearchRun, file: BufferedRandom) -> None:
-        self._run = run
-        self._file = file
-        self._lock = Lock()
-        self._bits = max(0, run.shard_bits - _GROUP_BITS)
-        self.groups: int = 2**self._bits
-        self._fences = np.array([group << 64 - self._bits for group in range(self.groups)], np.uint64)
-        self._pieces: list[NDArray[np.intp]] = []
-
-    def add(self, piece: Postings) -> None:
-        """Several threads may call this at once, and may call `shards` once every piece has been added."""
-        bounds = 8 * np.append(np.searchsorted(piece, self._fences), len(piece))
-        with self._lock:
-            self._pieces.append(self._file.tell() + bounds)
-            self._file.write(piece.data)
-
-    def shards(self, group: int) -> list[tuple[int, bytes]]:
-        spans = [bounds[group : group + 2].tolist() for bounds in self._pieces]
-        data, filled = memoryview(bytearray(sum(end - start for start, end in spans))), 0
-        with self._lock:
-            for start, end in spans:
-                self._file.seek(start)
-                filled += self._file.readinto(data[filled : filled + end - start])
-        count = 2 ** (self._run.shard_bits - self._bits)
-        return list(_encode(self._run, np.frombuffer(data, np.uint64), range(group * count, (group + 1) * count)))
-
-
-def _encode(run: SearchRun, postings: Postings, shards: range) -> Iterator[tuple[int, bytes]]:
-    """Yield shards. Keys and message numbers are cut to the run's bit widths, and each slot holds varint deltas."""
-    low_bits = run.message_bits + IMPACT_BITS
-    values = postings >> np.uint64(64 - run.key_bits)
-    values <<= np.uint64(low_bits)
-    low = postings.astype(np.uint32)
-    values |= (low & 2**LOW_BITS - 16) >> 4 - IMPACT_BITS | low & 2**IMPACT_BITS - 1
-    values.sort()
-    slot_width = np.uint64(run.key_bits + low_bits - run.shard_bits - SLOT_BITS)
-    for shard in shards:
-        floors = np.arange(shard << SLOT_BITS, (shard + 1 << SLOT_BITS) + 1, dtype=np.uint64) << slot_width
-        bounds = np.searchsorted(values, floors)
-        own = values[bounds[0] : bounds[-1]]
-        bounds -= bounds[0]
-        gaps = np.diff(own, prepend=np.uint64(0))
-        filled = np.flatnonzero(np.diff(bounds))
-        gaps[bounds[filled]] = own[bounds[filled]] - floors[filled]
-        offsets, data = _varints(gaps)
-        yield shard, _slotted(np.diff(offsets[bounds]).tolist(), data)
+def encode_postings(postings: Postings, width: int, further_slots: Sequence[bytes] = ()) -> bytes:
+    """Encode a shard's sorted postings, of `width` bits each. The top bits choose a slot, which holds varint deltas."""
+    floors = np.arange(2**SLOT_BITS, dtype=np.uint64) << np.uint64(width - SLOT_BITS)
+    bounds = np.append(np.searchsorted(postings, floors), len(postings))
+    gaps = np.diff(postings, prepend=np.uint64(0))
+    filled = np.flatnonzero(np.diff(bounds))
+    gaps[bounds[filled]] = postings[bounds[filled]] - floors[filled]
+    offsets, data = _varints(gaps)
+    return _slotted([*np.diff(offsets[bounds]).tolist(), *map(len, further_slots)], b"".join([data, *further_slots]))
 
 
 def _varints(values: Postings) -> tuple[NDArray[np.intp], bytes]:
@@ -111,6 +60,11 @@ def encode_places(places: Sequence[object]) -> bytes:
     """Encode a file that says where each message lies, in the archive and in the site."""
     slots = [encode(places[start : start + PLACES_IN_SLOT]) for start in range(0, len(places), PLACES_IN_SLOT)]
     return _slotted([len(slot) for slot in slots], b"".join(slots))
+
+
+def encode_pages(pages: Iterable[tuple[str, int, int]]) -> bytes:
+    """Encode each message's conversation id, sequence and page. The file is small enough to be fetched whole."""
+    return MAGIC + b"".join(PAGE_ENTRY.pack(UUID(conversation).bytes, *rest) for conversation, *rest in pages)
 
 
 def _slotted(sizes: Sequence[int], data: bytes) -> bytes:

@@ -15,12 +15,13 @@ from archiver.protocol import wire
 from archiver.search.folding import fold
 from archiver.service import reads
 from archiver.service.live import LiveCorpus
-from archiver.service.parameters import MAX_OFFSET, MAX_TERMS, Query
+from archiver.service.parameters import MAX_OFFSET, Query
 
 _INDEX = f"{DERIVED}search"
 _SLICE_BYTES = 2**20
 """One transaction indexes this many bytes of events. Other writes can run between the transactions."""
 _PATIENCE_SECONDS = 20
+MAX_TERMS = 32
 
 _WORD = re.compile(rb"[a-z0-9\x80-\xff]+")
 """This matches a word of folded text as FTS5's `ascii` tokenizer does."""

@@ -2,6 +2,7 @@
 
 export const ROOT = new URL("../../", import.meta.url);
 const AT_ONCE = 24;
+const STALL_SECONDS = 10;
 const WHOLE_BYTES_KEPT = 2 ** 26;
 
 /** The file is gone, forbidden, out of reach, or not what it should be. A newer listing may do without it. */
@@ -11,20 +12,43 @@ export class Unreadable extends Error {
   }
 }
 
+/** The host has stopped answering, so it is not asked for a newer listing either. */
+class Stalled extends Unreadable {}
+
 let running = 0;
 const waiting = [];
+let stall = new AbortController();
+let stallTimer;
+
+/** Gives up all requests if none makes progress for a while. On a slow link some have to wait long for their turn. */
+function noteProgress() {
+  clearTimeout(stallTimer);
+  if (!running) return;
+  stallTimer = setTimeout(() => {
+    stall.abort();
+    stall = new AbortController();
+  }, 1000 * STALL_SECONDS);
+}
 
 async function request(path, options) {
+  const { signal } = stall;
   if (running >= AT_ONCE) await new Promise((resolve) => waiting.push(resolve));
   else running++;
   try {
-    const response = await fetch(new URL(path, ROOT), options);
-    return { status: response.status, headers: response.headers, bytes: new Uint8Array(await response.arrayBuffer()) };
+    noteProgress();
+    const response = await fetch(new URL(path, ROOT), { ...options, signal });
+    const [reader, chunks] = [response.body?.getReader(), []];
+    for (let chunk; (chunk = (await reader?.read())?.value); noteProgress()) chunks.push(chunk);
+    const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
+    chunks.reduce((offset, chunk) => (bytes.set(chunk, offset), offset + chunk.length), 0);
+    return { status: response.status, headers: response.headers, bytes };
   } catch {
+    if (signal.aborted) throw new Stalled(path, `the host sent nothing for ${STALL_SECONDS} seconds`);
     return { status: 0, headers: new Headers(), bytes: new Uint8Array() };
   } finally {
     if (waiting.length) waiting.shift()();
     else running--;
+    noteProgress();
   }
 }
 
@@ -90,9 +114,15 @@ export async function part(path, start, from, to) {
   if (from === to) return new Uint8Array();
   if (firstAnswers.has(path)) return firstAnswers.get(path).then(() => fetchPart(path, start, from, to));
   const answer = fetchPart(path, start, from, to);
-  const settled = () => {};
-  firstAnswers.set(path, answer.then(settled, settled));
+  firstAnswers.set(path, answer);
+  answer.catch(() => firstAnswers.delete(path));
   return answer;
+}
+
+/** Finds out, from one small file, whether the host sends the ranges that it is asked for. */
+export async function sendsRanges(path, start) {
+  await part(path, start, 0, start.length);
+  return !wholeFiles.has(path);
 }
 
 export const viewOf = (bytes) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -111,7 +141,7 @@ const LISTING = "search-index.txt";
 export async function fetchListing(cache = "no-cache") {
   const bytes = await whole(LISTING, "{", cache);
   const listing = jsonOf(LISTING, bytes.subarray(0, bytes.indexOf(10)));
-  if (listing.listing_version !== 1) throw new Unreadable(LISTING, "it is newer than this page, so reload the page");
+  if (listing.listing_version !== 2) throw new Unreadable(LISTING, "it is of another version, so reload the page");
   return listing;
 }
 
@@ -122,7 +152,7 @@ export async function withListing(work, known) {
     try {
       return await work(listing);
     } catch (error) {
-      if (!(error instanceof Unreadable) || tries === 4) throw error;
+      if (!(error instanceof Unreadable) || error instanceof Stalled || tries === 4) throw error;
       const newer = await fetchListing("reload");
       if (JSON.stringify(newer) === JSON.stringify(listing)) throw error;
       listing = newer;

@@ -1,68 +1,84 @@
-// Checks a message's own text against the query, and chooses the snippet to show.
+// Checks a message's own text against terms, and chooses the snippet to show, as archiver/search/matching.py does.
 
-import { plainChannel } from "./keys.js";
-import { wordsOf } from "./words.js";
+import { folded, origins } from "./folding.js";
+import { LETTER, searchedText } from "./language.js";
+import { isWord } from "./query.js";
+import rules from "./rules.js";
 
-const SPANS_PER_PHRASE = 100;
-const SNIPPET_LENGTH = 260;
-const LEAD_IN = 70;
+const { length: LENGTH, leadIn: LEAD_IN, marksPerTerm: MARKS_PER_TERM } = rules.snippet;
+const BETWEEN_WORDS = `(?![._]${LETTER})${rules.patterns.separator}+`;
+const SPACE = /[ \t\r\n]/;
+const patterns = new WeakMap();
 
-/** Finds the phrases in a text. Each match is {start, end, phrase}, and they are sorted by `start`. */
-export function spansIn(text, phrases) {
-  const spans = [];
-  const counts = phrases.map(() => 0);
-  const longest = Math.max(0, ...phrases.map((words) => words.length));
-  const recent = [];
-  for (const word of longest ? wordsOf(text) : []) {
-    if (recent.push(word) > longest) recent.shift();
-    phrases.forEach((words, phrase) => {
-      const first = recent.length - words.length;
-      if (first < 0 || word.text !== words.at(-1).text || counts[phrase] === SPANS_PER_PHRASE) return;
-      if (
-        words.every(
-          ({ text, joiner }, n) => recent[first + n].text === text && (!n || recent[first + n].joiner === joiner),
-        )
-      ) {
-        counts[phrase]++;
-        spans.push({ start: recent[first].start, end: word.end, phrase });
-      }
-    });
-    if (counts.every((count) => count === SPANS_PER_PHRASE)) break;
+/** Between two words of a phrase there may be any punctuation, but not just the dot or underscore of a name. */
+function patternOf(term) {
+  if (!patterns.has(term)) {
+    let [source, before] = ["", ""];
+    for (const chunk of term.chunks) {
+      if (before) source += isWord(before.at(-1)) && isWord(chunk[0]) ? BETWEEN_WORDS : `${rules.patterns.space}+`;
+      source += term.forms.length ? `(?:${term.forms.join("|")})` : chunk.replace(/[$(-+.?[-^{-}]/g, "\\$&");
+      before = chunk;
+    }
+    const [start, end] = [isWord(term.chunks[0][0]) ? `(?<!${LETTER})` : "", isWord(before.at(-1)) ? `(?!${LETTER})` : ""];
+    patterns.set(term, new RegExp(start + source + end, "g"));
   }
-  return spans.sort((one, other) => one.start - other.start);
+  return patterns.get(term);
 }
 
-const phrasesAmong = (spans) => new Set(spans.map((span) => span.phrase)).size;
+/** The searched texts of one message. */
+export class Reading {
+  #title;
+  #body;
+  #shown;
+  #texts;
 
-/** Returns the message with its `snippet`, or null if it does not match. The index has already checked its date. */
-export function matched(message, query) {
-  const { author, title = "", content_type: type, body: source } = message.event.data;
-  if (query.channel !== null && !message.channels.map(plainChannel).includes(query.channel)) return null;
-  if (phrasesAmong(spansIn(author, query.authors)) < query.authors.length) return null;
-  const body = type === "text/markdown" ? source.replace(/\\([!-/:-@[-`{-~])/g, "$1") : source;
-  const [inTitle, inBody] = [title, body].map((text) => spansIn(text, query.phrases));
-  if (phrasesAmong([...inTitle, ...inBody]) < query.phrases.length) return null;
-  const showsWhy = inBody.length || !inTitle.length || spansIn(message.title, query.phrases).length;
-  return { ...message, snippet: showsWhy ? snippetOf(body, inBody) : snippetOf(title, inTitle) };
+  constructor({ title, body, contentType, author, targets = [] }) {
+    const [text, shown] = searchedText(body, contentType);
+    [this.#title, this.#body, this.#shown] = [title, [text, ...targets].join("\n"), shown];
+    this.#texts = { text: [folded(title), folded(this.#body)], title: [folded(title)], author: [folded(author)] };
+  }
+
+  has(term) {
+    return this.#texts[term.field].some((text) => text.search(patternOf(term)) >= 0);
+  }
+
+  /** Returns the passage with most of the terms. It is from a link's target if nothing else has one. */
+  snippet(terms) {
+    const spans = spansIn(this.#body, terms.filter((term) => term.field === "text"));
+    const shown = spans.filter((span) => span.end <= this.#shown);
+    if (!shown.length && spans.length && !spansIn(this.#title, terms).length) return passageOf(this.#body, spans);
+    return passageOf(this.#body.slice(0, this.#shown), shown);
+  }
 }
 
-function isQuoted(text, at) {
-  const before = text.slice(Math.max(0, at - 1000), at);
-  return before[before.lastIndexOf("\n") + 1] === ">";
+/** Finds the terms in a text. Each match is {start, end, term}, and they are sorted. */
+export function spansIn(text, terms) {
+  const [foldedText, offsets, spans] = [folded(text), origins(text), []];
+  terms.forEach((term, number) => {
+    let count = 0;
+    for (const found of ["text", "title"].includes(term.field) ? foldedText.matchAll(patternOf(term)) : []) {
+      let after = found.index + found[0].length;
+      while (offsets[after] === offsets[after - 1]) after++;
+      spans.push({ start: offsets[found.index], end: offsets[after], term: number });
+      if (++count === MARKS_PER_TERM) break;
+    }
+  });
+  return spans.sort((one, other) => one.start - other.start || one.end - other.end);
 }
 
-/** Chooses the passage with most of the phrases, and prefers the author's own words to quotations. */
-function snippetOf(text, spans) {
+/** Chooses the passage with most of the terms, and prefers the author's own words to quotations. */
+function passageOf(text, spans) {
   let [best, bestWorth] = [0, 0];
   spans.forEach(({ start }, index) => {
-    const near = spans.slice(index, index + 20).filter((span) => span.end <= start + SNIPPET_LENGTH - LEAD_IN);
-    const worth = Math.max(1, phrasesAmong(near)) + (isQuoted(text, start) ? 0 : 1.5);
+    const near = spans.slice(index, index + 20).filter((span) => span.end <= start + LENGTH - LEAD_IN);
+    const isQuoted = text.slice(Math.max(0, start - 1000), start + 1).split("\n").at(-1).startsWith(">");
+    const worth = Math.max(1, new Set(near.map((span) => span.term)).size) + (isQuoted ? 0 : 1.5);
     if (worth > bestWorth) [best, bestWorth] = [start, worth];
   });
   let from = Math.max(0, best - LEAD_IN);
-  if (from) from += text.slice(from, best).search(/\s/) + 1;
-  let to = Math.min(text.length, from + SNIPPET_LENGTH);
-  if (to < text.length) to -= /\s\S{0,24}$/.exec(text.slice(to - 25, to))?.[0].length ?? 0;
+  if (from) from += text.slice(from, best).search(SPACE) + 1;
+  let to = Math.min(text.length, from + LENGTH);
+  if (to < text.length) to -= /[ \t\r\n][^ \t\r\n]*$/.exec(text.slice(to - 25, to))?.[0].length ?? 0;
   const isInsideCharacter = (at) => at > 0 && text.codePointAt(at - 1) > 0xffff;
   if (isInsideCharacter(from)) from--;
   if (isInsideCharacter(to)) to++;

@@ -1,82 +1,133 @@
-// Parses what the reader typed into {phrases, authors, channel, firstDay, lastDay, order}.
+// Parses what a reader typed, as archiver/search/query.py does, which describes terms, clauses and queries.
 
 import { startOf } from "../text.js";
-import { plainChannel } from "./keys.js";
-import { wordsOf } from "./words.js";
+import { folded } from "./folding.js";
+import { plainLabel } from "./keys.js";
+import { forms, LETTER, pattern } from "./language.js";
+import rules from "./rules.js";
 
-const MOST_CHARACTERS = 1000;
-const MOST_WORDS = 64;
-const CHANNEL_LENGTH = 200; // The index keeps no more of a name.
+const { limits, patterns } = rules;
 const DAY = 86_400_000;
-const TERM =
-  /(?:(author|from|channel|since|until|after|before|date):(?=\S))?(?:["“”„«»]([^"“”„«»]*)["“”„«»]?|([^\s"“”„«»]+))/gi;
+const TERM = pattern(patterns.term, "gi");
+const PROSE = rules.prose.map(([source, replacement]) => [pattern(source, "g"), replacement]);
+const WORDS = pattern(`${LETTER}+`, "g");
+export const IDENTIFIER = `${LETTER}+(?:[._]${LETTER}+)*`;
+/** These fields are matched by their whole value, and the others by words and symbols. */
+export const LABELS = ["channel", "has", "conversation"];
+
+export const wordsIn = (text) => [...(text.match(WORDS) ?? [])];
+export const isWord = (text) => wordsIn(text)[0] === text;
 
 export class BadQuery extends Error {}
 
-/** Returns the first and last day of a year, a month or a day, counted from 1970-01-01 UTC. */
-function daysOf(text) {
-  const [, year, month, day] = /^(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?)?$/.exec(text) ?? [];
-  const at = (months, days) => new Date(0).setUTCFullYear(Number(year), months - 1, days);
-  const first = at(Number(month ?? 1), Number(day ?? 1));
-  if (!year || new Date(first).getUTCMonth() + 1 !== Number(month ?? 1)) {
-    throw new BadQuery(`“${text}” is not a date. Write it as 2021, 2021-03 or 2021-03-14.`);
-  }
-  return [first / DAY, day ? first / DAY : at(Number(month ?? 12) + 1, 0) / DAY];
+/** @returns {never} */
+export function refuse(message, value = "") {
+  throw new BadQuery(rules.messages[message].replace("{}", () => startOf(value, 200)));
 }
 
-function addFilter(query, name, value) {
-  if (name === "author" || name === "from") {
-    const words = [...wordsOf(value)];
-    if (!words.length) throw new BadQuery(`The author “${value}” has no letters or digits to look for.`);
-    query.authors.push(words);
-  } else if (name === "channel") {
-    const channel = plainChannel(startOf(value, CHANNEL_LENGTH));
-    if ((query.channel ?? channel) !== channel) throw new BadQuery("A search covers one channel. Name only one.");
-    query.channel = channel;
-  } else {
-    const [first, last] = daysOf(value);
-    const bounds = {
-      since: [first, Infinity],
-      after: [last + 1, Infinity],
-      until: [-Infinity, last],
-      before: [-Infinity, first - 1],
-      date: [first, last],
-    };
-    const [from, to] = bounds[name];
-    query.firstDay = Math.max(query.firstDay, from);
-    query.lastDay = Math.min(query.lastDay, to);
+/** Makes a term. The punctuation of prose is dropped from it, and every other symbol has to match. */
+export function termOf(field, typed, isQuoted = false) {
+  const term = (chunks, forms = []) => ({ field, typed, chunks, isQuoted, forms, id: `${field} ${isQuoted} ${chunks.join(" ")}` });
+  if (LABELS.includes(field)) {
+    const value = plainLabel(startOf(typed, limits.channelLength));
+    if (field === "has" && !["attachment", "attachments"].includes(value)) refuse("badHas", typed);
+    return term([field === "has" ? "attachment" : value]);
   }
+  const chunks = folded(typed)
+    .split(pattern(`${patterns.space}+`))
+    .flatMap((chunk) => PROSE.reduce((text, [prose, replacement]) => text.replace(prose, replacement), chunk).split(" "))
+    .filter(Boolean);
+  const isInflected = chunks.length === 1 && !isQuoted && field !== "author" && isWord(chunks[0]);
+  return term(chunks, isInflected ? forms(chunks[0]) : []);
+}
+
+/** Returns the first and last day of a year, a month or a day, and the days on either side. */
+function daysOf(text) {
+  const [, year, month, day] = pattern(patterns.date).exec(text) ?? [];
+  const at = (months, days) => new Date(0).setUTCFullYear(Number(year), months - 1, days) / DAY;
+  const first = at(Number(month ?? 1), Number(day ?? 1));
+  if (!Number(year) || new Date(first * DAY).getUTCMonth() + 1 !== Number(month ?? 1)) return null;
+  const last = day ? first : at(Number(month ?? 12) + 1, 0);
+  return { previous: first - 1, first, last, next: last + 1 };
+}
+
+function limitDays(query, name, text) {
+  const days = daysOf(text) ?? refuse("badDate", text);
+  const [first, last] = rules.dates[name];
+  query.firstDay = Math.max(query.firstDay, days[first] ?? -Infinity);
+  query.lastDay = Math.min(query.lastDay, days[last] ?? Infinity);
+}
+
+/** Whether the text is an error or a passage, in which quotes, OR and a minus are not meant as operators. */
+function isPasted(text, parts) {
+  const plain = parts.reduce((count, part) => count + (part.name ? 0 : part.all === "OR" ? -1 : 1), 0);
+  const words = parts.flatMap((part) => (!part.name && part.all !== "OR" && part.bare.match(/[A-Za-z]+/g)) || []);
+  return text.includes("\n") || plain > limits.typedTerms || (plain > 3 && words.length > limits.typedWords);
+}
+
+function readPasted(query, parts) {
+  for (const { all, name, space, quoted, bare } of parts) {
+    if (name in rules.dates && !space && daysOf(quoted || bare)) limitDays(query, name, quoted || bare);
+    else if (name in rules.fields && !space) query.clauses.push([termOf(rules.fields[name], quoted || bare, !!quoted)]);
+    else for (const word of folded(all).match(pattern(IDENTIFIER, "g")) ?? []) query.clauses.push([termOf("text", word)]);
+  }
+}
+
+function readTyped(query, parts) {
+  let [followsTerm, joins] = [false, false];
+  parts.forEach(({ all, minus, name, space, quoted, bare }, number) => {
+    const value = (quoted || bare).replace(/^ +| +$/g, "");
+    if (all === "OR" && followsTerm && number + 1 < parts.length) {
+      [followsTerm, joins] = [false, true];
+      return;
+    }
+    if (name in rules.dates && (daysOf(value) || !space)) {
+      if (minus || joins || parts[number + 1]?.all === "OR") refuse("datesAlone");
+      limitDays(query, name, value);
+    } else if (name in rules.dates) {
+      query.clauses.push([termOf("text", name)], [termOf("text", value, !!quoted)]);
+    } else if (value && !(bare && !name && parts.length > 1 && pattern(patterns.loneProse).test(bare))) {
+      const term = termOf(rules.fields[name] ?? "text", value, !!quoted);
+      // Alone, `-Wall` can only be a compiler's option.
+      if (minus && parts.length === 1 && !name && bare) query.clauses.push([termOf("text", all)]);
+      else if (minus) query.excluded.push(term);
+      else query.clauses.push([...(joins ? query.clauses.pop() : []), term]);
+    }
+    [followsTerm, joins] = [query.clauses.length > 0 && !minus, false];
+  });
 }
 
 /** Parses the page's URLSearchParams, and returns null if they ask for nothing. */
 export function parseQuery(parameters) {
-  const filters = ["author", "channel", "since", "until"]
+  const given = ["author", "channel", "since", "until"]
     .map((name) => [name, parameters.get(name)?.trim()])
     .filter(([, value]) => value);
   const text = parameters.get("q")?.trim() ?? "";
-  if (!text && !filters.length) return null;
-  if ([text, ...filters.flat()].some((part) => part.length > MOST_CHARACTERS)) {
-    throw new BadQuery("That is more than 1,000 characters. Search for a part of it.");
+  if (!text && !given.length) return null;
+  if ([text, ...given.flat()].some((part) => part.length > limits.characters)) refuse("tooLong");
+  const parts = [...text.matchAll(TERM)].map(([all, minus, name = "", space, quoted = "", bare = ""]) => {
+    return { all, minus, name: name.toLowerCase(), space, quoted, bare };
+  });
+  const query = { clauses: [], excluded: [], firstDay: -Infinity, lastDay: Infinity, isPasted: isPasted(text, parts) };
+  (query.isPasted ? readPasted : readTyped)(query, parts);
+  for (const [name, value] of given) {
+    if (name in rules.dates) limitDays(query, name, value);
+    else query.clauses.push([termOf(name, value)]);
   }
 
-  const query = { phrases: [], authors: [], channel: null, firstDay: -Infinity, lastDay: Infinity };
-  for (const [, name, quoted, bare] of text.matchAll(TERM)) {
-    const value = (quoted ?? bare).trim();
-    if (!name) query.phrases.push([...wordsOf(value)]);
-    else if (value) filters.push([name.toLowerCase(), value]);
+  const isFilled = (term) => term.chunks.length > 0;
+  const clauses = new Map();
+  for (const clause of query.clauses.map((terms) => terms.filter(isFilled))) {
+    const id = clause.map((term) => term.id).join("\n");
+    if (id && !clauses.has(id)) clauses.set(id, clause);
   }
-  query.phrases = query.phrases.filter((words) => words.length);
-  if (!query.phrases.length && (!filters.length || /\S/.test(text.replace(TERM, (all, name) => (name ? "" : all))))) {
-    throw new BadQuery("There are no letters or digits to look for. Punctuation and symbols are not indexed.");
+  const hadEmptyFilter = query.clauses.flat().some((term) => !isFilled(term) && term.field !== "text");
+  [query.clauses, query.excluded] = [[...clauses.values()], query.excluded.filter(isFilled)];
+  if (hadEmptyFilter || (!clauses.size && query.firstDay === -Infinity && query.lastDay === Infinity)) {
+    refuse(query.excluded.length ? "onlyExcluded" : "nothing");
   }
-  for (const [name, value] of filters) addFilter(query, name, value);
-  if (query.firstDay > query.lastDay)
-    throw new BadQuery("The dates leave no day to search. Put the earlier one first.");
-  if ([...query.phrases, ...query.authors].flat().length > MOST_WORDS) {
-    throw new BadQuery(`That is more than ${MOST_WORDS} words. Search for a part of it.`);
-  }
-
+  if (query.firstDay > query.lastDay) refuse("noDays");
+  const hasText = query.clauses.flat().some((term) => ["text", "title"].includes(term.field));
   const order = parameters.get("order");
-  query.order = ["newest", "oldest"].includes(order) ? order : query.phrases.length ? "best" : "newest";
-  return query;
+  return { ...query, order: ["newest", "oldest"].includes(order) ? order : hasText ? "best" : "newest" };
 }

@@ -1,66 +1,197 @@
-// Runs one search. Each candidate from the index is read and checked before it counts as a result.
+// Runs one search, as archiver/search/results.py does.
+//
+// The index proposes candidates, best first. Each is read, and is checked wherever the index cannot be sure. A result
+// stands for its conversation, whose other candidates are then passed over. If that gives few results, a second ranking
+// adds partial matches.
 
-import { findCandidates } from "./candidates.js";
-import { withListing } from "./files.js";
-import { matched } from "./matching.js";
-import { readMessage } from "./runs.js";
+import { sendsRanges, withListing } from "./files.js";
+import { Index, pathIn, remembered } from "./index.js";
+import { distinct } from "./language.js";
+import { Reading } from "./matching.js";
+import { Messages } from "./messages.js";
+import { refuse, termOf } from "./query.js";
+import { daysFor, Evidence, hintsOf, isPlainText, rank } from "./ranking.js";
+import rules from "./rules.js";
+import { authorPages, spelling } from "./suggestions.js";
 
-/** A candidate may have every pair of a phrase but not the phrase. After this many, the reader is asked to go on. */
-const MISSES_AT_A_TIME = 100;
+const { budget, limits } = rules;
 
+/** A search that follows the site: if a publish deletes the runs that it reads, it starts again on the new ones. */
 export class Search {
-  results = [];
   #query;
-  #budget;
+  #isGrouped;
   #listing;
-  #candidates;
-  #checked = 0;
+  /** @type {SearchOfListing} */
+  state;
 
-  constructor(query, budget) {
+  constructor(query, isGrouped = true) {
     this.#query = query;
-    this.#budget = budget;
+    this.#isGrouped = isGrouped && !query.clauses.some(([term]) => term.field === "conversation");
   }
 
-  get isDone() {
-    return this.#checked === this.#candidates.count;
+  /** Adds up to `count` results to `state`, which is replaced if the site has moved on meanwhile. */
+  async more(count) {
+    const wanted = (this.state?.results.length ?? 0) + count;
+    await withListing(async (listing) => {
+      if (listing !== this.#listing) {
+        const last = listing.search.at(-1);
+        const index = new Index(listing.search, !last || (await sendsRanges(pathIn(last, "days.bin"), "ARSX")));
+        const state = new SearchOfListing(index, new Messages(listing, index), this.#query, this.#isGrouped);
+        await state.start(listing.author_pages);
+        [this.#listing, this.state] = [listing, state];
+      }
+      await this.state.fill(wanted);
+    }, this.#listing);
+  }
+}
+
+class SearchOfListing {
+  results = [];
+  /** A likely spelling for each word that is in no message. */
+  corrections = new Map();
+  authors = [];
+  #index;
+  #messages;
+  #query;
+  #isGrouped;
+  #terms;
+  #evidence;
+  #days;
+  #isTaken;
+  /** The ranking of the messages that may meet the whole query, and the ranking that is being read. */
+  #whole;
+  #ranking;
+  #wasCertain = false;
+  #checked = 0;
+  #misses = 0;
+
+  constructor(index, messages, query, isGrouped) {
+    [this.#index, this.#messages, this.#query, this.#isGrouped] = [index, messages, query, isGrouped];
+    this.#terms = [...query.clauses.flat(), ...query.excluded];
+    this.#evidence = new Evidence(index);
+    this.#isTaken = new Uint8Array(index.size);
   }
 
-  /** The total number of results. Unless `isExact` is true, it is an upper bound. */
+  async start(hasAuthorPages) {
+    const [index, query, evidence] = [this.#index, this.#query, this.#evidence];
+    const hints = query.order === "best" ? hintsOf(query.clauses, false) : [];
+    [this.#days, this.authors] = await Promise.all([
+      daysFor(index, query),
+      hasAuthorPages ? authorPages(index, query) : [],
+      evidence.gather(this.#terms, hints),
+    ]);
+    for (const term of this.#terms) if (term.field === "channel" && evidence.isAbsent([term])) refuse("noChannel", term.typed);
+    this.#ranking = this.#whole = this.#rank(query.clauses, hints, false);
+    this.#wasCertain = this.#terms.every((term) => evidence.isCertain(term));
+    const words = query.clauses.filter((clause) => isPlainText(clause) && clause[0].forms.length && !query.isPasted);
+    for (const [word] of words.filter((clause) => evidence.isAbsent(clause)).slice(0, limits.corrections)) {
+      const meant = await spelling(index, word.chunks[0]);
+      if (meant) this.corrections.set(word.typed, meant);
+    }
+    // Where words of a pasted text were skipped, most candidates would fail, and the second ranking covers them.
+    if (this.#mayBePartial && query.isPasted && !this.isExact) this.#whole.position = Infinity;
+  }
+
+  #rank(clauses, hints, isPartial) {
+    const candidates = rank(this.#evidence, this.#days, this.#query, clauses, hints, isPartial);
+    return { ...candidates, clauses, isPartial, position: 0, members: new Map() };
+  }
+
+  /** The number of messages that meet the whole query. Unless `isExact` is true, it is an upper bound. */
   get count() {
-    return this.results.length + this.#candidates.count - this.#checked;
+    return this.#whole.order.length - this.#misses;
   }
 
   get isExact() {
-    return this.isDone || this.#candidates.isExact;
+    return this.#checked === this.#whole.order.length || this.#wasCertain;
   }
 
-  /** Adds up to `count` results. If the site has moved on meanwhile, `results` is replaced by a new array. */
-  async more(count) {
-    const wanted = this.results.length + count;
-    await withListing(async (listing) => {
-      if (listing !== this.#listing) {
-        this.#candidates = await findCandidates(listing, this.#query, this.#budget);
-        [this.#listing, this.#checked, this.results] = [listing, 0, []];
-      }
-      await this.#fill(wanted);
-    }, this.#listing);
+  get #mayBePartial() {
+    const { order, clauses } = this.#query;
+    const hasOptional = clauses.some((clause) => this.#evidence.isOptional(clause));
+    const hasChoice = hasOptional && clauses.filter(([term]) => term.field === "text").length > 1;
+    return order === "best" && (this.corrections.size > 0 || hasChoice);
   }
 
-  async #fill(wanted) {
-    let misses = 0;
-    while (this.results.length < wanted && !this.isDone && misses < MISSES_AT_A_TIME) {
-      const length = Math.min(
-        this.#candidates.count - this.#checked,
-        Math.max(wanted - this.results.length, misses >> 2),
-      );
-      const read = (_, index) => readMessage(this.#listing, ...this.#candidates.at(this.#checked + index));
-      for (const message of await Promise.all(Array.from({ length }, read))) {
-        if (this.results.length === wanted) break;
-        const result = matched(message, this.#query);
-        if (result) this.results.push(result);
-        else misses++;
-        this.#checked++;
+  get #needsPartial() {
+    return !this.#ranking.isPartial && this.#mayBePartial && this.results.length < budget.fewResults;
+  }
+
+  get isDone() {
+    return !this.#waiting(1).length && !this.#needsPartial;
+  }
+
+  /** Returns the next candidates of the present ranking that no result stands for. */
+  #waiting(count) {
+    const [ranking, batch] = [this.#ranking, []];
+    while (this.#isTaken[ranking.order[ranking.position]]) ranking.position++;
+    for (let at = ranking.position; at < ranking.order.length && batch.length < count; at++) {
+      if (!this.#isTaken[ranking.order[at]]) batch.push(ranking.order[at]);
+    }
+    return batch;
+  }
+
+  /** Reads on until there are that many results. After many candidates that fail, the reader is asked to go on. */
+  async fill(wanted) {
+    let missesLeft = this.#index.hasRanges ? budget.misses : budget.wholeFileMisses;
+    while (this.results.length < wanted && !this.isDone && missesLeft > 0) {
+      const batch = this.#waiting(wanted - this.results.length);
+      if (!batch.length) await this.#rankPartial();
+      const pages = await Promise.all(batch.map((number) => this.#messages.page(number)));
+      // Fetch the first candidate of each conversation ahead of its turn.
+      const firsts = distinct(batch.map((number, at) => ({ number, ...pages[at] })).reverse(), (one) => one.conversationId);
+      await Promise.all(firsts.flatMap((one) => [this.#messages.message(one.number), this.#groupOf(one.number, one)]));
+      for (const number of batch) {
+        if (!this.#isTaken[number] && !(await this.#check(number))) missesLeft--;
       }
     }
+  }
+
+  async #rankPartial() {
+    const clauses = this.#query.clauses.map((clause) => {
+      const meant = isPlainText(clause) && this.corrections.get(clause[0].typed);
+      return meant ? [termOf("text", meant)] : clause;
+    });
+    const hints = hintsOf(clauses, true);
+    await this.#evidence.gather(clauses.flat(), hints);
+    this.#ranking = this.#rank(clauses, hints, true);
+  }
+
+  async #groupOf(number, { conversationId }) {
+    const { members, held } = this.#ranking;
+    return this.#isGrouped ? remembered(members, conversationId, () => this.#index.members(conversationId, held)) : [number];
+  }
+
+  /** Adds a candidate to the results if it is a match, and returns whether it is. */
+  async #check(number) {
+    const { clauses, held, isPartial, order } = this.#ranking;
+    const message = await this.#messages.message(number);
+    const [group, reading] = [await this.#groupOf(number, message), new Reading(message)];
+    const lacking = this.#lacking(number, reading, clauses);
+    this.#ranking.position = order.indexOf(number, this.#ranking.position) + 1;
+    if (!isPartial) this.#checked++;
+    if (!lacking || (lacking.length && !isPartial)) {
+      if (!isPartial) this.#misses++;
+      held[number] = 0;
+      return false;
+    }
+    for (const member of group) this.#isTaken[member] = 1;
+    const more = group.filter((member) => held[member] >= held[number]).length - 1;
+    const leftOut = this.#query.clauses
+      .filter((typed, at) => lacking.includes(clauses[at]) || clauses[at] !== typed)
+      .map((clause) => clause.map((term) => term.typed).join(" OR "));
+    const terms = clauses.flat();
+    this.results.push({ ...message, terms, snippet: reading.snippet(terms), more, leftOut });
+    return true;
+  }
+
+  /** Returns the clauses that a message lacks, or null if it is not even a partial match. */
+  #lacking(number, reading, clauses) {
+    const evidence = this.#evidence;
+    const has = (term) => evidence.ofTerm(term)?.[number] !== 0 && (evidence.isCertain(term) || reading.has(term));
+    const lacking = clauses.filter((clause) => !clause.some(has));
+    const lacksAll = clauses.every((clause) => clause[0].field !== "text" || lacking.includes(clause));
+    const lacksRequired = lacking.some((clause) => !evidence.isOptional(clause));
+    return this.#query.excluded.some(has) || lacksRequired || (lacking.length && lacksAll) ? null : lacking;
   }
 }

@@ -28,19 +28,30 @@ QUERIES = [
     "read.table encoding",
     "R_HOME windows",
     "segfault author:ripley since:2005 until:2010",
+    "%in%",
+    "C++17",
+    "new pipe operator",
+    "lazy evalaution promise",
+    "Error in dyn.load(file, DLLpath = DLLpath, ...) : unable to load shared object '/home/ann/R/mypkg/libs/mypkg.so':"
+    " undefined symbol: my_solver In addition: Warning message: package or namespace load failed",
 ]
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-PARTS = ("page", "index", "segments")
+PARTS = ("page", "index", "messages")
 
 
-def counting_handler(sent):
+def counting_handler(sent, has_ranges=True):
     """A handler that appends (path, bytes) to `sent`. A body is counted before it goes, so none is missed."""
 
     class Counting(PreviewHandler):
+        def do_GET(self):
+            if not has_ranges:
+                del self.headers["Range"]
+            super().do_GET()
+
         def send_header(self, keyword, value):
             if keyword == "Content-Length":
                 sent.append((self.path, int(value)))
@@ -54,13 +65,15 @@ def counting_handler(sent):
 
 
 def part_of(path):
-    return "index" if path.startswith(("/search/", "/search-index")) else "segments" if "/archive/" in path else "page"
+    if path.startswith(("/search/", "/search-index")):
+        return "index"
+    return "messages" if path.startswith(("/archive/", "/c/")) else "page"
 
 
-def measure(directory, queries):
+def measure(directory, queries, has_ranges=True):
     """Yields each query with its bytes by part, its requests, and the status line that the page shows."""
     sent = []
-    with PreviewServer(directory, 0, counting_handler(sent)) as server, sync_playwright() as playwright:
+    with PreviewServer(directory, 0, counting_handler(sent, has_ranges)) as server, sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
         for query in queries:
@@ -83,11 +96,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directory", type=Path, help="a published site")
     parser.add_argument("queries", nargs="*", default=QUERIES, help="by default, some that suit the r-devel list")
+    parser.add_argument("--no-ranges", action="store_true", help="ignore Range, as Cloudflare Pages does")
     arguments = parser.parse_args()
     print(f"| query | total KB | {' | '.join(PARTS)} | requests | result |\n|{'---|' * 7}")
-    for query, sizes, requests, status in measure(arguments.directory, arguments.queries):
+    for query, sizes, requests, status in measure(arguments.directory, arguments.queries, not arguments.no_ranges):
         figures = " | ".join(f"{size / 1000:,.0f}" for size in (sizes.total(), *(sizes[part] for part in PARTS)))
-        print(f"| `{query}` | {figures} | {requests} | {status} |")
+        print(f"| `{query[:50]}` | {figures} | {requests} | {status} |")
 
 
 if __name__ == "__main__":

@@ -1,35 +1,22 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { matched } from "../../site/search/matching.js";
-import { BadQuery, parseQuery } from "../../site/search/query.js";
-import { wordsOf } from "../../site/search/words.js";
+import { Reading, spansIn } from "../../site/search/matching.js";
+import { parseQuery } from "../../site/search/query.js";
 
 const query = (q, filters = {}) => parseQuery(new URLSearchParams({ q, ...filters }));
-const texts = (words) => [...words].map((word) => word.text);
+const terms = (q) => query(q).clauses.flat();
 const day = (date) => Date.parse(date) / 86_400_000;
 
-function message(body, { channels = ["dev"], ...data } = {}) {
-  const event = { data: { author: "Ann Lee", content_type: "text/plain", body, ...data } };
-  return { channels, title: "Topic", event };
-}
-
-test("words lose case and accents, and keep their places in the source", () => {
-  assert.deepEqual(texts(wordsOf("Café, STRAẞE 東京")), ["cafe", "strasse", "東", "京"]);
-  assert.deepEqual(
-    [...wordsOf("😀 read.table")],
-    [
-      { text: "read", joiner: " ", start: 3, end: 7 },
-      { text: "table", joiner: ".", start: 8, end: 13 },
-    ],
-  );
+test("a match is marked at its place in the source, whatever folding did to the text before it", () => {
+  const text = "😀 STRAẞE, cafe\u0301 東京 c(17 C++17";
+  const marks = spansIn(text, terms("strasse café 東京 c++17")).map(({ start, end }) => text.slice(start, end));
+  assert.deepEqual(marks, ["STRAẞE", "cafe\u0301", "東京", "C++17"]);
 });
 
-test("a query is split into phrases and filters", () => {
-  const { phrases, authors, channel, order } = query('leak “out of memory” author:Ann channel:"Ops Room"');
-  assert.deepEqual(phrases.map(texts), [["leak"], ["out", "of", "memory"]]);
-  assert.deepEqual([authors.map(texts), channel, order], [[["ann"]], "ops room", "best"]);
+test("filters alone give the newest first, and blanks are no query", () => {
   assert.equal(query("", { channel: "dev" }).order, "newest");
+  assert.equal(query("leak", { channel: "dev" }).order, "best");
   assert.equal(query("  "), null);
 });
 
@@ -45,26 +32,9 @@ test("each date filter gives the right first and last day", () => {
   }
 });
 
-test("a query that cannot be answered is refused", () => {
-  for (const text of ["?!", "date:2023-02-29", "since:2024 until:2023", "channel:a channel:b", "a ".repeat(65)]) {
-    assert.throws(() => query(text), BadQuery, text);
-  }
-});
-
-test("a phrase matches only in order and with its joiners", () => {
-  assert.ok(matched(message("Out of\nmemory"), query('"out of memory"')));
-  assert.equal(matched(message("memory of out"), query('"out of memory"')), null);
-  assert.equal(matched(message("read table"), query("read.table")), null);
-  assert.ok(matched(message("R\\_HOME", { content_type: "text/markdown" }), query("R_HOME")));
-});
-
-test("a cross-posted message matches each of its channels", () => {
-  const posted = message("leak", { channels: ["dev", "Users"] });
-  const matches = (channel) => Boolean(matched(posted, query("leak", { channel })));
-  assert.deepEqual(["dev", "users", "user"].map(matches), [true, true, false]);
-});
-
 test("the snippet marks the author's own words rather than quoted ones", () => {
-  const { snippet } = matched(message(`> a leak\n${"filler ".repeat(100)}\nThe LEAK is mine.`), query("leak"));
-  assert.deepEqual(texts(snippet.filter((piece) => piece.isMarked)), ["LEAK"]);
+  const body = `> a leak\n${"filler ".repeat(100)}\nThe LEAKS are mine.`;
+  const snippet = new Reading({ title: "", author: "Ann", contentType: "text/plain", body }).snippet(terms("leak"));
+  const marks = snippet.filter((piece) => piece.isMarked).map((piece) => piece.text);
+  assert.deepEqual(marks, ["LEAKS"]);
 });

@@ -6,13 +6,14 @@ import shutil
 import tracemalloc
 import unicodedata
 
+import numpy as np
 import pytest
 
 from archiver.errors import Unavailable
 from archiver.publish.destination import pages
-from archiver.search import postings
-from archiver.search.postings import Searchable, postings_of
-from tests.search import make_letters
+from archiver.search import postings, runs, sorting
+from archiver.search.postings import Searchable, Vocabulary, postings_of
+from tests.search import make_tables
 from tests.search.scan import generated
 from tests.search.test_search_page import notes
 from tests.support.events import OTHER, message, relationship, write_export
@@ -51,11 +52,30 @@ def test_worker_processes_build_the_same_runs(publish, monkeypatch):
 
 def test_runs_merge_in_aligned_tiers(publish):
     before = listing(publish(notes(8 * 23 + 3)))
-    assert [run["messages"] for run in before["search"]] == [128, 32, 8, 8, 8, 3]
+    assert [run["messages"] for run in before["search"]] == [128, 32, 16, 8, 3]
     after = listing(publish(notes(8 * 24 + 1)))
-    assert [run["messages"] for run in after["search"]] == [128, 32, 32, 1]
-    assert after["search"][:2] == before["search"][:2]
+    assert [run["messages"] for run in after["search"]] == [128, 64, 1]
+    assert after["search"][0] == before["search"][0]
     assert after["lookup"][0] == before["lookup"][0]
+
+
+def test_the_number_of_runs_is_logarithmic():
+    time = "2024-01-01T00:00:00Z"
+    segments = [runs.SegmentSummary(n, n + 1, n + 1, "0" * 64, 2**20, 350, time, time) for n in range(177_000)]
+    planner = runs.RunPlanner(segments, bytes)
+    assert [len(planner.runs_at(at).search) for at in (2**17, 177_000)] == [18, 12]
+
+
+def test_postings_that_spill_to_files_sort_as_they_do_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(sorting, "_HELD_POSTINGS", 500)
+    chance, sorter, added = np.random.default_rng(1), sorting.Sorter(40, 30, 10, tmp_path / "scratch"), []
+    for _ in range(8):
+        keys, lows = np.sort(chance.integers(0, 2**40, 9000, np.uint64)), chance.integers(0, 2**30, 9000, np.uint64)
+        sorter.add(keys, lows)
+        added += (key << 30 | low for key, low in zip(keys.tolist(), lows.tolist(), strict=True))
+    shards = [shard for bucket in sorter.buckets for shard in sorter.shards(bucket)]
+    assert [number << 60 | value for number, values in shards for value in values.tolist()] == sorted(added)
+    assert not list(tmp_path.glob("scratch*"))
 
 
 def test_an_append_builds_only_the_last_run(publish):
@@ -90,9 +110,9 @@ def test_segments_without_messages_or_words(publish):
 
 
 def test_a_new_lineage_keeps_no_run_that_held_changed_text(publish):
-    events = notes(20)
+    events = notes(28)
     before = listing(site := publish(events))
-    events[10] = message(11, 11, body="Blanked.")
+    events[18] = message(19, 19, body="Blanked.")
     after = listing(publish(events, "--supersede", before["history_lineage"], history_lineage=OTHER))
     assert [run in after["search"] for run in before["search"]] == [True, False, False]
     assert index_files(site) == index_files(publish(events, name="at-once", history_lineage=OTHER))
@@ -103,21 +123,22 @@ def test_the_largest_body_takes_a_few_times_its_size(unit):
     body = "first " + unit * (2**23 // len(unit.encode()))
     tracemalloc.start()
     try:
-        count = sum(len(piece) for piece in postings_of([Searchable("", body, "planner", [])], 0))
+        count = sum(len(piece) for _, piece in postings_of([Searchable("", body, "planner", "", [])], Vocabulary()))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert 1 <= count < 200
+    assert 1 <= count < 300
     assert peak < 6 * 2**23
 
 
 def test_the_table_of_letters_is_what_its_generator_writes():
-    table = make_letters.TARGET.read_text(encoding="utf-8")
+    table = make_tables.TARGET.read_text(encoding="utf-8")
     if f"Unicode {unicodedata.unidata_version}." not in table:
         pytest.skip("this Python has another version of Unicode")
-    assert table == make_letters.source(make_letters.as_json())
+    assert table == make_tables.source(make_tables.as_json())
 
 
-def test_the_indexer_and_the_browser_have_the_same_table_of_letters():
-    data = make_letters.JSON_TARGET.read_text(encoding="utf-8")
-    assert make_letters.TARGET.read_text(encoding="utf-8").endswith(f"export default {data};\n")
+def test_python_and_the_browser_have_the_same_tables():
+    assert make_tables.RULES_TARGET.read_text(encoding="utf-8") == make_tables.rules_source()
+    data = make_tables.JSON_TARGET.read_text(encoding="utf-8")
+    assert make_tables.TARGET.read_text(encoding="utf-8").endswith(f"export default {data};\n")

@@ -2,15 +2,17 @@
 
 import gzip
 import shutil
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
+from archiver.format.ids import mail_id
+from archiver.reader import open_archive
 from tests.conftest import AnyHostHandler
-from tests.search.reading import ids, search, settled, shown
+from tests.search import cases
+from tests.search.reading import NoRanges, ids, search, settled, shown
 from tests.search.scan import scan
-from tests.search.test_agreement import NoRanges
 from tests.support.events import message, uuid
 
 
@@ -111,27 +113,69 @@ def test_keyboard_url_and_history(sample, serve, page):
     assert page.get_by_label("Author").input_value() == ""
 
 
-@pytest.mark.parametrize(
-    ("query", "complaint"),
-    [
-        ("<- %%", "no letters or digits"),
-        ("%% since:2020", "no letters or digits"),
-        ("a since:2021-02-30", "is not a date"),
-        ("a until:01/02/2024", "is not a date"),
-        ("since:2022 until:2021", "no day to search"),
-        ("channel:a channel:b", "only one"),
-        ("a " * 65, "more than 64 words"),
-        ("a" * 1001, "more than 1,000 characters"),
-    ],
-    ids=range(8),
-)
-def test_a_query_that_cannot_be_run_says_why(sample, serve, page, query, complaint):
-    assert complaint in search(page, serve(sample[0]), query)
-    assert shown(page) == []
+def test_the_page_explains_partial_matches_names_and_refusals(publish, serve, page):
+    url = serve(publish(cases.EXPORT))
+    assert search(page, url, "walrsu otter") == "No message has every word. These come closest."
+    assert page.locator(".search-left-out").first.inner_text() == "Without: walrsu"
+    page.get_by_role("link", name="walrus otter").click()
+    page.get_by_text("1 message with every word, followed by the closest others").wait_for()
+    assert search(page, url, "heron") == "4 messages, 2 shown"
+    page.get_by_role("link", name="2 more in this conversation").click()
+    page.get_by_text("3 messages").wait_for()
+    assert shown(page) == ids(20, 21, 22)
+    search(page, url, "c++17")
+    assert page.locator("#search-results mark").all_inner_texts() == ["C++17"] * 2
+    search(page, url, "gfortran -lgfortran")
+    page.get_by_role("link", name='gfortran "-lgfortran"').wait_for()
+    assert "no channel “bird”" in search(page, url, "heron", channel="bird")
+    assert "is not a date" in search(page, url, "since:never")
+    search(page, url, "ann lee")
+    page.get_by_role("link", name="Ann van Lee").click()
+    page.get_by_role("heading", name="Ann van Lee").wait_for()
+
+
+def test_a_message_id_goes_to_its_mail(publish, serve, page):
+    mail = mail_id("one@example.org")
+    site = publish([message(1, message_id=mail), message(2, 2, body="Use x@data.frame.")])
+    url, archive = serve(site), open_archive(str(site))
+    for text in ("<one@example.org>", "one@example.org", "Message-ID: <one@example.org>"):
+        page.goto(f"{url}search.html?{urlencode({'q': text})}")
+        page.wait_for_url(f"**#m-{mail}")
+        assert [result.message_id for result in archive.search(text)] == [mail]
+    assert search(page, url, "x@data.frame") == "1 message"
+
+
+def test_back_and_reload_keep_the_readers_place(publish, serve, page):
+    search(page, serve(publish(notes(30))), "shared")
+    page.get_by_role("button", name="More results").click()
+    settled(page)
+    link = page.locator("#search-results h2 a").nth(16)
+    link.scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    link.click()
+    page.wait_for_url("**/c/**")
+    for come_back in (page.go_back, page.reload):
+        come_back()
+        assert (settled(page), page.evaluate("scrollY")) == ("30 messages, 20 shown", place)
+    assert place > 500
+
+
+def test_a_host_that_stalls_gives_a_message(publish, serve, page):
+    url = serve(publish(notes(3)))
+    page.clock.install()
+    page.route("**/words-*.bin", lambda route: None)
+    with page.expect_request("**/words-*.bin"):
+        page.goto(url + "search.html?q=shared")
+    while page.locator("#search-status").inner_text() == "Searching…":
+        page.clock.fast_forward(11_000)
+    assert "the host sent nothing for 10 seconds" in settled(page)
+    page.unroute("**/words-*.bin")
+    page.get_by_role("button", name="Try again").click()
+    assert settled(page) == "3 messages"
 
 
 def test_a_phrase_whose_pairs_stand_apart_is_looked_for_in_steps(publish, serve, page):
-    events = [message(1, body="one two three")] + [message(n, body="one two, or two three") for n in range(2, 180)]
+    events = [message(1, body="one two three")] + [message(n, n, body="one two, or two three") for n in range(2, 180)]
     assert "No match so far" in search(page, serve(publish(events)), '"one two three"', order="newest")
     page.get_by_role("button", name="Keep looking").click()
     assert (settled(page), shown(page)) == ("1 message", ids(1))
@@ -155,6 +199,8 @@ def test_hosts_without_usable_ranges(sample, serve, page, host):
         answers.append((search(page, serve(sample[0], handler), "memory leak since:2020"), shown(page)))
     assert answers[0] == answers[1]
     assert len(answers[0][1]) == 10
+    remote = open_archive(serve(sample[0], host))
+    assert [result.message_id for result in remote.search("memory leak since:2020")] == answers[0][1]
 
 
 @pytest.mark.parametrize("host", [AnyHostHandler, Forbidding, HomeForMissing])
@@ -197,6 +243,7 @@ def test_no_serious_accessibility_finding_or_sideways_scrolling(sample, serve, p
     page.set_viewport_size({"width": 340, "height": 700})
     for address, ready in {
         "search.html?q=memory&author=planner": "#search-results li",
+        "search.html?q=memroy+zebra": "#search-notes a",
         "search.html?q=since:never": ".search-problem",
         "lookup.html#nothing": ".search-problem",
     }.items():
