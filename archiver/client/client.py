@@ -179,9 +179,12 @@ class Client(AbstractContextManager["Client"]):
             raise self.endpoint.fault(f"it is not the attachment {attachment.sha256}")
         return data
 
-    def search(self, query: str, filters: Filters = EVERYTHING, limit: int = 20) -> Iterator[MessageItem]:
+    def search(
+        self, query: str, filters: Filters = EVERYTHING, limit: int = 20, order: str = "", grouped: bool = False
+    ) -> Iterator[wire.SearchItem]:
         """List matches, best first, fetching `limit` at a time. Results in that order have no checkpoint."""
         parameters = {"q": query, "limit": limit, **to_builtins(filters)}
+        parameters |= {name: value for name, value in (("order", order), ("grouped", int(grouped))) if value}
         while True:
             page = self._read(wire.SearchPage, "search.json", parameters)
             yield from page.items

@@ -268,11 +268,25 @@ class CorpusSnapshot(Boundary, frozen=True, kw_only=True):
     links: Links
 
 
+class SearchItem(MessageItem, frozen=True, kw_only=True):
+    """A message that a search found. A partial match lacks the parts of the query in `left_out`."""
+
+    snippet: str = ""
+    more: int = 0
+    """With `grouped`, the number of further matches in the message's conversation."""
+    left_out: tuple[str, ...] = ()
+
+
 class SearchPage(Identity, frozen=True, kw_only=True):
     """Best first. `next` goes on with this search, and is no checkpoint."""
 
-    items: list[MessageItem]
+    items: list[SearchItem]
     next: str | None = None
+    total: int | None = None
+    """The number of messages that meet the whole query. It is an upper bound unless `is_exact` is true."""
+    is_exact: bool | None = None
+    corrections: dict[str, str] | None = None
+    is_cut_short: bool = False
 
 
 class AncestryAnswer(ForkAncestry, frozen=True, kw_only=True):

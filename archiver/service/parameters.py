@@ -10,11 +10,9 @@ from msgspec import to_builtins
 from archiver.errors import InvalidInput
 from archiver.format.fields import MAX_SEQUENCE
 from archiver.protocol import wire
+from archiver.search.rules import LIMITS
 
 MAX_OFFSET = 10_000
-MAX_QUERY_CHARACTERS = 500
-MAX_TERMS = 32
-"""Ranking takes time with the square of their number."""
 
 _POSITION = {"type": "integer", "minimum": 0, "maximum": MAX_SEQUENCE}
 
@@ -27,9 +25,11 @@ PARAMETERS: dict[str, tuple[dict[str, Any], str]] = {
     ),
     "offset": ({"type": "integer", "minimum": 0, "maximum": MAX_OFFSET}, "Results to skip."),
     "q": (
-        {"type": "string", "maxLength": MAX_QUERY_CHARACTERS},
-        f'Up to {MAX_TERMS} words and "quoted phrases", all of which must be in the title, author or body.',
+        {"type": "string", "maxLength": LIMITS["characters"]},
+        'Words, symbols, "phrases", OR, -word, title:, author:, channel:, has:attachment, since: and until:.',
     ),
+    "order": ({"type": "string", "enum": ["best", "newest", "oldest"]}, "The order of a search's results."),
+    "grouped": ({"type": "integer", "minimum": 0, "maximum": 1}, "With 1, only each conversation's best message."),
     "conversation_id": ({"type": "string", "format": "uuid"}, "Only this conversation."),
     "channel": ({"type": "string"}, "Only the conversations that began in this channel."),
 }
@@ -43,6 +43,8 @@ class Query(NamedTuple):
     limit: int = wire.USUAL_LIMIT
     offset: int = 0
     q: str = ""
+    order: str | None = None
+    grouped: int = 0
 
     def link(self, resource: str, **values: object) -> str:
         """Return a link that is relative to the request, so that it also works behind a proxy's path prefix."""
@@ -73,6 +75,8 @@ def parse_value(name: str, text: str, what: str) -> Any:
         if not re.fullmatch(r"[0-9]{1,20}", text) or not lowest <= int(text) <= highest:
             raise InvalidInput(f"{what} is {text[:40]!r}. Give a whole number from {lowest} to {highest}.")
         return int(text)
+    if text not in schema.get("enum", [text]):
+        raise InvalidInput(f"{what} is {text[:40]!r}. Give one of: {', '.join(schema['enum'])}.")
     if len(text) > schema.get("maxLength", len(text)):
         raise InvalidInput(f"{what} has {len(text):,} characters. Give at most {schema['maxLength']}.")
     return wire.uuid_in(text, what) if "format" in schema else text

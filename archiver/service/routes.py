@@ -27,7 +27,7 @@ _PAGED = ("after", "at", "limit", *FILTERS)
 
 SEARCH = Route(
     "search", "/corpus/search.json", "Messages by relevance", wire.SearchPage, search.results,
-    ("q", "offset", "at", "limit", *FILTERS),
+    ("q", "order", "grouped", "offset", "at", "limit", *FILTERS),
 )  # fmt: skip
 STREAM = Route(
     "stream", "/corpus/stream", "The change feed as server-sent events", wire.Start, reads.start_of, ("after", *FILTERS)

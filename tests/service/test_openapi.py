@@ -30,7 +30,7 @@ def test_every_operation_answers_as_the_document_says(start, service, client, cl
     unwitnessed = start(Service, fork.path, lineage=OTHER)
     values = {
         "conversation_id": first.conversation_id, "message_id": first.message_id, "relationship_id": links[1],
-        "after": 0, "at": 5, "limit": 1, "offset": 0, "q": "note", "channel": "ops",
+        "after": 0, "at": 5, "limit": 1, "offset": 0, "q": "note", "order": "best", "grouped": 1, "channel": "ops",
     }  # fmt: skip
     bodies = {
         "NewMessage": {"body": "x", "metadata": {"a": "b"}, "import_provenance": CLAIM},

@@ -6,7 +6,6 @@ import pytest
 
 from archiver.client import Client, Filters
 from archiver.protocol import wire
-from archiver.service import search
 from tests.service.running import Service, refusal
 from tests.support import events
 from tests.support.events import message, relationship, retraction, uuid
@@ -93,8 +92,8 @@ def test_bad_parameters_are_refused(filled):
         *(f"changes.json?{query}" for query in ("after=-1", "after=1.5", "after=٣", f"after={2**53}", "after=9&at=5")),
         *(f"changes.json?{query}" for query in ("limit=0", "limit=1001", "chanel=ops", "after=1&after=2")),
         *("changes.json?channel=%ff", "changes.json?conversation_id=7", "messages.json?after=2", "messages/7.json"),
-        *("search.json", "search.json?q=*", f"search.json?q={'x' * 501}", "search.json?q=x&after=2"),
-        *("changes.json?conversation_id=", "stream?conversation_id=", "search.json?q=" + "+".join(map(str, range(33)))),
+        *("search.json", "search.json?q=has:x", f"search.json?q={'x' * 10_001}", "search.json?q=x&after=2"),
+        *("changes.json?conversation_id=", "stream?conversation_id=", "search.json?q=x&order=loudest"),
     ]:
         assert refusal(filled.request("GET", f"corpus/{path}")) == (400, "invalid_input"), path
 
@@ -118,7 +117,7 @@ def test_one_message_has_its_reference(filled):
     assert refusal(filled.get(f"messages/{uuid(9)}.json")) == (404, "not_found")
 
 
-def test_search_takes_words_and_phrases_and_no_syntax(filled):
+def test_search_takes_words_and_phrases(filled):
     def found(query, **more):
         return sorted(item.sequence for item in Client(filled.url).search(query, limit=1, **more))
 
@@ -127,7 +126,7 @@ def test_search_takes_words_and_phrases_and_no_syntax(filled):
     assert found('"roll back" cafe') == found('"roll back') == [2]
     assert found("critic") == [6]
     assert found("東京") == [5]
-    assert found("京東") == found("lunch OR deploy") == found("title:lunch") == found("NEAR(a b) ^x* \0") == []
+    assert found("京東") == found("NEAR(zz qq) ^xx* \0") == []
     assert found("release", filters=Filters(conversation_id=uuid(10**9 + 1))) == [2, 6]
     assert next(Client(filled.url).search("release")).sequence == 20
 
@@ -141,16 +140,12 @@ def test_search_reads_every_script_as_the_site_does(client):
         assert [item.sequence for item in client.search(query)] == expected, query
 
 
-def test_a_repeated_word_is_ranked_once():
-    assert search._fts_query('the The thé. "the" ' * 25) == '"the"'
-
-
 def test_search_follows_writes_and_its_continuation_is_no_checkpoint(service, client):
     assert list(client.search("note")) == []
     for _ in range(3):
         client.post("a note")
     page = service.get("search.json", q="note", limit=1).json()
-    assert set(page) == {"corpus_id", "history_lineage", "items", "next"}
+    assert not set(page) & {"at", "at_fingerprint", "after", "after_fingerprint"}
     client.post("a note")
     assert sequences(service, page["next"]) == [2, 1]
     assert len(list(client.search("note"))) == 4

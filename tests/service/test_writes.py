@@ -66,7 +66,8 @@ def test_an_import_keeps_its_source_as_a_claim(service, client):
     message = service.get(f"messages/{written['message_id']}.json").json()
     assert written["import_provenance"] == message["import_provenance"] == provenance
     assert message["author"] == "planner"
-    assert service.get("search.json", q="short").json()["items"] == service.get("messages.json").json()["items"]
+    found, listed = service.get("search.json", q="short").json()["items"], service.get("messages.json").json()["items"]
+    assert [item["body"] for item in found] == [item["body"] for item in listed]
     assert len(events_in(service.path)) == 1
 
 
