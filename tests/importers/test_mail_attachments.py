@@ -57,6 +57,8 @@ def test_an_attached_patch_is_shown_and_kept_byte_for_byte(importer):
         f"Content-Type: message/rfc822\nContent-Disposition: attachment\n\n{mail('inner').decode()}",
         part("application/pkcs7-signature; name=smime.p7s", b"0\x82mira@example.org"),
         part("application/ms-tnef; name=winmail.dat", b"\x78\x9f\x3e\x22\0\0" + b"\xff" * 20),
+        part("application/pgp-keys", b"-----BEGIN PGP PUBLIC KEY BLOCK-----\n\nbWlyYUBleGFtcGxlLm9yZw=="),
+        f"Content-Type: multipart/related\n\n{part('image/gif', GIF)}",
         "\n(This file must be converted with BinHex 4.0)\n:abc:",
     ],
 )
@@ -87,11 +89,17 @@ def test_notes_are_known_in_any_language(importer):
     ("note", "body"),
     [
         (TWIN, "The **plan** & more"),
+        ("HTML attachment scrubbed and removed", "[Attachment not archived: attachment.html]"),
         (f"An embedded text was scrubbed...\nName: not available\nURL: <{URL}/attachment.pl>\n", "Ask mi…@…"),
     ],
 )
 def test_a_scrubbed_part_that_is_the_only_text_becomes_the_body(importer, note, body):
     assert importer.one(tree(note, html=ESCAPED_HTML, pl=b"Ask mira@example.org")).body == body
+
+
+def test_a_file_that_many_notes_name_is_taken_once(importer):
+    notes = [scrubbed(f"{number % 2}.gif", "image/gif", "attachment.gif") for number in range(4)]
+    assert len(files(importer, importer.one(tree("Plan\n", *notes, gif=GIF)))) == 1
 
 
 def test_html_that_is_no_twin_is_an_attachment(importer):

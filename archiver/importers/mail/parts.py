@@ -13,7 +13,7 @@ from archiver.format.attachments import MAX_ATTACHMENT_BYTES
 from archiver.format.events import ContentType
 from archiver.importers.diffs import diff_spans
 from archiver.importers.drafts import AttachedFile, Choices, Rejected, attachment_mark
-from archiver.importers.mail import embedded, headers, invitations, mime, scrubbed, senders, tnef
+from archiver.importers.mail import embedded, headers, invitations, mime, scrubbed, senders, tnef, unpublished
 from archiver.importers.mail.charsets import decode
 from archiver.importers.mail.comparable import without_footers
 from archiver.importers.mail.flowed import unflowed
@@ -42,10 +42,6 @@ _RECORD_TYPES = {"vcard", "x-vcard", "directory", "calendar", "x-vcalendar", "rf
 _RECORD_FILES = (".vcf", ".vcard", ".ics", ".eml", ".mbox")
 _META_CHARSET = re.compile(rb"<meta [^<>]{0,200}?charset=[\"']?([\w-]++)", re.IGNORECASE)
 _DATA_URL = re.compile(r"""src=["']?data:(image/[\w.+-]{1,40});base64,([A-Za-z0-9+/=\s]++)""", re.IGNORECASE)
-# These are the reasons for not publishing a file. Each hides addresses and other files from the rules that clean them.
-_ENCLOSED_MAIL = "an enclosed mail or report"
-_SIGNATURE = "a signature or encrypted content"
-_NOT_DECODED = "a wrapper that cannot be opened"
 _ABSENT = AttachedFile("", None)
 _NO_ARCHIVE = re.compile(r"\s*x-no-?archive:[ \t]*yes", re.IGNORECASE)
 
@@ -139,7 +135,7 @@ class Body:
         if is_inline and not is_private:
             return [replace(piece, is_extra=True) for piece in (self._heading(children[0]), *pieces)]
         data = _serialised(children, is_encoded)
-        return [self._note(self._name(part), data, part.get_content_type(), withheld=_ENCLOSED_MAIL)]
+        return [self._note(self._name(part), data, part.get_content_type())]
 
     def _heading(self, enclosed: Message) -> Piece:
         lines = {
@@ -172,7 +168,7 @@ class Body:
         if content_type.endswith("pkcs7-mime") or name.lower() == "smime.p7m":
             if next(self._unwrapped) <= MAX_UNWRAPPED_PARTS and (signed := _signed_content(data)):
                 return self._pieces(mime.parse(signed), depth + 1)
-            return [self._note(name, data, content_type, withheld=_SIGNATURE)]
+            return [self._note(name, data, content_type, withheld=unpublished.CRYPTOGRAPHY)]
         if data.startswith(tnef.SIGNATURE) and next(self._unwrapped) <= MAX_UNWRAPPED_PARTS:
             with suppress(tnef.Unreadable):
                 return self._winmail(tnef.read(data, self._guesses))
@@ -200,7 +196,8 @@ class Body:
             found += split if len(stretches) > 1 else [piece]
         if len(found) == len(pieces):
             return pieces
-        notes = [one for one in found if isinstance(one, scrubbed.Note) and not one.is_signature]
+        # Each file is taken once, however many notes name it.
+        notes = {one.path: one for one in found if isinstance(one, scrubbed.Note) and not one.is_signature}.values()
         mime.check_part_count(len(notes))
         restored = {note: self._scrubbed_part(note) for note in notes if note.content_type != "text/html"}
         text = without_footers(joined([piece for piece in _flattened(found, restored) if piece.has_words]))
@@ -215,7 +212,7 @@ class Body:
         if (data := saved.data) is None:
             # The URL is all that is left of the file, and may still lead to it.
             missing = self._note(name, None, note.content_type, size=note.size)
-            return [missing, Piece("heading", f"<{note.url}>", is_extra=True)]
+            return [missing, Piece("heading", f"<{note.url}>", is_extra=True)] if note.url else [missing]
         if note.content_type == "text/plain" and not name and b"\0" not in data:
             return self._split("plain", data, None)  # Mailman also takes out inline text that names no charset.
         return self._file(name, data, note.content_type, None, 1)
@@ -268,7 +265,9 @@ class Body:
             if isinstance(found, embedded.EmbeddedFile):
                 self._unused.append(decode(found.source, charset, []))
                 name = _without_folders(decode(found.name, charset, self._guesses))
-                pieces.append(self._note(name, found.data, withheld="" if found.is_decoded else _NOT_DECODED))
+                pieces.append(
+                    self._note(name, found.data, withheld="" if found.is_decoded else unpublished.NOT_DECODED)
+                )
             else:
                 pieces.append(self._text(kind, found, charset))
         return pieces
@@ -324,22 +323,14 @@ class Body:
         mime.check_part_count(next(self._notes))
         if not name and content_type:
             name = _name_for(content_type) if self._choices.attachments else content_type
-        withheld = withheld or _why_withheld(data or b"", content_type)
+        withheld = withheld or unpublished.why_withheld(data or b"", content_type)
         size = len(data) if size is None and data is not None else size
         return Piece("note", "", is_extra=True, attachment=AttachedFile(name, data, size, content_type, withheld))
 
 
 def _flattened(found: list[Piece | scrubbed.Note], restored: dict[scrubbed.Note, list[Piece]]) -> list[Piece]:
-    return [piece for one in found for piece in ([one] if isinstance(one, Piece) else restored.get(one, []))]
-
-
-def _why_withheld(data: bytes, content_type: str) -> str:
-    if content_type.startswith("message/") or content_type == "text/rfc822-headers":
-        return _ENCLOSED_MAIL
-    if content_type in scrubbed.SIGNATURE_TYPES:
-        return _SIGNATURE
-    # A mail that is enclosed in a winmail.dat starts with the 16 bytes that name its kind.
-    return _NOT_DECODED if tnef.SIGNATURE in data[:20] else ""
+    unplaced = dict(restored)
+    return [piece for one in found for piece in ([one] if isinstance(one, Piece) else unplaced.pop(one, []))]
 
 
 def _name_for(content_type: str) -> str:

@@ -16,8 +16,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from archiver.importers.mail.unpublished import SIGNATURE_TYPES
+
 PATH = r"attachments/\d{8}/[0-9a-f]{8}/[\w-][\w.-]{0,200}+"
-SIGNATURE_TYPES = {"application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature"}
 
 # Early versions of Mailman put no line end before the rule.
 _RULE = re.compile(r"(?<!-)(-{8,16} [^\n-][^\n]{2,39} -{8,16}\n)")
@@ -34,6 +35,7 @@ _MEDIA_TYPE = re.compile(r"[\w.+-]++/[\w.+-]++")
 
 class Note(NamedTuple):
     url: str
+    """This and the path are empty if Mailman discarded the part."""
     path: str
     """The file's path within the list's folder."""
     name: str
@@ -54,7 +56,7 @@ def split_at_notes(text: str) -> Iterator[str | Note]:
         note = _NOTE.fullmatch(part)
         if note or part.strip() == _DISCARDED_HTML:
             yield "".join(stretch)
-            yield from [_read(note)] if note else []
+            yield _read(note) if note else Note("", "", "", "text/html", None)
             stretch = []
         else:
             stretch += (rule, part) if stretch else (part,)
