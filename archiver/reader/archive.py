@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import chain, pairwise, takewhile
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from archiver.errors import HistoryDiscontinuity, IntegrityFailure, NotFound
 from archiver.format import checks, keys
@@ -37,6 +37,9 @@ from archiver.format.twin import decode_twin, encode_twin
 from archiver.runtime.parallel import in_threads
 from archiver.storage import open_read_store
 from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
+
+if TYPE_CHECKING:
+    from archiver.reader.search import SearchResults
 
 Checked = TypeVar("Checked")
 
@@ -339,6 +342,14 @@ class Archive:
     def records(self, after: int = 0, at: int = MAX_SEQUENCE) -> Iterator[Record]:
         for _, records in self.segments(after, at):
             yield from (record for record in records if after < record.event.sequence <= at)
+
+    def search(
+        self, query: str, limit: int = 10, *, order: str | None = None, **filters: str | None
+    ) -> "SearchResults":
+        """Searches the site's index as its search page does. The filters are author, channel, since and until."""
+        from archiver.reader.search import search_archive  # This imports numpy, which is slow to load.
+
+        return search_archive(self, query, limit, filters, order)
 
     def contains(self, earlier: Snapshot) -> bool:
         """Says whether this snapshot's history, cut at the earlier one's `at`, is exactly the earlier one's."""
