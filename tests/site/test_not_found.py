@@ -50,7 +50,7 @@ def test_it_needs_no_script_where_the_site_is_at_the_top_or_at_its_base_url(host
 def test_a_permalink_to_a_page_that_is_gone_lands_on_the_message(hosted, page):
     root = hosted("lists/")
     page.goto(root + conversation_path(1, 9) + anchor(1), wait_until="commit")
-    expect(page).to_have_url(root + conversation_path(1) + anchor(1))
+    page.wait_for_url(root + conversation_path(1) + anchor(1))
 
 
 @pytest.mark.parametrize("headers", [{}, {"Range": "bytes=0-9"}])
