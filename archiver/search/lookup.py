@@ -14,10 +14,9 @@ from typing import NamedTuple
 from uuid import UUID
 
 from archiver.errors import Unavailable
-from archiver.format.canonical import decode
 from archiver.format.fields import MAX_SEQUENCE
 from archiver.search import listing
-from archiver.search.listing import LookupRun, RunListing
+from archiver.search.listing import LookupRun
 from archiver.storage.store import ObjectTooLarge, ReadStore
 
 MAGIC = b"ARLK"
@@ -63,7 +62,7 @@ def entries(store: ReadStore, wanted_id: str) -> Iterator[Entry]:
     with suppress(Unavailable, ObjectTooLarge, ValueError, struct.error):
         wanted = UUID(wanted_id).bytes
         first_line = (store.get(listing.PATH, listing.LIMIT) or b"").partition(b"\n")[0]
-        for run in decode(first_line, RunListing).lookup[:_MAX_RUNS]:
+        for run in listing.lookup_runs(first_line)[:_MAX_RUNS]:
             data = store.get(shard_path(run, shard_of(wanted_id, run.shards)), _SHARD_LIMIT) or b""
             if not data.startswith(MAGIC):
                 return
