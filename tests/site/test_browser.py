@@ -62,7 +62,8 @@ def test_reading_needs_no_script(cli, tmp_path, serve, browser):
 def test_the_keyboard_skips_to_content_and_copies_a_reference(publish, serve, page):
     url = serve(publish([message(1)])).replace("127.0.0.1", PLAIN_HOST) + conversation_path(1)
     page.goto(url)
-    for key in ("Tab", "Enter", "Tab", "Tab", "Tab"):
+    expect(page.locator(".conversation-tools button")).to_be_visible()
+    for key in ("Tab", "Enter", "Tab", "Tab", "Tab", "Tab"):
         page.keyboard.press(key)
     expect(page.locator(".message-link")).to_be_focused()
     page.keyboard.press("Enter")

@@ -51,7 +51,9 @@ def crawl(base, fetch):
 
 
 def readable(files):
-    return {path for path in files if path.endswith((".html", ".atom")) and path != "404.html"}
+    """Leaves out the pages to which nothing links: 404.html, and the later name of a channel in `random_history`."""
+    unlinked = "404.html", "channels/lobby/index.html"
+    return {path for path in files if path.endswith((".html", ".atom")) and path not in unlinked}
 
 
 @pytest.mark.parametrize("count", [0, 160])
@@ -77,7 +79,8 @@ def test_every_page_is_reached_in_a_bucket_and_named_in_a_sitemap(publish, small
     for sitemap in located(f"{BASE}sitemap.xml"):
         assert all(url.startswith(urljoin(sitemap, ".")) for url in located(sitemap))
         listed += located(sitemap)
-    pages = {path for path in readable(files) if path.endswith(".html") and not path.startswith("channels/page-")}
+    unlisted = re.compile(r"authors/|channels/(?:page-\d+|\d{4}-\d\d)\.html")
+    pages = {path for path in readable(files) if path.endswith(".html") and not unlisted.match(path)}
     assert sorted(listed) == sorted(BASE + path for path in pages - {"search.html", "lookup.html", "verify.html"})
     for url in listed:
         links = parse(files[url.removeprefix(BASE)]).all("link")
