@@ -138,8 +138,8 @@ class Takeover:
             found = find_quotations(old, gone, progress)
             if found.passages and found.bodies.keys() <= self.edited:  # True if the takedown blanked quotations.
                 key = ensure_key(write.connection)
-                for messages, own in found.passages:
-                    remember_passage(write.connection, key, messages, own)
+                for passage in found.passages:
+                    remember_passage(write.connection, key, passage.messages.values(), passage.own_words())
 
     def add_later_messages(self, write: Write) -> None:
         """Add the messages that the copy is too old to have and that no import could add as the archive has them.

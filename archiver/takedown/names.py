@@ -58,7 +58,11 @@ class Names:
         self._anywhere = Secrets([sought[form] for form in self.unshared], longer)
         self._nearby = Secrets([*sought.values(), *words], longer)
         parts = {part for form in sought for part in re.findall(r"[^\s,]++", form) if len(part) >= _SHORTEST_PART}
-        self._shared = Secrets([sought[form] for form in sought if form.casefold() in shared], longer)
+        in_order = (form.split() for form in sought if "," not in form and not is_one_word(form))
+        initialled = [f"{words[0][0]}. {words[-1]}" for words in in_order if len(words) > 1]
+        self._ambiguous = Secrets(
+            map(person, [*(form for form in sought if form.casefold() in shared), *initialled]), longer
+        )
         self._parts = Secrets([secret(part, whole_words=True) for part in sorted(parts)])
         self._all_conversations = conversations
 
@@ -68,7 +72,7 @@ class Names:
         return secrets.sparing([message.author])
 
     def may_be_in(self, message: Message) -> bool:
-        """Whether the message has a shared name, or a first or last name in one of the people's conversations."""
+        """Whether the message has a shared name or "A. Lee", or else a first or last name where the people wrote."""
         text = f"{message.title or ''}\n{message.body}"
         is_nearby = message.conversation_id in self._all_conversations
-        return (self._parts if is_nearby else self._shared.sparing([message.author])).found_in(text)
+        return (self._parts if is_nearby else self._ambiguous.sparing([message.author])).found_in(text)

@@ -1,5 +1,6 @@
 """Works out what a takedown would do to a corpus. Making a plan changes nothing."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ from archiver.takedown.quotes import Passage, find_quotations
 from archiver.takedown.request import TakedownRequest
 
 _MAX_SHOWN_CHARACTERS = 80
+_DAY_TITLE = re.compile(r"#.*, \d{4}-\d\d-\d\d")
 
 
 class AffectedMessage(NamedTuple):
@@ -264,7 +266,9 @@ class TakedownPlanner:
     def _note_titles(self, removed: dict[int, Message]) -> None:
         for sequence, message in removed.items():
             conversation = self._view.conversation(message.conversation_id)
-            if message.title and conversation and conversation.sequence == sequence:
+            # The title of a chat channel's day, such as "#general, 2016-07-27", is nobody's words.
+            is_written = not _DAY_TITLE.fullmatch(message.title or "")
+            if message.title and is_written and conversation and conversation.sequence == sequence:
                 for record in self._view.messages(conversation_id=message.conversation_id):
                     position, other = record.event.sequence, message_of(record)
                     if position not in removed and message.title in self._secrets.blank(other.title or ""):

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
-from archiver.corpus.screening.words import MIN_LINE, NEARLY_ALL, QUOTE_MARKS, RUN, BodyLine, OwnWords, lines_of
+from archiver.corpus.screening.words import MIN_LINE, NEARLY_ALL, QUOTE_MARKS, RUN, BodyLine, OwnWords, Words, lines_of
 from archiver.corpus.view import PREFIX_LENGTH, View, message_of
 from archiver.format.events import MISSING_PARENT, Message, Relationship
 from archiver.runtime.progress import Progress
@@ -21,12 +21,35 @@ _MAX_COMPARED = 4
 """A bot may repeat a line in thousands of conversations. A message that has it is compared with only this many."""
 
 
-class Passage(NamedTuple):
-    """The words that a takedown removes from one conversation."""
+@dataclass
+class Passage:
+    """The removed messages of one conversation, by sequence. Mails under one Message-ID are in one passage.
 
-    messages: list[Message]
-    """The removed messages, and those that stay under their Message-IDs."""
-    own: OwnWords
+    Their words are worked out anew whenever they are needed, since those of a whole channel would fill the memory.
+    """
+
+    messages: dict[int, Message] = field(default_factory=dict)
+    """These include the mails that stay under the same Message-IDs, because replies cannot tell them apart."""
+    removed: dict[int, bool] = field(default_factory=dict)
+    """For each removed message, this says whether it can have quotations."""
+    boilerplate: set[str] = field(default_factory=set)
+    disowned: set[Words] = field(default_factory=set)
+    """Other messages had these words first."""
+
+    def lines(self) -> dict[int, list[BodyLine]]:
+        """In a message that answers nothing, a leading `>` is a console prompt and no quotation."""
+        return {
+            sequence: [
+                line if can_quote else line._replace(marked=False) for line in lines_of(self.messages[sequence].body)
+            ]
+            for sequence, can_quote in self.removed.items()
+        }
+
+    def own_words(self) -> OwnWords:
+        own = OwnWords(self.lines(), self.boilerplate)
+        for words in self.disowned:
+            del own.claimed[words]
+        return own
 
 
 class _Holder(NamedTuple):
@@ -36,15 +59,6 @@ class _Holder(NamedTuple):
     subject: str
     is_unquoted: bool
     """This is true if the message has the line outside a quotation."""
-
-
-@dataclass
-class _Group:
-    """The removed messages of one conversation, by sequence. Mails under one Message-ID are in one group."""
-
-    lines: dict[int, list[BodyLine]] = field(default_factory=dict)
-    messages: dict[int, Message] = field(default_factory=dict)
-    """These include the mails that stay under the same Message-IDs, because replies cannot tell them apart."""
 
 
 @dataclass
@@ -61,12 +75,13 @@ class Quotations:
 
 
 def find_quotations(view: View, removed: dict[int, Message], progress: Progress) -> Quotations:
-    found = Quotations()
     groups = _grouped(view, removed)
+    found = Quotations(passages=groups)
     elsewhere, common = _shared_lines(view, groups, progress)
     for number, (group, others) in enumerate(zip(groups, elsewhere, strict=True)):
-        own = OwnWords(group.lines, common)
-        titles, same_message_id = _titles(group), group.messages.keys() - group.lines.keys()
+        group.boilerplate = common
+        titles, same_message_id = _titles(group), group.messages.keys() - group.removed.keys()
+        found.same_message_id |= same_message_id
         replies = {
             view.sequence_of(link.source_message_id) or 0
             for message in group.messages.values()
@@ -78,8 +93,13 @@ def find_quotations(view: View, removed: dict[int, Message], progress: Progress)
             for conversation_id in {message.conversation_id for message in group.messages.values()}
             for record in view.messages(conversation_id=conversation_id)
         }
-        authors = {removed[sequence].author for sequence in group.lines}
-        for sequence in sorted(other for other in thread | others if other not in removed):
+        authors = {removed[sequence].author for sequence in group.removed}
+        progress.step("looking for quotations, in conversations", number, len(groups))
+        if not (staying := sorted(other for other in thread | others if other not in removed)):
+            continue
+        own = group.own_words()
+        claimed = set(own.claimed)
+        for sequence in staying:
             message = message_of(view.record(sequence))
             # A mail with the same Message-ID is a copy, unless someone else sent it first, which suggests a forgery.
             if sequence in same_message_id and (sequence > own.sequence or _is_among(message.author, authors)):
@@ -88,15 +108,13 @@ def find_quotations(view: View, removed: dict[int, Message], progress: Progress)
                 continue
             near = sequence in thread or _subject(message) in titles
             _examine(found, own, sequence, message.body, near, sequence in replies)
-        found.same_message_id |= same_message_id
-        found.passages.append(Passage(list(group.messages.values()), own))
-        progress.step("looking for quotations, in conversations", number, len(groups))
+        group.disowned = claimed - own.claimed.keys()
     return found
 
 
-def _grouped(view: View, removed: dict[int, Message]) -> list[_Group]:
-    by_conversation: dict[str, _Group] = defaultdict(_Group)
-    by_prefix: dict[str, _Group] = {}
+def _grouped(view: View, removed: dict[int, Message]) -> list[Passage]:
+    by_conversation: dict[str, Passage] = defaultdict(Passage)
+    by_prefix: dict[str, Passage] = {}
     for sequence, message in sorted(removed.items()):
         prefix = message.message_id[:PREFIX_LENGTH]
         if source_of(message) != "mail":
@@ -108,12 +126,12 @@ def _grouped(view: View, removed: dict[int, Message]) -> list[_Group]:
             group = by_prefix[prefix] = by_conversation[mails[min(mails)].conversation_id]
             group.messages |= mails
         group.messages[sequence] = message
-        group.lines[sequence] = _lines_of_removed(view, sequence, message)
+        group.removed[sequence] = _can_quote(view, sequence, message)
     return list(by_conversation.values())
 
 
-def _titles(group: _Group) -> set[str]:
-    return {title for sequence in group.lines if (title := group.messages[sequence].title)}
+def _titles(group: Passage) -> set[str]:
+    return {title for sequence in group.removed if (title := group.messages[sequence].title)}
 
 
 def _subject(message: Message) -> str:
@@ -155,27 +173,26 @@ def _links(view: View, message_id: str) -> list[Relationship]:
     return [cast(Relationship, stored.record.event.data) for stored in view.relationships(message_id)]
 
 
-def _lines_of_removed(view: View, sequence: int, message: Message) -> list[BodyLine]:
-    """Split a message into lines. If it replies to nothing, a leading `>` is a console prompt and no quotation."""
-    lines, conversation = lines_of(message.body), view.conversation(message.conversation_id)
-    answers = (  # Its parent may never have been archived, or have been taken down.
-        any(link.source_message_id == message.message_id for link in _links(view, message.message_id))
+def _can_quote(view: View, sequence: int, message: Message) -> bool:
+    """Whether the message answers another. Its parent may never have been archived, or have been taken down."""
+    conversation = view.conversation(message.conversation_id)
+    return (
+        not conversation
+        or conversation.sequence != sequence
+        or any(link.source_message_id == message.message_id for link in _links(view, message.message_id))
         or MISSING_PARENT in (message.metadata or {})
         or (message.title or "").lower().startswith("re:")
-        or any(line.text.rstrip().endswith("wrote:") for line in lines)
+        or any(line.rstrip().endswith("wrote:") for line in message.body.split("\n"))
     )
-    if answers or not conversation or conversation.sequence != sequence:
-        return lines
-    return [line._replace(marked=False) for line in lines]
 
 
-def _shared_lines(view: View, groups: list[_Group], progress: Progress) -> tuple[list[set[int]], set[str]]:
+def _shared_lines(view: View, groups: list[Passage], progress: Progress) -> tuple[list[set[int]], set[str]]:
     """Return the other messages that have a long line of each group, and the lines that are common boilerplate."""
-    removed = {sequence for group in groups for sequence in group.lines}
+    removed = {sequence for group in groups for sequence in group.removed}
     owners: dict[str, list[int]] = defaultdict(list)
     conversation_of: dict[str, str] = {}
     for number, group in enumerate(groups):
-        for sequence, lines in group.lines.items():
+        for sequence, lines in group.lines().items():
             for text in {line.bare for line in lines if not line.marked and len(line.words) > 1}:
                 conversation_of[text] = group.messages[sequence].conversation_id
                 if owners[text][-1:] != [number]:
@@ -204,7 +221,7 @@ def _shared_lines(view: View, groups: list[_Group], progress: Progress) -> tuple
 
 
 def _messages_to_compare(
-    groups: list[_Group], owners: dict[str, list[int]], holders: dict[str, list[_Holder]]
+    groups: list[Passage], owners: dict[str, list[int]], holders: dict[str, list[_Holder]]
 ) -> list[set[int]]:
     """Choose the messages to compare with each group. Comparing all that share a line would take quadratic time."""
     others: list[set[int]] = [set() for _ in groups]

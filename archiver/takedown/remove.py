@@ -146,10 +146,10 @@ def _store_digests(write: Write, request: TakedownRequest, plan: TakedownPlan) -
             remember_text(connection, key, text, sender=author_keys[0])
     if request.attachments or not request.keep_quotes:
         remember_files(connection, key, plan.purged)
-    for messages, own in plan.passages:
+    for passage in plan.passages:
         renamed = [
             replace(message, conversation_id=plan.fresh_ids.get(message.conversation_id, message.conversation_id))
-            for message in messages
+            for message in passage.messages.values()
         ]
-        remember_passage(connection, key, renamed, own)
+        remember_passage(connection, key, renamed, passage.own_words())
     connection.executemany("INSERT OR IGNORE INTO lasting_ids VALUES (?)", zip(plan.lasting_ids))

@@ -75,8 +75,9 @@ def test_blanking_the_name_is_offered(cli, importer, monkeypatch, answers, stays
 
 def test_a_first_name_goes_only_from_the_persons_conversations(importer, remove):
     importer(mbox(ASKED, ANSWER, mail("elsewhere", "Hi Ann, said nobody to her.", 2)))
-    remove("--from", "ann.lee@home.example", "--name", "Ann")
-    assert [body[:13] for body in importer.bodies()] == ["Hi [removed],", "Hi Ann, said "]
+    importer(mail("initial", "A. Lee may be anyone.", 3))
+    assert remove("--from", "ann.lee@home.example", "--name", "Ann")["maybe_naming"] == ids("answer", "initial")
+    assert [body[:13] for body in importer.bodies()] == ["Hi [removed],", "Hi Ann, said ", "A. Lee may be"]
 
 
 def test_a_shared_name_is_blanked_only_where_it_is_the_erased_persons(importer, remove):
@@ -106,7 +107,8 @@ def test_a_chat_user_is_erased_by_id_with_mentions_of_them(importer, remove):
     )
     export["users.json"].append({"id": "U2", "name": "will", "profile": {"real_name": "Will"}})
     importer(export)
-    assert len(remove("--from", "U2", "--blank-name")["removed"]) == 1
+    done = remove("--from", "U2", "--blank-name")
+    assert len(done["removed"]) == 1 and done["same_title"] == []
     [left] = importer.messages()
     assert left.body == "Will you stay, @[removed]? Ask @Planner." and "Will" not in str(left.metadata)
     export["plans/2020-03-03.json"] = [chat_samples.said("I am back.", chat_samples.DAY, user="U2")]

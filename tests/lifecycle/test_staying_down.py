@@ -4,7 +4,7 @@ import html
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -130,14 +130,14 @@ def test_digests_find_what_the_secret_itself_finds(tmp_path):
     ]
 
     @given(st.text("abB1 =>|_&%é\\", min_size=1, max_size=24).filter(str.strip), st.text("ab >\n%", max_size=6))
+    @example("111111=1", "%")
     def check(secret, around):
         connection.execute("DELETE FROM blanked_texts")
         remember_text(connection, key, secret)
         for text in (around + shape(secret) + around for shape in shapes):
             found = BlankedTexts(connection, key).found_in(text)
-            assert (found.blank(text) if found else text) == Secrets([patterns.secret(secret, whole_words=True)]).blank(
-                text
-            )
+            expected = Secrets([patterns.secret(secret, whole_words=True)]).blank(text)
+            assert (found.blank(text) if found else text) == expected
 
     with creating(tmp_path / "corpus.db") as draft:
         connection, key = draft.connection, ensure_key(draft.connection)

@@ -25,7 +25,8 @@ _PLACEHOLDER = "x"
 _KEPT = re.compile(rf"[^\s{re.escape(_DROPPED)}]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|#x27|nbsp);")
-_PERCENT_ESCAPES = re.compile(r"%[0-9A-Fa-f]{2}(?:%[0-9A-Fa-f]{2})*+")
+# Only punctuation and UTF-8 are unescaped. In "5%4821abcd", the percent sign merely stands before a secret.
+_PERCENT_ESCAPES = re.compile(r"%(?:2[0-9A-F]|[357][B-E]|3[AF]|40|5F|60|[C-F][0-9A-F](?:%[89AB][0-9A-F])++)", re.I)
 _SHORTEST_SKELETON = 4
 _HINT_BYTES = 8
 _LOW_BITS = bytes(byte & 3 for byte in range(256))
