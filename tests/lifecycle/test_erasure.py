@@ -223,3 +223,21 @@ def test_a_name_of_one_word_stays_in_the_names_of_others(importer, remove):
     importer(mbox(mail(From="John <j@home.example>"), *others, mail("last", body, 2)))
     remove("--from", "j@home.example", "--blank-name")
     assert importer.bodies()[-1] == "Peter John wrote:\n> a\n[removed] wrote:\n> b\n@John Ek, @[removed]"
+
+
+def test_a_lifted_person_writes_again_under_their_name(cli, importer, remove):
+    importer(mbox(ASKED, ANSWER))
+    remove("--from", "ann.lee@home.example", "--blank-name")
+    cli.ok("authors", importer.corpus, "ann.lee@home.example", "--lift")
+    assert importer.counts(mbox(mail("aside", "Ask Ann Lee."), ASKED, mail("back", minute=5, From=ANN))) == (2, 0, 1, 0)
+    assert [(one.author, one.body) for one in importer.messages()[1:]] == [
+        ("Planner", "Ask Ann Lee."),
+        ("Ann Lee", "back"),
+    ]
+
+
+def test_addresses_that_are_declared_one_person_are_erased_together(cli, importer, remove):
+    importer(mbox(ASKED, mail("work", minute=1, From=OTHER_ANN)))
+    cli.ok("authors", importer.corpus, "ann.lee@home.example", "alee@work.example", "--same", "--new-only")
+    assert remove("--from", "alee@work.example")["removed"] == ids("asked", "work")
+    assert importer.counts(mail("new", From=ANN)) == (0, 0, 1, 0)

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from archiver.format.marks import DELETED_BODY, WITHHELD_BODY
-from tests.support.events import LINEAGE, OTHER, message, relationship, retraction, uuid
+from archiver.history.difference.accounting import compare
+from archiver.reader.archive import open_archive
+from tests.support.events import LINEAGE, OTHER, attachment, message, naming, provenance, relationship, retraction, uuid
 from tests.support.places import tree
 
 SECRET = "the door code is 4821 until Friday"
@@ -247,3 +249,45 @@ def test_verify_and_a_first_mirror_warn_of_a_listed_message_without_an_edit(
         cli.ok("publish", export(events, removals=[line(3)]), out := tmp_path / "out", "--no-site")
     for outcome in (cli("verify", out), cli("mirror", out, tmp_path / "first", "--no-site")):
         assert (outcome.status, f"lists message {uuid(3)}" in outcome.err) == (0, warns)
+
+
+LOG = b"login with 4821\nstopped\n"
+QUOTING = "> I resign.\n\nDo not, the code is 4821."
+
+
+def holding(*files, body=QUOTING, **metadata):
+    named = naming(*files, suffix="txt") if files else {}
+    return [*map(attachment, files), provenance(1), message(1, body=body, metadata={"x": "y", **named, **metadata})]
+
+
+@pytest.mark.parametrize(
+    ("lines", "objection"),
+    [
+        (holding(LOG, body=QUOTING.replace("4821", "[removed]")), None),
+        (holding(LOG.replace(b"4821", b"[removed]"), **{"archiver.blanked": "true"}), None),
+        (holding(body=DELETED_BODY, **AMENDED), None),
+        (holding(LOG, body=QUOTING.replace("4821", "[password removed]"), **AMENDED), None),
+        (holding(LOG, body=QUOTING.replace("Do not", "Do"), **AMENDED), "reword 1 message"),
+        (holding(LOG + b"I resign.\n", **AMENDED), "reword 1 message"),
+        (holding(LOG, body=QUOTING.replace("4821", "[removed]").removeprefix("> ")), "1 change"),
+        (holding(b"login with [removed]\nstarted\n", **{"archiver.blanked": "true"}), "1 change"),
+        (holding(LOG, b"planted", **{"archiver.blanked": "true"}), "1 change"),
+        (holding(LOG, body="[removed]", **{"archiver.author": "a" * 32}), "1 change"),
+        (holding(LOG, body="[removed]", **{"archiver.channels": '["board"]'}), "1 change"),
+        ([attachment(LOG), holding(LOG, body="[removed]")[-1]], "1 change"),
+    ],
+)
+def test_only_a_plain_takedown_needs_no_person(cli, export, tmp_path, lines, objection):
+    replies = [message(2), relationship(3, 2, 1)]
+
+    def published(name, events, **header):
+        cli.ok("publish", export(events, **header), tmp_path / name, "--no-site")
+        return open_archive(str(tmp_path / name))
+
+    old, takedown = published("old", holding(LOG) + replies), {"history_lineage": OTHER, "removals": [line(1)]}
+    reason = compare(old, published("new", lines + replies, **takedown)).why_not_a_takedown()
+    assert objection in reason if objection else reason is None
+    if not objection:
+        assert "1 change" in compare(old, published("cut", lines + replies[:1], **takedown)).why_not_a_takedown()
+        unlisted = published("unlisted", lines + replies, history_lineage=OTHER)
+        assert "no new takedown" in compare(old, unlisted).why_not_a_takedown()

@@ -69,6 +69,8 @@ class _Classifier:
         """These listed messages have not appeared in any change so far."""
         self._affected: set[str] = set()
         """These are the old ids of listed messages that changed, and of the relationships that changed with them."""
+        self._edited: set[str] = set()
+        """These affected messages and relationships are still there, so nothing goes with them."""
         self._fresh_ids: dict[str, str] = {}
         """This maps the old id of a message, conversation or relationship to the one that a takedown gave it."""
         self._moves: list[tuple[ShownChange, str, str]] = []
@@ -130,16 +132,13 @@ class _Classifier:
             self._report_unless_appended(change)
         elif listed:
             before, after, is_correction = fields_of(old), fields_of(new), _is_correction(change)
-            is_edit = (
-                new_id in listed
-                and old_id
-                and (is_correction or (was_only_blanked(old, new) and self._files_were_only_blanked(old, new)))
-            )
+            is_blanked = was_only_blanked(old, new, is_correction) and self._files_were_only_blanked(old, new)
+            is_edit = new_id in listed and old_id and (is_correction or is_blanked)
             if is_edit and self._is_same_conversation(before["conversation_id"], after["conversation_id"]):
                 accounted["corrected" if is_correction else "blanked"] += 1
                 self._fresh_ids.update((before[name], after[name]) for name in ("message_id", "conversation_id"))
-                if is_correction and not (only_lost_text(old, new, True) and self._files_were_only_blanked(old, new)):
-                    self._difference.rewordings += 1
+                self._edited.add(before["message_id"])
+                self._difference.rewordings += not is_blanked
                 if is_correction and accounted["corrected"] <= SHOWN:
                     self._difference.corrections.append(_shown("corrected", change, hide_old=True))
             else:
@@ -225,8 +224,9 @@ class _Classifier:
             is_accounted = bool(self._listed) and same_ends and same_id and was_only_blanked(old, new)
             if is_accounted:
                 self._fresh_ids[before["relationship_id"]] = after["relationship_id"]
+                self._edited.add(before["relationship_id"])
         else:
-            is_accounted = follows_message
+            is_accounted = any(before.get(name) in self._affected and before[name] not in self._edited for name in ends)
         if new and ((is_accounted and not follows_message) or (not old and shows_edit(new))):
             if isinstance(new.event, RelationshipAsserted):
                 self._explained_by_links.add(new.event.data.source_message_id)

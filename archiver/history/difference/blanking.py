@@ -37,6 +37,7 @@ _WITHDRAWN = (DELETED_BODY, WITHHELD_BODY)
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TOKEN = re.compile(r"\w+|[^\w\s>|]")
 """A token is a word or a punctuation mark. `>` and `|` are left out, because a takedown may join quoted lines."""
+_ANY_TOKEN = re.compile(r"\w+|\S")
 _BLANKED = f"metadata.{BLANKED}"
 _ARRAYS = frozenset(f"metadata.{key}" for key in (FURTHER_CHANNELS, MENTIONS, OLD_PATHS))
 _TIMES_OF_CORRECTION = frozenset((f"metadata.{AMENDED_AT}", "metadata.archiver.edited-at"))
@@ -81,16 +82,20 @@ def ids_mentioned(record: Record) -> set[str]:
     return {found for text in fields_of(record).values() for found in _ID.findall(text)}
 
 
-def only_lost_text(old: Record, new: Record, is_correction: bool = False) -> bool:
-    """Whether `new` says nothing that `old` does not. A correction may also say when it was made."""
-    return _fields_match(old, new, _is_remainder, _TIMES_OF_CORRECTION if is_correction else ())
+def only_lost_text(old: Record, new: Record) -> bool:
+    """Whether `new` says nothing that `old` does not."""
+    return _fields_match(old, new, _is_remainder)
 
 
-def was_only_blanked(old: Record, new: Record) -> bool:
-    """Whether `new` only lost text, and has a mark wherever it did. An unmarked deletion can reverse a meaning."""
+def was_only_blanked(old: Record, new: Record, is_correction: bool = False) -> bool:
+    """Whether `new` only lost text, and has a mark wherever it did. An unmarked deletion can reverse a meaning.
+
+    A correction may also say when it was made.
+    """
     before, after = fields_of(old), fields_of(new)
-    dropped = (before.keys() - after.keys()) & {"title", "channel"}
-    return (not dropped or after.get("body") in _WITHDRAWN) and _fields_match(old, new, _is_blanked_from)
+    needed = {"provenance.importer"} if after.get("body") in _WITHDRAWN else {"provenance.importer", "title", "channel"}
+    ignored = _TIMES_OF_CORRECTION if is_correction else ()
+    return needed.isdisjoint(before.keys() - after.keys()) and _fields_match(old, new, _is_blanked_from, ignored)
 
 
 def replaced_files(old: Record, new: Record) -> list[tuple[Attachment, Attachment]]:
@@ -157,8 +162,11 @@ def _fields_match(old: Record, new: Record, matches: Callable[[str, str], bool],
 
 def _is_blanked_from(text: str, whole: str) -> bool:
     """Whether `text` is `whole` with a mark in the place of each of some parts."""
-    whole = " ".join(_TOKEN.findall(whole))
-    first, *pieces = (" ".join(_TOKEN.findall(piece)) for piece in _MARK_OR_MASK.split(text))
+    whole = " ".join(_ANY_TOKEN.findall(whole))
+    first, *pieces = (" ".join(_ANY_TOKEN.findall(piece)) for piece in _MARK_OR_MASK.split(text))
+    if pieces:  # A takedown may join the quoted lines around a mark, but no other `>` may go: it shows who spoke.
+        first, last = first.rstrip(" >|"), pieces.pop().lstrip(" >|")
+        pieces = [*(piece.strip(" >|") for piece in pieces), last]
     if not whole.startswith(first):
         return False
     position = len(first)

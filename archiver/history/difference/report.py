@@ -108,13 +108,13 @@ class Difference:
     takedowns: int = 0
     """This counts the lines that `removals` gained. It is 0 unless all earlier lines are still there."""
     rewordings: int = 0
-    """This counts the listed corrections that say something new, and do not only take text away."""
+    """This counts the listed corrections that do more than put a mark in the place of text."""
     has_same_ancestry: bool = True
 
     def why_not_a_takedown(self) -> str | None:
         """Return None if takedowns explain the new lineage in full, so that a mirror may follow it without a person.
 
-        A publisher could say anything in a correction, so one that adds a word is for a person to accept.
+        A publisher could say anything in a correction, so one that rewords a message is for a person to accept.
         """
         if not self.takedowns:
             return "It records no new takedown."
@@ -123,7 +123,7 @@ class Difference:
         if total := self.unaccounted.total():
             return f"Its removals do not account for {_counted(total, 'change')}."
         if self.rewordings:
-            return f"It does not only take text away: it corrects {_counted(self.rewordings, 'message')} to say more."
+            return f"It is more than a takedown: its corrections reword {_counted(self.rewordings, 'message')}."
         return None
 
     def first(self, kind: str) -> ShownChange | None:
