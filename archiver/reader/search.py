@@ -22,7 +22,7 @@ from archiver.format.segment import MAGIC, decode_segment
 from archiver.search import listing, lookup
 from archiver.search.index import Index, damaged
 from archiver.search.listing import PAGE_ENTRY, PAGES_IN_FILE, PLACES_IN_FILE, PLACES_IN_SLOT, RunListing
-from archiver.search.query import Query, mail_named_by, parse_query
+from archiver.search.query import Query, mail_named_by, parse_query, with_renamed_channels
 from archiver.search.results import Match, Search
 from archiver.search.suggestions import author_pages
 from archiver.storage import is_http
@@ -220,9 +220,10 @@ def _search(archive: "Archive", runs: RunListing, text: str, query: Query, limit
     if mail and (sequence := lookup.locate(archive.store, mail)):
         index.is_visible &= np.arange(index.size) == messages.count_up_to(sequence) - 1
         query = Query()
-    search = Search(index, messages, query)
+    search = Search(index, messages, with_renamed_channels(query, runs.channel_labels))
     matches = list(islice(search.matches(min(limit, 10)), limit))
     location, identity = archive.store.location, archive.identity
+    labels = dict(runs.channel_labels)
     base_url = runs.base_url or (location if is_http(location) else "")
 
     def result_of(match: Match) -> SearchResult:
@@ -236,7 +237,7 @@ def _search(archive: "Archive", runs: RunListing, text: str, query: Query, limit
             title=place.title,
             author=message.author,
             occurred_at=event.occurred_at,
-            channels=place.channels,
+            channels=tuple(labels.get(name, name) for name in place.channels),
             snippet=match.snippet(message),
             url=f"{base_url}c/{name[:2]}/{name}.html#m-{message.message_id}",
             reference=reference,

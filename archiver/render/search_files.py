@@ -15,9 +15,10 @@ from archiver.render import labels, paths, tables
 from archiver.render.job import Obsolete, SiteFile, SiteJob
 from archiver.render.lookup_files import lookup_files
 from archiver.search import listing
+from archiver.search.rules import LIMITS
 from archiver.search.runs import IndexRun, RunPlanner, SegmentSummary, SegmentText
 
-_CHANNEL_LENGTH = 200
+_CHANNEL_LENGTH = LIMITS["channelLength"]
 _CHANNEL = tables.start_of("c.channel", _CHANNEL_LENGTH)
 _PLACED = """
 FROM messages m JOIN site_placement p USING (sequence) JOIN site_conversations c ON c.first_sequence = p.conversation
@@ -28,6 +29,10 @@ SELECT n.sequence, {tables.start_of("h.name", _CHANNEL_LENGTH)} FROM site_messag
 CROSS JOIN site_placement p USING (sequence) CROSS JOIN site_conversations c ON c.first_sequence = p.conversation
 CROSS JOIN site_channels h ON h.number = n.channel
 WHERE n.sequence BETWEEN ? AND ? AND n.channel != c.channel_number ORDER BY n.sequence, n.channel
+"""
+_RENAMED_CHANNELS = f"""
+SELECT {tables.start_of("name", _CHANNEL_LENGTH)}, {tables.start_of("label", _CHANNEL_LENGTH)} FROM site_channels
+WHERE number IN (SELECT channel FROM site_aliases) AND label != name ORDER BY number LIMIT 1000
 """
 
 
@@ -47,8 +52,13 @@ def build(job: SiteJob, database: sqlite3.Connection) -> Iterator[SiteFile | Obs
     for run in runs.lookup:
         if run.folder not in published:
             yield from lookup_files(database, run)
-    settings = {"base_url": job.settings.base_url, "author_pages": job.settings.author_pages}
-    yield SiteFile(listing.PATH, encode(replace(runs.listing(snapshot), **settings)) + b"\n")
+    entries = replace(
+        runs.listing(snapshot),
+        base_url=job.settings.base_url,
+        author_pages=job.settings.author_pages,
+        channel_labels=tuple(database.execute(_RENAMED_CHANNELS)),
+    )
+    yield SiteFile(listing.PATH, encode(entries) + b"\n")
     yield from map(Obsolete, sorted((published | interrupted) - runs.folders()))
 
 

@@ -1,5 +1,6 @@
 """Computes one 40-bit key of the index, as site/search/keys.js does. postings.py computes many of the same at once."""
 
+from functools import lru_cache
 from hashlib import sha256
 
 from archiver.search.language import stem
@@ -34,6 +35,7 @@ def series_key(tokens: list[str], joiner: str = "", salt: int = 0) -> int:
     return value * K2 % 2**64 >> 24
 
 
+@lru_cache(4096)
 def word_key(word: str) -> int:
     return series_key([stem(word)]) >> FORM_BITS << FORM_BITS | series_key([word]) % 2**FORM_BITS
 

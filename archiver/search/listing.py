@@ -68,6 +68,8 @@ class RunListing(Document, frozen=True, kw_only=True):
     """Both lists begin with the oldest run."""
     base_url: str | None = None
     author_pages: bool = False
+    channel_labels: tuple[tuple[str, str], ...] = ()
+    """For each renamed channel, the name that the index has and the one that pages show."""
 
 
 class _LookupPart(msgspec.Struct):

@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import NoReturn
@@ -76,6 +76,17 @@ def term_of(field: str, typed: str, is_quoted: bool = False) -> Term:
         chunks += filter(None, chunk.split(" "))
     is_inflected = len(chunks) == 1 and not is_quoted and field != "author" and WORD.fullmatch(chunks[0])
     return Term(field, typed, tuple(chunks), is_quoted, tuple(forms(chunks[0])) if is_inflected else ())
+
+
+def with_renamed_channels(query: Query, labels: Iterable[tuple[str, str]]) -> Query:
+    """Let the present name of a renamed channel find it. The index knows a channel by its first name."""
+    first_names = {plain_label(label): term_of("channel", name) for name, label in labels}
+
+    def widened(terms: Iterable[Term]) -> Clause:
+        known = [first_names.get(term.chunks[0]) for term in terms if term.field == "channel"]
+        return (*terms, *filter(None, known))
+
+    return replace(query, clauses=list(map(widened, query.clauses)), excluded=list(widened(query.excluded)))
 
 
 def _days(text: str) -> dict[str, int] | None:

@@ -28,7 +28,7 @@ class Evidence:
     """
 
     def __init__(self, index: Index, query: Query) -> None:
-        self._index = index
+        self._index, self._is_pasted = index, query.is_pasted
         self._read: dict[Probe, Points] = {}
         self._seen: set[Probe] = set()
         self._of_terms: dict[Term, Points] = {}
@@ -54,7 +54,9 @@ class Evidence:
         needed = longest(terms, BUDGET["probes"])
         wanted = needed + longest(hints, BUDGET["hints"])
         costs = dict(zip(wanted, index.at_once(index.cost, wanted), strict=True))
-        budget, hint_budget = BUDGET["wholeFileBytes"], BUDGET["wholeFileHintBytes"]
+        # Whole files are dear, so less is spent on what a search can do without: hints, and words of a pasted text.
+        hint_budget = BUDGET["wholeFileSpareBytes"]
+        budget = hint_budget if self._is_pasted else BUDGET["wholeFileBytes"]
         if index.files.has_ranges:
             budget = hint_budget = min(BUDGET["mostBytes"], BUDGET["bytes"] + BUDGET["bytesPerMessage"] * index.size)
             wanted = sorted(needed, key=costs.__getitem__) + sorted(wanted[len(needed) :], key=costs.__getitem__)

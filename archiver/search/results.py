@@ -51,9 +51,9 @@ class Search:
         self._terms = [*(term for clause in query.clauses for term in clause), *query.excluded]
         hints = hints_of(query.clauses, False) if query.order == "best" else []
         evidence.gather(self._terms, hints)
-        for term in self._terms:
-            if term.field == "channel" and evidence.is_absent((term,)):
-                refuse("noChannel", term.typed)
+        for clause in query.clauses:
+            if clause[0].field == "channel" and evidence.is_absent(clause):
+                refuse("noChannel", clause[0].typed)
         self._whole = rank(evidence, query, query.clauses, hints, False)
         self._was_certain = all(map(evidence.is_certain, self._terms))
         self._is_taken = np.zeros(index.size, np.bool_)

@@ -8,7 +8,7 @@ from archiver.corpus.schema import DERIVED
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
 from archiver.format.canonical import decode, encode
-from archiver.format.events import FURTHER_CHANNELS, Message, MessageCreated, string_array
+from archiver.format.events import CHANNEL_NAME, FURTHER_CHANNELS, Message, MessageCreated, string_array
 from archiver.search.index import Index, damaged
 from archiver.search.listing import SearchRun
 from archiver.search.postings import Searchable
@@ -123,8 +123,9 @@ def _write_run(write: Write, after: int, last: int, byte_count: int) -> None:
 
 
 def _channels(view: View, message: Message) -> list[str]:
-    """Return the channels that a site would list the message in."""
+    """Return the channels that a site would list the message in, and the new name of a renamed one."""
     conversation = view.conversation(message.conversation_id)
-    further = string_array((message.metadata or {}).get(FURTHER_CHANNELS))[:_MAX_FURTHER_CHANNELS]
-    names = conversation and conversation.channel, message.channel, *further
+    metadata = message.metadata or {}
+    further = string_array(metadata.get(FURTHER_CHANNELS))[:_MAX_FURTHER_CHANNELS]
+    names = conversation and conversation.channel, message.channel, metadata.get(CHANNEL_NAME), *further
     return [name[: LIMITS["channelLength"]] for name in names if name]

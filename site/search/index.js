@@ -99,7 +99,8 @@ export class Index {
         eachVarint(await this.slot(place), (gap) => {
           const rest = Math.floor((value += gap) / span);
           const [form, low] = [forms.get(rest), value - rest * span];
-          if (form !== undefined && low < run.messages * IMPACTS) take(first + Math.floor(low / IMPACTS), low % IMPACTS, form);
+          if (form !== undefined && low < run.messages * IMPACTS)
+            take(first + Math.floor(low / IMPACTS), low % IMPACTS, form);
         });
       }
     };
@@ -154,9 +155,15 @@ export class Index {
 
   /** Returns, for each run, at least the words of about this length with these letters at either end, and counts. */
   spellings(letters, length) {
-    const lengths = [length - 1, length, length + 1].filter((near) => near >= SHORTEST_SPELLED && near <= LONGEST_SPELLED);
+    const lengths = [length - 1, length, length + 1].filter(
+      (near) => near >= SHORTEST_SPELLED && near <= LONGEST_SPELLED,
+    );
     const parse = (_, bytes) =>
       Array.from(textOf(bytes).matchAll(/([^0-9]+)([0-9])/g), ([, word, bits]) => [word, 2 ** Number(bits)]);
-    return this.#lists(letters, lengths.map((near) => 1 + near - SHORTEST_SPELLED), parse);
+    return this.#lists(
+      letters,
+      lengths.map((near) => 1 + near - SHORTEST_SPELLED),
+      parse,
+    );
   }
 }

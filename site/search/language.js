@@ -5,7 +5,9 @@ import rules from "./rules.js";
 
 export const LETTER = rules.patterns.letter;
 export const pattern = (source, flags = "") => new RegExp(source.replaceAll("LETTER", LETTER), flags);
-export const distinct = (items, keyOf = (item) => item) => [...new Map(items.map((item) => [keyOf(item), item])).values()];
+export const distinct = (items, keyOf = (item) => item) => [
+  ...new Map(items.map((item) => [keyOf(item), item])).values(),
+];
 
 const IRREGULAR = new Map(Object.entries(rules.irregular));
 const STEPS = rules.stemming.map(([endings, rest, addition]) => ({ endings, rest: pattern(rest), addition }));

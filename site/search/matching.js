@@ -19,7 +19,10 @@ function patternOf(term) {
       source += term.forms.length ? `(?:${term.forms.join("|")})` : chunk.replace(/[$(-+.?[-^{-}]/g, "\\$&");
       before = chunk;
     }
-    const [start, end] = [isWord(term.chunks[0][0]) ? `(?<!${LETTER})` : "", isWord(before.at(-1)) ? `(?!${LETTER})` : ""];
+    const [start, end] = [
+      isWord(term.chunks[0][0]) ? `(?<!${LETTER})` : "",
+      isWord(before.at(-1)) ? `(?!${LETTER})` : "",
+    ];
     patterns.set(term, new RegExp(start + source + end, "g"));
   }
   return patterns.get(term);
@@ -44,7 +47,10 @@ export class Reading {
 
   /** Returns the passage with most of the terms. It is from a link's target if nothing else has one. */
   snippet(terms) {
-    const spans = spansIn(this.#body, terms.filter((term) => term.field === "text"));
+    const spans = spansIn(
+      this.#body,
+      terms.filter((term) => term.field === "text"),
+    );
     const shown = spans.filter((span) => span.end <= this.#shown);
     if (!shown.length && spans.length && !spansIn(this.#title, terms).length) return passageOf(this.#body, spans);
     return passageOf(this.#body.slice(0, this.#shown), shown);
@@ -71,7 +77,11 @@ function passageOf(text, spans) {
   let [best, bestWorth] = [0, 0];
   spans.forEach(({ start }, index) => {
     const near = spans.slice(index, index + 20).filter((span) => span.end <= start + LENGTH - LEAD_IN);
-    const isQuoted = text.slice(Math.max(0, start - 1000), start + 1).split("\n").at(-1).startsWith(">");
+    const isQuoted = text
+      .slice(Math.max(0, start - 1000), start + 1)
+      .split("\n")
+      .at(-1)
+      .startsWith(">");
     const worth = Math.max(1, new Set(near.map((span) => span.term)).size) + (isQuoted ? 0 : 1.5);
     if (worth > bestWorth) [best, bestWorth] = [start, worth];
   });

@@ -62,7 +62,9 @@ export class Messages {
       return readFrom(successor);
     });
     const { message_id: id, author, title = "", body, content_type: contentType } = data;
-    return { id, author, time, title, body, contentType, channels, heading };
+    const labels = new Map(this.#listing.channel_labels);
+    const shownChannels = channels.map((name) => labels.get(name) ?? name);
+    return { id, author, time, title, body, contentType, channels: shownChannels, heading };
   }
 }
 

@@ -27,7 +27,14 @@ export function refuse(message, value = "") {
 
 /** Makes a term. The punctuation of prose is dropped from it, and every other symbol has to match. */
 export function termOf(field, typed, isQuoted = false) {
-  const term = (chunks, forms = []) => ({ field, typed, chunks, isQuoted, forms, id: `${field} ${isQuoted} ${chunks.join(" ")}` });
+  const term = (chunks, forms = []) => ({
+    field,
+    typed,
+    chunks,
+    isQuoted,
+    forms,
+    id: `${field} ${isQuoted} ${chunks.join(" ")}`,
+  });
   if (LABELS.includes(field)) {
     const value = plainLabel(startOf(typed, limits.channelLength));
     if (field === "has" && !["attachment", "attachments"].includes(value)) refuse("badHas", typed);
@@ -35,10 +42,20 @@ export function termOf(field, typed, isQuoted = false) {
   }
   const chunks = folded(typed)
     .split(pattern(`${patterns.space}+`))
-    .flatMap((chunk) => PROSE.reduce((text, [prose, replacement]) => text.replace(prose, replacement), chunk).split(" "))
+    .flatMap((chunk) =>
+      PROSE.reduce((text, [prose, replacement]) => text.replace(prose, replacement), chunk).split(" "),
+    )
     .filter(Boolean);
   const isInflected = chunks.length === 1 && !isQuoted && field !== "author" && isWord(chunks[0]);
   return term(chunks, isInflected ? forms(chunks[0]) : []);
+}
+
+/** Lets the present name of a renamed channel find it. The index knows a channel by its first name. */
+export function withRenamedChannels(query, labels) {
+  const firstNames = new Map(labels.map(([name, label]) => [plainLabel(label), termOf("channel", name)]));
+  const known = (term) => (term.field === "channel" && firstNames.get(term.chunks[0])) || [];
+  const widened = (terms) => [...terms, ...terms.flatMap(known)];
+  return { ...query, clauses: query.clauses.map(widened), excluded: widened(query.excluded) };
 }
 
 /** Returns the first and last day of a year, a month or a day, and the days on either side. */
@@ -69,7 +86,8 @@ function readPasted(query, parts) {
   for (const { all, name, space, quoted, bare } of parts) {
     if (name in rules.dates && !space && daysOf(quoted || bare)) limitDays(query, name, quoted || bare);
     else if (name in rules.fields && !space) query.clauses.push([termOf(rules.fields[name], quoted || bare, !!quoted)]);
-    else for (const word of folded(all).match(pattern(IDENTIFIER, "g")) ?? []) query.clauses.push([termOf("text", word)]);
+    else
+      for (const word of folded(all).match(pattern(IDENTIFIER, "g")) ?? []) query.clauses.push([termOf("text", word)]);
   }
 }
 

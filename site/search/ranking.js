@@ -19,30 +19,42 @@ const combined = (lists, pick) => lists.reduce((one, other) => one.map((value, a
  */
 export class Evidence {
   #index;
+  #isPasted;
   #read = new Map();
   #seen = new Set();
   #ofTerms = new Map();
   #spent = 0;
 
-  constructor(index) {
+  constructor(index, query) {
+    this.#isPasted = query.isPasted;
     this.#index = index;
   }
 
   /** Reads the probes of the terms and hints. A hint only affects the order. */
   async gather(terms, hints) {
     const [index, all, seen] = [this.#index, [...terms, ...hints], new Set(this.#seen)];
-    const probes = new Map(await Promise.all(all.map(async (term) => /** @type {const} */ ([term, await probesOf(term)]))));
+    const probes = new Map(
+      await Promise.all(all.map(async (term) => /** @type {const} */ ([term, await probesOf(term)]))),
+    );
     const longest = (group, count) => {
-      const unseen = distinct(group.flatMap((term) => probes.get(term)), ({ id }) => id).filter(({ id }) => !seen.has(id));
+      const unseen = distinct(
+        group.flatMap((term) => probes.get(term)),
+        ({ id }) => id,
+      ).filter(({ id }) => !seen.has(id));
       for (const { id } of unseen) seen.add(id);
       return unseen.sort((one, other) => other.length - one.length).slice(0, count);
     };
     // The text cannot stand in for a label, so labels are always read.
-    const chosen = longest(terms.filter((term) => LABELS.includes(term.field)), terms.length);
+    const chosen = longest(
+      terms.filter((term) => LABELS.includes(term.field)),
+      terms.length,
+    );
     const groups = [longest(terms, budget.probes), longest(hints, budget.hints)];
     const costs = new Map();
     await Promise.all(groups.flat().map(async (probe) => costs.set(probe, await index.cost(probe))));
-    let [spent, most, mostForHints] = [this.#spent, budget.wholeFileBytes, budget.wholeFileHintBytes];
+    // Whole files are dear, so less is spent on what a search can do without: hints, and words of a pasted text.
+    let [spent, mostForHints] = [this.#spent, budget.wholeFileSpareBytes];
+    let most = this.#isPasted ? mostForHints : budget.wholeFileBytes;
     if (index.hasRanges) {
       most = mostForHints = Math.min(budget.mostBytes, budget.bytes + budget.bytesPerMessage * index.size);
       for (const group of groups) group.sort((one, other) => costs.get(one) - costs.get(other));
@@ -55,7 +67,10 @@ export class Evidence {
     await Promise.all(chosen.map(async (probe) => this.#read.set(probe.id, await index.points(probe))));
     [this.#spent, this.#seen] = [spent, seen]; // After a failure, the same call can be made again.
     for (const term of all) {
-      const known = probes.get(term).map(({ id }) => this.#read.get(id)).filter(Boolean);
+      const known = probes
+        .get(term)
+        .map(({ id }) => this.#read.get(id))
+        .filter(Boolean);
       if (known.length) this.#ofTerms.set(term.id, combined(known, Math.min));
     }
   }
@@ -90,7 +105,9 @@ export const isPlainText = (clause) => clause.length === 1 && clause[0].field ==
 /** Returns each two words that are neighbours in the query, and for partial matches the words within its terms. */
 export function hintsOf(clauses, isPartial) {
   const words = clauses.filter(isPlainText).map(([term]) => wordsIn(term.chunks.join(" ")));
-  const pairs = words.slice(1).flatMap(([right], before) => (right && words[before].length ? `${words[before].at(-1)} ${right}` : []));
+  const pairs = words
+    .slice(1)
+    .flatMap(([right], before) => (right && words[before].length ? `${words[before].at(-1)} ${right}` : []));
   const inner = words.filter((group) => group.length > 1 && isPartial).flat();
   return distinct([...pairs, ...inner]).map((text) => termOf("text", text));
 }
@@ -147,6 +164,8 @@ export function rank(evidence, days, query, clauses, hints, isPartial) {
     if (!allowed[number] || !hasSome[number]) held[number] = 0;
     else ranked.push((query.order === "best" ? scores[number] : days[number] - EARLIEST_DAY) * days.length + number);
   }
-  const order = Float64Array.from(ranked).sort().map((value) => value % days.length);
+  const order = Float64Array.from(ranked)
+    .sort()
+    .map((value) => value % days.length);
   return { order: query.order === "oldest" ? order : order.reverse(), held };
 }

@@ -9,7 +9,7 @@ import { Index, pathIn, remembered } from "./index.js";
 import { distinct } from "./language.js";
 import { Reading } from "./matching.js";
 import { Messages } from "./messages.js";
-import { refuse, termOf } from "./query.js";
+import { refuse, termOf, withRenamedChannels } from "./query.js";
 import { daysFor, Evidence, hintsOf, isPlainText, rank } from "./ranking.js";
 import rules from "./rules.js";
 import { authorPages, spelling } from "./suggestions.js";
@@ -36,7 +36,8 @@ export class Search {
       if (listing !== this.#listing) {
         const last = listing.search.at(-1);
         const index = new Index(listing.search, !last || (await sendsRanges(pathIn(last, "days.bin"), "ARSX")));
-        const state = new SearchOfListing(index, new Messages(listing, index), this.#query, this.#isGrouped);
+        const query = withRenamedChannels(this.#query, listing.channel_labels ?? []);
+        const state = new SearchOfListing(index, new Messages(listing, index), query, this.#isGrouped);
         await state.start(listing.author_pages);
         [this.#listing, this.state] = [listing, state];
       }
@@ -68,7 +69,7 @@ class SearchOfListing {
   constructor(index, messages, query, isGrouped) {
     [this.#index, this.#messages, this.#query, this.#isGrouped] = [index, messages, query, isGrouped];
     this.#terms = [...query.clauses.flat(), ...query.excluded];
-    this.#evidence = new Evidence(index);
+    this.#evidence = new Evidence(index, query);
     this.#isTaken = new Uint8Array(index.size);
   }
 
@@ -80,7 +81,9 @@ class SearchOfListing {
       hasAuthorPages ? authorPages(index, query) : [],
       evidence.gather(this.#terms, hints),
     ]);
-    for (const term of this.#terms) if (term.field === "channel" && evidence.isAbsent([term])) refuse("noChannel", term.typed);
+    for (const clause of query.clauses) {
+      if (clause[0].field === "channel" && evidence.isAbsent(clause)) refuse("noChannel", clause[0].typed);
+    }
     this.#ranking = this.#whole = this.#rank(query.clauses, hints, false);
     this.#wasCertain = this.#terms.every((term) => evidence.isCertain(term));
     const words = query.clauses.filter((clause) => isPlainText(clause) && clause[0].forms.length && !query.isPasted);
@@ -139,7 +142,10 @@ class SearchOfListing {
       if (!batch.length) await this.#rankPartial();
       const pages = await Promise.all(batch.map((number) => this.#messages.page(number)));
       // Fetch the first candidate of each conversation ahead of its turn.
-      const firsts = distinct(batch.map((number, at) => ({ number, ...pages[at] })).reverse(), (one) => one.conversationId);
+      const firsts = distinct(
+        batch.map((number, at) => ({ number, ...pages[at] })).reverse(),
+        (one) => one.conversationId,
+      );
       await Promise.all(firsts.flatMap((one) => [this.#messages.message(one.number), this.#groupOf(one.number, one)]));
       for (const number of batch) {
         if (!this.#isTaken[number] && !(await this.#check(number))) missesLeft--;
@@ -159,7 +165,9 @@ class SearchOfListing {
 
   async #groupOf(number, { conversationId }) {
     const { members, held } = this.#ranking;
-    return this.#isGrouped ? remembered(members, conversationId, () => this.#index.members(conversationId, held)) : [number];
+    return this.#isGrouped
+      ? remembered(members, conversationId, () => this.#index.members(conversationId, held))
+      : [number];
   }
 
   /** Adds a candidate to the results if it is a match, and returns whether it is. */

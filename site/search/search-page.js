@@ -87,9 +87,11 @@ function notesOn({ corrections, authors }, query) {
   const options = query.excluded.filter((term) => term.forms.length).map((term) => `-${term.typed}`);
   const literal = respelled(new Map(options.map((option) => [option, `"${option}"`])));
   return [
-    unknown && note(`No message has ${unknown}. Did you mean `, searchLink(respelled(corrections), respelled(corrections)), "?"),
+    unknown &&
+      note(`No message has ${unknown}. Did you mean `, searchLink(respelled(corrections), respelled(corrections)), "?"),
     pages.length && note(pages.length > 1 ? "Authors: " : "Author: ", ...listed(pages)),
-    literal !== current.text && note("A minus leaves a word out. To find it as it is, search for ", searchLink(literal, literal), "."),
+    literal !== current.text &&
+      note("A minus leaves a word out. To find it as it is, search for ", searchLink(literal, literal), "."),
   ];
 }
 
@@ -132,7 +134,8 @@ async function showMore(count, afterwards) {
 async function leavesForLookup(text, lookupUrl) {
   const isKnown = async (listing) => (await findMessages(listing, await derivedId(`mail:${text}`), true)).length > 0;
   const leaves =
-    pattern(rules.patterns.mailId, "i").test(text) || (BARE_MAIL_ID.test(text) && (await withListing(isKnown).catch(() => false)));
+    pattern(rules.patterns.mailId, "i").test(text) ||
+    (BARE_MAIL_ID.test(text) && (await withListing(isKnown).catch(() => false)));
   if (leaves) location.replace(lookupUrl);
   return leaves;
 }
@@ -164,7 +167,10 @@ async function start() {
   list.ariaBusy = String(Boolean(current));
   const started = current;
   if (!started || (await leavesForLookup(text, lookupUrl)) || current !== started) return;
-  await showMore(Math.max(PAGE, place?.shown ?? 0), () => place && scrollTo({ top: place.scrollY, behavior: "instant" }));
+  await showMore(
+    Math.max(PAGE, place?.shown ?? 0),
+    () => place && scrollTo({ top: place.scrollY, behavior: "instant" }),
+  );
 }
 
 form.addEventListener("submit", (event) => {

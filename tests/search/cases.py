@@ -10,6 +10,7 @@ ld: cannot find -lgfortran OR -lblas
 Date: unknown
 Execution halted"""
 FILE = b"notes"
+RENAMED = {"archiver.channel-id": "1", "archiver.channel-name": "New"}
 
 _TEXTS = {
     1: "Use x %in% y, or x%in%y.",
@@ -38,7 +39,7 @@ EVENTS = [
     message(22, 20, body="> A heron.\nYes.", author="Bo Lee", time="2031-03-04T00:00:00Z"),
     message(23, 23, title="Egrets", body="No heron here.", author="writer", channel="Ops Room"),
     message(24, 24, body="See the plover.", author="writer", metadata=naming(FILE)),
-    message(25, 25, body="A plover.", author="writer"),
+    message(25, 25, body="A plover.", author="writer", channel="old", metadata=RENAMED),
     message(
         26,
         26,
@@ -80,6 +81,8 @@ WHOLE = {
     "heron -title:heron -channel:birds": [23],
     "plover has:attachment": [24],
     "plover -has:attachment": [25],
+    "plover channel:new": [25],
+    "plover -channel:new": [24],
     "has:attachments": [24],
     "author: Bo": [22],
     'from:"van lee" egret': [21],
