@@ -11,7 +11,6 @@ from archiver.format.canonical import encode
 from archiver.format.events import (
     AUTHOR_KEY,
     BLANKED,
-    CHANNEL_ID,
     MAIL_ID,
     MAIL_ID_HASH,
     MENTIONS,
@@ -34,6 +33,8 @@ _OF_BODY = (ATTACHMENTS, IMAGE_SIZES, MENTIONS)
 """These metadata keys describe the body, and change with it."""
 _OF_SENDER = (AUTHOR_KEY, MAIL_ID, MAIL_ID_HASH)
 _FILE_LINE = re.compile(r"\\?\[Attachment(?: not archived)?: ([^\n]{1,500}?)(?:, [\d,]+ bytes)?\\?\](?=\s|\Z)")
+_MADE_UP_NAME = re.compile(r"\A(?:attachment\.\w+|[a-z]+/[a-z0-9.+-]+)\Z")
+"""A part of a mail that has no name goes by one of these, or by its MIME type."""
 
 
 def correction_of(
@@ -66,7 +67,8 @@ def _as_in_source(stored: MessageCreated, copies: Copies, rules: SourceFormat) -
     message = corrected.data
     if has_files and not rules.choices.attachments and not rules.has_edits:
         # A mail that is read without its files has another body, which must not displace them.
-        message = replace(message, body=old.body, content_type=old.content_type)
+        body = redact(old.body, copies[0].spelling, rules.choices.keep_addresses).text
+        message = replace(message, body=body, content_type=old.content_type)
     had, changes = old.metadata or {}, dict[str, str | None]()
     if versions := [draft.message().metadata or {} for draft in copies if draft.body == message.body]:
         source = next((one for one in versions if one.get(ATTACHMENTS) == had.get(ATTACHMENTS)), versions[0])
@@ -75,7 +77,7 @@ def _as_in_source(stored: MessageCreated, copies: Copies, rules: SourceFormat) -
     own = [draft for draft in copies if draft.author == message.author] or copies * rules.has_edits
     if own:
         keys, metadata = [draft.author_key for draft in own if draft.author_key], own[0].message().metadata or {}
-        changes |= {key: metadata.get(key) for key in (MAIL_ID, MAIL_ID_HASH, CHANNEL_ID) if key not in had}
+        changes |= {key: metadata.get(key) for key in (MAIL_ID, MAIL_ID_HASH) if key not in had}
         if keys and had.get(AUTHOR_KEY) not in keys:
             changes[AUTHOR_KEY] = keys[0]
     if paths := {*string_array(had.get(OLD_PATHS)), *copies[0].old_paths}:
@@ -132,7 +134,7 @@ def differs_in_text(one: str, other: str) -> bool:
 
 
 def _with_file_names_only(body: str) -> str:
-    return _FILE_LINE.sub(lambda line: " " + line[1].replace("\\", "") + " ", body)
+    return _FILE_LINE.sub(lambda line: " " + _MADE_UP_NAME.sub("", line[1].replace("\\", "")) + " ", body)
 
 
 def loses_text(old: Message, new: Message) -> bool:

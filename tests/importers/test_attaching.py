@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from archiver.corpus.database import Corpus
+from archiver.errors import IntegrityFailure
 from archiver.format.attachments import attachment_line, attachments_of, image_sizes, split_at_attachments
 from archiver.format.events import mail_id_of
 from archiver.importers import drafting
@@ -15,6 +16,7 @@ from archiver.importers.attachments.naming import TURNED_OFF
 from archiver.importers.drafts import AttachedFile, Choices, Draft, SourceRecord, attachment_mark
 from archiver.importers.spool import Spool
 from archiver.render.body import render_body
+from tests.importers.chat_samples import said, slack
 from tests.importers.pictures import PRIVATE, picture
 from tests.importers.samples import mail, mbox, multipart, stored_earlier
 
@@ -166,10 +168,30 @@ def test_a_mail_that_turns_out_to_be_private_loses_its_files_and_identifiers(imp
     assert (importer.messages()[0].metadata.keys(), stored_files(importer)) == ({"source", "archiver.amended-at"}, {})
 
 
+def test_a_chat_export_without_saved_files_takes_none_away_but_an_edit_does(importer):
+    def export(text, *files, seconds=0):
+        edited = {"edited": {"ts": said("", seconds)["ts"]}} if seconds else {}
+        return slack(said(text, files=[{"id": "F1", "name": "a_b.png", "size": 99} for _ in files], **edited))
+
+    saved = {"__uploads/F1/a_b.png": picture("PNG")}
+    importer(export("See <@U1>", 1))
+    assert importer(export("See <@U1>", 1) | saved)["edited"] == 0
+    assert amend(importer, export("See <@U1>", 1) | saved)["losing_text"] == []
+    [before] = importer.messages()
+    assert (before.metadata["archiver.mentions"], len(image_sizes(before))) == ('["@Planner"]', 1)
+    assert amend(importer, export("See <@U1>", 1))["amended"] == 0
+    amend(importer, export("Look", 1, seconds=5))
+    [after] = importer.messages()
+    assert after.body == "Look\n\n" + attachment_line(attachments_of(before)[0], "text/markdown")
+    assert (image_sizes(after), "archiver.mentions" in after.metadata) == (image_sizes(before), False)
+    assert len(amend(importer, export("Look", seconds=9))["losing_text"]) == 1
+    assert (attachments_of(importer.messages()[0]), stored_files(importer)) == ((), {})
+
+
 def test_damaged_bytes_in_the_corpus_are_noticed(importer):
     importer(with_files({"x.bin": NOISE}))
     [sha256] = stored_files(importer)
     with closing(sqlite3.connect(importer.corpus)) as connection, connection:
         connection.execute("UPDATE attachments SET data = ?", (NOISE[::-1],))
-    with Corpus(importer.corpus) as corpus, corpus.read() as view, pytest.raises(Exception, match="is damaged"):
+    with Corpus(importer.corpus) as corpus, corpus.read() as view, pytest.raises(IntegrityFailure, match="is damaged"):
         view.attachment(sha256)
