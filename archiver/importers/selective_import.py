@@ -131,11 +131,13 @@ def _observe(source: Source, message_id: str) -> tuple[Message, dict[str, Any]]:
     record: Record | None
     if isinstance(source, ArchiveSource):
         record, _, span = prove_message(source.archive, message_id)
-        signer = f" The snapshot was signed by {note.signer}." if (note := source.archive.note()) else ""
+        detail = "The source message was checked against its segment, manifest and snapshot."
+        if note := source.archive.note():
+            detail += f" The snapshot was signed by {note.signer}."
         evidence = {
             "verification_status": "integrity_verified",
             "source_manifest_sha256": span.sha256,
-            "verification_detail": f"The source message was checked against its segment, manifest and snapshot.{signer}",
+            "verification_detail": detail,
         }
     elif isinstance(source, CorpusFile):
         record = source.message(message_id)

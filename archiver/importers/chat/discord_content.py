@@ -63,7 +63,8 @@ class DiscordContent(Loose, rename="camel"):
     @property
     def saved_paths(self) -> list[str]:
         images = [embed.image for embed in self.embeds if embed.image and not _is_outside(embed.image)]
-        return [file.url for file in (*self.attachments, *images) if file.url and "://" not in file.url]
+        addresses = [file.url for file in self.attachments] + [image.url for image in images]
+        return [address for address in addresses if address and "://" not in address]
 
 
 @dataclass
