@@ -37,7 +37,8 @@ def series_key(tokens: list[str], joiner: str = "", salt: int = 0) -> int:
 
 @lru_cache(4096)
 def word_key(word: str) -> int:
-    return series_key([stem(word)]) >> FORM_BITS << FORM_BITS | series_key([word]) % 2**FORM_BITS
+    low_bits = (1 << FORM_BITS) - 1
+    return series_key([stem(word)]) & ~low_bits | series_key([word]) & low_bits
 
 
 def plain_label(value: str) -> str:

@@ -209,7 +209,9 @@ class _Tokens:
         stems = " ".join(map(stem, words)).encode() + b" " + bytes(8)
         ends = np.flatnonzero(np.frombuffer(stems, np.uint8) == ord(" "))
         tops = _hashes(stems, np.append(0, ends[:-1] + 1), ends) * _K2 & _STEM
-        return found.take(positions) & ~_STEM | np.repeat(tops, counts)
+        found = found.take(positions) & ~_STEM
+        found |= np.repeat(tops, counts)
+        return found
 
     def word_pairs(self) -> Postings:
         """Pair each word with the next of its text, whatever symbols lie between them."""
@@ -217,7 +219,7 @@ class _Tokens:
         gaps = self._ends.take(left)
         joiners = _JOINERS.take(self._bytes.take(gaps)) * (self._starts.take(right) - gaps == 1)
         found = self._postings(self._hashes.take(left) * _K3 + self._hashes.take(right) + joiners, left)
-        return found[self._text.take(left) == self._text.take(right)]
+        return found.compress(self._text.take(left) == self._text.take(right))
 
     def symbols(self) -> list[Postings]:
         """Index each symbol, and the series of touching tokens for which `is_indexed` in probes.py is true."""

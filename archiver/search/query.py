@@ -69,7 +69,7 @@ def term_of(field: str, typed: str, is_quoted: bool = False) -> Term:
         if field == "has" and value not in ("attachment", "attachments"):
             refuse("badHas", typed)
         return Term(field, typed, ("attachment" if field == "has" else value,))
-    chunks = []
+    chunks: list[str] = []
     for chunk in _SPACES.split(folded(typed)):
         for prose, replacement in _PROSE:
             chunk = prose.sub(replacement, chunk)

@@ -78,3 +78,10 @@ def test_a_result_whose_segment_was_altered_is_refused(publish):
     segment.write_bytes(segment.read_bytes().replace(b"note", b"nope"))
     with pytest.raises(IntegrityFailure):
         open_archive(str(site)).search("shared")
+
+
+@pytest.mark.slow
+def test_a_bucket_is_searched_by_ranges(cli, export, new_place):
+    bucket = new_place("moto")
+    cli.ok("publish", export(notes(3)), bucket)
+    assert [result["message_id"] for result in cli.ok("search", bucket, "n2")["results"]] == [uuid(2)]
