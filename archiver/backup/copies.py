@@ -1,32 +1,35 @@
 """Backs up, restores and forks a corpus. Each job builds a new file event by event, and so checks all it copies."""
 
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from archiver.backup.takeover import Takeover, copy_attachments
-from archiver.corpus import schema, tokens
+from archiver.corpus import tokens
 from archiver.corpus.creation import NewCorpus, creating, new_id
 from archiver.corpus.database import translated
-from archiver.corpus.screening.key import stored_key
+from archiver.corpus.private_state import PrivateState, add_private_tables, continue_numbering, merged
 from archiver.corpus.view import CorpusPosition, View, message_of, position_of
 from archiver.corpus.write import Refused
 from archiver.errors import IntegrityFailure, InvalidInput
 from archiver.format.attachments import Attachment
 from archiver.format.canonical import convert, encode
-from archiver.format.documents import ForkAncestry, Identity, Removal, identity_of
+from archiver.format.documents import ForkAncestry, Identity, Removal, head_of, identity_of
 from archiver.format.events import author_key_of
 from archiver.format.fields import MAX_SEQUENCE, Malformed
+from archiver.format.notes import SigningKey
 from archiver.format.segment import Record
 from archiver.history.sources.archive import ArchiveSource
 from archiver.history.sources.corpus_file import CorpusFile
 from archiver.history.sources.locate import open_origin
 from archiver.history.sources.source import Source, place
-from archiver.reader.archive import open_archive
+from archiver.publish.destination import sealed_state
+from archiver.reader.archive import Archive, open_archive
 from archiver.runtime import clock
 from archiver.runtime.progress import Progress
+from archiver.storage.store import Forbidden
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,10 @@ class Restored:
     """This is true if the messages have author keys, but the secret that made them did not come along."""
     published_lineage: str | None
     """The lineage of the archive whose removals were taken over."""
+    has_sealed_state: bool
+    """This is true if the private state came from an archive."""
+    needs_key: bool
+    """This is true if an archive keeps a private state, but no key was given to decrypt it."""
 
 
 def backup(corpus: str, file: str, progress: Progress) -> CorpusPosition:
@@ -49,38 +56,65 @@ def backup(corpus: str, file: str, progress: Progress) -> CorpusPosition:
         _copy_events(source, source.records(0), target, progress)
         _check_running_hash(source, target)
         _continue_corpus(source, target)
-        _copy_private(source, target, source.header.removals or ())
+        _copy_private(source, target, source.header.removals or (), source.private_state())
     return position_of(target)
 
 
 def restore(
-    origin: str, corpus: str, corpus_id: str | None, lineage: str | None, removals_from: str | None, progress: Progress
+    origin: str,
+    corpus: str,
+    corpus_id: str | None,
+    lineage: str | None,
+    removals_from: str | None,
+    progress: Progress,
+    key: SigningKey | None = None,
 ) -> Restored:
     with closing(_open_from_start(origin, corpus_id, lineage)) as source:
         header = source.header
         with creating(corpus, Identity(corpus_id=header.corpus_id, history_lineage=new_id())) as target:
             archive = open_archive(removals_from, header.corpus_id) if removals_from else None
             takeover = Takeover(archive, header.removals or ())
+            own = source.private_state()
+            keeper = archive or (source.archive if isinstance(source, ArchiveSource) else None)
+            sealed, needs_key = _sealed_state_of(keeper, key) if keeper else (None, False)
+            if sealed and archive:
+                sealed = sealed.without_cursors()  # They have passed messages that an older copy lacks.
+            state = merged(sealed, own) if sealed and own else sealed or own
             read = partial(takeover.attachment, read_own=source.attachment)
             _copy_events(source, takeover.applied_to(source.records(0)), target, progress, read=read)
             if not takeover.edited:
                 _check_running_hash(source, target)
             _continue_corpus(source, target)
             target.sequence_floor = max([target.sequence_floor, *takeover.edited])
-            _copy_private(source, target, takeover.removals, takeover.edited)
+            if sealed:
+                continue_numbering(target, sealed)
+            _copy_private(source, target, takeover.removals, state, takeover.edited)
             takeover.add_later_messages(target)
-            if isinstance(source, CorpusFile):
+            if isinstance(source, CorpusFile) and not sealed:
                 takeover.remember_removed(source.view, target, progress)
-            lacks_secret = not (isinstance(source, CorpusFile) and stored_key(source.view.connection))
+            lacks_secret = not (state and state.secret)
             return Restored(
                 position=position_of(target),
                 source_lineage=header.history_lineage,
                 active_tokens=sum(not token.revoked_at for token in tokens.listed(target)),
                 removals_taken_over=len(takeover.lacking),
-                lacks_digests=bool(takeover.lacking or (takeover.removals and lacks_secret)),
+                lacks_digests=not sealed and bool(takeover.lacking or (takeover.removals and lacks_secret)),
                 lacks_secret=lacks_secret and _has_author_keys(target),
                 published_lineage=archive.identity.history_lineage if archive else None,
+                has_sealed_state=bool(sealed),
+                needs_key=needs_key,
             )
+
+
+def _sealed_state_of(archive: Archive, key: SigningKey | None) -> tuple[PrivateState | None, bool]:
+    """Returns the private state that the archive keeps, if any, and whether only the key was lacking to read it."""
+    head = head_of(archive.snapshot)
+    with suppress(Forbidden):  # Some hosts answer 403 for a file that they do not have.
+        if not key:
+            return None, archive.store.get_range(sealed_state.key_of(head), 0, 1) is not None
+        if sealed := sealed_state.read_sealed(archive.store, head, [key]):
+            return sealed.state, False
+    return None, False
 
 
 def _has_author_keys(view: View) -> bool:
@@ -109,7 +143,8 @@ def fork(
             )
         _check_running_hash(source, target)
         target.fork_ancestry = _ancestry(source, through, target.at, context)
-        _copy_private(source, target, source.header.removals or (), through=through)
+        state = source.private_state()
+        _copy_private(source, target, source.header.removals or (), state and state.without_cursors(), through=through)
     return position_of(target), target.fork_ancestry
 
 
@@ -169,13 +204,12 @@ def _copy_private(
     source: Source,
     target: NewCorpus,
     removals: Iterable[Removal],
+    state: PrivateState | None,
     edited: Container[int] = (),
     through: int = MAX_SEQUENCE,
 ) -> None:
-    """Copy the removals. From a corpus file, also copy their reasons, idempotency records and private tables."""
-    reasons = {}
+    """Copy the removals, and the reasons and tables of `state`. From a corpus file, also copy idempotency records."""
     if isinstance(source, CorpusFile):
-        reasons = dict(_rows(source.view, "SELECT line, reason FROM removals"))
         target.connection.executemany(
             "INSERT INTO operations VALUES (?, ?, ?)",
             (
@@ -184,10 +218,10 @@ def _copy_private(
                 if sequence <= through
             ),
         )
-        if schema.version(source.view.connection) > 1:
-            _copy_tables(source.view, target, *schema.PRIVATE_TABLES)
+    if state:
+        add_private_tables(target, state)
     for removal in removals:
-        target.add_removal(removal, reasons.get(encode(removal)))
+        target.add_removal(removal, state.reasons.get(encode(removal)) if state else None)
 
 
 def _copy_tables(view: View, target: NewCorpus, *tables: str) -> None:

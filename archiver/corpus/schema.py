@@ -120,10 +120,15 @@ PRIVATE_TABLES = {
         name TEXT PRIMARY KEY,
         value INTEGER NOT NULL
     ) WITHOUT ROWID""",
+    "source_cursors": """(              -- how far each source has been imported
+        source TEXT PRIMARY KEY,
+        cursor BLOB NOT NULL
+    ) WITHOUT ROWID""",
 }
 """The state that no archive holds, and that backups and forks carry along. Schema version 2 adds these tables."""
 
 _ATTACHMENTS = "CREATE TABLE attachments (sha256 TEXT PRIMARY KEY, data BLOB NOT NULL)"
+"""In a temporary corpus, `data` may be only the number of bytes: see borrowed_files.py."""
 
 _LAST = "(SELECT coalesce(max(sequence), 0) FROM changes)"
 _PERMANENT = ("corpus_identity", "used_lineages", "changes", "fork_ancestry", "removals", "removed_messages")

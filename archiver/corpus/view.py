@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from weakref import WeakSet
 
 from archiver.corpus import schema
+from archiver.corpus.borrowed_files import fetch_borrowed
 from archiver.corpus.screening.key import Key, stored_key
 from archiver.errors import ForkPreparationIncomplete, IntegrityFailure, LineageUnavailable
 from archiver.format.attachments import ATTACHMENTS, attachments_of
@@ -185,9 +186,12 @@ class View:
     def attachment(self, sha256: str) -> bytes | None:
         """Return the bytes of an attachment, which are checked against their hash, or None if there are none."""
         rows = self.rows_of_version_2("SELECT data FROM attachments WHERE sha256 = ?", sha256)
-        if rows and not (isinstance(rows[0][0], bytes) and digest(rows[0][0]) == sha256):
+        if not rows:
+            return None
+        data = fetch_borrowed(self.name, sha256) if isinstance(rows[0][0], int) else rows[0][0]
+        if not (isinstance(data, bytes) and digest(data) == sha256):
             raise self.damaged(f"the attachment {sha256} does not match its hash")
-        return rows[0][0] if rows else None
+        return data
 
     def rows_of_version_2(self, query: str, *values: object) -> list[Any]:
         """Query the tables that schema version 2 adds. In a file of version 1 they count as empty."""

@@ -43,6 +43,7 @@ _INTRODUCED_AT = {
 _ADD_RELATIONSHIP = "INSERT OR IGNORE INTO relationships VALUES (?, ?, ?, ({message}), ({message}), NULL)".format_map(
     _INTRODUCED_AT
 )
+_ATTACHMENT_SIZE = "SELECT iif(typeof(data) = 'integer', data, length(data)) FROM attachments WHERE sha256 = ?"
 _HAS_DIGESTS = (
     "SELECT 1 FROM blanked_texts UNION ALL SELECT 1 FROM removed_passages UNION ALL SELECT 1 FROM removed_files LIMIT 1"
 )
@@ -150,7 +151,7 @@ class Write(View):
 
     def _lacks(self, attachment: Attachment, files: Files) -> bool:
         """Whether the attachment has yet to be stored. It is refused if neither the corpus nor `files` has it."""
-        stored = self.rows_of_version_2("SELECT length(data) FROM attachments WHERE sha256 = ?", attachment.sha256)
+        stored = self.rows_of_version_2(_ATTACHMENT_SIZE, attachment.sha256)
         if stored == [(attachment.byte_count,)]:
             return False
         with suppress(KeyError):
@@ -164,6 +165,10 @@ class Write(View):
         self._execute("INSERT OR IGNORE INTO attachments VALUES (?, ?)", (name := digest(data), data))
         return name
 
+    def borrow_attachment(self, attachment: Attachment) -> None:
+        """Count a file as stored although its bytes stay in the archive. See borrowed_files.py."""
+        self._execute("INSERT OR IGNORE INTO attachments VALUES (?, ?)", (attachment.sha256, attachment.byte_count))
+
     def bar_sender(self, author_key: str) -> None:
         """Keep this person's messages out of later imports."""
         schema.upgrade(self.connection)
@@ -175,6 +180,8 @@ class Write(View):
         for key in self.keys_of_person(author_key) if was_barred else ():
             self._execute("DELETE FROM barred_senders WHERE author_key = ?", (key,))
             self._execute("DELETE FROM blanked_texts WHERE sender = ?", (key,))
+        if was_barred:  # The cursors have passed the messages that were left out.
+            self._execute("DELETE FROM source_cursors")
         return was_barred
 
     def _add_to_lookups(self, event: Event) -> bool:

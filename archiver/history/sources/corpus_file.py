@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from archiver.corpus.database import Corpus, translated
+from archiver.corpus.private_state import PrivateState, private_state_of
 from archiver.format.attachments import Attachment
 from archiver.format.canonical import digest
 from archiver.format.export import Header
@@ -35,6 +36,10 @@ class CorpusFile(WholeSource):
         """An edit by hand would leave the running hash unchanged, but it changes the file's revision."""
         with translated(self.name):
             return f"{self.view.running_hash(sequence)}.{self._file_revision}"
+
+    def private_state(self) -> PrivateState:
+        with translated(self.name):
+            return private_state_of(self.view)
 
     def last_sequence(self, at: int) -> int:
         with translated(self.name):

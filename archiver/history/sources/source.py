@@ -1,11 +1,14 @@
 """The interface of every source of events."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from archiver.format.attachments import Attachment
 from archiver.format.export import Header
 from archiver.format.segment import Record
+
+if TYPE_CHECKING:
+    from archiver.corpus.private_state import PrivateState
 
 
 class Source(Protocol):
@@ -20,6 +23,10 @@ class Source(Protocol):
 
         A publisher remembers it, and while it stays the same reads only the last events again.
         """
+        return None
+
+    def private_state(self) -> "PrivateState | None":
+        """Return the private state that goes with these events. Only a corpus has one."""
         return None
 
     def records(self, after: int) -> Iterator[Record]:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from archiver.errors import (
     CorpusIdentityMismatch,
@@ -13,7 +14,7 @@ from archiver.errors import (
 )
 from archiver.format import keys
 from archiver.format.canonical import encode, encode_lines
-from archiver.format.documents import Blob, Snapshot, Supersedes, blob_of, head_of
+from archiver.format.documents import Blob, Head, Snapshot, Supersedes, blob_of, head_of
 from archiver.format.export import Header
 from archiver.format.segment import Record
 from archiver.history.sources.rereading import Rereader
@@ -25,6 +26,7 @@ from archiver.publish.destination import succession
 from archiver.publish.destination.signing import PublisherKeys
 from archiver.publish.destination.staging import StagedStore, Staging
 from archiver.publish.destination.state import Destination, RunOptions
+from archiver.publish.destination.swap import HeadMoved
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
 from archiver.publish.repair.job import Extent, Spares, beyond_repair, end_is_sound, repair, with_repairs
 from archiver.reader.archive import Archive
@@ -33,6 +35,16 @@ from archiver.runtime import clock
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import Store
 
+if TYPE_CHECKING:
+    from archiver.publish.append.state_update import StateUpdate
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """The source was built from the destination's archive at this head, and may be published onto no other."""
+
+    head: Head | None
+
 
 @dataclass(frozen=True, kw_only=True)
 class PublishOptions(RunOptions):
@@ -40,6 +52,9 @@ class PublishOptions(RunOptions):
     supersede: str | None = None
     """The lineage at the destination that the source's may replace."""
     keys: PublisherKeys = field(default_factory=PublisherKeys)
+    keeps_private_state: bool = False
+    """Whether a signed destination begins to keep the corpus's private state. One that has it goes on anyway."""
+    continuation: Continuation | None = None
 
 
 def publish(
@@ -92,6 +107,8 @@ def _as_spares(sources: Rereader, header: Header) -> Spares:
 
 def _check_identity(source: Source, destination: Destination, options: PublishOptions) -> None:
     head, header, there = destination.head, source.header, destination.store.location
+    if options.continuation and options.continuation.head != head:
+        raise HeadMoved.at(destination.store)
     if head and head.corpus_id != header.corpus_id:
         raise CorpusIdentityMismatch(
             f"{place(source)}: this is corpus {header.corpus_id}, but {there} holds corpus "
@@ -136,9 +153,29 @@ class _Append:
             self._cursor.skip_published(self._base, run.progress)
             if self._cursor.position < self._base.snapshot.at:
                 raise self._cursor.behind(self._base)
+        self._state = self._plan_state(seen)
+
+    def _plan_state(self, destination: Destination) -> "StateUpdate | None":
+        if not self._signer:
+            return None
+        from archiver.publish.append.state_update import plan_state_update  # An unsigned run does not load this.
+
+        is_only_copy = bool(self._options.continuation)
+        return plan_state_update(
+            self._source,
+            destination,
+            self._options.keys,
+            is_asked=is_only_copy or self._options.keeps_private_state,
+            is_only_copy=is_only_copy,
+            is_latest=destination.head == self._seen.head or bool(self._cursor.next) or not self._base,
+        )
 
     def already_published(self, destination: Destination) -> RunResult | None:
-        """Returns the result if there are no new events and no unfinished work."""
+        """Returns the result if there are no new events, no new private state and no unfinished work."""
+        is_state_due = self._state and self._state.is_due and not self._options.dry_run
+        return None if is_state_due else self._finished(destination)
+
+    def _finished(self, destination: Destination) -> RunResult | None:
         if not self._base or self._cursor.next:
             return None
         is_finished = destination.is_complete() and self._is_signed(destination)
@@ -158,7 +195,11 @@ class _Append:
         signing_keys.check(destination.pin, destination.store.location)
         if destination.head != self._seen.head:
             self._catch_up(destination)
-        if published := self.already_published(destination):
+            self._state = self._plan_state(destination)
+        state = self._state
+        if not (state and state.needs_snapshot) and (published := self._finished(destination)):
+            if state and state.is_due:
+                transaction.update_cursors(state.file_for(published.snapshot))
             return published
         staging = transaction.stage(self._cache, self._header.corpus_id, self._base)
         result = self._stage(staging)
@@ -168,7 +209,10 @@ class _Append:
             fingerprint=self._source.fingerprint(result.snapshot.at),
             difference=result.difference,
             signatures=signing_keys.sign(result.snapshot, destination.pin),
+            state_file=state.file_for(result.snapshot) if state else None,
         )
+        if state:
+            state.note_published(self._run.store, result.snapshot)
         return result._replace(signer=self._signer)
 
     def _is_signed(self, destination: Destination) -> bool:
@@ -181,6 +225,8 @@ class _Append:
 
     def _keeps_snapshot(self, destination: Destination) -> bool:
         """A first signature or a new key gets a new snapshot, because mirrors and caches notice only a new head."""
+        if self._state and self._state.needs_snapshot:
+            return False
         marker = destination.marker
         is_finished = marker.snapshot and head_of(marker.snapshot) == destination.head
         if is_finished and marker.pin and marker.pin.verifier_key == self._signer:
@@ -205,6 +251,9 @@ class _Append:
     def _first_to_read(self) -> int:
         """If the source's fingerprint is the same as at the last run, only the last segment is compared again."""
         base, marker = self._base, self._seen.marker
+        if base and self._options.continuation:  # The source has just been made from these very events.
+            last = next(base.spans(after=base.snapshot.at - 1), None)
+            return last.first_sequence - 1 if last else 0
         if self._must_vouch(self._seen):
             self._check_whole_source()
         elif base and marker.snapshot == base.snapshot and marker.fingerprint:

@@ -28,6 +28,7 @@ from archiver.storage.store import Store
 
 if TYPE_CHECKING:
     from archiver.publish.destination.purge import Purge
+    from archiver.publish.destination.sealed_state import StateFile
 
 _log = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ def commit(
     history: Blob | None,
     difference: Difference | None,
     signatures: Signatures | None,
+    state_file: "StateFile | None",
 ) -> None:
     tally, progress = staging.tally, staging.progress
     before, archive = staging.destination, Archive(store, snapshot, staging.cache)
@@ -74,7 +76,10 @@ def commit(
     if marker != before.marker:
         marker, version = swap_marker(store, marker, version)
 
-    # 4. Store the signatures, as late as can be. A crash leaves a note for a snapshot that no head has named.
+    # 4. Store the private state and the signatures, as late as can be. A crash leaves them for a snapshot that no head
+    # has named.
+    if state_file:
+        send(store, [state_file], tally, listing={})
     if signatures:
         send(store, [(keys.successor(change.old), change.data) for change in signatures.changes], tally)
         send(store, [(keys.signature(archive.blob.sha256), signatures.note)] if signatures.note else [], tally)
@@ -91,9 +96,15 @@ def commit(
     if not is_current:
         return  # Another run has already built on this commit, and takes over the remaining steps.
 
-    # 6. Delete what a takedown removed, before the pages, which may fail. After a crash the purge is still due.
+    # 6. Delete what a takedown removed, and earlier private states, before the pages, which may fail. After a crash
+    # the purge is still due.
     if purge:
         purge.delete_old_objects(archive)
+    if state_file:
+        from archiver.publish.destination.sealed_state import outdated_files
+
+        with purge.tolerating_denials() if purge else nullcontext():
+            remove(store, outdated_files(store), tally)
     forget_removed_text(snapshot)
 
     # 7. Write the pages. A crash leaves a mix of old and new pages, each whole, and the marker still asks for them all.

@@ -14,7 +14,15 @@ from archiver.format.canonical import encode
 from archiver.format.documents import MAX_OBJECT_BYTES, Snapshot, head_of, identity_of
 from archiver.publish.destination import marker as markers
 from archiver.reader.archive import Archive, BadObject, read_head
-from archiver.storage.store import Conflict, LockLost, Store
+from archiver.storage.store import Conflict, LockLost, ReadStore, Store
+
+
+class HeadMoved(Unavailable):
+    """Another run has committed first, so this run's snapshot has not become the head."""
+
+    @classmethod
+    def at(cls, store: ReadStore) -> "HeadMoved":
+        return cls(f"Another run changed {store.location} before this one could. Run again.")
 
 
 def _swap(store: Store, key: str, data: bytes, version: str | None) -> str:
@@ -52,5 +60,5 @@ def swap_head(store: Store, snapshot: Snapshot, version: str | None) -> bool:
                 if any(archive.blob == head.snapshot for archive in since):
                     return False
         if isinstance(error, Conflict):
-            raise Unavailable(f"Another run changed {store.location} before this one could. Run again.") from None
+            raise HeadMoved.at(store) from None
         raise

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from archiver.errors import ArchiverError
 from archiver.format import keys
@@ -32,11 +32,14 @@ from archiver.publish.destination.signing import Signatures
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.swap import swap_marker
-from archiver.publish.destination.transfer import Tally, existing, remove
+from archiver.publish.destination.transfer import Tally, existing, remove, send
 from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache, open_cache
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import ListableStore, LockLost, Store, StoredObject
+
+if TYPE_CHECKING:
+    from archiver.publish.destination.sealed_state import StateFile
 
 
 class RunResult(NamedTuple):
@@ -128,6 +131,7 @@ class Transaction:
         history: Blob | None = None,
         difference: Difference | None = None,
         signatures: Signatures | None = None,
+        state_file: "StateFile | None" = None,
     ) -> None:
         """Makes `snapshot` the head, unless it is already, and finishes all the work that follows from that.
 
@@ -143,7 +147,11 @@ class Transaction:
         if self.destination.pin and not signatures:
             raise RuntimeError("The destination is signed, but the snapshot is not.")
         with closing(self):
-            commit(store, staging, snapshot, fingerprint, history, difference, signatures)
+            commit(store, staging, snapshot, fingerprint, history, difference, signatures, state_file)
+
+    def update_cursors(self, state_file: "StateFile") -> None:
+        """Replaces the head's private state by one that differs only in its cursors. Both are true of that head."""
+        send(self._store(), [state_file], self.run.tally, listing={})
 
     def restore(self, key: str, data: bytes) -> bool:
         """Puts back a lost or damaged object. Bytes that do not match the key are refused, so history cannot change."""

@@ -15,12 +15,12 @@ from archiver.errors import IntegrityFailure, InvalidInput, NotFound
 from archiver.format import keys
 from archiver.format.attachments import Attachment
 from archiver.format.canonical import decode, encode, encode_lines
-from archiver.format.documents import Blob, Identity, Manifest, Removal, Span, span_of
+from archiver.format.documents import Blob, Identified, Identity, Manifest, Removal, Span, span_of
 from archiver.format.packing import Packed, catalogs_of, cut, pack
 from archiver.format.segment import Record
 from archiver.format.twin import decode_twin, encode_twin
 from archiver.publish.destination.staging import has_attachment, packed_objects
-from archiver.publish.destination.transaction import RunResult, Transaction
+from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
 from archiver.publish.destination.transfer import existing
 from archiver.publish.repair.salvage import StoredPieces, sound_copy
 from archiver.reader import walk
@@ -89,6 +89,16 @@ def repair(transaction: Transaction, cache: Cache, spares: Spares, extent: Exten
     for key in mender.lost:
         transaction.run.progress.note(f"Could not mend {key}, which only an earlier snapshot or lineage needs.")
     return lost
+
+
+def mend_from_itself(run: DestinationRun, identity: Identified) -> None:
+    """Mends what the archive's own objects allow, such as a segment from its twin, for a run that has no source."""
+
+    def no_attachment(attachment: Attachment) -> bytes:
+        raise NotFound(f"There is no copy of {walk.key_of(attachment)}.")
+
+    with run.open_cache(identity) as cache, run.transaction() as transaction:
+        repair(transaction, cache, Spares(tuple, lambda _: iter(()), no_attachment), Extent.EVERYTHING)
 
 
 def beyond_repair(store: ReadStore, lost: list[str], advice: str) -> IntegrityFailure:
