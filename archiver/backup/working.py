@@ -7,6 +7,9 @@
 
 The corpus is published only onto the head that it was built from. If another run gets there first, `HeadMoved` is
 raised and none of this run's events are published. The caller then starts again with a new working corpus.
+
+A run that was killed just before it swapped the head has already signed its snapshot. Other events at those sequences
+would look like a forged history, so the next corpus is built from that snapshot, and publishes its events too.
 """
 
 import dataclasses
@@ -30,6 +33,7 @@ from archiver.errors import (
     NotFound,
     Unavailable,
 )
+from archiver.format import keys
 from archiver.format.attachments import Attachment
 from archiver.format.canonical import encode
 from archiver.format.documents import Head, head_of
@@ -37,7 +41,8 @@ from archiver.format.segment import attachments_in
 from archiver.history.sources.corpus_file import CorpusFile
 from archiver.publish.append.job import Continuation, PublishOptions, publish
 from archiver.publish.destination import sealed_state
-from archiver.publish.destination.marker import Marker
+from archiver.publish.destination.marker import Marker, purge_is_due
+from archiver.publish.destination.retention import stored_snapshots
 from archiver.publish.destination.swap import HeadMoved
 from archiver.publish.destination.transaction import DestinationRun, RunResult
 from archiver.publish.repair.job import mend_from_itself
@@ -56,6 +61,7 @@ class WorkingCorpus:
     def __init__(self, store: Store, options: PublishOptions, progress: Progress, stack: ExitStack) -> None:
         self._store = store
         self._options = options
+        self._keys = options.keys.key, options.keys.old_key
         self._progress = progress
         self._stack = stack
         self._run = DestinationRun(store, options, progress)
@@ -63,12 +69,15 @@ class WorkingCorpus:
         self._seen = sealed_state.last_seen(store)  # This comes first, or a run beside this one could seem ahead.
         self._destination = self._run.read_destination()
         self._state: PrivateState | None = None
+        self._uncommitted: frozenset[str] = frozenset()
+        self._adopted: Archive | None = None
+        """The snapshot of a killed run, which the corpus is built from in place of the head's."""
         self.head: Head | None = self._destination.head
         """The head that this corpus continues. It is None at an empty destination, where a new corpus begins."""
 
     @property
     def cursors(self) -> dict[str, bytes]:
-        """The table `source_cursors` as it was published."""
+        """The table `source_cursors` of the corpus, before this run's imports."""
         return self._state.cursors if self._state else {}
 
     def path(self) -> str:
@@ -98,7 +107,7 @@ class WorkingCorpus:
             is_rewritten = bool(self.head and self.head.history_lineage != view.identity.history_lineage)
         options = dataclasses.replace(
             self._options,
-            continuation=Continuation(self.head),
+            continuation=Continuation(self.head, self._uncommitted),
             supersede=self.head.history_lineage if self.head and is_rewritten else None,
         )
         try:
@@ -115,7 +124,7 @@ class WorkingCorpus:
     def _unchanged(self) -> RunResult | None:
         destination, key = self._destination, self._options.keys.key
         snapshot = destination.marker.snapshot
-        if not (snapshot and key and destination.is_complete()) or self._options.repair:
+        if not (snapshot and key and destination.is_complete()) or self._options.repair or self._adopted:
             return None
         if not destination.note or destination.note.signer != key.verifier_key:
             return None
@@ -124,11 +133,11 @@ class WorkingCorpus:
 
     def _read_state(self) -> None:
         """Only the key's holder can have sealed a state for the head's snapshot, so it vouches for the archive too."""
-        head, keys, there = self.head, self._options.keys, self._store.location
-        keys.check(self._destination.pin, there)
+        head, there = self.head, self._store.location
+        self._options.keys.check(self._destination.pin, there)
         if not head:
             return
-        if not (sealed := sealed_state.read_sealed(self._store, head, (keys.key, keys.old_key))):
+        if not (sealed := sealed_state.read_sealed(self._store, head, self._keys)):
             raise (IntegrityFailure if any(self._store.list(sealed_state.FOLDER)) else InvalidInput)(
                 f"{there} has no private state for its head ({sealed_state.key_of(head)}), so a run without a corpus "
                 "file would forget who wrote what, who opted out and what was taken down. If you have the corpus file, "
@@ -143,6 +152,21 @@ class WorkingCorpus:
             )
         sealed_state.note_seen(self._store, head, sealed.state)
         self._state = sealed.state
+        self._uncommitted = sealed_state.uncommitted_files(self._destination)
+        self._adopt_uncommitted(head)
+
+    def _adopt_uncommitted(self, head: Head) -> None:
+        """Each killed run has adopted the one before it, so the furthest snapshot has the work of all."""
+        found = []
+        names = (keys.snapshot(Path(key).stem) for key in self._uncommitted)
+        for archive in stored_snapshots(self._store, names):
+            with suppress(sealed_state.WrongKey, IntegrityFailure):
+                sealed = sealed_state.read_sealed(self._store, head_of(archive.snapshot), self._keys)
+                if sealed and sealed.replaced == head.snapshot.sha256:
+                    found.append((archive, sealed))
+        if found:
+            self._adopted, sealed = max(found, key=lambda pair: pair[1].attempt)
+            self._state = sealed.state
 
     def _has_seen_later(self, head: Head) -> bool:
         """Says whether this machine's cache knows of a commit that the head does not follow."""
@@ -164,8 +188,9 @@ class WorkingCorpus:
         if not self.head or not self._state:
             with creating(path):
                 return
-        archive = self._archive(self.head)
-        files = _copy_archive(archive, self._state, path, self._progress)
+        archive = self._adopted or self._archive(self.head)
+        is_purge_due = purge_is_due(self._destination.marker, archive.snapshot)
+        files = _copy_archive(archive, self._state, is_purge_due, path, self._progress)
         self._stack.enter_context(lending(path, lambda sha256: archive.attachment(files[sha256])))
 
     def _has_moved(self) -> bool:
@@ -193,6 +218,9 @@ def working_corpus(store: Store, options: PublishOptions, progress: Progress = S
             # A run that overtakes this one deletes the old head's state, and after a takedown its objects too.
             if (not is_read or isinstance(error, BadObject)) and working._has_moved():
                 raise HeadMoved.at(store) from None
+            if isinstance(error, BadObject) and working._adopted:
+                file = sealed_state.key_of(head_of(working._adopted.snapshot))
+                error.message += f" If only a killed run's snapshot needs it, delete {file} to give that snapshot up."
             if working._path:
                 error.message = error.message.replace(working._path, store.location)
             raise
@@ -204,7 +232,9 @@ def _marker_is_ahead(marker: Marker, head: Head) -> bool:
     return finished != head.snapshot and all(former.snapshot != finished for former in marker.former)
 
 
-def _copy_archive(archive: Archive, state: PrivateState, path: str, progress: Progress) -> dict[str, Attachment]:
+def _copy_archive(
+    archive: Archive, state: PrivateState, is_purge_due: bool, path: str, progress: Progress
+) -> dict[str, Attachment]:
     """Builds the corpus under the archive's own lineage. Returns its attachments, which it only borrows."""
     files: dict[str, Attachment] = {}
     with creating(path, archive.identity) as corpus:
@@ -220,6 +250,10 @@ def _copy_archive(archive: Archive, state: PrivateState, path: str, progress: Pr
         for removal in archive.removals():
             corpus.add_removal(removal, state.reasons.get(encode(removal)))
         add_private_tables(corpus, state)
+        if is_purge_due and archive.snapshot.supersedes:  # This lets the same `remove` be repeated to finish its work.
+            corpus.connection.execute(
+                "INSERT INTO unscrubbed VALUES (?)", (archive.snapshot.supersedes.history_lineage,)
+            )
     return files
 
 

@@ -16,16 +16,22 @@ from archiver.format import keys
 from archiver.history.sources.corpus_file import CorpusFile
 from archiver.publish.append.job import PublishOptions, publish
 from archiver.publish.destination import marker, sealed_state
+from archiver.publish.destination.retention import stored_snapshots
 from archiver.publish.destination.settings import SiteOptions
 from archiver.publish.destination.signing import PublisherKeys
 from archiver.publish.key_file import make_key
 from archiver.reader import open_archive
 from archiver.storage import open_store
 from archiver.storage.directory import DirectoryStore
-from tests.continuation.conftest import REASON
+from tests.continuation.runner import REASON, Runner
 from tests.support.places import flip_byte, overwrite, segment_keys, tree
 
 SECRET = "hunter2-correct-horse"
+
+
+@pytest.fixture
+def runner(tmp_path):
+    return Runner(tmp_path, str(tmp_path / "public"))
 
 
 class WatchedStore(DirectoryStore):
@@ -36,6 +42,17 @@ class WatchedStore(DirectoryStore):
     def get(self, key, limit):
         self.read.append(key)
         return super().get(key, limit)
+
+
+class Killed(Exception):
+    pass
+
+
+class KilledAtHead(DirectoryStore):
+    def swap(self, key, data, version):
+        if key == keys.HEAD:
+            raise Killed
+        return super().swap(key, data, version)
 
 
 def state_files(runner):
@@ -158,9 +175,6 @@ def test_the_head_decides_when_the_lock_fails(runner, winner):
     """One run stalls just before it swaps the head, and another takes the lock over and gets as far or further."""
     runner.sync(1)
 
-    class Killed(Exception):
-        pass
-
     class Later(DirectoryStore):
         def exclusive(self, wait):
             return nullcontext()
@@ -181,11 +195,29 @@ def test_the_head_decides_when_the_lock_fails(runner, winner):
 
     with pytest.raises(HeadMoved) if winner == "later" else nullcontext():
         runner.sync(2, Stalling(Path(runner.dest)))
-    number = 2 if winner == "stalled" else 3
+    number = 2 if winner == "stalled" else 3  # The later run has adopted the stalled one's signed snapshot.
     with runner.working() as working:
         assert working.cursors == {"mails": b"%d" % number}
         working.publish()
-    assert runner.bodies() == ["Mail 1", f"Mail {number}"]
+    assert runner.bodies() == ["Mail 1", "Mail 2", "Mail 3"][:number]
+    assert len(state_files(runner)) == 1
+
+
+def test_what_a_killed_run_has_signed_keeps_its_meaning(cli, runner):
+    runner.sync(1)
+    with pytest.raises(HeadMoved), runner.working() as waiting:
+        runner.add(waiting, 4)
+        with pytest.raises(Killed):
+            runner.sync(2, KilledAtHead(Path(runner.dest)))
+        waiting.publish()
+    with pytest.raises(Killed):
+        runner.sync(3, KilledAtHead(Path(runner.dest)))
+    assert runner.bodies() == ["Mail 1"]
+    runner.sync(4)
+    assert runner.bodies() == [f"Mail {number}" for number in (1, 2, 3, 4)]
+    archive, signed = open_archive(runner.dest), list(stored_snapshots(open_store(runner.dest)))
+    assert len(signed) == 4
+    assert all(archive.contains(other.snapshot) for other in signed)
     assert len(state_files(runner)) == 1
 
 

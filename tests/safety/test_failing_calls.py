@@ -3,19 +3,26 @@
 import itertools
 import os
 import shutil
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 import archiver.storage
 from archiver.errors import Unavailable
 from archiver.format.keys import HEAD
+from archiver.publish.destination import sealed_state
 from archiver.publish.destination.marker import read_marker
+from archiver.publish.destination.retention import stored_snapshots
+from archiver.publish.destination.signing import PublisherKeys
 from archiver.publish.key_file import make_key
+from archiver.reader import open_archive
 from archiver.storage import lease, retry
 from archiver.storage.directory import DirectoryStore
+from tests.continuation.runner import Runner
 from tests.support.events import LINEAGE, OTHER, uuid, with_files
-from tests.support.places import published
+from tests.support.places import published, tree
 from tests.support.proxy import Fault
 
 pytestmark = pytest.mark.slow
@@ -28,7 +35,7 @@ class FailingStore(DirectoryStore):
         super().__init__(root)
         self._real, self._failing, self._stored = DirectoryStore(root), failing, stored
         self.calls = 0
-        for name in ("get", "get_versioned", "swap", "list"):
+        for name in ("get", "get_range", "get_versioned", "swap", "list"):
             setattr(self, name, partial(self._call, name))
         for name in ("put", "adopt", "delete"):
             setattr(self, name, partial(self._call_for_each, name))
@@ -106,6 +113,45 @@ def test_with_signatures_and_attachments(cli, export, new_place, tmp_path, monke
         if store.calls < failing:
             break
     assert failing > 20
+
+
+@pytest.mark.parametrize("stored", [False, True], ids=["lost", "stored"])
+@pytest.mark.parametrize("change", ["first run", "new mail", "new key", "opt-out", "erasure"])
+def test_without_a_corpus_file(tmp_path, change, stored):
+    """Events and private state commit together, and repeating the run finishes it and leaves one state."""
+    runner = Runner(tmp_path, start := str(tmp_path / "start"))
+    Path(start).mkdir()
+    if change != "first run":
+        runner.sync(1)
+        runner.sync(2, sender="bob")
+    keys = PublisherKeys(make_key(tmp_path / "new.key", "new"), runner.key) if change == "new key" else None
+    expected = {"first run": ["Mail 3"], "opt-out": ["Mail 1", "Mail 2"], "erasure": ["Mail 1"]}
+    barred = {"opt-out": "cat", "erasure": "bob"}.get(change)
+
+    def run(store=None):
+        if barred:
+            return runner.remove(store, senders=(f"{barred}@example.org",), bar=change == "opt-out")
+        return runner.sync(3, store, keys)
+
+    for failing in itertools.count(1):
+        runner.dest = start
+        runner.dest = runner.copy()
+        store = FailingStore(Path(runner.dest), failing, stored)
+        with suppress(Unavailable):
+            run(store)
+        run()
+        assert len(tree(runner.dest, sealed_state.FOLDER)) == 1
+        archive = open_archive(runner.dest)
+        for other in stored_snapshots(DirectoryStore(Path(runner.dest))):
+            assert other.identity != archive.identity or not other.note() or archive.contains(other.snapshot)
+        if change == "erasure":
+            assert not any(b"Mail 2" in data for data in tree(runner.dest).values())
+        assert runner.sync(4 if barred else 3, keys=keys, sender=barred).tally.new_events == 0
+        assert runner.bodies() == expected.get(change, ["Mail 1", "Mail 2", "Mail 3"])
+        assert len(runner.author_keys()) == (1 if change in ("first run", "erasure") else 2)
+        if store.calls < failing:
+            break
+    assert failing > 15
 
 
 @pytest.mark.parametrize("stored", [False, True], ids=["lost", "stored"])

@@ -44,6 +44,8 @@ class Continuation:
     """The source was built from the destination's archive at this head, and may be published onto no other."""
 
     head: Head | None
+    uncommitted: frozenset[str] = frozenset()
+    """The state files of killed runs that the source has taken into account."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +198,13 @@ class _Append:
         if destination.head != self._seen.head:
             self._catch_up(destination)
             self._state = self._plan_state(destination)
-        state = self._state
+        if state := self._state:
+            from archiver.publish.destination.sealed_state import uncommitted_files
+
+            uncommitted, continuation = uncommitted_files(destination), self._options.continuation
+            if continuation and uncommitted - continuation.uncommitted:
+                raise HeadMoved.at(destination.store)  # A run that died meanwhile may have signed the next sequences.
+            state = state._replace(attempt=len(uncommitted))
         if not (state and state.needs_snapshot) and (published := self._finished(destination)):
             if state and state.is_due:
                 transaction.update_cursors(state.file_for(published.snapshot))

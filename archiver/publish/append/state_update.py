@@ -23,6 +23,7 @@ class StateUpdate(NamedTuple):
     wanted: PrivateState
     is_only_copy: bool
     key: SigningKey
+    attempt: int = 0
 
     @property
     def is_due(self) -> bool:
@@ -39,6 +40,7 @@ class StateUpdate(NamedTuple):
         return SealedState(
             state=self.wanted,
             replaced=self.head.snapshot.sha256 if self.head else None,
+            attempt=self.attempt,
             is_only_copy=self.is_only_copy,
         )
 

@@ -24,6 +24,7 @@ from archiver.errors import IntegrityFailure, InvalidInput
 from archiver.format.canonical import digest
 from archiver.format.documents import Head
 from archiver.format.notes import SigningKey
+from archiver.publish.destination.state import Destination
 from archiver.reader.archive import read_head
 from archiver.reader.index.cache import cache_root
 from archiver.storage.store import STATE, ListableStore, ObjectTooLarge, ReadStore
@@ -47,6 +48,8 @@ class SealedState(msgspec.Struct, frozen=True, kw_only=True):
     state: PrivateState
     replaced: str | None
     """The digest of the snapshot that was the head before this one."""
+    attempt: int
+    """The number of killed runs that had stored a state to replace the same head."""
     is_only_copy: bool
     """This is true once a run without a corpus file has continued the lineage, so that any such file is outdated."""
 
@@ -127,13 +130,23 @@ def outdated_files(store: ListableStore) -> list[str]:
     """
     listed = [entry.key for entry in store.list(FOLDER)]
     head = read_head(store)
+    return sorted(key for key in listed if key != key_of(head) and not _follows(store, key, head))
 
-    def may_follow_head(key: str) -> bool:
-        start = store.get_range(key, 0, 1024)
-        header = _HEADER.match(start.data) if start else None
-        return bool(header and header[2].decode() == head.snapshot.sha256)
 
-    return sorted(key for key in listed if key != key_of(head) and not may_follow_head(key))
+def uncommitted_files(destination: Destination) -> frozenset[str]:
+    """Returns the files of runs that stored everything for the next snapshot, but have not swapped the head."""
+    store, head, marker = destination.store, destination.head, destination.marker
+    if not head or (marker.revision and all(former.snapshot != head.snapshot for former in marker.former)):
+        return frozenset()  # No run has announced that it would replace this head.
+    return frozenset(
+        entry.key for entry in store.list(FOLDER) if entry.key != key_of(head) and _follows(store, entry.key, head)
+    )
+
+
+def _follows(store: ReadStore, key: str, head: Head) -> bool:
+    start = store.get_range(key, 0, 1024)
+    header = _HEADER.match(start.data) if start else None
+    return bool(header and header[2].decode() == head.snapshot.sha256)
 
 
 class Seen(msgspec.Struct, frozen=True):

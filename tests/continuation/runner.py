@@ -3,8 +3,6 @@ import shutil
 from contextlib import contextmanager
 from email.message import EmailMessage
 
-import pytest
-
 from archiver.backup.working import working_corpus
 from archiver.corpus.database import Corpus
 from archiver.corpus.view import message_of
@@ -83,8 +81,3 @@ class Runner:
 
     def copy(self):
         return str(shutil.copytree(self.dest, self.folder / f"copy-{next(self._copies)}"))
-
-
-@pytest.fixture
-def runner(tmp_path):
-    return Runner(tmp_path, str(tmp_path / "public"))
