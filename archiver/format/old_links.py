@@ -47,6 +47,7 @@ _PIPERMAIL = re.compile(
     rf"(?:/(?:(?:{'|'.join(INDEX_PAGES)})\.html)?|\.txt(?:\.gz)?)?(?:\?[^#]*)?(?:#(?:([0-9]{{1,9}})|.*))?$)",
     _FLAGS,
 )
+_PIPERMAIL_FILE = re.compile(rf"(?:^|/)({LIST_NAME})/attachments/([0-9]{{8}})/", _FLAGS)
 _PIPERMAIL_LIST = re.compile(rf"(?:^|/)(?:pipermail|private)/({LIST_NAME})(?:/(?:index\.html)?)?(?:[?#]|$)", _FLAGS)
 _HYPERKITTY = re.compile(
     r"(?:^|/)list/([\w+-]{1,64})[@.][^/]+(?:/(message|thread)/([a-z2-7]{32})\b[^#]*(?:#([a-z2-7]{32}))?"
@@ -107,6 +108,8 @@ def parse_link(url: str) -> OldLink | None:
         return OldLink("list", name.lower(), volume=_month_volume(year, month) if year else "")
     if link := _public_inbox(url):
         return link
+    if match := _PIPERMAIL_FILE.search(text):  # The folder is named by the day of the file's mail.
+        return OldLink("list", match[1].lower(), volume=match[2])
     if match := _PIPERMAIL.search(text):
         name, volume, page, anchor = match.groups()
         if page or anchor:  # An index page has an anchor for each mail, with the number of its page.

@@ -34,6 +34,7 @@ _FORMS = (
     (rf"{_HYPERKITTY}/([0-9]{{4}})/0?([0-9]{{1,2}})(?:/[0-9]{{1,2}})?/?$", "$2-$3"),
     (rf"{_HYPERKITTY}(?:/latest)?/?$", "index"),
     (rf"{_HYPERKITTY}/(?:message|thread)/", None),
+    (rf"/({LIST_NAME})/attachments/([0-9]{{4}})0?([0-9]{{1,2}})[0-9]{{2}}/", "$2-$3"),
     (rf"/({LIST_NAME})/({VOLUME}/[0-9]+)\.html$", "$2"),
     (rf"/({LIST_NAME})/({VOLUME})(?:/(?:(?:{'|'.join(INDEX_PAGES)})\.html)?|\.txt(?:\.gz)?)?$", "$2"),
     (rf"^/(?:pipermail|mailman/private)/({LIST_NAME})(?:/(?:index\.html)?)?$", "index"),

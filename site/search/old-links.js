@@ -9,6 +9,7 @@ const PIPERMAIL = new RegExp(
     String.raw`(?:\?[^#]*)?(?:#(?:([0-9]{1,9})|.*))?$)`,
   "i",
 );
+const PIPERMAIL_FILE = new RegExp(`(?:^|/)(${LIST_NAME})/attachments/([0-9]{8})/`, "i");
 const PIPERMAIL_LIST = new RegExp(
   String.raw`(?:^|/)(?:pipermail|private)/(${LIST_NAME})(?:/(?:index\.html)?)?(?:[?#]|$)`,
   "i",
@@ -96,6 +97,7 @@ export function parseOldLink(url) {
     read(DISCORD, ([, channel, id]) => ({ identity: `discord:${channel}:${id}` })) ||
     read(HYPERKITTY, hyperKitty) ||
     publicInbox(url) ||
+    read(PIPERMAIL_FILE, ([, name, day]) => list(name, day)) ||
     read(PIPERMAIL, pipermail) ||
     read(PIPERMAIL_LIST, ([, name]) => list(name)) ||
     null

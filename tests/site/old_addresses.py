@@ -42,6 +42,8 @@ LEADS_TO = {
     "/pipermail/dev/2010q2/thread.html": "channels/dev/2010-04.html",
     "/pipermail/dev/Week-of-Mon-20100503/": "channels/dev/2010-05.html",
     "/pipermail/dev/1999-May/": "channels/dev/index.html",
+    "/pipermail/dev/attachments/20100502/9fac1cc2/attachment-0001.png": "channels/dev/2010-05.html",
+    "/pipermail/dev/attachments/20101010/12345678/": "channels/dev/index.html",
     "/pipermail/dev/": "channels/dev/index.html",
     f"{HYPERKITTY}/message/{hash_of(2)}/": permalink(2),
     f"{HYPERKITTY.replace('@', '%40')}/thread/{hash_of(1)}/": permalink(1),

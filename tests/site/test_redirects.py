@@ -81,7 +81,7 @@ def test_a_real_server_sends_every_old_address_to_its_page(publish, program):
 
         for old, new in (LEADS_TO | {f"/pipermail/{long_path}": permalink(4)}).items():
             if "#" not in old:
-                needs_lookup = re.search("message/|thread/|mail.test|1999|dev/Week", old)
+                needs_lookup = re.search("message/|thread/|mail.test|1999|20101010|dev/Week", old)
                 assert location(old) == ((302, f"lookup.html?old={old}") if needs_lookup else (301, new)), old
         assert location("/dev/a+b&c=%3F@mail.test/") == (302, "lookup.html?old=/dev/a+b&c=%3F@mail.test/")
         assert location("/pipermail/users/2010-April/000002.html") == (404, "")
