@@ -1,4 +1,4 @@
-"""Selects messages and writes them as an mboxrd file, in the order of their sequences."""
+"""Selects messages and writes them as an mboxrd file, in the order of their sequences or of a patch series."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from archiver.format.events import (
     RelationshipRetracted,
     parse_event,
 )
-from archiver.format.mbox import encode_mail, header_id, made_up_id, message_id_in
+from archiver.format.mbox import encode_mail, header_id, made_up_id, message_id_in, series_order
 from archiver.importers.drafts import channels_of
 
 _TABLES = """
@@ -25,7 +25,7 @@ CREATE TABLE messages (id TEXT PRIMARY KEY, header_id TEXT) WITHOUT ROWID;
 CREATE TABLE conversations (id TEXT PRIMARY KEY, first_header_id TEXT) WITHOUT ROWID;
 CREATE TABLE replies (id TEXT UNIQUE, reply TEXT, parent TEXT);
 CREATE INDEX by_reply ON replies (reply);
-CREATE TABLE selected (event BLOB);
+CREATE TABLE selected (conversation TEXT, title TEXT, event BLOB);
 """
 
 
@@ -52,7 +52,9 @@ class Mbox:
         with translated("The export's temporary file (TMPDIR moves it)"), closing(sqlite3.connect("")) as scratch:
             scratch.executescript(_TABLES)
             self._collect(scratch)
-            for (line,) in scratch.execute("SELECT event FROM selected ORDER BY rowid"):
+            order = series_order(scratch.execute("SELECT rowid, conversation, title FROM selected ORDER BY rowid"))
+            for (row,) in scratch.execute("SELECT rowid FROM selected ORDER BY rowid"):
+                [(line,)] = scratch.execute("SELECT event FROM selected WHERE rowid = ?", (order.get(row, row),))
                 event = parse_event(line)
                 assert isinstance(event, MessageCreated)
                 first = _value(scratch, "first_header_id FROM conversations WHERE id = ?", event.data.conversation_id)
@@ -77,7 +79,8 @@ class Mbox:
                         and (message.conversation_id in wanted.conversations or not wanted.conversations)
                         and since <= event.occurred_at[:10] <= until
                     ):
-                        scratch.execute("INSERT INTO selected VALUES (?)", (record.canonical,))
+                        selected = message.conversation_id, message.title, record.canonical
+                        scratch.execute("INSERT INTO selected VALUES (?, ?, ?)", selected)
                 case RelationshipAsserted(data=link) if link.kind == REPLIES_TO:
                     row = link.relationship_id, link.source_message_id, link.target_message_id
                     scratch.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", row)

@@ -14,7 +14,8 @@ The headers are written here and not by the `email` package, whose folding diffe
 
 import re
 from base64 import b64encode, encodebytes
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from email.utils import format_datetime
 from urllib.parse import quote
 
@@ -40,6 +41,7 @@ _PLAIN_NAME = re.compile(r"[A-Za-z0-9 ._+-]{1,200}")
 _MADE_UP_ID = re.compile(rf"([0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}})@{re.escape(DOMAIN)}")
 _UNFIT_FOR_8BIT = re.compile(rb"[\r\0]|^[^\n]{999}", re.MULTILINE)
 _DIFF = re.compile(rb"^(?:@@ -|diff -|\*{15})", re.MULTILINE)
+_NUMBERED_PATCH = re.compile(r"((?:\[[^\[\]]*+\] *+)*?\[[^\[\]]*?)(?<![0-9])([0-9]{1,4})(/[0-9]{1,4} ?\])")
 _CHARACTERS_PER_LINE = 11
 """So many characters fit an encoded word of RFC 2047, even if each has four bytes."""
 
@@ -67,6 +69,30 @@ def made_up_id(message_id: str) -> str:
 def message_id_in(header_id: str) -> str | None:
     """Inverts `made_up_id`."""
     return found[1] if (found := _MADE_UP_ID.fullmatch(header_id)) else None
+
+
+def place_in_series(title: str | None) -> tuple[str, int] | None:
+    """Return `("[PATCH v2 /7]", 3)` for a title that begins with `[PATCH v2 3/7]`."""
+    found = _NUMBERED_PATCH.match(title or "")
+    return (found[1] + found[3], int(found[2])) if found else None
+
+
+def series_order(mails: Iterable[tuple[int, str, str | None]]) -> dict[int, int]:
+    """Take each mail's position, conversation and title, and return which mail is written at each patch's position.
+
+    `git am` applies mails in the order of the file, and the Dates of a series need not follow its numbers. So the
+    patches of a series exchange places among themselves. A number that comes again belongs to a second sending.
+    """
+    seen, series = Counter[object](), defaultdict[object, list[tuple[int, int]]](list)
+    for position, conversation_id, title in mails:
+        if place := place_in_series(title):
+            seen[conversation_id, place] += 1
+            series[conversation_id, place[0], seen[conversation_id, place]].append((place[1], position))
+    return {
+        position: moved
+        for patches in series.values()
+        for (_, position), (_, moved) in zip(patches, sorted(patches), strict=True)
+    }
 
 
 def encode_mail(

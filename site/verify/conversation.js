@@ -7,7 +7,7 @@ import { Archive, underCurrentHead } from "./archive.js";
 import { NotInArchive } from "./chain.js";
 import { attachmentsOf } from "./format/attachments.js";
 import { UUID } from "./format/documents.js";
-import { encodeMail, headerId, madeUpId } from "./format/mbox.js";
+import { encodeMail, headerId, inSeriesOrder, madeUpId } from "./format/mbox.js";
 import { checkSignature } from "./signature.js";
 
 /** Returns {messageId, sequence, parentId, hasLinks} for each message that the conversation's pages show. */
@@ -108,7 +108,7 @@ async function parentOf({ data }, thread) {
 }
 
 /**
- * Returns {mails, signature}, with a Blob for each message, in the order of their sequences.
+ * Returns {mails, signature}, with a Blob for each message, in the order of their sequences or of a patch series.
  * `onProgress(done, total)` counts the messages read.
  */
 export async function conversationAsMbox(host, { corpusId, conversationId }, trusted, onProgress) {
@@ -125,7 +125,7 @@ export async function conversationAsMbox(host, { corpusId, conversationId }, tru
     const thread = await readThread(archive, conversationId, shown, onProgress);
     const events = [...thread.messages.values()].sort((one, other) => one.sequence - other.sequence);
     const mails = [];
-    for (const event of events) {
+    for (const event of inSeriesOrder(events)) {
       const files = await Promise.all(attachmentsOf(event.data).map((each) => archive.attachment(each)));
       mails.push(new Blob([encodeMail(event, headerId(events[0].data), await parentOf(event, thread), files)]));
     }

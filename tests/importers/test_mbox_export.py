@@ -156,3 +156,16 @@ def test_an_export_behind_other_mail_is_read_as_ordinary_mail_and_still_threads(
     again = Importer(importer.cli, tmp_path / "again")
     again(mbox(mail("first")) + b"\n" + export(importer).read_bytes())
     assert again.replies() == [("two", "Question")]
+
+
+def test_a_series_is_exported_in_the_order_of_its_numbers_whatever_its_dates(importer):
+    sent = ["[dev] [PATCH 0/10] a", "[dev] [PATCH 10/10] b", "Re: [PATCH 1/10] c", "[dev] [PATCH 02/10] d"]
+    sent += ["[PATCH v2 2/2] e", "[dev] [PATCH 10/10] again", "[PATCH v2 1/2] f", "[dev] [PATCH 2/10] again"]
+    importer(mbox(*(reply(f"p{n}", "p0", minute=n, Subject=subject) for n, subject in enumerate(sent))))
+    assert [one["subject"] for one in read(export(importer))] == [sent[n] for n in (0, 3, 2, 1, 6, 7, 4, 5)]
+
+
+def test_patches_of_one_second_are_imported_in_the_order_of_their_numbers(importer):
+    subjects = [f"[PATCH {n}/6] Step {n}" for n in range(1, 7)]
+    importer(mbox(*(mail(f"p{n}", Subject=subject) for n, subject in enumerate(subjects))))
+    assert [one["subject"] for one in read(export(importer))] == subjects

@@ -40,12 +40,13 @@ def test_awkward_messages_and_late_replies_give_the_same_bytes(cli, site, page, 
         relationship(13, 4, 2),
         *history(12, start=10),
         relationship(50, 3, 1),
+        *(message(n, title=f"[dev] [PATCH {part}/10] x") for n, part in enumerate(["10", "02", "10", "1", "2"], 51)),
         *history(12, start=30),
         retraction(90, 13),
     ]
     page.goto(site.publish(lines).url + site.page_of())
     assert download(page, "Download as mbox").read_bytes() == exported(cli, site, tmp_path)
-    assert "10 messages" in page.inner_text(".conversation-download")
+    assert "15 messages" in page.inner_text(".conversation-download")
 
 
 def test_every_page_is_included_and_nothing_unverified_is_saved(cli, site, page, tmp_path):

@@ -11,7 +11,7 @@ from archiver.format import events
 from archiver.format.attachments import ATTACHMENTS, IMAGE_SIZES, attachments_of, split_at_attachments
 from archiver.format.canonical import decode
 from archiver.format.fields import Malformed, parse_time
-from archiver.format.mbox import DOMAIN, ENVELOPE_HEADER, Envelope, put_back
+from archiver.format.mbox import DOMAIN, ENVELOPE_HEADER, Envelope, place_in_series, put_back
 from archiver.importers.drafts import EPOCH, AttachedFile, Choices, Draft, Rejected, attachment_mark
 from archiver.importers.mail.evidence import Evidence
 
@@ -47,6 +47,7 @@ def draft_of_exported(mail: Message, choices: Choices) -> Draft:
         source="mail",
         message_id=message.message_id,
         microseconds=(moment - EPOCH) // timedelta(microseconds=1),
+        rank=place[1] if (place := place_in_series(message.title)) else 0,
         author=message.author,
         author_id=f"{key}@{DOMAIN}" if key else "",
         body="".join(pieces),

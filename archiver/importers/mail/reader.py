@@ -7,7 +7,7 @@ from hashlib import sha256
 import msgspec
 
 from archiver.format.events import MAIL_ID_HASH, is_mail_id
-from archiver.format.mbox import ENVELOPE_HEADER, SEPARATOR, message_id_in
+from archiver.format.mbox import ENVELOPE_HEADER, SEPARATOR, message_id_in, place_in_series
 from archiver.format.old_links import message_id_hash
 from archiver.importers.drafts import AttachedFile, Choices, Draft, Excluded, Rejected
 from archiver.importers.ids import conversation_begun_by, derived_id, mail_id
@@ -25,7 +25,8 @@ from archiver.importers.mail.spelling import spelling_of
 _READERS_MARKS = re.compile(
     rb"^(?:status|x-status|x-keywords|x-uid|x-mozilla-\w+|content-length|lines):[^\n]*+\n", re.IGNORECASE | re.MULTILINE
 )
-_OTHER_CHARSET = re.compile(rb"""(?:charset=["']?|=\?)(?!["']|utf-?8|us-ascii)\w""", re.IGNORECASE)
+# The pattern starts at a literal that base64 all but lacks, so a search passes quickly over attachments.
+_OTHER_CHARSET = re.compile(rb"""=(?i:(?:(?<=charset=)["']?|\?)(?!["']|utf-?8|us-ascii)\w)""")
 
 
 class RawMail(msgspec.Struct, frozen=True, gc=False):
@@ -95,6 +96,7 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
         source="mail",
         message_id=message_id,
         microseconds=times.sent * 10**6,
+        rank=place[1] if (place := place_in_series(title)) else 0,  # The patches of a series often have one Date.
         author=sender.author(choices.keep_addresses),
         author_id=sender.id(),
         mail_id=own if keeps_id else None,

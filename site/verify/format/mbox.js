@@ -18,6 +18,7 @@ const TYPES = {
 const PLAIN_WORDS = /^(?!.*=\?)[ -~]{0,900}$/;
 const PLAIN_ID = /^[!-;=?-~]{1,998}$/;
 const PLAIN_NAME = /^[A-Za-z0-9 ._+-]{1,200}$/;
+const NUMBERED_PATCH = /^((?:\[[^[\]]*\] *)*?\[[^[\]]*?)(?<![0-9])([0-9]{1,4})(\/[0-9]{1,4} ?\])/;
 const MAX_LINE_BYTES = 998;
 // JavaScript's flag `m` would also take a CR or U+2028 for the end of a line, so these patterns look for LF themselves.
 const DIFF = /(?<![^\n])(?:@@ -|diff -|\*{15})/;
@@ -29,6 +30,27 @@ export const madeUpId = (messageId) => `${messageId}@${DOMAIN}`;
 export function headerId(message) {
   const own = message.metadata?.["archiver.message-id"] ?? "";
   return PLAIN_ID.test(own) ? own : madeUpId(message.message_id);
+}
+
+/** Returns a conversation's events with the patches of each series in the order of their numbers, for `git am`. */
+export function inSeriesOrder(events) {
+  const [seen, series] = [new Map(), new Map()];
+  for (const [position, event] of events.entries()) {
+    const [, before, digits, after] = NUMBERED_PATCH.exec(event.data.title ?? "") ?? [];
+    if (!digits) continue;
+    const number = Number(digits);
+    const place = `${number} ${before}${after}`;
+    seen.set(place, (seen.get(place) ?? 0) + 1);
+    const sending = `${seen.get(place)} ${before}${after}`;
+    if (!series.has(sending)) series.set(sending, []);
+    series.get(sending).push({ number, position, event });
+  }
+  const ordered = [...events];
+  for (const patches of series.values()) {
+    const byNumber = [...patches].sort((one, other) => one.number - other.number);
+    patches.forEach(({ position }, index) => (ordered[position] = byNumber[index].event));
+  }
+  return ordered;
 }
 
 const base64Lines = (bytes) => toBase64(bytes).replace(/.{1,76}/g, "$&\n");
