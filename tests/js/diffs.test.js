@@ -30,3 +30,24 @@ test("a patch with wrapped lines is one damaged patch, and never a part that app
     assert.deepEqual(patchesIn(body).map(({ isDamaged }) => isDamaged), [true]);
   }
 });
+
+test("what git would refuse, or apply only in part, is damaged", () => {
+  const names = "--- a/a\n+++ b/a\n";
+  for (const body of [
+    "--- a/a 2019-05-07 15:36:11\nCEST\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n",
+    "diff --git a/a b/a\n@@ -1 +1 @@\n-a\n+b\n",
+    `${names}@@ -1,2 +1,2 @@\n-a\n+b\n\\references{\n c\n`,
+    `${names}@@ -1,2 +1,2 @@\n a\n b\n`,
+    `${names}@@ -1 +1 @@\n-a\n+b\n+c\n`,
+    `diff --git a/d b/d\nnew file mode 100644\nindex 0..2\nBinary files /dev/null and b/d differ\n${EDIT}`,
+  ]) {
+    assert.deepEqual(patchesIn(body).map(({ isDamaged }) => isDamaged), [true], body);
+  }
+});
+
+test("a change without a hunk is kept, however git spells the file's name", () => {
+  for (const names of ['"a/\\303\\251" "b/\\303\\251"', "run run"]) {
+    const patch = `diff --git ${names}\nold mode 100644\nnew mode 100755\n`;
+    assert.deepEqual(texts(patch), [patch]);
+  }
+});
