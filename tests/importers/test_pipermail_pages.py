@@ -132,3 +132,9 @@ def test_amend_adds_the_pages_of_mails_that_were_imported_without_them(importer,
 def test_a_withheld_message_id_still_gives_its_address_in_hyperkitty(importer):
     metadata = importer.one(tree([Sent("20100421.mira", "Hello")], [])).metadata
     assert (metadata.get(MAIL_ID), metadata[MAIL_ID_HASH]) == (None, message_id_hash("20100421.mira@mail.test"))
+
+
+def test_pipermails_own_indexes_are_not_reported_as_unread(importer):
+    own = ["dev/index.html", "dev/pipermail.pck", "dev/database/2010-April-article", "dev/database/2010q2-thread"]
+    files = tree(THREAD, []) | dict.fromkeys([*own, "dev/database/notes", "blog/index.html"], b"other")
+    assert importer.cli.ok("import", importer.corpus, importer.write(files))["skipped_files"] == 2

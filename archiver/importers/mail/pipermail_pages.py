@@ -23,6 +23,7 @@ _MOST_CANDIDATES = 200
 """A fact that more mails of a volume share is too common to find a page's mail by."""
 
 _VOLUME_FILE = re.compile(rf"({VOLUME})\.txt(?:\.gz)?")
+_BOOKKEEPING = re.compile(rf"database/{VOLUME}-(?:article|author|date|subject|thread)|[^/]*/pipermail\.pck")
 _PAGE_NAME = re.compile(r"[0-9]{1,9}\.html")
 _FLAGS = re.IGNORECASE | re.DOTALL
 _SUBJECT = re.compile(r"<h1>(.{0,4000}?)</h1>", _FLAGS)
@@ -67,9 +68,12 @@ class PipermailPages:
         """Holds each page's label, and the reason why it has no mail, if it has none."""
 
     def is_page(self, file: File) -> bool:
-        """Whether the file is the page of a mail or an index page. A mail's page counts as unmatched until it is."""
-        if not re.fullmatch(VOLUME, file.path.parent.name) or file.path.suffix != ".html":
-            return False
+        """Whether the file is a mail's page or one of pipermail's indexes. A page counts as unmatched until it is."""
+        folder = file.path.parent
+        if not re.fullmatch(VOLUME, folder.name) or file.path.suffix != ".html":
+            if file.path.name == "index.html":
+                return any(map(_VOLUME_FILE.fullmatch, file.tree.names_in(folder)))
+            return bool(_BOOKKEEPING.fullmatch(f"{folder.name}/{file.path.name}"))
         if _PAGE_NAME.fullmatch(file.path.name):
             self._outcomes.setdefault(_place(file), (file.label, "the text file of its volume was not read"))
             return True
