@@ -39,12 +39,14 @@ def find_relative(draft: Draft, corpus: Lookups) -> Relative | None:
     is_reply = bool(_REPLY_PREFIX.match(draft.title or ""))
     if not subject_key(draft.title) or not (is_reply or "wrote:" in draft.body) or evidence_of(draft).is_exported:
         return None
+    if not (openers := list(corpus.openers(draft.title))):
+        return None
     indexes, quoted = evidence_of(draft).thread_indexes, _quoted_once(draft.body)
     if not indexes and _word_count(quoted) < _FEWEST_WORDS:
         return None
     candidates = [
         event.data
-        for opener in corpus.openers(draft.title)
+        for opener in openers
         for event in corpus.latest_in(opener, _MAX_CANDIDATES)
         if draft.channel in channels_of(event.data)
     ]

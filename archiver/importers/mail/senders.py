@@ -45,10 +45,7 @@ class Sender(NamedTuple):
 
     def id(self) -> str:
         """Gives one spelling for all spellings of the address, or an empty string if it identifies nobody."""
-        if mangled := _MANGLED.fullmatch(self.address.lower()):
-            return _mangled_id(*mangled.groups())
-        address = _plain_id(self.address)
-        return address if re.fullmatch(r"\S+@[^\s@]+", address) and not self.is_shared else ""
+        return _id_of(self.address, self.is_shared)
 
     def shows_in(self, message_id: str) -> bool:
         """Whether a Message-ID holds the address or its local part."""
@@ -70,6 +67,7 @@ class Sender(NamedTuple):
             return f"{self.name} <{self.address}>"
         return self.address.removesuffix("@") or self.name or "unknown"
 
+    @lru_cache(1024)  # noqa: B019  A sender is a value, so the cache keeps nothing else alive.
     def public(self) -> str:
         if not self.name or self._is_named_by_address():
             return masked(_with_at_sign(self.address)) if self.address else "unknown"
@@ -100,6 +98,14 @@ class Sender(NamedTuple):
         )
 
 
+@lru_cache(1024)
+def _id_of(address: str, is_shared: bool) -> str:
+    if mangled := _MANGLED.fullmatch(address.lower()):
+        return _mangled_id(*mangled.groups())
+    plain = _plain_id(address)
+    return plain if re.fullmatch(r"\S+@[^\s@]+", plain) and not is_shared else ""
+
+
 def sender_ids(address: str) -> list[str]:
     """Gives each `Draft.author_id` that a mail from this address may have. A chat user's id comes back unchanged."""
     if _MANGLED.fullmatch(address.strip().lower()):
@@ -110,6 +116,7 @@ def sender_ids(address: str) -> list[str]:
     return [plain, _mangled_id(local_part, host)]
 
 
+@lru_cache(1024)
 def _plain_id(address: str) -> str:
     """Some lists append .INVALID to an address for DMARC, and Groups.io sends as mira=example.org@groups.io."""
     plain = _with_at_sign(address.strip()).replace(" at ", "@").lower().removeprefix("mailto:")
