@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -12,16 +13,19 @@ if TYPE_CHECKING:
 
 @click.command("import")
 @source_options
-def command(corpus: str, sources: "Sources", dry_run: bool, as_json: bool) -> None:
+@click.option("--reread", is_flag=True, help="Also read what is unchanged since an earlier run.")
+def command(corpus: str, sources: "Sources", dry_run: bool, reread: bool, as_json: bool) -> None:
     """Add mail or chat archives to a corpus.
 
     CORPUS is made if absent. Each PATH is a file, folder, zip or tar of mbox, pipermail, Maildir or .eml mail,
-    a Slack export, zulip-archive JSON or DiscordChatExporter JSON. Importing again adds only what is new.
+    a Slack export, zulip-archive JSON, DiscordChatExporter JSON or messages in JSON Lines. It may also be - for
+    standard input, imaps://USER@HOST/MAILBOX, or the URL of a pipermail or HyperKitty archive.
+    Importing again reads only what has changed, and adds only what is new.
     """
     from archiver.importers.job import import_sources
 
     with terminal_progress() as progress:
-        done = import_sources(corpus, sources, dry_run, progress)
+        done = import_sources(corpus, replace(sources, reread=reread), dry_run, progress)
     result = {
         "corpus_id": done.identity and done.identity.corpus_id,
         "history_lineage": done.identity and done.identity.history_lineage,

@@ -20,6 +20,7 @@ def report_fields(account: "Report", dry_run: bool) -> dict[str, Any]:
         "duplicate": account.duplicate,
         "excluded": account.exclusions.total(),
         "rejected": len(account.rejections),
+        "unchanged": account.unchanged,
         "edited": len(account.edits),
         "amendable": account.amendable,
         "blanked": account.blanked,
@@ -79,6 +80,8 @@ def import_lines(account: "Report", corpus: str, dry_run: bool) -> Iterator[str]
     yield f"Would import {added} into {corpus}. Nothing was written." if dry_run else f"Imported {added} into {corpus}."
     counts = report_fields(account, False)
     yield from (f"  {name:<11}{counts[name]:>9,}" for name in ("read", "imported", "duplicate", "excluded", "rejected"))
+    if account.unchanged:
+        yield f"Of those read, {account.unchanged:,} were unchanged since an earlier run, and were only counted."
     yield from reading_lines(account)
     guesses, first = sorted(account.guesses.items()), account.first_guessed
     yield from section("Guessed", [f"{count:>7,}  {what} (first: {first[what]})" for what, count in guesses])

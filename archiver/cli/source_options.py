@@ -1,5 +1,7 @@
 """The arguments and options that `import` and `amend` share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import wraps
 from typing import Any
@@ -7,6 +9,10 @@ from typing import Any
 import click
 
 from archiver.cli.options import Command, jobs_option, option_group
+from archiver.errors import ArchiverError, InternalError, Unavailable, WrongUsage
+
+_TRY_AGAIN = 75
+"""EX_TEMPFAIL of sysexits.h. A mail server keeps a mail after this status, and bounces it after others."""
 
 _parameters = option_group(
     click.argument("corpus"),
@@ -53,9 +59,28 @@ def source_options(command: Command) -> Command:
             raise click.UsageError("--only needs the name of a channel or list.")
         settings = {name: value for name in REMEMBERED if (value := options.pop(name)) is not None}
         choices = Choices(**{field.name: options.pop(field.name) for field in fields(Choices) if field.name in options})
-        command(sources=Sources(paths, choices, strict, jobs, settings), **options)
+        with mail_server_statuses("-" in paths):
+            command(sources=Sources(paths, choices, strict, jobs, settings), **options)
 
     return _parameters(with_sources)
+
+
+@contextmanager
+def mail_server_statuses(reads_standard_input: bool) -> Iterator[None]:
+    """Make a mail server try again after any failure that the operator can mend, so that no mail is lost to one."""
+    from archiver.importers.sources import UnreadableInput
+
+    try:
+        yield
+    except (UnreadableInput, WrongUsage, click.ClickException, click.Abort):
+        raise
+    except Exception as error:
+        if not reads_standard_input:
+            raise
+        kind = Unavailable if isinstance(error, OSError) else InternalError
+        failure = error if isinstance(error, ArchiverError) else kind(f"{type(error).__name__}: {error}.")
+        failure.exit_status = _TRY_AGAIN  # type: ignore[misc]
+        raise failure from (None if failure is error else error)
 
 
 def _bare(name: str) -> str:

@@ -32,8 +32,13 @@ class Drafted(NamedTuple):
     rows: list[Row]
     ancestry: set[tuple[str, str]]
     """Pairs of an ancestor that a draft names and that ancestor's parent."""
-    exclusions: list[str]
-    rejections: list[tuple[RecordPlace, str]]
+    exclusions: list[tuple[int, str]]
+    """Each exclusion and rejection begins with the number of its record's part."""
+    rejections: list[tuple[int, RecordPlace, str]]
+    withholding: set[int]
+    """The parts that have a withdrawn draft."""
+    unnamed: list[tuple[int, str]]
+    """The part and the channel of each chat message that is left out only because nobody named its channel."""
     channels: set[str]
     """The names of all channels that were met, whether --only selects them or not."""
     selected: set[tuple[str, str]]
@@ -60,7 +65,7 @@ def batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
 
 
 def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
-    drafted = Drafted([], set(), [], [], set(), set(), set(), {}, [])
+    drafted = Drafted([], set(), [], [], set(), [], set(), set(), set(), {}, [])
     seen: dict[Hashable, Draft] = {}
     file_bytes = 0
     for number, record in enumerate(batch):
@@ -70,22 +75,26 @@ def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
         try:
             if not (draft := seen.get(record.sameness)):
                 draft = record.read(record.content, choices)
+                draft.part = record.part
                 _select(draft, choices, drafted)
                 if files := _make_public(draft, choices):
                     drafted.files.update(files)
                     file_bytes += sum(map(len, files.values()))
         except Excluded as reason:
-            drafted.exclusions.append(str(reason))
+            drafted.exclusions.append((record.part, str(reason)))
         except Rejected as reason:
-            drafted.rejections.append((place, str(reason)))
+            drafted.rejections.append((record.part, place, str(reason)))
         except MemoryError:
             raise
         except Exception as error:  # A parser may fail on odd input, and one message must not end the run.
-            drafted.rejections.append((place, f"it cannot be read ({type(error).__name__}: {str(error)[:200]})"))
+            problem = f"it cannot be read ({type(error).__name__}: {str(error)[:200]})"
+            drafted.rejections.append((record.part, place, problem))
         else:
             if record.sameness is not None:
                 seen[record.sameness] = draft
-            draft.file, draft.position = place
+            (draft.file, draft.position), draft.part = place, record.part
+            if draft.withdrawn:
+                drafted.withholding.add(record.part)
             drafted.rows.append(row_of(draft))
             if draft.unconfirmed:
                 drafted.unconfirmed.add(draft.unconfirmed)
@@ -96,14 +105,20 @@ def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
 
 def _select(draft: Draft, choices: Choices, drafted: Drafted) -> None:
     """Raises `Excluded` for a draft whose channel --only does not name."""
+    channel, is_chat = _without_surrogates(draft.channel or ""), not _FORMATS[draft.source].takes_channel_option
     if not choices.only:
+        is_unknown = choices.known_chat is not None and channel.casefold() not in choices.known_chat
+        if is_chat and is_unknown and not draft.withdrawn:
+            drafted.unnamed.append((draft.part, channel))
+            raise Excluded(f"in {channel}, a new channel that is not named yet")
         return
-    channel = _without_surrogates(draft.channel or "")
     drafted.channels.add(channel)
     named = choices.selects(channel, *draft.channel_names)
     drafted.selected.update((name, draft.unconfirmed or "") for name in named)
     # `amend` has to learn of private mail that an earlier run published, whichever lists are chosen.
-    if not named and not (draft.withdrawn and _FORMATS[draft.source].takes_channel_option):
+    if not named and (is_chat or not draft.withdrawn):
+        if is_chat and not draft.withdrawn:
+            drafted.unnamed.append((draft.part, channel))
         raise Excluded(f"in {draft.unconfirmed or channel}, which --only does not name")
     draft.unconfirmed = None
 

@@ -21,6 +21,7 @@ from archiver.format.events import (
     string_array,
 )
 from archiver.format.fields import format_time, parse_time
+from archiver.importers.files import Start
 from archiver.importers.privacy import Finding, Spelling
 
 DELETED = "deleted at its source"
@@ -43,6 +44,8 @@ class Choices:
     attachments: bool = True
     """Whether files are archived. If not, they are only named, and a format need not load their bytes."""
     message_ids: bool = True
+    known_chat: frozenset[str] | None = None
+    """If this is set and `only` is empty, chat is taken only from these channels. The names are case-folded."""
 
     def selects(self, *names: str) -> frozenset[str]:
         """Return the values of --only that match any of these names of a channel."""
@@ -151,6 +154,7 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     redactions: list[Finding] = []
     file: str = ""
     position: str = ""
+    part: int = 0
 
     @property
     def place(self) -> RecordPlace:
@@ -214,6 +218,12 @@ class SourceRecord(msgspec.Struct, gc=False):
     size: int = 2000
     sameness: Hashable = None
     """If given, records with an equal value are read only once. A rebuilt archive may hold whole months twice."""
+    start: Start | None = None
+    """A format that can begin to read in the middle of a file sets this, so that only the file's new end is read."""
+    is_cut: bool = False
+    """Whether its writer has not finished it."""
+    part: int = 0
+    """The number of its part of the input, which `skipping` sets."""
 
 
 def excluded(file: str, position: str, reason: str) -> SourceRecord:

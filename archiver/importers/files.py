@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path, PurePath, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import zstandard
 
@@ -117,6 +117,14 @@ class _Members(dict[PurePath, Opener]):
         return self._names.get(folder, ())
 
 
+class Start(NamedTuple):
+    """The place of a record in a file that can grow at its end, with what its format needs to read on from there."""
+
+    offset: int
+    line: int
+    state: bytes = b""
+
+
 @dataclass(frozen=True)
 class File:
     label: str
@@ -127,6 +135,15 @@ class File:
     tree: _Disk | _Members
     allowance: _Allowance
     tree_label: str = ""
+    start: Start | None = None
+    """If set, the format is to read from this value of `SourceRecord.start` on."""
+
+    def is_plain(self, head: bytes) -> bool:
+        """Whether `open` gives the bytes on the disk as they are, so that a reader can seek in them."""
+        if self.tree_label:
+            return False
+        with self.opener() as stream:
+            return stream.read(8) == head[:8]
 
     def beside(self, path: PurePath) -> "File | None":
         """Finds another file of the same tree, such as an export's list of users, even outside the given path."""
@@ -160,30 +177,48 @@ class Unread:
 
 def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
     """Yields each file with its first bytes, in any order. A file can be opened only until the next is asked for."""
+    for entry in paths_under(given):
+        yield from [entry] if isinstance(entry, Unread) else files_within(on_disk(*entry))
+
+
+def paths_under(given: str) -> Iterator[tuple[str, str] | Unread]:
+    """Yields the label and the path of each file on the disk, without opening any."""
     root = Path(given).resolve()
     if not root.exists():
         raise InvalidInput(f"{given} does not exist. Give a file, a folder or a zip of mail or of a chat export.")
     if not root.is_dir():
         if not root.is_file():
-            raise InvalidInput(f"{given} is a pipe or a device. Save its content to a file, and import that.")
-        yield from _within(_on_disk(given, root), 0)
+            raise InvalidInput(f"{given} is a pipe or a device. Pipe its content into the command, and give - as PATH.")
+        yield given, str(root)
         return
-    folders = [root]
+    folders = [(given, root)]
     while folders:
-        folder = folders.pop()
+        folder_label, folder = folders.pop()
         left_out = _left_out_of(_Disk(), folder)
         with os.scandir(folder) as entries:
             for entry in entries:
-                path = folder / entry.name
-                label = os.path.join(given, path.relative_to(root))
+                label = os.path.join(folder_label, entry.name)
                 if entry.name in left_out:
                     continue
                 if entry.is_dir(follow_symlinks=False):
-                    folders.append(path)
-                elif entry.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(root)):
+                    folders.append((label, Path(entry)))
+                elif entry.is_symlink() and not (os.path.isfile(entry) and Path(entry).resolve().is_relative_to(root)):
                     yield Unread(label, "a link, and not to a file within the folder")
                 elif entry.is_file():
-                    yield from _within(_on_disk(label, path), 0)
+                    yield label, entry.path
+
+
+def is_attachment(path: str) -> bool:
+    """Whether the file lies where an exporter or an archive saves attachments. It is then never read by itself."""
+    return bool(_SCRUBBED.search(path) or _UPLOAD.search(path))
+
+
+def status_of(path: str) -> tuple[int, ...]:
+    """Returns a value that differs after the file has been written to, replaced or removed."""
+    with suppress(FileNotFoundError):
+        status = os.stat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return ()
 
 
 def _left_out_of(tree: _Disk | _Members, folder: PurePath) -> set[str]:
@@ -198,11 +233,13 @@ def _left_out_of(tree: _Disk | _Members, folder: PurePath) -> set[str]:
     return _NOT_CONTENT
 
 
-def _on_disk(label: str, path: Path) -> File:
-    return File(label, path, lambda: path.open("rb"), _Disk(), _Allowance(label, path.stat().st_size))
+def on_disk(label: str, path: str, start: Start | None = None) -> File:
+    allowance = _Allowance(label, os.path.getsize(path))
+    return File(label, Path(path), lambda: open(path, "rb"), _Disk(), allowance, start=start)
 
 
-def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
+def files_within(file: File, depth: int = 0) -> Iterator[tuple[File, bytes] | Unread]:
+    """Yields the file itself with its first bytes, or each of its members if it is a zip or tar."""
     if _SCRUBBED.search(f"/{file.path}"):
         return
     if _UPLOAD.search(f"{file.tree_label}/{file.path}"):
@@ -228,7 +265,7 @@ def _within(file: File, depth: int) -> Iterator[tuple[File, bytes] | Unread]:
         for path, opener in members.items():
             if not any(part.name in left_out(part.parent) for part in (path, *path.parents[:-1])):
                 member = File(f"{file.label}/{path}", path, opener, members, file.allowance, file.label)
-                yield from _within(member, depth + 1)
+                yield from files_within(member, depth + 1)
 
 
 def _seekable(file: File, stack: ExitStack, depth: int) -> IO[bytes]:

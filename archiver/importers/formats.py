@@ -3,10 +3,11 @@
 from archiver.importers.chat.discord import Discord
 from archiver.importers.chat.slack import Slack
 from archiver.importers.chat.zulip import Zulip
+from archiver.importers.json_lines import JsonLines
 from archiver.importers.mail.source import Mail
 from archiver.importers.source_format import SourceFormat
 
-FORMATS: tuple[type[SourceFormat], ...] = (Discord, Zulip, Slack, Mail)
+FORMATS: tuple[type[SourceFormat], ...] = (Discord, Zulip, Slack, JsonLines, Mail)
 """Each file is offered to them in this order."""
 
 Formats = dict[str, SourceFormat]

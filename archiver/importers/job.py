@@ -10,7 +10,9 @@ from archiver.corpus.view import event_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Identity
 from archiver.importers.authors import Authors
+from archiver.importers.cursors import cursors_of, store_cursors
 from archiver.importers.drafts import Draft, time_of
+from archiver.importers.fetching import fetching
 from archiver.importers.lookups import Lookups
 from archiver.importers.matching import Matcher
 from archiver.importers.reading import Input, Sources, reading
@@ -29,20 +31,36 @@ class ImportResult(NamedTuple):
     """None after a dry run for a corpus that does not exist."""
     at: int
     record_count: int
+    cursors: dict[str, bytes]
+    """The next cursors of the sources."""
 
 
-def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progress: Progress = SILENT) -> ImportResult:
+def import_sources(
+    corpus: str, sources: Sources, dry_run: bool = False, progress: Progress = SILENT, stores_cursors: bool = True
+) -> ImportResult:
+    """A caller that has more to do with what was read turns `stores_cursors` off, and calls `store_cursors` last."""
     exists = os.path.lexists(corpus)
     with (
         Corpus(corpus) if exists else nullcontext() as opened,
-        reading(sources, opened, progress) as read,
+        fetching(sources, _cursors(opened), progress) as fetched,
+        reading(fetched, opened, progress) as read,
         rolled_back(corpus) if dry_run else writing(corpus) as write,
     ):
         before = write.at, write.record_count
         read.remember_settings(write)
         _add_new_messages(read, write, progress)
+        cursors = read.next_cursors(write)
+        if stores_cursors:
+            store_cursors(write, cursors)
         position = before if dry_run else (write.at, write.record_count)
-    return ImportResult(read.report, write.identity if exists or not dry_run else None, *position)
+    return ImportResult(read.report, write.identity if exists or not dry_run else None, *position, cursors)
+
+
+def _cursors(corpus: Corpus | None) -> dict[str, bytes]:
+    if not corpus:
+        return {}
+    with corpus.read() as view:
+        return cursors_of(view)
 
 
 def _add_new_messages(read: Input, write: Write, progress: Progress) -> None:

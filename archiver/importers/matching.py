@@ -82,6 +82,8 @@ class Matcher:
                 best.mail_id = best.mail_id if all(draft.mail_id for draft in own) else None
             if reason := best.withdrawn or (is_removed and "taken down earlier"):
                 self._report.exclusions[reason] += len(copies)
+                for draft in copies:
+                    self._read.skipping.parts[draft.part].excluded += 1
                 continue
             if id(copies) not in paired:
                 new.append(copies)
@@ -120,6 +122,8 @@ class Matcher:
         if not best.withdrawn and (corrected or not best.mentions) and not self._write.was_removed(message_id):
             self._note_edits(rules, message_id, event.data.body, [best])
         self._report.amendable += bool(corrected)
+        for draft in copies if corrected else ():
+            self._read.skipping.parts[draft.part].is_open = True
         return Stored(event, copies, corrected)
 
     def _note_edits(self, rules: SourceFormat, message_id: str, kept: str, others: list[Draft]) -> None:

@@ -1,7 +1,8 @@
 """The first stage of `import` and `amend`: reads all sources into a spool, without touching the corpus."""
 
+import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,30 +11,23 @@ from itertools import chain, islice
 from archiver.corpus.database import Corpus, translated
 from archiver.corpus.write import Write
 from archiver.errors import InvalidInput, WrongUsage
+from archiver.importers.cursors import Cursor
 from archiver.importers.drafting import Drafted, batches, draft_batch
 from archiver.importers.drafts import Choices, SourceRecord, rejected
-from archiver.importers.files import DAMAGE, File, Unread, files_under
+from archiver.importers.fetching import fetching
+from archiver.importers.files import DAMAGE, HEAD_BYTES, File, Start, Unread, files_within, on_disk
 from archiver.importers.formats import FORMATS, Formats
 from archiver.importers.report import Report
-from archiver.importers.settings import Settings, remember, settings_of
+from archiver.importers.settings import remember, settings_of
+from archiver.importers.skipping import Skipping
+from archiver.importers.sources import STANDARD_INPUT, Fetched, Found, UnreadableInput
+from archiver.importers.sources import Sources as Sources
 from archiver.importers.spool import Spool
 from archiver.runtime.parallel import in_processes
 from archiver.runtime.progress import Progress
 
 _BATCHES_WORTH_WORKERS = 6
 _NAMED_IN_ERROR = 20
-
-
-@dataclass(frozen=True)
-class Sources:
-    """The paths that the operator asks to read, and the options for reading them."""
-
-    paths: Sequence[str]
-    choices: Choices
-    strict: bool = False
-    jobs: int = 1
-    settings: Settings = field(default_factory=dict)
-    """The settings that this run changes. They override the same fields of `choices`, as those of the corpus do."""
 
 
 @dataclass
@@ -44,13 +38,30 @@ class Input:
     formats: Formats
     spool: Spool
     report: Report
+    skipping: Skipping
     met: set[str] = field(default_factory=set)
     """The names of the formats that the sources have."""
     unconfirmed: set[str] = field(default_factory=set)
     """The lists that were found in a personal mailbox, and that --only does not name."""
+    selected: set[tuple[str, str]] = field(default_factory=set)
+    """See `Drafted.selected`."""
+
+    def next_cursors(self, write: Write) -> dict[str, bytes]:
+        lists = sorted(self.unconfirmed) if len(self.unconfirmed) < 2 else ["1", "2"]
+        shared = Cursor(formats=sorted(self.met), selected=sorted(self.selected), personal_lists=lists)
+        return self.skipping.next_cursors(write, shared)
 
     def remember_settings(self, write: Write) -> None:
         remember(write, self.report.settings, self.sources.settings)
+
+
+@dataclass
+class _Seen:
+    """What the files of one source have shown so far."""
+
+    has_records: bool = False
+    hint: str = ""
+    """Why the first file that was not read was not."""
 
 
 @contextmanager
@@ -58,23 +69,33 @@ def reading(sources: Sources, corpus: Corpus | None, progress: Progress) -> Iter
     """Read the sources under the settings of `corpus`, which is None if it does not exist yet.
 
     For an existing corpus, a path may hold nothing at all, as a mailbox does before its first mail.
+    Sources that are not fetched yet are read whole, whatever cursors the corpus has.
     """
     with corpus.read() if corpus else nullcontext() as view:
         settings = {**settings_of(view), **sources.settings}
-    choices = replace(sources.choices, attachments=settings["attachments"], message_ids=settings["message_ids"])
-    sources = replace(sources, choices=choices)
-    with translated("The import's temporary file (TMPDIR moves it)"), closing(Spool()) as spool:
-        read = Input(sources, {kind.name: kind(choices) for kind in FORMATS}, spool, Report(settings=settings))
+        lineage = view.identity.history_lineage if view else None
+    with (
+        fetching(sources, {}, progress) as sources,
+        translated("The import's temporary file (TMPDIR moves it)"),
+        closing(Spool()) as spool,
+    ):
+        choices = replace(sources.choices, attachments=settings["attachments"], message_ids=settings["message_ids"])
+        sources, report = replace(sources, choices=choices), Report(settings=settings)
+        skipping = Skipping(sources.fetched or (), lineage, report)
+        read = Input(sources, {kind.name: kind(choices) for kind in FORMATS}, spool, report, skipping)
         _read(sources, read, corpus is not None, progress)
-        if sources.strict and read.report.rejections:
-            raise _strict_refusal(read.report)
+        if sources.strict and report.rejections:
+            raise _strict_refusal(report)
+        # A mail server takes success for delivery, and would drop the only copy of the mail.
+        if STANDARD_INPUT in sources.paths and report.read == len(report.rejections) == 1:
+            raise UnreadableInput(f"Standard input was rejected: {report.rejections[0][1]}. Nothing was changed.")
         yield read
 
 
 def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress) -> None:
     choices, report = sources.choices, read.report
-    work = batches(record for path in sources.paths for record in _records_under(path, read, may_be_empty))
-    channels, selected = set[str](), set[tuple[str, str]]()
+    work = batches(record for source in sources.fetched or () for record in _records_of(source, read, may_be_empty))
+    channels, selected = set[str](), read.selected
     for drafted in _drafted(work, choices, sources.jobs):
         read.spool.add(drafted.rows, drafted.ancestry)
         for sha256, data in drafted.files.items():
@@ -82,9 +103,7 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
         read.unconfirmed |= drafted.unconfirmed
         channels |= drafted.channels
         selected |= drafted.selected
-        report.read += len(drafted.rows) + len(drafted.exclusions) + len(drafted.rejections)
-        report.exclusions.update(drafted.exclusions)
-        report.rejections += drafted.rejections
+        _count(drafted, read)
         progress.step("Reading messages", report.read)
     for source in read.formats.values():
         source.finish(report)
@@ -104,6 +123,23 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
         raise InvalidInput(f"--only selects nothing in the input, which has: {found}. Check the names.")
 
 
+def _count(drafted: Drafted, read: Input) -> None:
+    report, parts = read.report, read.skipping.parts
+    report.read += len(drafted.rows) + len(drafted.exclusions) + len(drafted.rejections)
+    for part, reason in drafted.exclusions:
+        report.exclusions[reason] += 1
+        parts[part].excluded += 1
+    for part, place, reason in drafted.rejections:
+        report.rejections.append((place, reason))
+        read.skipping.rejected.add(part)
+    for part in drafted.withholding:
+        parts[part].withholds = True
+    for part, channel in drafted.unnamed:
+        report.unnamed_channels[channel] += 1
+        # Unlike --only, the known channels may change while the cursor stays.
+        parts[part].is_open |= not read.sources.choices.only
+
+
 def _drafted(work: Iterator[list[SourceRecord]], choices: Choices, jobs: int) -> Iterator[Drafted]:
     """Draft the batches in order. Workers start only for a large input, and leave the rest of a heavy batch to us."""
     first = deque(islice(work, _BATCHES_WORTH_WORKERS))
@@ -115,32 +151,52 @@ def _drafted(work: Iterator[list[SourceRecord]], choices: Choices, jobs: int) ->
             yield (drafted := draft_batch(choices, drafted.rest))
 
 
-def _records_under(path: str, read: Input, may_be_empty: bool) -> Iterator[SourceRecord]:
-    """Offers each file beneath a path to the source formats, and gives the records of the one that knows it."""
-    recognised, hint = False, ""
-    for found in files_under(path):
+def _records_of(source: Fetched, read: Input, may_be_empty: bool) -> Iterator[SourceRecord]:
+    """Gives the records of a source that have to be read, and refuses a source that has nothing of a known format."""
+    seen = _Seen()
+    for found in source.files:
+        entry = Found(found.label, "") if isinstance(found, Unread) else found
+        yield from read.skipping.records(source, entry, partial(_records_in, found, source.label, read, seen))
+    if read.skipping.is_partly_read(source):
+        read.met.update(source.cursor.formats)
+        read.selected.update(source.cursor.selected)
+        read.unconfirmed.update(source.cursor.personal_lists)
+    elif not seen.has_records and (seen.hint or not may_be_empty):
+        hint = seen.hint or " It is empty, or holds only an export's lists."
+        *others, last = (kind.description for kind in reversed(FORMATS))
+        wanted = f"{', '.join(others)} or {last}"
+        raise UnreadableInput(
+            f"Found nothing to import in {source.label}.{hint} Give {wanted}, as a file, folder or zip."
+        )
+
+
+def _records_in(
+    entry: Found | Unread, given: str, read: Input, seen: _Seen, start: Start | None
+) -> Generator[SourceRecord, None, None]:
+    """Offers a file, or each file in it, to the source formats, and gives the records of the one that knows it."""
+    if isinstance(entry, Found) and not os.path.exists(entry.path):
+        return  # A mail reader has moved it within its Maildir since it was found.
+    for found in [entry] if isinstance(entry, Unread) else files_within(on_disk(entry.label, entry.path, start)):
         if not isinstance(found, Unread):
             file, head = found
-            offers = ((name, source.records(file, head, path)) for name, source in read.formats.items())
+            offers = ((name, source.records(file, head, given)) for name, source in read.formats.items())
             name, records = next((offer for offer in offers if offer[1] is not None), ("", None))
             if records is not None:
-                recognised = True
+                seen.has_records = True
                 read.met.add(name)
-                yield from _until_damage(file, records)
+                can_seek = len(head) == HEAD_BYTES and file.is_plain(head)
+                for record in _until_damage(file, records):
+                    record.start = record.start if can_seek else None
+                    yield record
                 continue
             if any(file.path.name in kind.companions for kind in FORMATS) or head.strip() in (b"", b"[]"):
                 continue
             found = _unrecognised(file, head, read.formats)
-        hint = hint or f" {found.label}: {found.reason}."
+        seen.hint = seen.hint or f" {found.label}: {found.reason}."
         if found.damaged:
             yield rejected(found.label, "whole file", found.reason)
         else:
             read.report.skip(found.label, found.reason)
-    if not recognised and (hint or not may_be_empty):
-        hint = hint or " It is empty, or holds only an export's lists."
-        *others, last = (kind.description for kind in reversed(FORMATS))
-        wanted = f"{', '.join(others)} or {last}"
-        raise InvalidInput(f"Found nothing to import in {path}.{hint} Give {wanted}, as a file, folder or zip.")
 
 
 def _unrecognised(file: File, head: bytes, formats: Formats) -> Unread:
@@ -166,7 +222,7 @@ def _until_damage(file: File, records: Iterator[SourceRecord]) -> Iterator[Sourc
 def _strict_refusal(report: Report) -> InvalidInput:
     shown = (f"{place}: {reason}" for place, reason in report.rejections[:_NAMED_IN_ERROR])
     lines = ["\n  " + line.replace("\n", "\\n") for line in shown]
-    return InvalidInput(
+    return UnreadableInput(
         f"{len(report.rejections):,} of {report.read:,} records were rejected, so --strict changed nothing. "
         f"Mend them, or run without --strict.{''.join(lines)}",
         rejections=[{**place._asdict(), "reason": reason} for place, reason in report.rejections],

@@ -32,6 +32,8 @@ class Report:
     read: int = 0
     imported: int = 0
     duplicate: int = 0
+    unchanged: int = 0
+    """This many of the duplicate and excluded records were passed over, because an earlier run has read them."""
     exclusions: Counter[str] = field(default_factory=Counter)
     rejections: list[tuple[RecordPlace, str]] = field(default_factory=list)
 
@@ -59,6 +61,8 @@ class Report:
     """For each kind of masked text, a few places where it stood, with the published text around it."""
     unmatched_names: list[str] = field(default_factory=list)
     """The values of --only that selected nothing."""
+    unnamed_channels: Counter[str] = field(default_factory=Counter)
+    """The number of messages in each public chat channel that is left out because nobody named it."""
     old_pages: int = 0
     """The number of pages of an old web archive that were matched to their mails."""
     unmatched_pages: list[tuple[str, str]] = field(default_factory=list)

@@ -35,6 +35,8 @@ class SourceFormat(ABC):
     """How a message to the operator names this format."""
     companions: ClassVar[frozenset[str]] = frozenset()
     """The names of files that belong to an export but hold no messages."""
+    reads_companions: ClassVar[bool] = True
+    """Whether those files decide how the others are read, so that a change in one makes an import read all again."""
     takes_channel_option: ClassVar[bool] = False
     """Whether --channel names the channel of its messages."""
     has_edits: ClassVar[bool] = True

@@ -8,8 +8,9 @@ A Content-Length that ends exactly at a separator overrules those within it.
 import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
+from zlib import crc32
 
-from archiver.importers.files import DAMAGE
+from archiver.importers.files import DAMAGE, Start
 
 MAX_MAIL_BYTES = 128 * 2**20
 
@@ -27,6 +28,7 @@ _SEPARATOR = re.compile(
 _FIRST_LINE = re.compile(rb"\s*+From [^\n]{0,600}\n(?=%b|>From )" % _FIELD)
 # `git format-patch` writes this date into each separator. Within a list's mbox, it is a patch that someone pasted.
 _PATCH_DATE = b" Mon Sep 17 00:00:00 2001"
+_OF_PATCHES = b"patches "
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\n(?i:content-length):[ \t]*(\d{1,10})[ \t\r]*\n")
 _BOUNDARY = re.compile(rb'(?im)^content-type:[ \t]*multipart/(?:[^\n]|\n[ \t])*?boundary=(?:"([^"\n]+)"|([^\s;"]+))')
@@ -48,6 +50,8 @@ class MboxEntry(NamedTuple):
     """Whether its separator's time differs from its neighbours'. Some programs write one time for all mails."""
     unfinished: str | None = None
     """For the last mail, the sign that its writer has not finished it, if there is one."""
+    start: Start | None = None
+    """Where `split_mbox` can begin, to give this mail and all later ones just as it does now."""
 
 
 def is_mail(head: bytes) -> bool:
@@ -64,19 +68,23 @@ def is_mbox(head: bytes) -> bool:
     )
 
 
-def split_mbox(stream: IO[bytes]) -> Iterator[MboxEntry]:
+def split_mbox(stream: IO[bytes], start: Start | None = None) -> Iterator[MboxEntry]:
     """Gives each mail of an mbox. Text before the first separator comes as an entry with an empty `separator`."""
     window = _Window(stream)
-    window.reach(_LOOKAHEAD)
-    line, separator = 1, b""
-    if first := _FIRST_LINE.match(window.data):
-        separator = first[0].lstrip()
-        line += first[0].count(b"\n") - 1
-        del window.data[: first.end()]
-    of_patches, before = _PATCH_DATE in separator, b""
+    if start:
+        offset, line, before = stream.seek(start.offset), start.line, start.state.removeprefix(_OF_PATCHES)
+        separator, of_patches = stream.readline(), start.state.startswith(_OF_PATCHES)
+    else:
+        window.reach(_LOOKAHEAD)
+        offset, line, before, separator = 0, 1, _time_in(b""), b""
+        if first := _FIRST_LINE.match(window.data):
+            separator = first[0].lstrip()
+            offset, line = first.end() - len(separator), first[0].count(b"\n")
+            del window.data[: first.end()]
+        of_patches = _PATCH_DATE in separator
     while True:
         searched = max(0, _declared_end(window) - 1)
-        dropped_lines, too_long = 0, False
+        dropped_bytes, dropped_lines, too_long = 0, 0, False
         while True:
             match = _SEPARATOR.search(window.data, searched)
             if match and not of_patches and _PATCH_DATE in match[0]:
@@ -87,6 +95,7 @@ def split_mbox(stream: IO[bytes]) -> Iterator[MboxEntry]:
                 searched = max(searched, len(window.data) - _LOOKAHEAD)
                 if searched > MAX_MAIL_BYTES:
                     too_long = True
+                    dropped_bytes += searched
                     dropped_lines += window.data.count(b"\n", 0, searched)
                     del window.data[:searched]
                     searched = 0
@@ -101,21 +110,24 @@ def split_mbox(stream: IO[bytes]) -> Iterator[MboxEntry]:
             begun = None if match or too_long or of_patches else _BEGUN.search(mail, max(0, len(mail) - _LOOKAHEAD))
             whole = mail[: begun.start(1)] if begun else mail
             unescaped = _ESCAPED.sub(b"\n", whole) if b">From " in whole else whole
-            has_own_time = _time_in(separator) not in (_time_in(before), _time_in(match[0] if match else b""))
+            has_own_time = _time_in(separator) not in (before, _time_in(match[0] if match else b""))
             unfinished = None if match or begun or too_long else _sign_of_cut(mail)
-            yield MboxEntry(line, separator, None if too_long else unescaped, has_own_time, unfinished)
+            here = Start(offset, line, _OF_PATCHES * of_patches + before) if separator else None
+            yield MboxEntry(line, separator, None if too_long else unescaped, has_own_time, unfinished, here)
             if begun:
                 yield MboxEntry(line + 1 + whole.count(b"\n"), begun[1], b"", unfinished=_IN_HEADERS)
         if not match:
             return
-        before = separator
+        before = _time_in(separator)
+        offset += len(separator) + dropped_bytes + len(mail)
         line += bool(separator) + dropped_lines + mail.count(b"\n")
         separator = bytes(match[0][1:])
         del window.data[: match.end()]
 
 
 def _time_in(separator: bytes) -> bytes:
-    return separator.strip()[-24:]
+    """Returns a digest of the separator's time. A short separator ends in an address, which no cursor may hold."""
+    return b"%08x" % crc32(separator.strip()[-24:])
 
 
 def _sign_of_cut(mail: bytes) -> str | None:

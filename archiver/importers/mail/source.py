@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from archiver.format.events import MessageCreated
 from archiver.importers.drafts import AttachedFile, Choices, SourceRecord, excluded, rejected, time_of
 from archiver.importers.files import File
@@ -28,6 +30,7 @@ class Mail(SourceFormat):
     name = "mail"
     description = "mbox, pipermail, Maildir, public-inbox, .eml"
     companions = mailboxes.SERVER_FILES | public_inbox.FILES
+    reads_companions = False
     takes_channel_option = True
     has_edits = False
     threads_through_missing = True
@@ -61,19 +64,25 @@ class Mail(SourceFormat):
     def _of_mbox(self, file: File, place: mailboxes.MailPlace) -> Iterator[SourceRecord]:
         with locked(file), file.open() as stream:
             old_paths = self._pages.old_paths(file, place.folder_list)
-            for entry in mbox.split_mbox(stream):
-                if not entry.separator:
-                    yield rejected(file.label, "line 1", "text before the first mail; the file may have lost its start")
-                elif entry.unfinished and not self.choices.include_unfinished:
-                    reason = f"left for the next run: the last mail of {file.label} {entry.unfinished}"
-                    yield excluded(file.label, f"line {entry.line}", f"{reason} (--include-unfinished takes it)")
-                elif entry.mail is None:
-                    yield _record(file.label, f"line {entry.line}", None)
-                else:
-                    saved = _saved_files(file, entry.mail) if self.choices.attachments else ()
-                    pages = old_paths.get(entry.line, ())
-                    mail = RawMail(entry.mail, place, entry.separator, entry.has_own_time, saved, old_paths=pages)
-                    yield _record(file.label, f"line {entry.line}", mail)
+            for entry in mbox.split_mbox(stream, file.start):
+                record = self._of_entry(file, entry, place, old_paths.get(entry.line, ()))
+                record.start = entry.start
+                yield record
+
+    def _of_entry(
+        self, file: File, entry: mbox.MboxEntry, place: mailboxes.MailPlace, pages: tuple[str, ...]
+    ) -> SourceRecord:
+        position = f"line {entry.line}"
+        if not entry.separator:
+            return rejected(file.label, "line 1", "text before the first mail; the file may have lost its start")
+        if entry.unfinished and not self.choices.include_unfinished:
+            reason = f"left for the next run: the last mail of {file.label} {entry.unfinished}"
+            return replace(excluded(file.label, position, f"{reason} (--include-unfinished takes it)"), is_cut=True)
+        if entry.mail is None:
+            return _record(file.label, position, None)
+        saved = _saved_files(file, entry.mail) if self.choices.attachments else ()
+        mail = RawMail(entry.mail, place, entry.separator, entry.has_own_time, saved, old_paths=pages)
+        return _record(file.label, position, mail)
 
     def finish(self, report: Report) -> None:
         report.old_pages, report.unmatched_pages = self._pages.matched(), self._pages.unmatched()
