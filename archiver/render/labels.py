@@ -20,6 +20,7 @@ MONTHS = (
 
 _SHORT_MONTHS = {f"{number:02}": name[:3] for number, name in enumerate(MONTHS, 1)}
 _REPLY_MARKS = re.compile(r"(?:(?:re|aw|sv|antw|fwd?)(?:\[\d{1,3}\])?:|\[[^\]]{1,40}\])*")
+_REPLY = re.compile(r"\s*(?:\[[^\]]{1,40}\]\s*)*(?:re|aw|sv|antw)(?:\[\d{1,3}\])?\s*:", re.IGNORECASE)
 
 
 def clip(text: str, length: int) -> str:
@@ -68,6 +69,11 @@ def same_subject(one: str, other: str) -> bool:
         return _REPLY_MARKS.sub("", "".join(text.lower().split()), count=1)
 
     return one == other or (len(one) <= 2 * TITLE_LENGTH and subject(one) == subject(other))
+
+
+def opens_a_subject(title: str | None) -> bool:
+    """Tell whether a mail has a title, and one that does not mark it as a reply."""
+    return bool(title and clip(title, TITLE_LENGTH) and not _REPLY.match(title))
 
 
 def minute(time: str) -> str:

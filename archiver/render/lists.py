@@ -13,7 +13,7 @@ RECENT = 20
 CHANNELS = "SELECT name, label, conversations, messages, first_at, last_at FROM site_channels"
 """Selects the arguments of `channel_summary`."""
 ENTRY_COLUMNS = f"""
-    c.conversation_id, {tables.TITLE}, {tables.start_of("f.author")}, b.first_at, b.messages - 1, b.last_at,
+    c.conversation_id, {tables.HEADING}, {tables.start_of("f.author")}, b.first_at, b.messages - 1, b.last_at,
     (SELECT page FROM site_placement WHERE sequence = f.sequence AND sequence != conversation
         AND b.channel != c.channel_number), f.message_id,
     (SELECT page FROM site_placement WHERE sequence = b.latest),

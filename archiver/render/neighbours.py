@@ -4,11 +4,11 @@ import sqlite3
 from collections.abc import Iterator
 
 from archiver.render import labels, paths
-from archiver.render.tables import GROWN_MEMBERSHIPS, TITLE
+from archiver.render.tables import GROWN_MEMBERSHIPS, HEADING, RETITLED
 from archiver.render.views import PageLink
 
 _NEIGHBOUR = f"""
-SELECT c.first_sequence, c.conversation_id, {TITLE} FROM (
+SELECT c.first_sequence, c.conversation_id, {HEADING} FROM (
     SELECT conversation FROM site_memberships WHERE channel = ? AND (first_at, conversation) {{side}} (?, ?)
     ORDER BY first_at {{order}}, conversation {{order}} LIMIT 1
 ) CROSS JOIN site_conversations c ON c.first_sequence = conversation
@@ -19,6 +19,7 @@ SELECT b.channel, b.conversation, b.first_at, CASE WHEN b.first_sequence <= :sin
     SELECT min(p.at) FROM site_placement p CROSS JOIN site_message_channels n USING (sequence)
     WHERE p.conversation = b.conversation AND n.channel = b.channel AND +p.sequence <= :since
 ) END FROM {GROWN_MEMBERSHIPS} b WHERE b.restarted > :since
+UNION SELECT channel, conversation, first_at, NULL FROM site_memberships WHERE conversation IN {RETITLED}
 """
 
 
@@ -29,7 +30,7 @@ def links(database: sqlite3.Connection, channel: int, started_at: str, conversat
 
 
 def changed(database: sqlite3.Connection, since: int) -> Iterator[int]:
-    """Yield the conversations on either side of each place where another has arrived, or from which it has moved."""
+    """Yield the conversations on either side of each place that another has reached, left or been retitled in."""
     for channel, conversation, *starts in database.execute(_MOVED, {"since": since}):
         for start in filter(None, starts):
             for query in _BOTH_SIDES:

@@ -1,7 +1,7 @@
 """Assigns each message to its conversation page, author, channels and month lists, and records that in the index.
 
 A message's place is decided by the events before it, so a later event never moves an earlier one to another page.
-Dates, and the order within a page, follow the messages' times instead.
+Dates, a thread's title and the order within a page follow the messages' times instead.
 
 A message is in the channel in which its conversation began, in its own channel, and in those that it was cross-posted
 to. A channel lists a conversation with the messages of it that the channel has, so a new message changes only the
@@ -259,6 +259,14 @@ class _Batch:
             self._describe(self._channel(message.channel), message)
         for name in dict.fromkeys((conversation.channel, *names)):
             self._add_to_channel(self._channel(name), first, sequence, time)
+        if sequence != first and self._gives_heading(message, conversation):
+            self._database.execute("REPLACE INTO site_headings VALUES (?, ?)", (first, sequence))
+
+    def _gives_heading(self, message: _Arrival, conversation: _Conversation) -> bool:
+        """A mail that arrives after its replies names the thread, if it is on the page whose heading is verified."""
+        whole = self._memberships[conversation.first_sequence, conversation.channel_number]
+        is_starter = whole.earliest == message.sequence and conversation.pages == 1
+        return is_starter and message.source == "mail" and labels.opens_a_subject(message.title)
 
     def _conversation(self, message: _Arrival, channel: str) -> Any:
         identifier, title = message.conversation_id, message.title

@@ -10,6 +10,7 @@ from archiver.reader.archive import Archive
 from archiver.reader.index.messages import MessageReader
 from archiver.render.job import SiteSettings
 from archiver.render.lineage import first_snapshot
+from archiver.render.tables import RETITLED
 from archiver.runtime.progress import Progress
 
 Variables = Mapping[str, Any]
@@ -35,10 +36,13 @@ class SiteUpdate:
         return first_snapshot(self.archive)
 
     def changed_channels(self) -> sqlite3.Cursor:
-        """Return the number, name and label of each channel that has a new message."""
-        changed = "SELECT channel FROM site_message_channels WHERE sequence > ?"
+        """Return the number, name and label of each channel that has a new message or a retitled conversation."""
+        changed = (
+            "SELECT channel FROM site_message_channels WHERE sequence > :since"
+            f" UNION SELECT channel FROM site_memberships WHERE conversation IN {RETITLED}"
+        )
         return self.database.execute(
-            f"SELECT number, name, label FROM site_channels WHERE number IN ({changed})", [self.since]
+            f"SELECT number, name, label FROM site_channels WHERE number IN ({changed})", {"since": self.since}
         )
 
 

@@ -17,7 +17,7 @@ from archiver.render.body import render_body
 from archiver.render.body.text import visible
 from archiver.render.plan import PageContext
 from archiver.render.reply import reply_link
-from archiver.render.tables import TITLE, start_of
+from archiver.render.tables import HEADING, start_of
 from archiver.render.views import AttachedFile, Post, RelationshipLink
 
 MAX_LINKS = 100
@@ -43,7 +43,7 @@ _LINK = f"""
 SELECT r.kind, {start_of("r.author")}, x.occurred_at, {start_of("x.author")},
     m.sequence, m.message_id, {start_of("m.author")}, m.conversation_id, p.page,
     CASE WHEN p.conversation != ?2
-        THEN (SELECT {TITLE} FROM site_conversations c WHERE first_sequence = p.conversation) END
+        THEN (SELECT {HEADING} FROM site_conversations c WHERE first_sequence = p.conversation) END
 FROM {{rows}} JOIN messages m ON m.sequence = r.{{other}} JOIN site_placement p ON p.sequence = m.sequence
 LEFT JOIN retractions x ON x.relationship = r.sequence
 WHERE {{which}} LIMIT {MAX_LINKS + 1}

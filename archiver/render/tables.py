@@ -40,6 +40,8 @@ CREATE TABLE IF NOT EXISTS site_conversations (
     opening TEXT                                    -- the opening words, which stand in for a missing title
 );
 CREATE INDEX IF NOT EXISTS site_recent ON site_conversations (last_at);
+-- The conversations that are named after an earlier mail than the first one to arrive.
+CREATE TABLE IF NOT EXISTS site_headings (conversation INTEGER PRIMARY KEY, sequence INTEGER);
 CREATE TABLE IF NOT EXISTS site_placement (
     sequence INTEGER PRIMARY KEY,
     page INTEGER,
@@ -120,7 +122,17 @@ def start_of(text: str, length: int = 4 * labels.NAME_LENGTH) -> str:
 
 
 TITLE = start_of("CASE c.opening WHEN '' THEN c.title ELSE c.opening END", 4 * labels.TITLE_LENGTH)
-"""SQL for the title of the conversation `c`, or for its opening words if it has none."""
+"""SQL for the title with which the conversation `c` arrived, or for its opening words. Appends never change it."""
+HEADING = f"""coalesce((
+    SELECT {start_of("title", 4 * labels.TITLE_LENGTH)} FROM site_headings CROSS JOIN messages USING (sequence)
+    WHERE site_headings.conversation = c.first_sequence
+), {TITLE})"""
+"""SQL for the title that pages give the conversation `c`."""
+RETITLED = """(
+    SELECT conversation FROM site_placement NOT INDEXED CROSS JOIN site_headings USING (conversation, sequence)
+    WHERE sequence > :since
+)"""
+"""SQL for the conversations whose heading has changed after the sequence `:since`."""
 RENAMED_CHANNELS = """(
     SELECT number FROM site_channels WHERE renamed > :since
     AND number IN (SELECT channel FROM site_message_channels WHERE sequence > :since)

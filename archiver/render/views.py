@@ -80,7 +80,7 @@ class ConversationView(Struct, gc=False):
     conversation_id: str
     title: str
     title_of: str | None
-    """The id of the message that has exactly that title."""
+    """The id of the message on this page whose title that is."""
     channel: PageLink
     month: PageLink
     started_at: str

@@ -28,15 +28,21 @@ function compareLabel(element, archived) {
 }
 
 /**
- * Returns the heading if it is this message's title, which it is for the message with the conversation's lowest sequence.
- * The mark `data-title-of` is not enough, as a doctored page could drop it.
+ * Returns the heading if it is this message's title. That is the message which the heading names in `data-title-of`.
+ * A doctored page could drop that mark, so it is also the one with the conversation's lowest sequence, unless the mark
+ * names a message above it: an earlier mail that was archived later.
  */
 function headingFrom(article, title) {
+  const heading = document.querySelector(".conversation h1");
+  const articles = [...document.querySelectorAll("article.message")];
+  const marked = articles.findIndex((each) => each.id === `m-${heading?.getAttribute("data-title-of")}`);
+  if (articles[marked] === article) return heading;
   const sequenceOf = (each) => Number(each.dataset.sequence);
   const isFirst =
-    [...document.querySelectorAll("article.message")].every((other) => sequenceOf(other) >= sequenceOf(article)) &&
+    articles.every((other) => sequenceOf(other) >= sequenceOf(article)) &&
     !CONVERSATION_PAGE.exec(location.pathname)?.[2];
-  return isFirst && clipped(title ?? "", TITLE_LENGTH) ? document.querySelector(".conversation h1") : null;
+  const yieldsToEarlier = marked >= 0 && marked < articles.indexOf(article) && articles[marked].getClientRects().length;
+  return isFirst && !yieldsToEarlier && clipped(title ?? "", TITLE_LENGTH) ? heading : null;
 }
 
 /** A heading is the title on one line, cut short if it is very long. */
@@ -102,14 +108,14 @@ function compareAttachments(article, attachments) {
 /** Returns {compared, differences}: the names of the parts that were compared, and a sentence for each that differs. */
 export function compareWithPage(article, { event, provenance }) {
   const { data, occurred_at: time } = event;
+  const heading = headingFrom(article, data.title);
   const titles = [
     ...article.querySelectorAll(".message-title"),
     ...document.querySelectorAll(`[data-title-of="${data.message_id}"]`),
-  ];
-  const heading = headingFrom(article, data.title);
+  ].filter((element) => element !== heading);
   const compareTitles = () => {
     for (const element of titles) compareLabel(element, data.title);
-    if (heading) compareHeading(heading, data.title);
+    if (heading) compareHeading(heading, data.title ?? "");
   };
   const parts = {
     author: () => compareLabel(only(article, ".message-author"), data.author),

@@ -72,6 +72,17 @@ def test_a_long_heading_may_be_cut_only_where_the_site_cuts_it(site, page):
     assert prove(page, 1) == "differs"
 
 
+def test_a_heading_from_an_earlier_mail_is_verified_with_that_mail(site, page):
+    mails = [(1, "2026-02-01T00:00:00Z", "Re: Tides"), (2, "2026-01-01T00:00:00Z", "Tides")]
+    site.publish([message(n, time=time, title=title, metadata={"source": "mail"}) for n, time, title in mails])
+    path = site.folder / site.page_of()
+    honest, mark = path.read_text(), f' data-title-of="{uuid(2)}"'
+    for heading, verdicts in (f"{mark}>Tides", "ok ok"), (f"{mark}>Floods", "ok differs"), (">Floods", "differs ok"):
+        path.write_text(honest.replace(f"{mark}>Tides", heading))
+        page.goto(f"{site.url}{site.page_of()}?{verdicts}")
+        assert [prove(page, 1), prove(page, 2)] == verdicts.split()
+
+
 def test_follow_ups_in_chat_verify(site, page):
     site.publish([message(n, content_type="text/markdown", metadata={"source": "zulip"}) for n in range(1, 6)])
     page.goto(site.url + site.page_of())

@@ -5,7 +5,7 @@ import pytest
 from archiver.format.events import CHANNEL_DESCRIPTION, CHANNEL_ID, CHANNEL_NAME
 from archiver.render import placement
 from tests.site.support import UNDATED, anchor, conversation_path, parse
-from tests.support.events import message, relationship
+from tests.support.events import message, relationship, uuid
 
 MAIL, SLACK = {"source": "mail"}, {"source": "slack"}
 
@@ -39,6 +39,23 @@ def test_earlier_mail_that_arrives_later_starts_the_conversation(publish):
     assert parse(site / "channels/dev/2026-04.html").texts("h2") == ["Continued from other months"]
     expected = [["← Previous T3", "Next → T2"], ["← Previous T1"], ["Next → T1"]]
     assert [neighbours(site, number) for number in (1, 2, 3)] == expected
+
+
+def test_earlier_mail_that_arrives_later_names_the_conversation_everywhere(publish, cli):
+    def mail(number, conversation, day, title, channel="dev", author="bob"):
+        return message(number, conversation, on(day), title=title, channel=channel, author=author, metadata=MAIL)
+
+    lines = [mail(1, 1, "03-01", "Re: Tides"), mail(2, 1, "04-01", "Re: Tides", "ops")]
+    lines += mail(3, 2, "05-01", "Cites it", "ops"), mail(4, 3, "06-01", "Is cited", "misc")
+    site = publish([*lines, relationship(5, 3, 1, "cites"), relationship(6, 2, 4, "cites")])
+    publish([mail(7, 1, "02-01", "Tides", author="ann")], after=6)
+    heading = parse(site / conversation_path(1)).one("h1")
+    assert (heading.text, heading["data-title-of"]) == ("Tides", uuid(7))
+    assert [page for page in site.rglob("*.html") if "Re: Tides" in page.read_text()] == []
+    # A reply from a computer whose clock is wrong comes first, but does not name the conversation.
+    publish([mail(8, 1, "01-01", "[dev] RE: Tides")], after=7)
+    assert parse(site / conversation_path(1)).one("h1").text == "Tides"
+    cli.ok("verify", site, "--site")
 
 
 def test_slack_replies_stand_under_their_roots(publish, monkeypatch):

@@ -12,7 +12,7 @@ from math import ceil
 from archiver.render import labels, lists, paths
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import variables_of
-from archiver.render.tables import RENAMED_CHANNELS, TITLE
+from archiver.render.tables import HEADING, RENAMED_CHANNELS, RETITLED
 from archiver.render.views import AuthorSummary, AuthorTotals, ConversationEntry, Pager
 
 ENTRIES = 250
@@ -24,6 +24,7 @@ WITH written AS (
     SELECT author, conversation FROM site_placement NOT INDEXED WHERE sequence > :since
     UNION SELECT p.author, p.conversation FROM site_message_channels n CROSS JOIN site_placement p USING (sequence)
     WHERE n.channel IN {RENAMED_CHANNELS}
+    UNION SELECT author, conversation FROM site_placement WHERE conversation IN {RETITLED}
 )
 SELECT a.number, a.identity, a.conversations, a.renamed > :since,
     group_concat(DISTINCT (t.position - 1) / :entries + 1), min(CASE WHEN t.first_sequence > :since THEN t.position END)
@@ -32,7 +33,7 @@ CROSS JOIN site_authors a ON a.number = t.author WHERE a.second_sequence GROUP B
 """
 _ALL = "SELECT number, identity, conversations, 1, '', NULL FROM site_authors WHERE second_sequence"
 _ENTRIES = f"""
-SELECT c.conversation_id, {TITLE}, h.name, h.label, t.first_at, t.messages, t.last_at, t.preview,
+SELECT c.conversation_id, {HEADING}, h.name, h.label, t.first_at, t.messages, t.last_at, t.preview,
     fp.page, f.message_id, lp.page, l.message_id
 FROM (SELECT * FROM site_contributions WHERE author = ? {{}}) t
 CROSS JOIN site_conversations c ON c.first_sequence = t.conversation

@@ -15,7 +15,7 @@ from archiver.render.outline import outline
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.posts import read_posts
 from archiver.render.samples import ID, OTHER_ID, TIME, sample
-from archiver.render.tables import GROWN_MEMBERSHIPS, RENAMED_CHANNELS, THREADED_SOURCE, TITLE
+from archiver.render.tables import GROWN_MEMBERSHIPS, HEADING, RENAMED_CHANNELS, RETITLED, THREADED_SOURCE
 from archiver.render.views import ConversationView, PageLink, Post
 
 _CHAT_SOURCES = ("slack", "zulip", "discord")
@@ -25,10 +25,15 @@ _EMPTY_PAGE_BYTES = 2000
 
 _AFFECTED = f"""
 WITH grown AS (SELECT DISTINCT conversation, page FROM site_placement NOT INDEXED WHERE sequence > :since),
+retitled AS (SELECT sequence FROM site_placement WHERE conversation IN {RETITLED}),
 changed_links AS (
     SELECT sequence, source, target FROM relationships WHERE sequence > :since UNION ALL
     SELECT r.sequence, source, target FROM retractions x CROSS JOIN relationships r ON r.sequence = x.relationship
     WHERE x.sequence > :since
+    -- A link to another conversation shows that conversation's title.
+    UNION ALL SELECT r.sequence, source, target FROM retitled p CROSS JOIN relationships r ON r.source = p.sequence
+    UNION ALL SELECT r.sequence, source, b.target FROM retitled p CROSS JOIN site_backlinks b ON b.target = p.sequence
+    CROSS JOIN relationships r ON r.sequence = b.relationship
 )
 SELECT conversation, page FROM grown
 -- The first page shows the totals, and the page before a new one gains a link to it.
@@ -56,8 +61,9 @@ UNION SELECT conversation, page FROM changed_links r
 UNION {old_links.LINKING_PAGES}
 """
 _CONVERSATION = f"""
-SELECT c.conversation_id, {TITLE}, c.source, h.number, h.name, h.label,
-    b.first_at, c.last_at, c.messages, c.pages, l.page
+SELECT c.conversation_id, {HEADING}, c.source, h.number, h.name, h.label,
+    b.first_at, c.last_at, c.messages, c.pages, l.page,
+    coalesce((SELECT sequence FROM site_headings WHERE conversation = c.first_sequence), c.first_sequence)
 FROM site_conversations c CROSS JOIN site_channels h ON h.number = c.channel_number
 CROSS JOIN site_memberships b ON b.conversation = c.first_sequence AND b.channel = h.number
 CROSS JOIN site_listings e ON e.conversation = c.first_sequence AND e.channel = h.number
@@ -94,7 +100,7 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
 def _read(first: int, page: int, context: PageContext) -> Variables:
     """Read one page of the conversation that begins at the sequence `first`."""
     database = context.database
-    row = database.execute(_CONVERSATION, (first,)).fetchone()
+    *row, titled_by = database.execute(_CONVERSATION, (first,)).fetchone()
     identifier, name, source, channel_number, channel, label, started_at, last_at, count, pages, list_page = row
     title = labels.title(name)
     posts, messages, authors, parents = read_posts(context, first, page, title)
@@ -114,10 +120,11 @@ def _read(first: int, page: int, context: PageContext) -> Variables:
     further = database.execute(_FURTHER_CHANNELS, (first, channel_number)).fetchall() if page == 1 else []
     files = [file for post in in_order for file in post.attachments]
     has_diff = any("\n+++ " in message.body or "diff --git " in message.body for message in messages.values())
+    named = messages.get(titled_by)
     conversation = ConversationView(
         conversation_id=identifier,
         title=title,
-        title_of=messages[first].message_id if page == 1 and messages[first].title == title else None,
+        title_of=named.message_id if named and labels.clip(named.title, labels.TITLE_LENGTH) == title else None,
         channel=lists.channel_link(channel, label),
         month=PageLink(labels.month(started_at), paths.month(channel, started_at[:7], list_page)),
         started_at=started_at,

@@ -19,7 +19,7 @@ BODY_LENGTH = 8000
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
     def task(path: str, title: str, page: str, table: str, limit: int) -> PageTask:
         latest = update.database.execute(
-            f"SELECT m.segment, m.offset, m.length, p.page, p.conversation, {tables.TITLE}"
+            f"SELECT m.segment, m.offset, m.length, p.page, p.conversation, {tables.HEADING}"
             f" FROM (SELECT sequence FROM {table} ORDER BY sequence DESC LIMIT {limit})"
             " CROSS JOIN site_placement p USING (sequence) CROSS JOIN messages m USING (sequence)"
             " CROSS JOIN site_conversations c ON c.first_sequence = p.conversation ORDER BY p.sequence DESC"

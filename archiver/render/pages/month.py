@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from archiver.render import labels, lists, paths
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import variables_of
-from archiver.render.tables import GROWN_MEMBERSHIPS, RENAMED_CHANNELS
+from archiver.render.tables import GROWN_MEMBERSHIPS, RENAMED_CHANNELS, RETITLED
 from archiver.render.views import ConversationEntry, PageLink, Pager
 
 _FIRST_PAGES = "SELECT number FROM site_lists WHERE channel = new.channel AND page = 1"
@@ -23,6 +23,7 @@ WITH changed AS (
     -- All of its months show who began it, and its preview.
     UNION SELECT list FROM {GROWN_MEMBERSHIPS} b CROSS JOIN site_listings e USING (conversation, channel)
     WHERE b.previewed > :since
+    UNION SELECT list FROM site_listings WHERE conversation IN {RETITLED}
     UNION SELECT number FROM site_lists WHERE channel IN {RENAMED_CHANNELS}
 ), new AS (SELECT l.* FROM changed CROSS JOIN site_lists l USING (number) WHERE first_sequence > :since)
 SELECT number FROM changed
