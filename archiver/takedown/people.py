@@ -43,6 +43,12 @@ class Person:
     keys: list[str]
     messages: list[Authorship] = field(default_factory=list)
 
+    @property
+    def address(self) -> str:
+        """The bare address, however the operator spelled it, as in "Ann Lee <ann@host>". An id stays as it is."""
+        plain = sender_ids(self.sender)[0]
+        return plain if "@" in plain and " " not in plain else self.sender
+
 
 class People:
     def __init__(self, view: View, request: TakedownRequest) -> None:
@@ -75,7 +81,7 @@ class People:
 
     def _erase(self, person: Person) -> None:
         found = [message for key in person.keys for message in self._by_key[key]]
-        address = person.sender.lower()  # After --keep-addresses, the author shows it.
+        address = person.address.lower()  # After --keep-addresses, the author shows it.
         found += [
             one for one in self._by_key[None] if "@" in address and address in _addresses_in(one.claimed or one.author)
         ]

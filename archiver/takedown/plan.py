@@ -149,13 +149,13 @@ class TakedownPlanner:
             self._remove(sequence, message)
         if removed:
             self._blank_quotations(removed)
-            self._note_titles(removed)
         self._leave_channels(gone_channels)
         if request.attachments:
             self._remove_attachments(named)
         self._note_people(removed)
         if request.texts or request.authors or request.senders:
             self._blank_everywhere()
+        self._note_titles(removed)
         self._note_files()
         self._replace_revealing_ids()
         plan.unknown_authors = [author for author in people.unknown_authors if author not in self._link_authors]
@@ -269,9 +269,9 @@ class TakedownPlanner:
             # The title of a chat channel's day, such as "#general, 2016-07-27", is nobody's words.
             is_written = not _DAY_TITLE.fullmatch(message.title or "")
             if message.title and is_written and conversation and conversation.sequence == sequence:
-                for record in self._view.messages(conversation_id=message.conversation_id):
-                    position, other = record.event.sequence, message_of(record)
-                    if position not in removed and message.title in self._secrets.blank(other.title or ""):
+                staying = self._as_planned(self._view.messages(conversation_id=message.conversation_id))
+                for other in map(message_of, staying):
+                    if message.title in (other.title or ""):
                         self._plan.same_title.append(self._affected(other))
 
     def _blank_everywhere(self) -> None:
@@ -308,12 +308,12 @@ class TakedownPlanner:
         if self._names:
             names = self._names.to_blank_in(message)
             if (nameless := self._without(names, message)) != message:
-                plan.naming.append(self._affected(nameless))
-                plan.naming_lines += names.lines_in(message.body)
+                plan.naming_lines += names.lines_in(message.title or "") + names.lines_in(message.body)
                 if self._request.blank_names:
                     message, is_edited = nameless, True
+                plan.naming.append(self._affected(message))
             if self._names.may_be_in(nameless):
-                plan.maybe_naming.append(self._affected(nameless))
+                plan.maybe_naming.append(self._affected(message))
         if is_edited:
             self._edit(record, message)
             for attachment in attachments_of(message):
@@ -382,5 +382,6 @@ class TakedownPlanner:
 
 def _spellings_of(erased: Person) -> list[str]:
     """Return the forms in which other messages may have a person's address. A user id is found in mentions."""
-    spellings = (erased.sender.replace("@", sign) for sign in ADDRESS_SIGNS)
+    given = [] if " " in erased.sender else [erased.sender]  # A list may have respelled it, as with ".INVALID".
+    spellings = (text.replace("@", sign) for text in (erased.address, *given) for sign in ADDRESS_SIGNS)
     return [] if is_author_key(erased.sender) else list(dict.fromkeys(spellings))

@@ -49,6 +49,9 @@ def describe(path: str, senders: Sequence[str]) -> Outcome:
         keys = _keys(view, senders) if senders else sorted({*merged, *view.barred_people()})
         people = _people(view, keys)
         known = [person for person in people if person.names or person.is_barred or person.merged_keys]
+        # An address has a second key, for pipermail's respelling of it. That is no second person unless it was used.
+        respelled = {key for sender in senders for key in _keys(view, [sender])[1:]}
+        known = [one for one in known if one.names or one.merged_keys or one.author_key not in respelled]
         return Outcome(position_of(view), known)
 
 

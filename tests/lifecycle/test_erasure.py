@@ -73,6 +73,15 @@ def test_blanking_the_name_is_offered(cli, importer, monkeypatch, answers, stays
     assert ("Lee wrote" in importer.bodies()[0]) == stays
 
 
+def test_the_plan_shows_a_title_as_it_will_be(cli, importer, remove):
+    title = "Ann Lee is leaving"
+    importer(mbox(mail("asked", WORDS, From=ANN, Subject=title), reply("answer", "asked", Subject=f"Re: {title}")))
+    plan = remove("--from", ANN, "--dry-run")
+    assert (plan["naming_lines"], plan["same_title"]) == ([f"Re: {title}"], ids("answer"))
+    assert "[removed]" not in cli("remove", importer.corpus, "--from", ANN, "--reason", "asked", "--dry-run").out
+    assert remove("--from", ANN, "--blank-name")["same_title"] == []
+
+
 def test_a_first_name_goes_only_from_the_persons_conversations(importer, remove):
     importer(mbox(ASKED, ANSWER, mail("elsewhere", "Hi Ann, said nobody to her.", 2)))
     importer(mail("initial", "A. Lee may be anyone.", 3))
@@ -92,10 +101,15 @@ def test_a_shared_name_is_blanked_only_where_it_is_the_erased_persons(importer, 
     assert importer.bodies()[1:] == ["Hello", "Ann Lee wrote:", "Ask Ann Lee."]
 
 
-def test_an_address_goes_from_other_peoples_messages(importer, remove):
+@pytest.mark.parametrize(
+    "given", ["ann.lee@home.example", ANN, "mailto:Ann.Lee@home.example", "ann.lee at home.example"]
+)
+def test_an_address_goes_from_other_peoples_messages(cli, importer, given):
     body = "Write to ann.lee@home.example or ann.lee at home.example, not to joann.lee@home.example."
     importer(mbox(ASKED, mail("told", body, 1)), "--keep-addresses")
-    assert remove("--from", "ann.lee@home.example")["blanked"] == ids("told")
+    done = cli.ok("remove", importer.corpus, "--from", given, "--reason", "<ann.lee@home.example> asked", "--yes")
+    assert done["blanked"] == ids("told")
+    assert len(cli.ok("authors", importer.corpus, given)["authors"]) == 1
     importer(mail("later", body), "--keep-addresses")
     assert importer.bodies() == ["Write to [removed] or [removed], not to joann.lee@home.example."] * 2
     assert traces("<ann.lee@", importer.corpus.parent) == []
