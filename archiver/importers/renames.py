@@ -1,8 +1,8 @@
 """Keeps a renamed chat channel one channel, and records its present name and its description.
 
 A channel's messages keep the name under which the corpus first knew it, so its pages stay where they are. A message
-that begins a conversation, or that is the first after a change, says in its metadata which channel of the source it is
-from, and what that is called now. The `derived_` table only sums those messages up.
+that begins a conversation, is the first after a change or is in a renamed channel says in its metadata which channel of
+the source it is from, and what that is called now. The `derived_` table only sums those messages up.
 """
 
 from itertools import count
@@ -82,7 +82,8 @@ class Renames:
             name = self._latest[draft.channel_id][1]
             description = self._read.formats[draft.source].channel_descriptions.pop(draft.channel_id, description)
         is_changed = channel.named_at < 0 or (name, description) != (channel.present_name, channel.description)
-        if is_changed or not self._write.conversation(draft.conversation_id):
+        # Every message of a renamed channel has the name, so that the name outlasts a takedown of some of them.
+        if is_changed or name != draft.channel or not self._write.conversation(draft.conversation_id):
             draft.metadata[CHANNEL_ID] = draft.channel_id
             if name != draft.channel:
                 draft.metadata[CHANNEL_NAME] = name

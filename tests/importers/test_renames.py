@@ -48,6 +48,13 @@ def test_a_renamed_channel_stays_one(importer, export):
     assert labels(importer) == [("plans", None), ("plans", "garden"), ("plans", "allotment"), ("plans", None)]
 
 
+def test_the_present_name_outlasts_a_takedown(cli, importer):
+    importer(in_slack("plans", [0]))
+    importer({**in_slack("garden", [1]), "garden/2020-03-02.json": [said("Hi", DAY), said("Hello", DAY + 60)]})
+    cli.ok("remove", importer.corpus, importer.messages()[1].message_id, "--reason", "asked for", "--yes")
+    assert labels(importer) == [("plans", None), ("plans", "garden")]
+
+
 def test_a_renamed_stream_keeps_its_topics(importer):
     importer(in_zulip("plans", [0]))
     importer(in_zulip("garden", [1]))
