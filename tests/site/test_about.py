@@ -6,7 +6,7 @@ import pytest
 
 from archiver.render import lineage
 from tests.site.support import parse
-from tests.support.events import CORPUS, LINEAGE, OTHER, message, uuid
+from tests.support.events import CORPUS, LINEAGE, OTHER, message, relationship, uuid
 
 REPLACED = "2027-01-15 08:00 UTC"
 
@@ -37,6 +37,21 @@ def test_identity_snapshot_ancestry_and_removals(publish):
     (segment,) = site.glob("archive/segments/*.v4")
     assert page.all("tbody a")[0]["href"] == f"archive/segments/{segment.name}"
     assert page.all("#history") == []
+
+
+def test_removed_and_blanked_messages_are_counted_apart(publish):
+    removals = [
+        {"message_ids": sorted(map(uuid, numbers)), "removed_at": f"2026-0{month}-01T00:00:00Z"}
+        for month, numbers in ((3, (1, 80, 81)), (4, (81,)), (5, (2,)))
+    ]
+    lines = [message(1, body="[removed]"), message(2, body="[removed]"), relationship(3, 2, 1)]
+    page = parse(publish(lines, removals=removals) / "about.html")
+    assert [text for text in page.texts("dd") if text.endswith(("down", "blanked"))] == [
+        "1 message partly blanked",
+        "1 message taken down",
+        "1 message taken down, and 2 messages partly blanked",
+    ]
+    assert page.texts("tbody td")[2] == "2"
 
 
 @pytest.fixture

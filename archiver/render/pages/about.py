@@ -1,5 +1,6 @@
 """The page that shows the snapshot: its identity, segments, ancestry and removals. Every run renders it."""
 
+import json
 from collections.abc import Iterator
 from functools import partial
 
@@ -15,6 +16,12 @@ from archiver.render.settings_text import render_setting
 SEGMENTS = 256
 REMOVALS = 100
 
+_PRESENT = "SELECT message_id FROM json_each(?) CROSS JOIN messages ON message_id = value"
+_SEGMENTS = f"""
+SELECT s.*, coalesce(messages, 0) AS message_count FROM segments s LEFT JOIN site_segments USING (ordinal)
+ORDER BY ordinal DESC LIMIT {SEGMENTS}
+"""
+
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
     archive, first = update.archive, update.first_snapshot
@@ -28,14 +35,19 @@ def _read(removals: list[documents.Removal], context: PageContext) -> Variables:
     database = context.database
     amended = database.execute("SELECT message_id, amended_at FROM messages WHERE amended_at IS NOT NULL")
     corrected = {message_id: time for message_id, time in amended if valid_time(time)}
-    takedowns, corrections = [], []
+    takedowns, corrections, blanked = [], [], []
+    listed_later: set[str] = set()
     for removal in reversed(removals):
         if count := len(corrected.keys() & removal.message_ids):
             corrections.append((removal.removed_at, count))
-        if count < len(removal.message_ids):
-            takedowns.append((removal.removed_at, len(removal.message_ids) - count))
+        if taken_down := set(removal.message_ids).difference(corrected):
+            takedowns.append((removal.removed_at, len(taken_down)))
+            if len(takedowns) <= REMOVALS:  # A message that a later takedown lists was only blanked by this one.
+                present = {one for (one,) in database.execute(_PRESENT, (json.dumps(list(taken_down)),))}
+                blanked.append(len(present | (taken_down & listed_later)))
+                listed_later |= taken_down
     segment_count, byte_count = database.execute("SELECT count(*), total(byte_count) FROM segments").fetchone()
-    rows = database.execute(f"SELECT * FROM segments ORDER BY ordinal DESC LIMIT {SEGMENTS}")
+    rows = database.execute(_SEGMENTS)
     return {
         "contact": render_setting(context.settings.contact) if context.settings.contact else None,
         "segments": [dict(zip((column[0] for column in rows.description), row, strict=True)) for row in rows],
@@ -43,6 +55,7 @@ def _read(removals: list[documents.Removal], context: PageContext) -> Variables:
         "segment_count": segment_count,
         "byte_count": int(byte_count),
         "removals": takedowns[:REMOVALS],
+        "blanked_counts": blanked,
         "removal_count": len(takedowns),
         "corrections": corrections[:REMOVALS],
         "corrected_count": len(corrected),
@@ -64,13 +77,18 @@ def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
         )
         snapshot = replace(snapshot, at=1, record_count=1, catalogs=(span,), previous=blob, removals=blob)
         snapshot = replace(snapshot, supersedes=old, fork_ancestry=fork)
-    numbers = ("ordinal", "closed", "first_sequence", "last_sequence", "record_count", "byte_count")
+    numbers = ("ordinal", "closed", "first_sequence", "last_sequence", "record_count", "message_count", "byte_count")
     segments = [{"sha256": digest, "manifest_sha256": digest, **dict.fromkeys((*numbers, "manifest_byte_count"), 1)}]
     counts = dict.fromkeys(
         ("message_count", "segment_count", "byte_count", "removal_count", "corrected_count"), int(full)
     )
     times = dict.fromkeys(("replaced_at", "corrected_at"), TIME if full else None)
-    rows = {"segments": segments * full, "removals": [(TIME, 1)] * full, "corrections": [(TIME, 1)] * full}
+    rows: dict[str, object] = {
+        "segments": segments * full,
+        "removals": [(TIME, 1)] * full,
+        "corrections": [(TIME, 1)] * full,
+    }
+    rows["blanked_counts"] = [1] * full
     yield (
         "about.html",
         {"snapshot": snapshot, "snapshot_sha256": digest, "contact": "Sample" * full, **counts, **times, **rows},
