@@ -5,6 +5,7 @@ that `amend` corrected, and for what follows from that: its relationships, and t
 where an id was a digest of the text.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
@@ -36,9 +37,13 @@ def ids_in(removals: Iterable[Removal]) -> set[str]:
     return {message_id for removal in removals for message_id in removal.message_ids}
 
 
+def _new_removals(old: Archive, new: Archive) -> list[Removal]:
+    """Two changes to the same messages within one second give equal lines, so the lines are counted."""
+    return list((Counter(new.removals()) - Counter(old.removals())).elements())
+
+
 def newly_listed(old: Archive, new: Archive) -> set[str]:
-    earlier = set(old.removals())
-    return ids_in(removal for removal in new.removals() if removal not in earlier)
+    return ids_in(_new_removals(old, new))
 
 
 def compare(old: Archive, new: Archive) -> Difference:
@@ -59,7 +64,12 @@ class _Classifier:
 
     def __init__(self, old: Archive, new: Archive) -> None:
         self._old, self._new = old, new
-        self._listed = listed = newly_listed(old, new)
+        self._lines_of: dict[str, list[int]] = {}
+        """This maps each listed id to the numbers of the new lines that list it."""
+        for number, removal in enumerate(_new_removals(old, new)):
+            for message_id in removal.message_ids:
+                self._lines_of.setdefault(message_id, []).append(number)
+        self._listed = listed = set(self._lines_of)
         self._listed_earlier = ids_in(old.removals())
         self._listed_by_prefix: dict[str, list[str]] = {}
         for message_id in sorted(listed):
@@ -131,15 +141,13 @@ class _Classifier:
         elif not old or not new:
             self._report_unless_appended(change)
         elif listed:
-            before, after, is_correction = fields_of(old), fields_of(new), _is_correction(change)
-            is_blanked = was_only_blanked(old, new, is_correction) and self._files_were_only_blanked(old, new)
-            is_edit = new_id in listed and old_id and (is_correction or is_blanked)
-            if is_edit and self._is_same_conversation(before["conversation_id"], after["conversation_id"]):
-                accounted["corrected" if is_correction else "blanked"] += 1
+            before, after = fields_of(old), fields_of(new)
+            edit = self._kind_of_edit(old, new, listed) if old_id and new_id in listed else None
+            if edit and self._is_same_conversation(before["conversation_id"], after["conversation_id"]):
+                accounted[edit] += 1
                 self._fresh_ids.update((before[name], after[name]) for name in ("message_id", "conversation_id"))
                 self._edited.add(before["message_id"])
-                self._difference.rewordings += not is_blanked
-                if is_correction and accounted["corrected"] <= SHOWN:
+                if edit == "corrected" and accounted[edit] <= SHOWN:
                     self._difference.corrections.append(_shown("corrected", change, hide_old=True))
             else:
                 self._report("rewritten", change, hide_old=True)
@@ -148,6 +156,16 @@ class _Classifier:
             self._moves.append((example, fields_of(old)["conversation_id"], fields_of(new)["conversation_id"]))
         else:
             self._report("corrected" if _is_correction(change) else "changed", change)
+
+    def _kind_of_edit(self, old: Record, new: Record, listed_ids: set[str]) -> str | None:
+        """Return "corrected" or "blanked" for a listed message, or None if neither explains its change."""
+        if _is_correction(ChangedEvent(old, new)):
+            return "corrected"
+        if was_only_blanked(old, new) and self._files_were_only_blanked(old, new):
+            return "blanked"
+        # A takedown drops the time of an earlier correction. All that remains of that is its line in `removals`.
+        lines = {number for message_id in listed_ids for number in self._lines_of[message_id]}
+        return "corrected" if len(lines) > 1 and shows_edit(new) else None
 
     def _files_were_only_blanked(self, old: Record, new: Record, if_unknown: bool = False) -> bool:
         """`if_unknown` is the answer when the old archive lacks a file, as a mirror by an earlier release does."""
@@ -196,8 +214,8 @@ class _Classifier:
         if message_id not in self._listed_earlier:
             is_edited = earlier and (is_amended(new) or (shows_edit(new) and only_lost_text(earlier, new)))
             return bool(has_moved and earlier and not is_edited)
-        if is_amended(earlier) and is_amended(new):
-            return False  # The message was listed for a correction, and may be corrected again.
+        if is_amended(earlier) and (is_amended(new) or (message_id in self._listed and shows_edit(new))):
+            return False  # The message was listed for a correction. It may be corrected again, and then blanked.
         return not (earlier and only_lost_text(earlier, new) and self._files_were_only_blanked(earlier, new, True))
 
     @cached_property

@@ -1,7 +1,7 @@
 """Recognises the work of a takedown in an event: text is gone, a mark may stand in its place, and nothing is new."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -9,7 +9,6 @@ import msgspec
 from archiver.corpus.screening.files import text_of
 from archiver.format.attachments import ATTACHMENTS, IMAGE_SIZES, Attachment, attachments_of, image_sizes
 from archiver.format.events import (
-    AMENDED_AT,
     BLANKED,
     FURTHER_CHANNELS,
     MENTIONS,
@@ -40,7 +39,6 @@ _TOKEN = re.compile(r"\w+|[^\w\s>|]")
 _ANY_TOKEN = re.compile(r"\w+|\S")
 _BLANKED = f"metadata.{BLANKED}"
 _ARRAYS = frozenset(f"metadata.{key}" for key in (FURTHER_CHANNELS, MENTIONS, OLD_PATHS))
-_TIMES_OF_CORRECTION = frozenset((f"metadata.{AMENDED_AT}", "metadata.archiver.edited-at"))
 _NEVER_BLANKED = frozenset(("type", "occurred_at", "content_type"))
 
 ID_FIELDS = frozenset((
@@ -87,15 +85,11 @@ def only_lost_text(old: Record, new: Record) -> bool:
     return _fields_match(old, new, _is_remainder)
 
 
-def was_only_blanked(old: Record, new: Record, is_correction: bool = False) -> bool:
-    """Whether `new` only lost text, and has a mark wherever it did. An unmarked deletion can reverse a meaning.
-
-    A correction may also say when it was made.
-    """
+def was_only_blanked(old: Record, new: Record) -> bool:
+    """Whether `new` only lost text, and has a mark wherever it did. An unmarked deletion can reverse a meaning."""
     before, after = fields_of(old), fields_of(new)
     needed = {"provenance.importer"} if after.get("body") in _WITHDRAWN else {"provenance.importer", "title", "channel"}
-    ignored = _TIMES_OF_CORRECTION if is_correction else ()
-    return needed.isdisjoint(before.keys() - after.keys()) and _fields_match(old, new, _is_blanked_from, ignored)
+    return needed.isdisjoint(before.keys() - after.keys()) and _fields_match(old, new, _is_blanked_from)
 
 
 def replaced_files(old: Record, new: Record) -> list[tuple[Attachment, Attachment]]:
@@ -131,9 +125,9 @@ def _with_old_files(old: Message, new: Message, matches: Callable[[str, str], bo
     return with_attachments_replaced(new, {after: before for after, before in pairs if after != before})
 
 
-def _fields_match(old: Record, new: Record, matches: Callable[[str, str], bool], ignored: Iterable[str] = ()) -> bool:
+def _fields_match(old: Record, new: Record, matches: Callable[[str, str], bool]) -> bool:
     """Ids are not compared, since a takedown may replace any of them."""
-    before, after, ignored = fields_of(old), fields_of(new), {_BLANKED, *ignored}
+    before, after, ignored = fields_of(old), fields_of(new), {_BLANKED}
     if (
         isinstance(old.event, MessageCreated)
         and isinstance(new.event, MessageCreated)

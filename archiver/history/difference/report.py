@@ -107,23 +107,16 @@ class Difference:
     """These listed messages are gone altogether."""
     takedowns: int = 0
     """This counts the lines that `removals` gained. It is 0 unless all earlier lines are still there."""
-    rewordings: int = 0
-    """This counts the listed corrections that do more than put a mark in the place of text."""
     has_same_ancestry: bool = True
 
     def why_not_a_takedown(self) -> str | None:
-        """Return None if takedowns explain the new lineage in full, so that a mirror may follow it without a person.
-
-        A publisher could say anything in a correction, so one that rewords a message is for a person to accept.
-        """
+        """Return None if `removals` explains the new lineage in full, so that a mirror may follow it by itself."""
         if not self.takedowns:
             return "It records no new takedown."
         if not self.has_same_ancestry:
             return "It has another fork ancestry."
         if total := self.unaccounted.total():
             return f"Its removals do not account for {_counted(total, 'change')}."
-        if self.rewordings:
-            return f"It is more than a takedown: its corrections reword {_counted(self.rewordings, 'message')}."
         return None
 
     def first(self, kind: str) -> ShownChange | None:
