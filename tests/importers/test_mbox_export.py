@@ -151,6 +151,19 @@ def test_a_patch_series_from_an_archive_applies_with_git_am(importer, tmp_path):
     assert contents(again) == contents(importer)
 
 
+def test_an_inline_patch_to_a_file_that_is_not_utf8_applies_with_git_am(importer, tmp_path):
+    diff = b"diff --git a/plan b/plan\n--- a/plan\n+++ b/plan\n@@ -1,2 +1,2 @@\n caf\xe9\n-a\n+b\n"
+    importer(mail("one", b"Why\n---\n" + diff + b"-- \n2.43\n", Subject="[PATCH] One"))
+    [message] = importer.messages()
+    assert " café\n" in message.body and files(importer, message) == [("attachment.patch", diff)]
+    (work := tmp_path / "work").mkdir()
+    (work / "plan").write_bytes(b"caf\xe9\na\n")
+    git = ["git", "-C", work, "-c", "user.name=Teo", "-c", "user.email=teo@example.org"]
+    for command in (["init"], ["add", "."], ["commit", "-mStart"], ["am", export(importer)]):
+        subprocess.run([*git, *command], check=True, capture_output=True)
+    assert (work / "plan").read_bytes() == b"caf\xe9\nb\n"
+
+
 def test_an_export_behind_other_mail_is_read_as_ordinary_mail_and_still_threads(importer, tmp_path):
     importer(mbox(mail("planner.1", "Question"), reply("two", "planner.1", minute=1)))
     again = Importer(importer.cli, tmp_path / "again")

@@ -235,6 +235,10 @@ class Body:
         if "flowed" in part.get("content-type", "").lower():
             deletes_spaces = str(part.get_param("delsp", "")).lower() == "yes"
             return [one if one.is_extra else Piece("plain", unflowed(one.source, deletes_spaces)) for one in pieces]
+        if self._choices.attachments and len(pieces) == 1 and (exact := _diff_outside_utf8(data)):
+            # The body is converted to UTF-8, in which the diff no longer fits its files.
+            prose, *diff = re.split(r"(?m)^(?=diff --git )", pieces[0].source, maxsplit=1)
+            return [Piece("plain", prose), self._note("attachment.patch", exact), Piece("plain", "".join(diff))]
         return pieces
 
     def _html(self, data: bytes, charset: str | None) -> list[Piece]:
@@ -351,6 +355,15 @@ def _without_folders(name: str) -> str:
 
 def _starts_like_patch(data: bytes) -> bool:
     return bool(_PATCH_START.match(data)) and bool(diff_spans(data[: 2**16].decode("latin-1")))
+
+
+def _diff_outside_utf8(data: bytes) -> bytes | None:
+    """Gives the bytes of the diff that git wrote into a text, if they are not UTF-8."""
+    if data.isascii() or (start := (b"\n" + data).find(b"\ndiff --git ")) < 0:
+        return None
+    text = _with_plain_newlines(data[start:].decode("latin-1"))
+    diff = ended_diff(text[: max((end for _, end in diff_spans(text)), default=0)]).encode("latin-1")
+    return diff if diff.decode(errors="replace").encode() != diff else None
 
 
 def _with_plain_newlines(text: str) -> str:
