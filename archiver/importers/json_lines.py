@@ -28,6 +28,7 @@ MAX_LINE_BYTES = 6 * MAX_EVENT_BYTES
 """JSON spells a character in at most six bytes."""
 
 _REQUIRED = frozenset({"id", "channel", "author", "time", "text"})
+_SUFFIXES = (".jsonl", ".ndjson")
 _SECONDS = re.compile(r"-?\d{9,}(?:\.\d+)?")
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _LAST_SECOND = 10**11
@@ -71,7 +72,7 @@ class JsonLines(SourceFormat):
 
     def complaint(self, file: File, head: bytes) -> str | None:
         is_other_export = b'"history_lineage"' in head or b'"schema_version"' in head
-        if file.path.suffix.lower() in (".jsonl", ".ndjson") and not is_other_export:
+        if file.path.suffix.lower() in _SUFFIXES and not is_other_export:
             return "expected one JSON object on each line, with the keys id, channel, author, time and text"
         return None
 
@@ -88,12 +89,13 @@ class JsonLines(SourceFormat):
             offset, number = (stream.seek(file.start.offset), file.start.line) if file.start else (0, 1)
             for line, length in _lines(stream):
                 if line is None or line.strip():
-                    record = self._record(file, f"line {number}", line)
+                    record = self._record(file, number, line)
                     record.start = Start(offset, number)
                     yield record
                 offset, number = offset + length, number + 1
 
-    def _record(self, file: File, position: str, line: bytes | None) -> SourceRecord:
+    def _record(self, file: File, number: int, line: bytes | None) -> SourceRecord:
+        position = f"line {number}"
         try:
             if line is None:
                 raise Rejected(f"the line is over the limit of {MAX_LINE_BYTES:,} bytes")
@@ -105,7 +107,7 @@ class JsonLines(SourceFormat):
             files.append(_attached(file, _File(named) if isinstance(named, str) else named, room > 0))
             room -= len(files[-1].data or b"")
         size = len(line) + sum(len(one.data or b"") for one in files)
-        return SourceRecord(file.label, position, _draft, (message, files), size)
+        return SourceRecord(file.label, position, _draft, (message, files, number), size)
 
 
 def _lines(stream: IO[bytes]) -> Iterator[tuple[bytes | None, int]]:
@@ -124,7 +126,7 @@ def _first_lines(file: File, head: bytes) -> list[bytes]:
             return [next((line or b"" for line, _ in _lines(stream) if line is None or line.strip()), b"")]
     lines = head.lstrip().split(b"\n", 20)[:20]
     # The text of a mail may well hold such lines, and the first line of an indented JSON document is a bracket.
-    return lines if lines[0].startswith((b'{"', b"{ ")) else []
+    return lines if lines[0].startswith((b'{"', b"{ ")) or file.path.suffix.lower() in _SUFFIXES else []
 
 
 def _looks_like_message(line: bytes) -> bool:
@@ -199,8 +201,8 @@ def _sender(message: _Message) -> str:
     return f"{message.source}:{sender}" if message.source and sender else sender
 
 
-def _draft(content: tuple[_Message, list[AttachedFile]], choices: Choices) -> Draft:
-    message, files = content
+def _draft(content: tuple[_Message, list[AttachedFile], int], choices: Choices) -> Draft:
+    message, files, line_number = content
     channel, sent = _spelled(message.channel).removeprefix("#"), _microseconds(message.time)
 
     def identity(kind: str, value: Any) -> str:
@@ -220,7 +222,7 @@ def _draft(content: tuple[_Message, list[AttachedFile]], choices: Choices) -> Dr
         source="jsonl",
         message_id=derived_id(identity("message", message.id)),
         microseconds=sent,
-        rank=int(_spelled(message.id)[-18:]) if _spelled(message.id).isdecimal() else 0,
+        rank=int(_spelled(message.id)[-18:]) if _spelled(message.id).isdecimal() else line_number,
         author=_spelled(message.author),
         author_id=_sender(message),
         body=from_html(text) if message.format == "html" else text,
