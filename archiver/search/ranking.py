@@ -122,6 +122,10 @@ def rank(evidence: Evidence, query: Query, clauses: list[Clause], hints: list[Te
         if evidence.is_certain(term):
             allowed &= evidence.of_term(term) == 0
     scored = [clause for clause in clauses if clause[0].field in ("text", "title")]
+    # A long query is a passage from some message's body, so the order of its words tells more than a title does.
+    is_long = len(scored) >= POINTS["longQuery"]["clauses"]
+    most_points = POINTS["longQuery"]["mostPoints"] if is_long else 255
+    hint_share = (POINTS["longQuery"] if is_long else POINTS)["hintShare"]
     for clause in clauses:
         if (points := evidence.of_clause(clause)) is None:
             continue
@@ -132,12 +136,14 @@ def rank(evidence: Evidence, query: Query, clauses: list[Clause], hints: list[Te
             allowed &= points > 0
         if clause in scored:
             # The bonus keeps one rare word, such as a reader's own name for something, from outweighing several others.
-            scores += (_weight(points, 1) + POINTS["partialBonus"] * is_partial) * points.astype(np.int64)
+            scores += (_weight(points, 1) + POINTS["partialBonus"] * is_partial) * np.minimum(
+                points, most_points, dtype=np.int64
+            )
         if scored == [clause]:  # In a search for one word, every message with the typed form comes first.
             scores += _TYPED_FIRST * (points % 2 == 0)
     for hint in hints:
         if (points := evidence.of_term(hint)) is not None:
-            scores += _weight(points, POINTS["hintShare"]) * points.astype(np.int64)
+            scores += _weight(points, hint_share) * np.minimum(points, most_points, dtype=np.int64)
     allowed &= has_some
     numbers = np.flatnonzero(allowed)
     order = numbers[np.argsort((scores if query.order == "best" else evidence.days)[numbers], kind="stable")]

@@ -139,6 +139,9 @@ export function rank(evidence, days, query, clauses, hints, isPartial) {
     evidence.ofTerm(term).forEach((value, number) => value && (allowed[number] = 0));
   }
   const scored = clauses.filter(([term]) => ["text", "title"].includes(term.field));
+  // A long query is a passage from some message's body, so the order of its words tells more than a title does.
+  const { longQuery } = rules.points;
+  const { mostPoints = 255, hintShare } = scored.length >= longQuery.clauses ? longQuery : rules.points;
   for (const clause of clauses) {
     const points = evidence.ofClause(clause);
     if (!points) continue;
@@ -151,12 +154,12 @@ export function rank(evidence, days, query, clauses, hints, isPartial) {
       if (value) held[number]++;
       if (value && isText) hasSome[number] = 1;
       if (!value && isRequired) allowed[number] = 0;
-      scores[number] += weight * value + (value % 2 ? 0 : bonus);
+      scores[number] += weight * Math.min(value, mostPoints) + (value % 2 ? 0 : bonus);
     });
   }
   for (const points of hints.map((hint) => evidence.ofTerm(hint)).filter(Boolean)) {
-    const weight = weightOf(points, rules.points.hintShare);
-    points.forEach((value, number) => (scores[number] += weight * value));
+    const weight = weightOf(points, hintShare);
+    points.forEach((value, number) => (scores[number] += weight * Math.min(value, mostPoints)));
   }
   // A rank and a message's number fit one double, and those sort quickly.
   const ranked = [];
