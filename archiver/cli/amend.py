@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -18,6 +19,7 @@ from archiver.cli.output import (
     terminal_progress,
 )
 from archiver.cli.source_options import source_options
+from archiver.cli.sync import published_fields, published_text
 
 if TYPE_CHECKING:
     from archiver.importers.reading import Sources
@@ -36,9 +38,14 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
     """Read sources again, and correct the messages that the corpus has of them.
 
     Shows the differences, and asks first. Ids and permalinks stay. Publish the result with --supersede.
+    CORPUS may instead be archiver.toml. Then its sources are read unless a PATH is given, and this publishes too.
     """
+    from archiver.sync.config import is_config, load_config
     from archiver.takedown.amend import amend
 
+    config = load_config(Path(corpus)) if is_config(corpus) else None
+    if not config and not sources.paths:
+        raise click.UsageError("Give the sources to read after the corpus file.")
     with terminal_progress() as progress:
 
         def approve(plan: "AmendPlan") -> bool:
@@ -48,9 +55,20 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
 
         # The report of a real run ends up in logs, so it leaves out the old text.
         shown = None if dry_run and as_json else _SHOWN_MESSAGES if dry_run or not yes else 0
-        plan = amend(corpus, sources, approve, shown, dry_run, progress)
+
+        def change(path: str, read: "Sources") -> "AmendPlan":
+            return amend(path, read, approve, shown, dry_run, progress)
+
+        if config:
+            from archiver.sync.corrections import amend_and_publish
+
+            plan, published = amend_and_publish(config, sources, dry_run, progress, change)
+        else:
+            plan, published = change(corpus, sources), None
+    publication = published_text(config.destination, published) if config and published else None
     differences = [{"message_id": one.old.data.message_id, "lines": list(_differences(one))} for one in plan.shown]
     result = {
+        **published_fields(published),
         **position_fields(plan.position),
         "previous_lineage": plan.previous_lineage,
         "dry_run": dry_run,
@@ -63,8 +81,12 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
         "other_channels": dict(plan.other_channels),
         "differences": differences if dry_run else None,
     }
-    lines = [*(_plan_lines(plan) if dry_run and plan.message_ids else ()), *_outcome(corpus, plan)]
+    lines = [*(_plan_lines(plan) if dry_run and plan.message_ids else ()), *_outcome(corpus, plan, publication)]
     report(as_json, result, "\n".join([*map(one_line, lines), position_text(plan.position)]))
+
+
+# A configuration names its own sources.
+next(parameter for parameter in command.params if parameter.name == "paths").required = False
 
 
 def _plan_lines(plan: "AmendPlan") -> Iterator[str]:
@@ -119,8 +141,10 @@ def _differences(amendment: "Amendment") -> Iterator[str]:
         yield f"{line[0]} {text[:_SHOWN_CHARACTERS]}" + "…" * (len(text) > _SHOWN_CHARACTERS)
 
 
-def _outcome(corpus: str, plan: "AmendPlan") -> Iterator[str]:
-    if plan.previous_lineage:
+def _outcome(corpus: str, plan: "AmendPlan", publication: str | None) -> Iterator[str]:
+    if plan.previous_lineage and publication:
+        yield f"Corrected {counted(len(plan.message_ids), 'message')}. {publication}"
+    elif plan.previous_lineage:
         corrected = counted(len(plan.message_ids), "message")
         yield f"Corrected {corrected} in {corpus}. The old text is public until you run:"
         yield from supersede_advice(corpus, plan.previous_lineage)

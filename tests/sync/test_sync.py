@@ -1,0 +1,264 @@
+"""`sync`, and `remove` and `amend` with a configuration."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from archiver.format.events import author_key_of
+from archiver.sync import job
+from tests.importers.samples import mail
+from tests.support.places import tree
+from tests.sync.conftest import MAIL
+
+CHAT = '[[sources]]\npath = "slack"\n'
+
+
+def test_runs_continue_one_signed_lineage_and_write_only_what_is_new(either, cli):
+    either.configure()
+    either.mail("one")
+    first = either.sync()
+    either.mail("two")
+    before = either.files()
+    preview = either.sync("--dry-run")
+    assert (preview["imported"], preview["new_events"]) == (1, 1)
+    assert preview["channels"][0]["samples"][0]["body"] == "two"
+    assert either.files() == before
+    second = either.sync()
+    assert (second["imported"], second["new_events"], second["history_lineage"]) == (1, 1, first["history_lineage"])
+    assert cli.ok("verify", either.public, "--site", "--trust", first["signer"])["record_count"] == 2
+    before = either.files()
+    assert either.sync()["files_written"] == 0
+    assert either.files() == before
+
+
+def test_a_first_dry_run_leaves_nothing(either, cli):
+    either.configure()
+    either.mail("one")
+    before = either.files()
+    assert "Ann Example: About one" in cli("sync", either.config, "--dry-run").out
+    assert either.files() == before and not either.public.exists()
+
+
+def test_a_mistyped_destination_starts_no_second_archive(either, cli):
+    either.configure()
+    either.mail("one")
+    either.sync()
+    either.edit('"public"', '"pubic"')
+    assert "check `destination`" in cli.fails(4, "not_found", "sync", either.config)["message"]
+    if either.top:  # A corpus file is enough, without `corpus_id`.
+        either.configure(destination="pubic")
+        cli.fails(4, "not_found", "sync", either.config)
+    assert not (either.folder / "pubic").exists()
+
+
+def test_another_archive_or_key_is_refused(either, cli, export, monkeypatch):
+    either.configure()
+    either.mail("one")
+    either.sync()
+    key = (either.folder / "archiver.key").read_text()
+    (either.folder / "archiver.key").unlink()
+    assert "ARCHIVER_KEY" in cli.fails(4, "not_found", "sync", either.config)["message"]
+    monkeypatch.setenv("ARCHIVER_KEY", key)
+    named = either.sync()["corpus_id"]
+    cli.ok("key", either.folder / "archiver.key")
+    assert "Give the right key" in cli.fails(3, "invalid_input", "sync", either.config)["message"]
+    monkeypatch.setenv("ARCHIVER_OLD_KEY", key)
+    assert either.sync()["signer"] == cli.ok("key", either.folder / "archiver.key")["verifier_key"]
+    either.edit(named, "11111111-1111-4111-8111-111111111111")
+    cli.fails(6, "corpus_identity_mismatch", "sync", either.config)
+
+
+def test_a_corpus_file_can_be_given_up(project, cli):
+    project.configure(top='corpus = "corpus.db"')
+    project.mail("one")
+    first = project.sync()
+    (project.folder / "corpus.db").unlink()
+    assert "is missing" in cli.fails(4, "not_found", "sync", project.config)["message"]
+    project.edit('corpus = "corpus.db"', "")
+    project.mail("two")
+    assert project.sync()["history_lineage"] == first["history_lineage"]
+    assert len({author_key_of(message) for message in project.messages()}) == 1
+
+
+def test_only_a_lineage_that_loses_nothing_is_published_unasked(project, cli):
+    project.configure(top='corpus = "corpus.db"')
+    corpus = project.folder / "corpus.db"
+    project.mail("one")
+    lineage = project.sync()["history_lineage"]
+    cli.ok("backup", corpus, project.folder / "backup.db")
+    project.mail("two")
+    project.sync()
+    (project.folder / "mail/two.eml").unlink()
+    corpus.unlink()
+    cli.ok("restore", project.folder / "backup.db", corpus)
+    cli.fails(6, "history_lineage_mismatch", "sync", project.config)
+    project.sync("--supersede", lineage)
+    cli.ok("remove", corpus, "one@mail.test", "--reason", "Asked", "--yes")
+    assert project.sync()["previous_lineage"] and project.bodies() == []
+
+
+def test_a_failing_source_does_not_stop_the_others(either, cli):
+    either.configure(CHAT + MAIL)
+    assert len(json.loads(cli("sync", either.config, "--json").out)["failed_sources"]) == 2
+    assert not either.public.exists()
+    either.mail("one")
+    outcome = cli("sync", either.config, "--json")
+    result = json.loads(outcome.out)
+    assert (outcome.status, result["ok"], result["error"]["code"], result["new_events"]) == (5, False, "unavailable", 1)
+    assert [failure["source"] for failure in result["failed_sources"]] == ["slack"]
+    assert "slack" in cli("sync", either.config).err
+    either.chat(general=["hello"])
+    either.sync()
+    assert either.bodies() == ["hello", "one"]
+
+
+@pytest.mark.parametrize("only", ['only = ["#General"]\n', ""])
+def test_a_later_chat_channel_waits_until_it_is_named(project, cli, only):
+    project.configure(CHAT + only)
+    project.chat(general=["hello"])
+    project.sync()
+    project.chat(general=["hello", "again"], hiring=["salaries"], random=["cats"])
+    for _ in range(2):
+        assert [one["channel"] for one in project.sync()["unnamed_channels"]] == ["hiring", "random"]
+    assert "hiring, in slack" in cli("sync", project.config).out
+    assert project.bodies() == ["again", "hello"]
+    project.configure(CHAT + 'only = ["general", "random"]\nskip = ["hiring"]')
+    assert project.sync()["unnamed_channels"] == []
+    assert project.bodies() == ["again", "cats", "hello"]
+
+
+def test_an_empty_list_of_channels_selects_nothing(project):
+    project.configure(CHAT + "only = []\n" + MAIL + "only = []\n")
+    project.chat(general=["hello"])
+    project.mail("one")
+    result = project.sync()
+    assert (result["imported"], result["unmatched_only"], len(result["unnamed_channels"])) == (0, [], 1)
+
+
+def test_the_file_decides_the_site(project):
+    site = '[site]\ntitle = "Harbour"\nintroduction = "intro.md"\nchannel_descriptions.dev = "Patches only"\n'
+    project.write("intro.md", b"Welcome aboard")
+    project.configure(site + 'posting_address = "dev@lists.example.org"\n' + MAIL)
+    project.mail("one")
+    for is_set in True, False:
+        project.sync()
+        pages = b"".join(data for key, data in tree(project.public).items() if key.endswith(".html"))
+        assert {text in pages for text in (b"Harbour", b"Welcome aboard", b"Patches only", b"mailto:dev")} == {is_set}
+        project.configure()
+
+
+def test_opt_outs_erase_people_and_keep_them_out(either, cli, monkeypatch):
+    either.write("opt-outs.txt", b"# Asked in March\nBob@example.org  # by letter\n")
+    either.configure(top='opt_outs_file = "opt-outs.txt"\nopt_outs = ["cy@example.org"]')
+    for name in "ann", "bob", "cy", "dee":
+        either.mail(name, name)
+    either.sync()
+    assert either.bodies() == ["ann", "dee"]
+    monkeypatch.setenv("ARCHIVER_OPT_OUTS", "nobody@example.org, dee@example.org")
+    assert len(either.sync("--dry-run")["opted_out_ids"]) == 1 and either.bodies() == ["ann", "dee"]
+    assert either.sync()["previous_lineage"]
+    monkeypatch.delenv("ARCHIVER_OPT_OUTS")
+    either.mail("later", "dee")
+    either.sync()
+    assert either.bodies() == ["ann"]
+    assert not [key for key, data in tree(either.public).items() if b"dee@" in data or b"Dee Ex" in data]
+    (either.folder / "opt-outs.txt").unlink()
+    cli.fails(3, "invalid_input", "sync", either.config)
+
+
+def test_remove_publishes_and_later_runs_keep_it_out(either, cli):
+    either.configure()
+    remove = "remove", either.config, "--from", "bob@example.org", "--reason", "Asked"
+    cli.fails(4, "not_found", *remove, "--yes")
+    either.mail("one")
+    either.mail("two", "bob")
+    first = either.sync()
+    before = tree(either.public)
+    assert len(cli.ok(*remove, "--dry-run")["removed"]) == 1 and tree(either.public) == before
+    result = cli.ok(*remove, "--yes")
+    assert (result["previous_lineage"], result["signer"]) == (first["history_lineage"], first["signer"])
+    either.mail("three", "bob")
+    assert either.sync()["history_lineage"] == result["history_lineage"]
+    assert either.bodies() == ["one"] and "bob" not in either.config.read_text()
+    assert cli.ok("authors", either.config)["authors"][0]["barred"]
+    cli.ok("authors", either.config, "bob@example.org", "--lift")
+    either.sync()
+    assert either.bodies() == ["one", "three"]
+
+
+def test_edits_are_applied_when_asked_and_a_mirror_follows(either, cli, tmp_path):
+    either.configure(CHAT + MAIL)
+    either.mail("one")
+    either.chat(general=["see you", "oops", "stays"])
+    either.sync()
+    cli.ok("mirror", either.public, copy := tmp_path / "copy", "--no-site")
+    edited = {"text": "see you tomorrow", "edited": {"ts": "1583160000.0"}}
+    either.chat(general=[edited, "oops", "stays"])
+    assert either.sync()["amendable"] == 1 and "see you" in either.bodies()
+    either.edit('\n[[sources]]\npath = "slack"', '\n[import]\napply_edits = true\n[[sources]]\npath = "slack"')
+    assert either.sync()["amended"] == 1
+    cli.ok("mirror", either.public, copy, "--follow-takedowns", "--no-site")
+    either.chat(general=[edited, {"subtype": "tombstone"}, "stays", "new"])
+    assert either.sync()["amended"] == 1
+    cli.ok("mirror", either.public, copy, "--follow-takedowns", "--no-site")
+    assert either.bodies(copy) == [
+        "[This message was deleted at its source.]",
+        "new",
+        "one",
+        "see you tomorrow",
+        "stays",
+    ]
+    assert either.sync()["files_written"] == 0
+
+
+def test_amend_reads_the_configured_sources_with_their_options(either, cli):
+    either.configure(CHAT + MAIL + "include_no_archive = true")
+    either.mail("one", X_No_Archive="yes")
+    either.chat(general=["helo"])
+    either.sync()
+    either.chat(general=[{"text": "hello", "edited": {"ts": "1583160000.0"}}])
+    assert cli.ok("amend", either.config, either.folder / "mail", "--yes")["amended"] == 0
+    assert cli.ok("amend", either.config, "--dry-run")["amended"] == 1 and either.bodies() == ["helo", "one"]
+    assert "Published that" in cli("amend", either.config, "--yes").out
+    assert either.bodies() == ["hello", "one"]
+    cli.fails(2, "usage", "amend", either.folder / "corpus.db")
+
+
+def test_the_loser_of_a_race_starts_again_from_the_new_head(project, tmp_path, monkeypatch):
+    project.configure(destination=project.public)
+    project.mail("one")
+    project.sync()
+    rival = shutil.copytree(project.folder, tmp_path / "rival", ignore=shutil.ignore_patterns("public"))
+    (rival / "mail/rival.eml").write_bytes(mail("rival"))
+    project.mail("ours")
+    real = job.import_sources
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(job, "import_sources", real)
+        project.cli.ok("sync", rival)
+        return real(*arguments)
+
+    monkeypatch.setattr(job, "import_sources", overtaken)
+    assert project.sync()["imported"] == 1
+    assert [message.body for message in project.messages()] == ["one", "rival", "ours"]
+
+
+@pytest.mark.slow
+def test_a_mail_server_is_told_whether_to_try_again(project):
+    def deliver(data):
+        command = [sys.executable, "-m", "archiver", "sync", project.config]
+        return subprocess.run(command, input=data, capture_output=True).returncode
+
+    project.configure('[[sources]]\npath = "-"\nchanel = "dev"')
+    assert deliver(mail()) == 75
+    project.edit("chanel", "channel")
+    assert deliver(mail()) == 0
+    assert deliver(b"\x00\x01 no mail") == 3
+    project.public.rename(project.folder / "unmounted")
+    assert deliver(mail("two")) == 75
+    (project.folder / "unmounted").rename(project.public)
+    assert deliver(mail("two")) == 0
+    assert project.bodies() == ["one", "two"]
