@@ -7,6 +7,7 @@ docs/json-lines.md specifies it.
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
@@ -138,7 +139,8 @@ def _looks_like_message(line: bytes) -> bool:
 
 def _parsed(line: bytes) -> _Message:
     try:
-        item = json.loads(line.decode(errors="replace"), strict=False)
+        # Programs for tables write NaN for a missing value.
+        item = json.loads(line.decode(errors="replace"), strict=False, parse_constant=lambda name: None)
     except json.JSONDecodeError as error:
         raise Rejected(f"it is not JSON ({error.msg.removesuffix(' at')}, at column {error.colno})") from None
     except (ValueError, RecursionError):
@@ -174,8 +176,10 @@ def _attached(beside: File, named: _File, is_wanted: bool) -> AttachedFile:
 def _spelled(value: _Id | None) -> str:
     """The ids 17, 17.0 and "17" are one."""
     if isinstance(value, float) and value.is_integer():
+        if abs(value) > 2**53:
+            raise Rejected(f"the id {value} has lost its last digits; write it as a string")
         return str(int(value))
-    return "" if value is None else str(value).strip()
+    return "" if value is None else unicodedata.normalize("NFC", str(value).strip())
 
 
 def _microseconds(time: str | float) -> int:
@@ -207,9 +211,11 @@ def _draft(content: tuple[_Message, list[AttachedFile], int], choices: Choices) 
 
     def identity(kind: str, value: Any) -> str:
         """Ids count within their source, or else within their channel. JSON keeps the pieces apart."""
-        return "jsonl:" + json.dumps([kind, message.source, "" if message.source else channel, _spelled(value)])
+        return "jsonl:" + json.dumps(
+            [kind, message.source, "" if message.source else channel.casefold(), _spelled(value)]
+        )
 
-    conversation_id, day_title = day_conversation(identity("channel", channel), channel, sent)
+    conversation_id, day_title = day_conversation(identity("channel", channel.casefold()), channel, sent)
     thread, title = _spelled(message.thread), message.title or None
     if thread:
         conversation_id = derived_id(identity("thread", thread))

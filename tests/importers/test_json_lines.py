@@ -41,7 +41,12 @@ def test_the_example(importer, saved):
 
 def test_threads_days_and_late_parents(importer):
     tomorrow = "2026-03-03T10:00:00Z"
-    importer(line(10) + line(9) + line(3, parent="9", time=tomorrow) + line(4, time=tomorrow, thread=None))
+    importer(
+        line(10)
+        + line(9)
+        + line(3, parent="9", time=tomorrow)
+        + line(4, time=tomorrow, thread=None, parent=float("nan"))
+    )
     importer(line(6, thread="t", parent=5.0))
     importer(line(5, thread="t"))
     assert importer.conversations() == [["m4"], ["m6", "m5"], ["m9", "m10", "m3"]]
@@ -50,12 +55,13 @@ def test_threads_days_and_late_parents(importer):
 
 def test_ids_count_within_their_source_or_else_their_channel(importer):
     assert importer.counts(line(1) + line(1, channel="lobby") + line("1", channel="#help")) == (2, 1, 0, 0)
+    assert importer.counts(line(1, channel="Café") + line(1, channel="cafe\u0301")) == (1, 1, 0, 0)
     moved = line(1, source="forum") + line(1, source="forum", channel="lobby")
     assert importer.counts(moved + line(1, source="wiki")) == (2, 1, 0, 0)
 
 
 def test_the_privacy_rules_apply(importer):
-    text = "Write to ola@example.org\npassword: Xk29!fjq83"
+    text = "Write to ola@example.org about https://bob:Xk29fjq83@db.example.org/x"
     importer(
         line(1, text, author="mira@example.org", title="For ola@example.org", email="mira@example.org")
         + line(2, "<p>Ask <a href='mailto:ola@example.org'>Ola</a></p>", format="html", author_id="user-4711")
@@ -103,6 +109,7 @@ def test_files_come_only_from_beneath_the_folder(importer, tmp_path):
         (line(2, time="02/03/2026"), "ISO 8601"),
         (line(2, time=1772447400000), "milliseconds"),
         (line(""), "empty"),
+        (line(1.2e18), "as a string"),
         (line(2, Private=True), "write 'private'"),
         (line(2, parent_id=1), "write 'parent'"),
         (line(2, format="rtf"), "format"),
