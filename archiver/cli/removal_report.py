@@ -16,6 +16,10 @@ CONSEQUENCES = (
     "Change a leaked secret anyway."
 )
 
+_CHANNEL_RETURNS = (
+    "A later import or sync publishes the channel's new messages. To prevent that, name the other channels in --only, "
+    "or in `only` in archiver.toml."
+)
 _MAX_LISTED = 50
 _MAX_LINE_LENGTH = 200
 _MESSAGE_LISTS = (
@@ -48,7 +52,7 @@ def plan_fields(done: "TakenDown", dry_run: bool) -> dict[str, Any]:
         "blanked_relationships": plan.blanked_relationships,
         "secret_in_ancestry": plan.secret_in_ancestry,
         "digest_in_ancestry": plan.digest_in_ancestry,
-        "notice": CONSEQUENCES,
+        "notice": f"{_CHANNEL_RETURNS}\n{CONSEQUENCES}" if request.channels else CONSEQUENCES,
     }
 
 
@@ -105,7 +109,7 @@ def plan_text(plan: "TakedownPlan", request: "TakedownRequest", with_text: bool)
             "`archiver amend` adds keys from the sources."
         )
     if request.channels:
-        lines.append("A later import adds the channel's new messages, unless --only leaves the channel out.")
+        lines.append(_CHANNEL_RETURNS)
     if plan.secret_in_ancestry:
         lines.append(
             "The text STAYS in the context of this fork's ancestry, which is immutable. Fork again to shed it."
