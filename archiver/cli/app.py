@@ -17,6 +17,7 @@ from archiver.runtime.parallel import WORKER_SETUP, tune_interpreter
 # Each module of these names defines `command`, and imports its job only when it runs, so that --help is quick.
 # Every command also gets --verbose, and --json, whose value it takes as `as_json`.
 COMMANDS = (
+    "init", "sync",
     "import", "amend", "publish", "preview", "verify", "mirror", "status", "show", "search", "export", "prune",
     "sidecar", "key", "backup", "restore", "fork", "import-message", "remove", "authors", "serve", "token",
 )  # fmt: skip
