@@ -113,6 +113,19 @@ def test_a_correction_shows_its_new_text_and_never_its_old(reports):
     assert "+ We never agreed.\n" in text and "to ship" not in text and "On Monday" not in text
 
 
+def test_filled_in_metadata_does_not_bury_a_correction(reports):
+    filled = AMENDED | {"archiver.author": "a" * 32}
+    report, text = reports(
+        {
+            1: message(1, body="We agreed to ship.\nOn Monday.\nOr never.", metadata=filled),
+            7: message(7, metadata=filled | {"archiver.completed": "true"}),
+        }
+    )
+    assert [change["kind"] for change in report["unaccounted"]] == ["corrected", "completed"]
+    assert "+ Or never." in text and "1 message only gained" in text
+    assert "metadata." not in text and "Not shown" not in text
+
+
 def test_a_takedown_cannot_hide_a_rewrite(reports):
     report, text = reports(REMOVED | {1: message(1, body="We never agreed\x1b[2J\u202e.\nOn Monday.")}, 2)
     body = {"old": ["We agreed to ship."], "new": ["We never agreed\x1b[2J\u202e."]}

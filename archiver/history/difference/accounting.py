@@ -12,8 +12,16 @@ from itertools import islice
 
 from archiver.corpus.view import PREFIX_LENGTH
 from archiver.format.documents import Removal
-from archiver.format.events import MessageCreated, RelationshipAsserted
-from archiver.format.marks import is_amended
+from archiver.format.events import (
+    AMENDED_AT,
+    AUTHOR_KEY,
+    MAIL_ID,
+    MAIL_ID_HASH,
+    OLD_PATHS,
+    MessageCreated,
+    RelationshipAsserted,
+)
+from archiver.format.marks import COMPLETED, is_amended
 from archiver.format.segment import Record
 from archiver.history.difference.blanking import (
     fields_of,
@@ -31,6 +39,9 @@ from archiver.reader.archive import Archive, BadObject
 _FIELDS_SHOWN = 16
 _CONTENT_FIELDS = ("author", "title", "body", "kind", "source_message_id", "target_message_id")
 """These fields are shown of an event that only one lineage has."""
+_STAMPS = frozenset(f"metadata.{key}" for key in (AMENDED_AT, COMPLETED))
+_FILLED_IN = frozenset(f"metadata.{key}" for key in (AUTHOR_KEY, MAIL_ID, MAIL_ID_HASH, OLD_PATHS))
+"""`amend` gives these fields to every message of an old corpus. Showing that would bury the real corrections."""
 
 
 def ids_in(removals: Iterable[Removal]) -> set[str]:
@@ -154,8 +165,10 @@ class _Classifier:
         elif _differing_fields(change) == ["conversation_id"]:
             example = ShownChange("changed", change.sequence, subject_of(new))
             self._moves.append((example, fields_of(old)["conversation_id"], fields_of(new)["conversation_id"]))
+        elif _is_correction(change):
+            self._report("corrected" if _corrected_fields(change) else "completed", change)
         else:
-            self._report("corrected" if _is_correction(change) else "changed", change)
+            self._report("changed", change)
 
     def _kind_of_edit(self, old: Record, new: Record, listed_ids: set[str]) -> str | None:
         """Return "corrected" or "blanked" for a listed message, or None if neither explains its change."""
@@ -276,7 +289,8 @@ class _Classifier:
 def _shown(kind: str, change: ChangedEvent, hide_old: bool, hide_new: bool = False) -> ShownChange:
     example = ShownChange(kind, change.sequence, subject_of(change.record), withheld=hide_old)
     before, after = fields_of(change.old), fields_of(change.new)
-    names = (name for name in _differing_fields(change) if change.kind == "changed" or name in _CONTENT_FIELDS)
+    differing = _corrected_fields(change) if kind == "corrected" else _differing_fields(change)
+    names = (name for name in differing if change.kind == "changed" or name in _CONTENT_FIELDS)
     for name in islice(names, _FIELDS_SHOWN):
         old, new, sides = before.get(name, ""), after.get(name, ""), {}
         # An old conversation id may be a digest of text that was blanked in another message.
@@ -291,6 +305,11 @@ def _shown(kind: str, change: ChangedEvent, hide_old: bool, hide_new: bool = Fal
 
 def _is_correction(change: ChangedEvent) -> bool:
     return is_amended(change.new) and message_id_of(change.old) == message_id_of(change.new)
+
+
+def _corrected_fields(change: ChangedEvent) -> list[str]:
+    routine = _STAMPS | (_FILLED_IN - fields_of(change.old).keys())
+    return [name for name in _differing_fields(change) if name not in routine]
 
 
 def _differing_fields(change: ChangedEvent) -> list[str]:

@@ -163,12 +163,15 @@ class Difference:
         if not (total := self.unaccounted.total()):
             return "\n".join([*lines, "  Nothing else has changed."])
         lines.append(f"  The removals do NOT account for {_counted(total, 'change')}:")
-        for example in self.examples:
+        if completed := self.unaccounted["completed"]:
+            lines.append(f"    {_counted(completed, 'message')} only gained an author key, a Message-ID or old paths.")
+        examples = [example for example in self.examples if example.kind != "completed"]
+        for example in examples:
             withheld = " Its old text is not shown, because a takedown may have removed it." * example.withheld
             lines.append(f"    {str(example).capitalize()} {_UNACCOUNTED[example.kind]}.{withheld}")
             lines += self._text_lines(example)
-        if total > len(self.examples):
-            lines.append(f"    Not shown: {_counted(total - len(self.examples), 'more change')}.")
+        if unshown := total - completed - len(examples):
+            lines.append(f"    Not shown: {_counted(unshown, 'more change')}.")
         return "\n".join(lines)
 
 
