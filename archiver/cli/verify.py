@@ -91,6 +91,11 @@ def command(
     result = _host_fields(latest, cosigners)
     if len(hosts) > 1:
         lines.append(f"All {len(hosts)} hosts hold one history. {latest.archive.store.location} has all of it.")
+        lines += [
+            f"{host.archive.store.location} is behind, at sequence {host.archive.snapshot.at} of {snapshot.at}."
+            for host in hosts
+            if host.archive.snapshot.at < snapshot.at
+        ]
         result["hosts"] = [{"location": host.archive.store.location, **_host_fields(host, cosigners)} for host in hosts]
     if checkpoint:
         before = ""

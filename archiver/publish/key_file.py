@@ -42,7 +42,9 @@ def read_key(path: Path, progress: Progress) -> SigningKey:
     try:
         with path.open("rb") as file:
             data, mode = file.read(_MAX_BYTES), os.fstat(file.fileno()).st_mode
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+    except IsADirectoryError:
+        raise InvalidInput(f"{path} is a folder. Name the key's file, such as {path / 'archiver.key'}.") from None
+    except (FileNotFoundError, NotADirectoryError):
         raise NotFound(f"There is no key file at {path}. `archiver key FILE` makes one.") from None
     key = _decoded(data.decode("utf-8-sig", "replace"), str(path))
     if mode & 0o044:

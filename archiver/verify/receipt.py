@@ -24,6 +24,7 @@ from archiver.storage.store import ReadStore
 MAX_RECEIPT_BYTES = 256 * 2**20
 MAX_ATTACHED_BYTES = 64 * 2**20
 """If a message's attachments are larger than this together, its receipt has only their digests."""
+_LATER_KEY = " If the publisher has changed keys since the receipt was saved, give --trust the key of that time."
 
 
 class Receipt(Document, frozen=True, kw_only=True):
@@ -50,26 +51,25 @@ class CheckedReceipt(NamedTuple):
     attachments_checked: int
 
 
-def make_receipt(archive: Archive, message_id: str) -> bytes:
+def make_receipt(archive: Archive, message_id: str) -> Receipt:
+    """One hash covers a whole segment, and one its provenance, so a proof can leave out no part of either."""
     record, manifest, _ = prove_message(archive, message_id)
     event, note, attachments = record.event, archive.note(), list(attachments_in([record]))
     changes = key_history(archive.store, note, keys_left_behind(archive.store)) if note else []
     catalog = next((one for one in archive.snapshot.catalogs if one.last_sequence >= event.sequence), None)
     fits = sum(attachment.byte_count for attachment in attachments) <= MAX_ATTACHED_BYTES
-    return encode(
-        Receipt(
-            receipt_version=1,
-            message_id=message_id,
-            sequence=event.sequence,
-            note=note.data.decode() if note else None,
-            successors=tuple(change.data.decode() for change in changes),
-            snapshot=archive.snapshot,
-            catalog=archive.catalog(catalog) if catalog else None,
-            manifest=manifest,
-            segment=archive.segment(manifest),
-            provenance=archive.provenance(manifest) or None,
-            attachments=tuple(map(archive.attachment, attachments)) if fits else (),
-        )
+    return Receipt(
+        receipt_version=1,
+        message_id=message_id,
+        sequence=event.sequence,
+        note=note.data.decode() if note else None,
+        successors=tuple(change.data.decode() for change in changes),
+        snapshot=archive.snapshot,
+        catalog=archive.catalog(catalog) if catalog else None,
+        manifest=manifest,
+        segment=archive.segment(manifest),
+        provenance=archive.provenance(manifest) or None,
+        attachments=tuple(map(archive.attachment, attachments)) if fits else (),
     )
 
 
@@ -111,7 +111,10 @@ def check_receipt(path: Path, trust: str | None, cosigners: tuple[str, ...]) -> 
         if receipt.attachments and [(digest(data), len(data)) for data in receipt.attachments] != declared:
             raise Malformed("its attachments are not those that the message names")
     except BadObject as error:
-        raise IntegrityFailure(f"{path} proves nothing: {error.key}: {error.problem}.", **error.details) from None
+        advice = _LATER_KEY if trust and error.key.startswith(keys.signature.prefix) else ""
+        raise IntegrityFailure(
+            f"{path} proves nothing: {error.key}: {error.problem}.{advice}", **error.details
+        ) from None
     except Malformed as error:
         raise IntegrityFailure(f"{path} proves nothing: {error}.") from None
     return CheckedReceipt(receipt.snapshot, signed, event, record, len(receipt.attachments))

@@ -21,7 +21,7 @@ import { CATALOG, MANIFEST, SNAPSHOT, sequence, uuid } from "./format/documents.
 import { parseNote } from "./format/note.js";
 import { BadObject } from "./host.js";
 import { sha256Hex } from "./sha256.js";
-import { checkSignature } from "./signature.js";
+import { checkSignature, keyHistory } from "./signature.js";
 
 export const MAX_RECEIPT_BYTES = 256 * 2 ** 20;
 /** A receipt holds all of its message's attachments, or none if together they are larger than this. */
@@ -45,6 +45,7 @@ const RECEIPT = object({
 export async function makeReceipt({ archive, signature, spans, manifest, segment, provenance, record, files }) {
   const fits = files.reduce((sum, { attachment }) => sum + attachment.byte_count, 0) <= MAX_ATTACHED_BYTES;
   const attachments = fits ? await Promise.all(files.map(({ attachment }) => archive.attachment(attachment))) : [];
+  const changes = await keyHistory(archive, signature);
   return encode({
     receipt_version: 1,
     message_id: record.event.data.message_id,
@@ -55,7 +56,7 @@ export async function makeReceipt({ archive, signature, spans, manifest, segment
     segment: toBase64(segment),
     provenance: provenance ? toBase64(provenance) : undefined,
     note: signature.note?.whole,
-    successors: signature.changes?.length ? signature.changes.map(({ note }) => note.whole) : undefined,
+    successors: changes.length ? changes.map(({ note }) => note.whole) : undefined,
     attachments: attachments.length ? attachments.map(toBase64) : undefined,
   });
 }

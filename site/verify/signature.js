@@ -1,13 +1,15 @@
 // Finds out who signed a snapshot, and whether that is the key that the reader trusts or its successor.
 
 import { laterHead } from "./archive.js";
-import { encodeText, expect } from "./format/canonical.js";
+import { Malformed, encodeText, expect } from "./format/canonical.js";
 import { headOf } from "./format/checks.js";
 import { CannotCheck, MAX_NOTE_BYTES, expectSignedBy, namesKey, parseNote, parseVerifierKey } from "./format/note.js";
 import { BadObject, blaming, keyOf } from "./host.js";
 import { sha256Hex } from "./sha256.js";
 
 const MAX_KEY_CHANGES = 100;
+const MARKER_KEY = "archiver-state/marker.json";
+const MAX_MARKER_BYTES = 16 * 2 ** 20;
 
 /** Reads a note whose text must be `lines` and then one verifier key. Returns {note, key}. */
 async function readNote(host, path, lines) {
@@ -81,6 +83,34 @@ export async function checkSignature(archive, pinned) {
     if (!isAbsent(error)) return { ...found, state: "unknown", error };
     return { ...found, state: pinned ? "dropped" : "unsigned" };
   }
+}
+
+/** Returns the keys that the host says it has left. A host need not serve its marker, which is no part of the format. */
+async function keysLeftBehind(host) {
+  try {
+    const keys = JSON.parse(new TextDecoder().decode(await host.get(MARKER_KEY, MAX_MARKER_BYTES)))?.pin?.retired_keys;
+    return Array.isArray(keys) ? keys.slice(-MAX_KEY_CHANGES).map(String) : [];
+  } catch (error) {
+    if (error instanceof BadObject || error instanceof SyntaxError) return [];
+    throw error;
+  }
+}
+
+/**
+ * Returns the key changes that lead to the signer from the oldest key that can be found. A note is named after the old
+ * key, so a reader cannot walk back from the present one. The earlier keys are only hints, which the notes must bear out.
+ */
+export async function keyHistory(archive, { state, key, pinned, changes }) {
+  if (state !== "signed") return [];
+  for (const hint of [...(await keysLeftBehind(archive.host)), ...(pinned?.retired_keys ?? [])]) {
+    try {
+      const found = await keyChanges(archive, await parseVerifierKey(hint), key);
+      if (found && found.length > changes.length) return found;
+    } catch (error) {
+      if (!(error instanceof BadObject || error instanceof Malformed)) throw error;
+    }
+  }
+  return changes;
 }
 
 /**

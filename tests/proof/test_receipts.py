@@ -57,3 +57,12 @@ def test_a_receipt_by_a_key_that_the_reader_does_not_know_is_not_called_genuine(
     page.goto(site.url + "verify.html")
     assert drop(page, json.loads(path.read_bytes())) == "signed"
     assert page.get_attribute("#drop-verdict", "data-tone") == "warn"
+
+
+def test_a_receipt_links_an_earlier_key_that_the_browser_never_saw(cli, site, page, key, tmp_path):
+    cli.ok("key", second := tmp_path / "second.key")
+    site.publish([message(1)], "--key", key[0])
+    site.publish([message(1)], "--key", second, "--old-key", key[0])
+    page.goto(site.url + site.page_of())
+    assert prove(page, 1) == "ok"
+    assert cli.ok("verify", download(page, "Save receipt"), "--trust", key[1])["ok"]

@@ -232,7 +232,8 @@ def test_hosts_that_hold_one_history(cli, publish, origin, key, new_key):
     publish("origin", history(9), "--key", second.file, "--old-key", key.file)
     result = cli.ok("verify", unsigned, same_events, origin, behind)
     assert ([host["at"] for host in result["hosts"]], result["signer"]) == ([6, 18, 18, 12], second.verifier)
-    assert "All 2 hosts hold one history" in cli("verify", origin, behind).out
+    said = cli("verify", origin, behind).out
+    assert "All 2 hosts hold one history" in said and f"{behind} is behind, at sequence 12 of 18." in said
     cli.fails(*UNSIGNED, "verify", origin, unsigned, "--trust", key.verifier)
 
 

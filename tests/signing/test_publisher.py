@@ -23,6 +23,7 @@ def test_a_key_is_private_and_never_replaced(cli, tmp_path):
     assert file.stat().st_mode & 0o777 == 0o600
     assert cli.ok("key", file) == {"ok": True, "verifier_key": made.out.strip(), "created": False}
     cli.fails(*REFUSED, "key", file, "--name", "another")
+    assert "is a folder" in cli.fails(*REFUSED, "key", tmp_path)["message"]
     assert file.read_text() == secret
     file.chmod(0o644)
     assert "Other users can read" in cli("key", file).err

@@ -63,3 +63,16 @@ def test_no_part_of_it_can_be_changed(cli, publish, key):
     for text in (json.dumps(good | {"receipt_version": 2}), "{}", "[" * 10**5):
         receipt.write_text(text)
         cli.fails(3, "invalid_input", "verify", receipt)
+
+
+def test_it_holds_only_its_path_and_replaces_no_file(cli, publish, key):
+    removals = [{"message_ids": [uuid(99)], "removed_at": "2026-03-01T00:00:00Z"}]
+    origin = publish("origin", EVENTS, "--key", key.file, removals=removals)
+    text = (path := receipt_of(cli, origin, 12)).read_text()
+    receipt = json.loads(text)
+    assert 13 in receipt["manifest"]["sequences"] and "attachments" not in receipt and uuid(99) not in text
+    assert b"Message number 1." not in base64.b64decode(receipt["segment"])
+    again = cli("show", origin, uuid(12), "--receipt", path)
+    assert (again.status, f"{receipt['manifest']['record_count'] - 1} other event" in again.err) == (0, True)
+    cli.fails(3, "invalid_input", "show", origin, uuid(2), "--receipt", path)
+    assert path.read_text() == text

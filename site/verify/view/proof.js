@@ -81,10 +81,10 @@ const PAGE_DIFFERS = {
 };
 
 /** Returns the list item about the reader's last check. A replaced history can be accepted from here. */
-function historyItem(since, archive, mayAccept) {
+function historyItem(since, { archive, signature }, mayAccept) {
   const item = step(since.tone, since.heading, since.detail);
   const accept = button("Accept this change", () => {
-    rememberSnapshot(archive.snapshot);
+    rememberSnapshot(archive.snapshot, signature.note?.whole);
     const accepted = step("ok", "Change accepted", "Later checks compare with the archive as it is now.");
     item.replaceWith(Object.assign(accepted, { tabIndex: -1 }));
     accepted.focus();
@@ -119,7 +119,7 @@ async function judge({ archive, signature, record, files, change }, article) {
   if (change) items.push(step("plain", change.kind === "corrected" ? "Corrected" : "Takedown", changeInWords(change)));
   if (signer !== failure) items.push(step(signer.tone === "ok" ? passed : signer.tone, signer.heading, signer.detail));
   if (since && since !== failure) {
-    items.push(historyItem({ ...since, tone: since.tone === "ok" ? passed : since.tone }, archive, !failure));
+    items.push(historyItem({ ...since, tone: since.tone === "ok" ? passed : since.tone }, { archive, signature }, !failure));
   }
 
   const detail = article
