@@ -1,8 +1,23 @@
 """The options that give signing keys and verifier keys."""
 
+import re
 from pathlib import Path
 
 import click
+
+from archiver.errors import InvalidInput
+
+_SIGNING_KEY = re.compile(r"PRIVATE\+KEY\+[^\s+]{1,256}\+[0-9a-f]{8}\+")
+
+
+def refuse_key_among(arguments: list[str]) -> None:
+    """An error or a log would repeat a misplaced key. Only `remove --text` needs one, to take a leaked key down."""
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        if _SIGNING_KEY.search(argument) and before != "--text" and not argument.startswith("--text="):
+            raise InvalidInput(
+                "One of the arguments holds a signing key. Give its file with --key, or put the key in ARCHIVER_KEY. "
+                "Other options take the verifier key, which `archiver key FILE` prints."
+            )
 
 
 def _verifier_key(value: str) -> str:
