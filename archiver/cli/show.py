@@ -101,11 +101,5 @@ def _labelled(fields: dict[str, str | None]) -> list[str]:
 def _url(source: "WholeSource", path: str | None) -> str | None:
     """Return a page's address, which is absolute where the site's own is known. A corpus has no pages."""
     from archiver.history.sources.archive import ArchiveSource
-    from archiver.publish.destination.marker import read_marker
-    from archiver.storage import is_http
 
-    if not path or not isinstance(source, ArchiveSource):
-        return None
-    if is_http(source.name):
-        return f"{source.name.rstrip('/')}/{path}"
-    return (read_marker(source.archive.store).settings.base_url or "") + path
+    return (source.archive.base_url or "") + path if path and isinstance(source, ArchiveSource) else None

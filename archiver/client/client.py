@@ -1,10 +1,11 @@
 """The client's writes and reads, all checked against one corpus and one lineage."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from itertools import islice
+from typing import Any, Generic, Protocol, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import to_builtins
@@ -12,7 +13,7 @@ from msgspec.structs import asdict, astuple, replace
 
 from archiver.client.checkpoint import Checkpoint, Context, StreamKind, expect_context, expect_history
 from archiver.client.endpoint import Answer, Endpoint, Expectation
-from archiver.errors import ArchiverError, CorpusIdentityMismatch, InvalidInput, UnverifiedProvenance
+from archiver.errors import ArchiverError, InvalidInput, UnverifiedProvenance
 from archiver.format.attachments import Attachment
 from archiver.format.canonical import convert, digest, encode, in_words
 from archiver.format.documents import (
@@ -20,18 +21,36 @@ from archiver.format.documents import (
     Identified,
     Identity,
     ImportClaim,
-    Reference,
     Removal,
     expect_identity,
     identity_of,
 )
 from archiver.format.events import ContentType
-from archiver.format.fields import Malformed
+from archiver.format.fields import MAX_SEQUENCE, Malformed
 from archiver.protocol import wire
-from archiver.protocol.wire import EVERYTHING, Boundary, Category, Change, Filters, MessageItem, uuid_in
+from archiver.protocol.reading import (
+    Citation,
+    Conversation,
+    SearchResult,
+    SearchResults,
+    check_search,
+    part_of,
+    reference_in,
+)
+from archiver.protocol.wire import EVERYTHING, Boundary, Category, Change, Channel, Filters, MessageItem, uuid_in
+
+
+class _LinkedPage(Identified, Protocol):
+    @property
+    def items(self) -> Sequence[object]: ...
+    @property
+    def next(self) -> str | None: ...
+
 
 Item = TypeVar("Item")
 Named = TypeVar("Named", bound=Identified)
+Linked = TypeVar("Linked", bound=_LinkedPage)
+AnyMessage = TypeVar("AnyMessage", bound=MessageItem)
 Started = TypeVar("Started", bound=wire.Start)
 
 
@@ -96,6 +115,7 @@ class Client(AbstractContextManager["Client"]):
         body: str,
         *,
         conversation_id: str | None = None,
+        reply_to: str | None = None,
         title: str | None = None,
         channel: str | None = None,
         content_type: ContentType | None = None,
@@ -103,7 +123,7 @@ class Client(AbstractContextManager["Client"]):
         import_provenance: ImportClaim | None = None,
         operation_token: str | None = None,
     ) -> wire.MessageWritten:
-        """Add a message to a conversation, or begin one."""
+        """Add a message to a conversation, or begin one. A reply and its `replies-to` are committed together."""
         path = "conversations"
         if conversation_id is not None:
             path += f"/{uuid_in(conversation_id, 'conversation_id')}/messages"
@@ -114,6 +134,7 @@ class Client(AbstractContextManager["Client"]):
             content_type=content_type,
             metadata=None if metadata is None else dict(metadata),
             import_provenance=import_provenance,
+            reply_to=None if reply_to is None else uuid_in(reply_to, "reply_to"),
         )
         return self._write(wire.MessageWritten, "POST", path, message, operation_token)
 
@@ -155,15 +176,10 @@ class Client(AbstractContextManager["Client"]):
     def message(self, message_id: str) -> MessageItem:
         return self._message(message_id, self.expect(self.identity))
 
-    def resolve(self, reference: Reference) -> MessageItem:
+    def resolve(self, reference: Citation) -> MessageItem:
         """Fetch the message as its corpus has it now. A reference outlives lineages, so any lineage is accepted."""
-        corpus_id = uuid_in(reference.corpus_id, "corpus_id")
-        if self._expected.corpus_id not in (None, corpus_id):
-            raise CorpusIdentityMismatch(
-                f"The reference is to corpus {corpus_id}, but this client reads corpus {self._expected.corpus_id}. "
-                "Resolve it with a client of its own corpus."
-            )
-        return self._message(reference.message_id, Expectation(corpus_id, None))
+        checked = reference_in(reference, self._expected.corpus_id)
+        return self._message(checked.message_id, Expectation(checked.corpus_id, None))
 
     def _message(self, message_id: str, expected: Expectation) -> MessageItem:
         message_id = uuid_in(message_id, "message_id")
@@ -179,18 +195,75 @@ class Client(AbstractContextManager["Client"]):
             raise self.endpoint.fault(f"it is not the attachment {attachment.sha256}")
         return data
 
+    def conversation(self, conversation_id: str, offset: int = 0, limit: int | None = None) -> Conversation:
+        """Fetch a conversation's messages, or a part of them, all as they stood at one boundary."""
+        conversation_id = uuid_in(conversation_id, "conversation_id")
+        path, items, last = f"conversations/{conversation_id}.json", list[MessageItem](), 0
+        for page in self._pages(wire.ConversationAnswer, path, _first_part(offset, limit)):
+            for item in page.items:
+                last = self._check_order(last, self._checked(item).sequence)
+            if {page.conversation_id, *(item.conversation_id for item in page.items)} != {conversation_id}:
+                raise self.endpoint.fault(f"it is not conversation {conversation_id}")
+            items += page.items
+            if limit and len(items) >= limit:
+                break
+        fields = {name: getattr(page, name) for name in ("conversation_id", "title", "channel", "url", "message_count")}
+        return Conversation(**fields, messages=items[:limit])
+
+    def channels(self, offset: int = 0, limit: int | None = None) -> list[Channel]:
+        """List the channels in order of arrival."""
+        pages = self._pages(wire.ChannelPage, "channels.json", _first_part(offset, limit))
+        return list(islice((channel for page in pages for channel in page.items), limit))
+
     def search(
+        self, query: str, limit: int = 10, *, offset: int = 0, order: str | None = None, **filters: str | None
+    ) -> SearchResults:
+        """Find the best message of each conversation. The filters are author, channel, since and until."""
+        check_search(query, limit, offset, order, filters)
+        parameters = {"q": query, "limit": limit, "offset": offset, "order": order, "grouped": 1}
+        parameters |= {"in_channel" if name == "channel" else name: value for name, value in filters.items()}
+        results = SearchResults()
+        for page in self._pages(wire.SearchPage, "search.json", parameters):
+            results += (_search_result(self._checked(item)) for item in page.items[: limit - len(results)])
+            if len(results) == limit:
+                break
+        results.total, results.is_exact, results.is_cut_short = page.total or 0, bool(page.is_exact), page.is_cut_short
+        results.corrections, results.authors = page.corrections or {}, []
+        return results
+
+    def matches(
         self, query: str, filters: Filters = EVERYTHING, limit: int = 20, order: str = "", grouped: bool = False
     ) -> Iterator[wire.SearchItem]:
-        """List matches, best first, fetching `limit` at a time. Results in that order have no checkpoint."""
+        """List every match, best first, fetching `limit` at a time. Results in that order have no checkpoint."""
         parameters = {"q": query, "limit": limit, **to_builtins(filters)}
         parameters |= {name: value for name, value in (("order", order), ("grouped", int(grouped))) if value}
+        for page in self._pages(wire.SearchPage, "search.json", parameters):
+            yield from map(self._checked, page.items)
+
+    def newest(self, category: Category, filters: Filters = EVERYTHING, limit: int = wire.USUAL_LIMIT) -> Iterator[Any]:
+        """List one category as it stands now, newest first, fetching `limit` at a time."""
+        parameters = {"order": "newest", "limit": limit, **to_builtins(filters)}
+        previous = MAX_SEQUENCE + 1
+        pages: Iterator[Any] = self._pages(_page_type(category), f"{category}.json", parameters)
+        for item in (item for page in pages for item in page.items):
+            self._check_order(item.sequence, previous)
+            previous = item.sequence
+            yield item
+
+    def _pages(self, kind: type[Linked], path: str, parameters: Mapping[str, Any]) -> Iterator[Linked]:
+        """Follow `next`. Only its query is used, so a link cannot lead the token anywhere else."""
         while True:
-            page = self._read(wire.SearchPage, "search.json", parameters)
-            yield from page.items
+            yield (page := self._read(kind, path, parameters))
             if not page.next or not page.items:
                 return
             parameters = dict(parse_qsl(urlsplit(page.next).query, keep_blank_values=True))
+
+    def _checked(self, item: AnyMessage) -> AnyMessage:
+        if (item.reference.corpus_id, item.history_lineage) != self._expected:
+            raise self.endpoint.fault(f"message {item.message_id} names another corpus or lineage")
+        if item.reference.message_id != item.message_id:
+            raise self.endpoint.fault(f"message {item.message_id} has the reference of another")
+        return item
 
     def fork_ancestry(self) -> ForkAncestry | None:
         try:
@@ -256,10 +329,9 @@ class Client(AbstractContextManager["Client"]):
         limit: int = wire.MAX_LIMIT,
     ) -> Page[Any]:
         """Fetch the page of one category of a snapshot that follows the checkpoint."""
-        if category not in wire.CATEGORIES:
-            raise InvalidInput(f"There is no category {category!r:.60}. Give one of: {', '.join(wire.CATEGORIES)}.")
+        kind = _page_type(category)
         checkpoint = self.checked_checkpoint(checkpoint, category, filters, boundary)
-        page = self._page(wire.PAGES[category], checkpoint, limit)
+        page = self._page(kind, checkpoint, limit)
         last = checkpoint.sequence
         for item in page.items:
             last = self._check_order(last, item.sequence)
@@ -320,6 +392,22 @@ class Client(AbstractContextManager["Client"]):
         answer = self.endpoint.ask(kind, path, self._expected, query)
         self.expect(answer, self.url)
         return answer
+
+
+def _page_type(category: Category) -> type[wire.ItemPage]:
+    if category not in wire.CATEGORIES:
+        raise InvalidInput(f"There is no category {category!r:.60}. Give one of: {', '.join(wire.CATEGORIES)}.")
+    return wire.PAGES[category]
+
+
+def _first_part(offset: int, limit: int | None) -> dict[str, int]:
+    return {"skip": part_of(offset, limit).start, "limit": min(limit or wire.MAX_LIMIT, wire.MAX_LIMIT)}
+
+
+def _search_result(item: wire.SearchItem) -> SearchResult:
+    message = MessageItem(**{name: getattr(item, name) for name in MessageItem.__struct_fields__})
+    found = {name: getattr(item, name) for name in ("channels", "snippet", "url", "more", "left_out")}
+    return SearchResult.of(message, title=item.conversation_title, **found)
 
 
 def bare_number(what: str) -> UnverifiedProvenance:

@@ -118,15 +118,11 @@ class Endpoint:
         except UnicodeError:
             raise InvalidInput("Nothing was sent: the query or a filter is not valid UTF-8.") from None
         try:
-            response = self._pool.request(
+            response = self.send(
                 options.get("method", "GET"),
-                f"{self.url}corpus/{path}" + (f"?{parameters}" if parameters else ""),
-                body=BytesIO(body) if body else None,  # A file is sent in blocks, so the deadline sees progress.
-                headers={name: value for name, value in sent.items() if value},
-                timeout=_TIMEOUT,
-                preload_content=False,
-                redirect=False,
-                retries=False,
+                f"corpus/{path}" + (f"?{parameters}" if parameters else ""),
+                {name: value for name, value in sent.items() if value},
+                body,
             )
             try:
                 yield self._admit(response, expected), response
@@ -138,6 +134,18 @@ class Endpoint:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise Unavailable(f"Cannot use the corpus service at {self.url}: {error}.") from error
             raise TransientError(str(error.__cause__ or error)) from error
+
+    def send(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> urllib3.BaseHTTPResponse:
+        return self._pool.request(
+            method,
+            self.url + target,
+            body=BytesIO(body) if body else None,  # A file is sent in blocks, so the deadline sees progress.
+            headers=headers,
+            timeout=_TIMEOUT,
+            preload_content=False,
+            redirect=False,
+            retries=False,
+        )
 
     def decode(self, data: bytes, kind: type[Answer]) -> Answer:
         try:

@@ -87,8 +87,8 @@ class Replica(Consumer):
                     self._keep(state.message_item(page.checkpoint, change.event, change.import_provenance))
 
     def _keep(self, item: ConversationItem | MessageItem | RelationshipItem) -> None:
-        if isinstance(item, MessageItem):
-            row = item.sequence, item.message_id, encode(item), item.conversation_id
+        if isinstance(item, MessageItem):  # The feed has no URLs, so those of a snapshot are not kept either.
+            row = item.sequence, item.message_id, encode(replace(item, url=None)), item.conversation_id
             self._db.execute("INSERT INTO messages VALUES (?, ?, ?, ?)", row)
         else:
             state.add_item(self._db, item)

@@ -1,7 +1,7 @@
 """Writes the state of a corpus at one sequence: conversations, messages, and unretracted relationships."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -10,27 +10,64 @@ from typing import Any
 from msgspec import json, to_builtins
 
 from archiver.corpus.database import translated
+from archiver.corpus.view import event_of
 from archiver.export.events import ExportRange
 from archiver.format.canonical import encode
-from archiver.format.events import MessageCreated
+from archiver.format.events import (
+    REPLIES_TO,
+    MessageCreated,
+    RelationshipAsserted,
+    RelationshipRetracted,
+    author_key_of,
+)
 from archiver.format.segment import Record
-from archiver.protocol import state
+from archiver.history.sources.archive import ArchiveSource
+from archiver.protocol import pages, state
 from archiver.runtime.files import whole_folder
 
-_TABLES = (*state.TABLES, "counts (id TEXT PRIMARY KEY, message_count INTEGER, last_sequence INTEGER) WITHOUT ROWID")
-_COUNT_MESSAGE = "UPDATE counts SET message_count = message_count + 1, last_sequence = ? WHERE id = ?"
+_UrlOf = Callable[[int, str], str | None]
+"""Gives the URL of the page at a path, if the site has the message at a sequence."""
+
+_TABLES = (
+    *state.TABLES,
+    "counts (id TEXT PRIMARY KEY, message_count, last_sequence, page, page_messages, page_bytes) WITHOUT ROWID",
+    "messages (id TEXT, line BLOB)",
+    "replies (id TEXT UNIQUE, reply TEXT, parent TEXT)",
+)
+_MESSAGES = """
+SELECT line, (SELECT parent FROM replies WHERE reply = messages.id ORDER BY rowid LIMIT 1) FROM messages ORDER BY rowid
+"""
 
 
-def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
-    """Write the files, and return the document that describes them."""
+def write_state(selection: ExportRange, directory: Path, base_url: str | None = None) -> dict[str, Any]:
+    """Write the files, and return the document that describes them. An archive may know its own `base_url`."""
+    source, last_with_page = selection.source, selection.at
+    if base_url is not None:
+        base_url = pages.base_url_in(base_url)
+    elif isinstance(source, ArchiveSource):
+        base_url, last_with_page = source.archive.base_url, source.archive.finder.site_position()
+
+    def url_of(sequence: int, path: str) -> str | None:
+        return base_url + path if base_url and sequence <= last_with_page else None
+
     # An unnamed database spills to a temporary file, so memory does not grow with the corpus.
     errors = translated("The export's temporary file (TMPDIR moves it)")
     with errors, whole_folder(directory) as folder, closing(sqlite3.connect("")) as scratch:
         scratch.executescript("".join(f"CREATE TABLE {table};" for table in _TABLES))
-        messages = _messages(selection.saving_attachments(folder), scratch)
+        scratch.execute("CREATE INDEX replies_by_reply ON replies (reply)")
+        for record in selection.saving_attachments(folder):
+            if isinstance(record.event, MessageCreated):
+                _add_message(scratch, record, url_of)
+            else:
+                _add_relationship_event(scratch, record.event)
+        # A message's parent is known only now, since any later event may assert or retract it.
+        messages = (encode(json.decode(line) | {"parent_id": parent}) for line, parent in scratch.execute(_MESSAGES))
         files = {"messages.jsonl": _write_lines(folder / "messages.jsonl", messages)}
         standing = (line for (line,) in scratch.execute("SELECT item FROM relationships ORDER BY sequence"))
-        for name, lines in (("conversations.jsonl", _conversations(scratch)), ("relationships.jsonl", standing)):
+        for name, lines in (
+            ("conversations.jsonl", _conversations(scratch, url_of)),
+            ("relationships.jsonl", standing),
+        ):
             files[name] = _write_lines(folder / name, lines)
         identity = to_builtins(selection.identity)
         checkpoint = {**identity, "sequence": selection.at}
@@ -39,25 +76,43 @@ def write_state(selection: ExportRange, directory: Path) -> dict[str, Any]:
     return descriptor
 
 
-def _messages(records: Iterable[Record], scratch: sqlite3.Connection) -> Iterator[bytes]:
-    """Yield each message's line, and fill the scratch tables on the way."""
-    for record in records:
-        event = record.event
-        if not isinstance(event, MessageCreated):
-            with suppress(sqlite3.IntegrityError):  # An archive that repeats a relationship's id can still be exported.
-                state.apply_event(scratch, event)
-            continue
-        if not scratch.execute(_COUNT_MESSAGE, (event.sequence, event.data.conversation_id)).rowcount:
-            scratch.execute("INSERT INTO counts VALUES (?, 1, ?)", (event.data.conversation_id, event.sequence))
-            state.apply_event(scratch, event)
-        item = {**to_builtins(event.data), "sequence": event.sequence, "occurred_at": event.occurred_at}
-        yield encode(item | {"import_provenance": record.provenance} if record.provenance else item)
+def _add_message(scratch: sqlite3.Connection, record: Record, url_of: _UrlOf) -> None:
+    event = event_of(record)
+    message = event.data
+    query = "SELECT message_count, page, page_messages, page_bytes FROM counts WHERE id = ?"
+    count, *filled = scratch.execute(query, (message.conversation_id,)).fetchone() or (0,)
+    if not count:
+        state.apply_event(scratch, event)
+    counter = pages.PageCounter(*filled)
+    page = counter.place(len(record.frame))
+    row = message.conversation_id, count + 1, event.sequence, page, counter.messages, counter.byte_count
+    scratch.execute("REPLACE INTO counts VALUES (?, ?, ?, ?, ?, ?)", row)
+    fields = {
+        **to_builtins(message),
+        "sequence": event.sequence,
+        "occurred_at": event.occurred_at,
+        "author_key": author_key_of(message),
+        "url": url_of(event.sequence, pages.message_path(message.conversation_id, page, message.message_id)),
+        **({"import_provenance": record.provenance} if record.provenance else {}),
+    }
+    scratch.execute("INSERT INTO messages VALUES (?, ?)", (message.message_id, encode(fields)))
 
 
-def _conversations(scratch: sqlite3.Connection) -> Iterator[bytes]:
+def _add_relationship_event(scratch: sqlite3.Connection, event: RelationshipAsserted | RelationshipRetracted) -> None:
+    with suppress(sqlite3.IntegrityError):  # An archive that repeats a relationship's id can still be exported.
+        state.apply_event(scratch, event)
+        if isinstance(event, RelationshipRetracted):
+            scratch.execute("DELETE FROM replies WHERE id = ?", (event.data.relationship_id,))
+        elif (link := event.data).kind == REPLIES_TO and link.source_message_id != link.target_message_id:
+            row = link.relationship_id, link.source_message_id, link.target_message_id
+            scratch.execute("INSERT INTO replies VALUES (?, ?, ?)", row)
+
+
+def _conversations(scratch: sqlite3.Connection, url_of: _UrlOf) -> Iterator[bytes]:
     query = "SELECT item, message_count, last_sequence FROM conversations JOIN counts USING (id) ORDER BY sequence"
     for item, message_count, last_sequence in scratch.execute(query):
         fields = json.decode(item) | {"message_count": message_count, "last_sequence": last_sequence}
+        fields["url"] = url_of(fields["sequence"], pages.conversation_path(fields["conversation_id"]))
         del fields["first_message_id"]
         yield encode(fields)
 

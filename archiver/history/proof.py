@@ -1,14 +1,14 @@
 """Finds one message in an archive, and checks the hashes from the head down to its frame."""
 
-from collections.abc import Sequence
-
-from archiver.errors import NotFound
-from archiver.format.documents import Manifest, Removal, Span
+from archiver.format.documents import Manifest, Span
 from archiver.format.segment import Record
 from archiver.history.difference.changes import message_id_of
 from archiver.reader.archive import Archive
+from archiver.reader.messages import no_such_message
 from archiver.runtime.parallel import in_threads
 from archiver.search.lookup import locate
+
+__all__ = ["no_such_message", "prove_message"]
 
 
 def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, Span]:
@@ -33,13 +33,3 @@ def prove_message(archive: Archive, message_id: str) -> tuple[Record, Manifest, 
     for found in filter(None, in_threads(search, archive.spans(), min(archive.store.concurrency, 8))):
         return found
     raise no_such_message(archive.store.location, archive.identity.corpus_id, message_id, archive.removals())
-
-
-def no_such_message(location: str, corpus_id: str, message_id: str, removals: Sequence[Removal] = ()) -> NotFound:
-    for removal in reversed(removals):
-        if message_id in removal.message_ids:
-            return NotFound(f"{location} has no message {message_id}. It was taken down on {removal.removed_at[:10]}.")
-    return NotFound(
-        f"{location} has no message {message_id} in corpus {corpus_id}. It may be another corpus's, not yet "
-        "published, or taken down."
-    )

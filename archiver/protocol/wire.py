@@ -116,7 +116,8 @@ def operation_token_in(token: object) -> str:
 class NewMessage(Document, frozen=True, kw_only=True):
     """The author is the name of the bearer token. The content type is text/plain unless given.
 
-    Metadata keys that begin with `archiver.` are reserved, and refused.
+    Metadata keys that begin with `archiver.` are reserved, and refused. With `reply_to`, the message joins the
+    conversation of that message, and a `replies-to` relationship is committed with it.
     """
 
     body: str
@@ -125,6 +126,7 @@ class NewMessage(Document, frozen=True, kw_only=True):
     content_type: ContentType | None = None
     metadata: dict[MetadataKey, str] | None = None
     import_provenance: ImportClaim | None = None
+    reply_to: Uuid | None = None
 
 
 class NewRelationship(Document, frozen=True, kw_only=True):
@@ -136,11 +138,15 @@ class NewRelationship(Document, frozen=True, kw_only=True):
 
 
 class MessageWritten(Document, frozen=True, kw_only=True):
+    """`relationship_id` is that of a reply's `replies-to`. The message's `url` works once it has been published."""
+
     message_id: Uuid
     conversation_id: Uuid
     sequence: SequenceNumber
     reference: Reference
     import_provenance: ImportProvenance | None = None
+    relationship_id: Uuid | None = None
+    url: str | None = None
 
 
 class RelationshipWritten(Document, frozen=True, kw_only=True):
@@ -208,13 +214,14 @@ class ConversationItem(Document, frozen=True, kw_only=True):
 
 
 class MessageItem(Message, frozen=True, kw_only=True):
-    """A message, as one lineage has it."""
+    """A message, as one lineage has it. It has the `url` of its page if the site's address is known."""
 
     reference: Reference
     history_lineage: Uuid
     sequence: SequenceNumber
     occurred_at: Time
     import_provenance: ImportProvenance | None = None
+    url: str | None = None
 
     @property
     def observation(self) -> Observation:
@@ -251,6 +258,36 @@ PAGES: dict[Category, type[ItemPage]] = {
 }
 
 
+class ConversationAnswer(Boundary, frozen=True, kw_only=True):
+    """One conversation as it stands at the boundary, with a page of its messages."""
+
+    conversation_id: Uuid
+    title: str
+    message_count: SequenceNumber
+    items: list[MessageItem]
+    channel: str | None = None
+    url: str | None = None
+    next: str | None = None
+
+
+class Channel(Document, frozen=True, kw_only=True):
+    """`name` is empty for the conversations that have no channel. `label` differs from it after a renaming."""
+
+    name: str
+    label: str
+    conversations: Position
+    messages: Position
+    first_at: Time
+    last_at: Time
+
+
+class ChannelPage(Identity, frozen=True, kw_only=True):
+    """The channels in order of arrival."""
+
+    items: list[Channel]
+    next: str | None = None
+
+
 class Links(Document, frozen=True, kw_only=True):
     """Read the first three to their ends, and only then the changes."""
 
@@ -275,6 +312,8 @@ class SearchItem(MessageItem, frozen=True, kw_only=True):
     more: int = 0
     """With `grouped`, the number of further matches in the message's conversation."""
     left_out: tuple[str, ...] = ()
+    conversation_title: str = ""
+    channels: tuple[str, ...] = ()
 
 
 class SearchPage(Identity, frozen=True, kw_only=True):

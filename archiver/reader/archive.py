@@ -3,8 +3,9 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cached_property
 from itertools import chain, pairwise, takewhile
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from archiver.errors import HistoryDiscontinuity, IntegrityFailure, NotFound
 from archiver.format import checks, keys
@@ -34,12 +35,12 @@ from archiver.format.packing import catalogs_of, pack
 from archiver.format.segment import Record
 from archiver.format.signatures import SnapshotNote, open_snapshot_note
 from archiver.format.twin import decode_twin, encode_twin
+from archiver.protocol.reading import Citation, Conversation, SearchResults, check_search, part_of, reference_in
+from archiver.protocol.wire import Channel, MessageItem, uuid_in
+from archiver.reader.messages import Messages
 from archiver.runtime.parallel import in_threads
 from archiver.storage import open_read_store
 from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
-
-if TYPE_CHECKING:
-    from archiver.reader.search import SearchResults
 
 Checked = TypeVar("Checked")
 
@@ -343,13 +344,38 @@ class Archive:
         for _, records in self.segments(after, at):
             yield from (record for record in records if after < record.event.sequence <= at)
 
+    @cached_property
+    def finder(self) -> Messages:
+        return Messages(self)
+
+    @property
+    def base_url(self) -> str | None:
+        """The address of the archive's site, if it has one and that is known."""
+        return self.finder.base_url
+
+    def message(self, message_id: str) -> MessageItem:
+        return self.finder.message(uuid_in(message_id, "message_id"))
+
+    def resolve(self, reference: Citation) -> MessageItem:
+        """Returns the message as this snapshot has it, whichever lineage the reference was copied from."""
+        return self.message(reference_in(reference, self.identity.corpus_id).message_id)
+
+    def conversation(self, conversation_id: str, offset: int = 0, limit: int | None = None) -> Conversation:
+        """Reads only the segments that hold the conversation's first message and those that are asked for."""
+        return self.finder.conversation(uuid_in(conversation_id, "conversation_id"), part_of(offset, limit))
+
+    def channels(self, offset: int = 0, limit: int | None = None) -> list[Channel]:
+        """Lists the channels in order of arrival. A message proves each name; the counts are the site's."""
+        return self.finder.channels(part_of(offset, limit))
+
     def search(
-        self, query: str, limit: int = 10, *, order: str | None = None, **filters: str | None
-    ) -> "SearchResults":
+        self, query: str, limit: int = 10, *, offset: int = 0, order: str | None = None, **filters: str | None
+    ) -> SearchResults:
         """Searches the site's index as its search page does. The filters are author, channel, since and until."""
         from archiver.reader.search import search_archive  # This imports numpy, which is slow to load.
 
-        return search_archive(self, query, limit, filters, order)
+        check_search(query, limit, offset, order, filters)
+        return search_archive(self, query, part_of(offset, limit), filters, order)
 
     def contains(self, earlier: Snapshot) -> bool:
         """Says whether this snapshot's history, cut at the earlier one's `at`, is exactly the earlier one's."""

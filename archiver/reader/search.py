@@ -1,9 +1,10 @@
-"""Searches a published archive through its site's static index, and proves each result against the archive."""
+"""Reads a site's static index: searches it, proving each result against the archive, and finds conversations in it."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Mapping
-from contextlib import suppress
-from functools import cache, lru_cache
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import islice
 from threading import Lock
 from typing import TYPE_CHECKING, Annotated
@@ -12,69 +13,30 @@ from uuid import UUID
 import msgspec
 import numpy as np
 
-from archiver.errors import InvalidInput, NotFound, Unavailable
+from archiver.errors import IntegrityFailure, NotFound, Unavailable
 from archiver.format import keys
 from archiver.format.canonical import decode
-from archiver.format.documents import Observation, Reference, Span
 from archiver.format.events import Message, MessageCreated
 from archiver.format.fields import Digest, Malformed
-from archiver.format.segment import MAGIC, decode_segment
+from archiver.format.segment import MAGIC, Record, decode_segment
+from archiver.protocol import channels, pages
+from archiver.protocol.reading import AuthorLink, SearchResult, SearchResults, title_of
+from archiver.reader.messages import WrongHint, event_in
 from archiver.search import listing, lookup
 from archiver.search.index import Index, damaged
 from archiver.search.listing import PAGE_ENTRY, PAGES_IN_FILE, PLACES_IN_FILE, PLACES_IN_SLOT, RunListing
 from archiver.search.query import Query, mail_named_by, parse_query, with_renamed_channels
 from archiver.search.results import Match, Search
+from archiver.search.rules import LIMITS
 from archiver.search.suggestions import author_pages
-from archiver.storage import is_http
 from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
 
 if TYPE_CHECKING:
     from archiver.reader.archive import Archive
 
-MAX_RESULTS = 1000
+__all__ = ["Members", "SearchResult", "SearchResults", "search_archive"]
+
 _TRIES = 4
-
-
-class SearchResult(msgspec.Struct, frozen=True, kw_only=True):
-    """The best message of one conversation."""
-
-    message_id: str
-    conversation_id: str
-    title: str
-    """The conversation's title, as its page has it."""
-    author: str
-    occurred_at: str
-    channels: tuple[str, ...]
-    snippet: str
-    url: str
-    """The message's permalink. It is relative to the site's top if the site's address is not known."""
-    reference: Reference
-    observation: Observation
-    more: int
-    """The number of further matches in the conversation. It is an upper bound if the count is one."""
-    left_out: tuple[str, ...]
-    """The parts of the query that the message lacks. This is empty unless it is a partial match."""
-
-
-class AuthorLink(msgspec.Struct, frozen=True, kw_only=True):
-    name: str
-    url: str
-    messages: int
-
-
-class SearchResults(list[SearchResult]):
-    """The results, best first, with what else the search found out."""
-
-    total: int
-    """The number of messages that meet the whole query."""
-    is_exact: bool
-    """If this is false, `total` is an upper bound."""
-    is_cut_short: bool
-    """Whether the search gave up after very many candidates that turned out not to match."""
-    corrections: dict[str, str]
-    """A likely spelling for each word that is in no message. Partial matches are found with these."""
-    authors: list[AuthorLink]
-    """The pages of the authors whose name the query is."""
 
 
 class _Place(msgspec.Struct, array_like=True):
@@ -86,7 +48,7 @@ class _Place(msgspec.Struct, array_like=True):
 
 
 class _Gone(Unavailable):
-    """A file of the index is missing. A newer listing may do without it."""
+    """A file of the index is missing or out of date. A newer listing may do without it."""
 
 
 class _StoreFiles:
@@ -121,8 +83,6 @@ class _ArchiveMessages:
 
     def __init__(self, archive: "Archive", index: Index) -> None:
         self._archive, self._index = archive, index
-        self._locks: dict[Span, Lock] = {}
-        self._records = lru_cache(16)(lambda span: archive.read(span)[1])
         self.page = cache(self._read_page)
         self.message = cache(self._read_candidate)
 
@@ -134,15 +94,33 @@ class _ArchiveMessages:
         conversation, sequence, page = PAGE_ENTRY.unpack(self._index.files.read(path, start, start + PAGE_ENTRY.size))
         return str(UUID(bytes=conversation)), sequence, page
 
-    def proven_event(self, number: int) -> MessageCreated:
+    def proven(self, number: int) -> Record:
         conversation_id, sequence, _ = self.page(number)
-        if span := next(self._archive.spans(after=sequence - 1), None):
-            with self._locks.setdefault(span, Lock()):
-                records = self._records(span)
-            for event in (record.event for record in records if record.event.sequence == sequence):
-                if isinstance(event, MessageCreated) and event.data.conversation_id == conversation_id:
-                    return event
+        with suppress(WrongHint):
+            if event_in(record := self._archive.finder.at(sequence)).data.conversation_id == conversation_id:
+                return record
         raise damaged(f"its entry for sequence {sequence}")
+
+    def heading(self, number: int, message: Message) -> tuple[str, list[str]]:
+        """Return the title and channels that the index gives a result, as far as proven messages bear them out.
+
+        A reply usually repeats both. If it does not, the first message of its conversation is read too.
+        """
+        place, witnesses = self.place(number), [message]
+
+        def is_title_proven() -> bool:
+            return any(_has_words(one.title or one.body, place.title) for one in witnesses)
+
+        def proven_channels() -> list[str]:
+            names = [name for one in witnesses for name in channels.own_channels(one)]
+            whole_names = {name[: LIMITS["channelLength"]]: name for name in names}
+            return [whole_names[name] for name in place.channels if name in whole_names]
+
+        if not is_title_proven() or len(proven_channels()) < len(place.channels):
+            members = self._index.members(message.conversation_id, np.ones(self._index.size, np.bool_))
+            first = next((int(one) for one in members if self.conversation_id(one) == message.conversation_id), number)
+            witnesses.append(event_in(self.proven(first)).data)
+        return place.title if is_title_proven() else title_of(witnesses[-1]), proven_channels()
 
     def count_up_to(self, sequence: int) -> int:
         return bisect_right(range(self._index.size), sequence, key=lambda number: self.page(number)[1])
@@ -158,7 +136,7 @@ class _ArchiveMessages:
                 frame = self._index.files.read(keys.segment(place.segment), place.offset, place.offset + place.length)
                 if isinstance(event := decode_segment(MAGIC + frame)[0].event, MessageCreated):
                     return event.data
-        return self.proven_event(number).data
+        return event_in(self.proven(number)).data
 
     def place(self, number: int) -> _Place:
         run, number = self._index.run_of(number)
@@ -170,25 +148,55 @@ class _ArchiveMessages:
             raise damaged(path) from None
 
 
+def _has_words(text: str, title: str) -> bool:
+    """Whether the text has all of a title's words. A page's title may have been shortened in the middle of the last."""
+    return all(word in text for word in re.findall(r"\w+", title))
+
+
+class Members:
+    """The messages of one conversation that the index lists, as far as the archive's snapshot goes."""
+
+    def __init__(self, archive: "Archive", conversation_id: str) -> None:
+        with _as_wrong_hint():
+            runs = _read_listing(archive)
+            index = Index(_StoreFiles(archive.store), runs.search)
+            self._messages = _ArchiveMessages(archive, index)
+            self._numbers = index.members(conversation_id, index.is_visible).tolist()
+            if runs.at > archive.snapshot.at:
+                end = bisect_right(self._numbers, archive.snapshot.at, key=lambda one: self._messages.page(one)[1])
+                del self._numbers[end:]
+        self.count = len(self._numbers)
+        self.covered = runs.at
+        """The index knows nothing of the events above this sequence."""
+
+    def entry(self, place: int) -> tuple[int, int]:
+        """Return the sequence and page of the message at this place in the conversation."""
+        with _as_wrong_hint():
+            return self._messages.page(self._numbers[place])[1:]
+
+
+@contextmanager
+def _as_wrong_hint() -> Iterator[None]:
+    """Report a missing or damaged index as a wrong hint. A network's failure remains what it is."""
+    try:
+        yield
+    except (_Gone, NotFound, IntegrityFailure, IndexError):
+        raise WrongHint from None
+
+
 def search_archive(
-    archive: "Archive", text: str, limit: int, filters: Mapping[str, str | None], order: str | None
+    archive: "Archive", text: str, part: slice, filters: Mapping[str, str | None], order: str | None
 ) -> SearchResults:
     """Search with the present listing, and again with a newer one if a publish deletes runs meanwhile."""
-    if not 1 <= limit <= MAX_RESULTS:
-        raise InvalidInput(f"The limit is {limit:,}. Give a number from 1 to {MAX_RESULTS:,}.")
-    if order not in (None, "best", "newest", "oldest"):
-        raise InvalidInput(f"The order is {order!r}. Give best, newest or oldest.")
-    if unknown := filters.keys() - {"author", "channel", "since", "until"}:
-        raise InvalidInput(f"There is no filter {min(unknown)!r}. Give author, channel, since or until.")
     query, runs = parse_query(text, filters, order), _read_listing(archive)
     for _ in range(_TRIES - 1):
         try:
-            return _search(archive, runs, text, query, limit)
+            return _search(archive, runs, text, query, part)
         except _Gone:
             if (newer := _read_listing(archive)) == runs:
                 raise
             runs = newer
-    return _search(archive, runs, text, query, limit)
+    return _search(archive, runs, text, query, part)
 
 
 def _read_listing(archive: "Archive") -> RunListing:
@@ -199,15 +207,15 @@ def _read_listing(archive: "Archive") -> RunListing:
     except Forbidden:
         runs = None
     except (Malformed, ObjectTooLarge):
-        raise Unavailable(f"{where} has a search index that this version cannot read. {advice}") from None
+        raise _Gone(f"{where} has a search index that this version cannot read. {advice}") from None
     if not runs:
         raise NotFound(f"{where} has no search index. {advice}")
     if runs.history_lineage != archive.identity.history_lineage:
-        raise Unavailable(f"{where} has a search index of another lineage. Open the archive again, or publish again.")
+        raise _Gone(f"{where} has a search index of another lineage. Open the archive again, or publish again.")
     return runs
 
 
-def _search(archive: "Archive", runs: RunListing, text: str, query: Query, limit: int) -> SearchResults:
+def _search(archive: "Archive", runs: RunListing, text: str, query: Query, part: slice) -> SearchResults:
     files = _StoreFiles(archive.store)
     if runs.search:  # This shows whether the host sends ranges.
         files.read(f"search/{runs.search[-1].name}/days.bin", 0, len(listing.MAGIC))
@@ -221,29 +229,22 @@ def _search(archive: "Archive", runs: RunListing, text: str, query: Query, limit
         index.is_visible &= np.arange(index.size) == messages.count_up_to(sequence) - 1
         query = Query()
     search = Search(index, messages, with_renamed_channels(query, runs.channel_labels))
-    matches = list(islice(search.matches(min(limit, 10)), limit))
-    location, identity = archive.store.location, archive.identity
-    labels = dict(runs.channel_labels)
-    base_url = runs.base_url or (location if is_http(location) else "")
+    matches = list(islice(search.matches(min(part.stop, 10)), part.start, part.stop))
+    base_url, renamed = archive.base_url or "", dict(runs.channel_labels)
+
+    def label_of(name: str) -> str:
+        return archive.finder.label_of(name) if name[: LIMITS["channelLength"]] in renamed else name
 
     def result_of(match: Match) -> SearchResult:
-        event, page = messages.proven_event(match.number), messages.page(match.number)[2]
-        message, place = event.data, messages.place(match.number)
-        reference = Reference(corpus_id=identity.corpus_id, message_id=message.message_id)
-        name = message.conversation_id + (f"-{page}" if page > 1 else "")
-        return SearchResult(
-            message_id=message.message_id,
-            conversation_id=message.conversation_id,
-            title=place.title,
-            author=message.author,
-            occurred_at=event.occurred_at,
-            channels=tuple(labels.get(name, name) for name in place.channels),
+        page = messages.page(match.number)[2]
+        message = archive.finder.item(messages.proven(match.number), page)
+        title, names = messages.heading(match.number, message)
+        return SearchResult.of(
+            message,
+            title=title,
+            channels=tuple(map(label_of, names)),
             snippet=match.snippet(message),
-            url=f"{base_url}c/{name[:2]}/{name}.html#m-{message.message_id}",
-            reference=reference,
-            observation=Observation(
-                reference=reference, history_lineage=identity.history_lineage, sequence=event.sequence
-            ),
+            url=base_url + pages.message_path(message.conversation_id, page, message.message_id),
             more=match.more,
             left_out=match.left_out,
         )
@@ -251,6 +252,6 @@ def _search(archive: "Archive", runs: RunListing, text: str, query: Query, limit
     results = SearchResults(index.at_once(result_of, matches))
     results.total, results.is_exact, results.corrections = search.count, search.is_exact, search.corrections
     results.is_cut_short = search.is_cut_short
-    pages = author_pages(index, query) if runs.author_pages else []
-    results.authors = [AuthorLink(name=name, url=base_url + path, messages=count) for name, path, count in pages]
+    authors = author_pages(index, query) if runs.author_pages else []
+    results.authors = [AuthorLink(name=name, url=base_url + path, messages=count) for name, path, count in authors]
     return results

@@ -19,8 +19,9 @@ from archiver.errors import InvalidInput, NotFound
 from archiver.format.canonical import encode
 from archiver.format.documents import expect_identity
 from archiver.protocol import wire
-from archiver.service import openapi, routes, search, stream
+from archiver.service import openapi, reads, routes, search, stream
 from archiver.service.answers import RequestTooLarge, json_answer, refusal
+from archiver.service.channels import Channels
 from archiver.service.live import LiveCorpus
 from archiver.service.parameters import Query, parse_query, parse_value
 from archiver.service.writes import Operation, parse_body
@@ -28,9 +29,9 @@ from archiver.service.writes import Operation, parse_body
 _Handler = Callable[[Request], Awaitable[Response]]
 
 
-def application(live: LiveCorpus, public: bool) -> Starlette:
+def application(live: LiveCorpus, public: bool, base_url: str | None = None) -> Starlette:
     """Unless the service is `public`, reading needs a token, as writing always does."""
-    service = _Service(live, public)
+    service = _Service(live, public, base_url)
 
     def route(method: str, path: str, handler: _Handler) -> Route:
         return Route(path, partial(service.answer, handler), methods=[method])
@@ -56,9 +57,11 @@ def application(live: LiveCorpus, public: bool) -> Starlette:
 
 
 class _Service:
-    def __init__(self, live: LiveCorpus, public: bool) -> None:
+    def __init__(self, live: LiveCorpus, public: bool, base_url: str | None) -> None:
         self._live = live
         self._public = public
+        self._base_url = base_url
+        self._channels = Channels()
         self._json = partial(json_answer, live.identity)
         self._refusal = partial(refusal, live.identity)
 
@@ -76,7 +79,7 @@ class _Service:
 
         def checked_query(view: View) -> Query:
             admit(view)
-            query = parse_query(request.scope["query_string"], route.parameters)
+            query = parse_query(request.scope["query_string"], route.parameters)._replace(base_url=self._base_url)
             if route is routes.STREAM and (last := request.headers.get(wire.LAST_EVENT_ID)):
                 return query._replace(after=parse_value("after", last, wire.LAST_EVENT_ID))
             return query
@@ -86,8 +89,11 @@ class _Service:
             return stream.StreamResponse(live, stream.events(live, start, admit) if request.method == "GET" else ())
         if route is routes.SEARCH:
             query = await search.prepare(live, await live.read(checked_query))
-            return self._json(await live.read(lambda view: encode(route.job(view, query))))
-        return self._json(await live.read(lambda view: encode(route.job(view, checked_query(view), *_ids(request)))))
+            return self._json(
+                await live.read(lambda view: encode(reads.with_headings(view, query, route.job(view, query))))
+            )
+        job = partial(route.job, self._channels) if route is routes.CHANNELS else route.job
+        return self._json(await live.read(lambda view: encode(job(view, checked_query(view), *_ids(request)))))
 
     async def write(self, route: routes.Route, request: Request) -> Response:
         headers = request.headers
@@ -100,7 +106,7 @@ class _Service:
         body = parse_body(await _body(request), route.body) if route.body else None
 
         def job(write: Write) -> object:
-            return route.job(Operation(write, _admit_writer(write, headers), token), body, *ids)
+            return route.job(Operation(write, _admit_writer(write, headers), token, self._base_url), body, *ids)
 
         return self._json(encode(await self._live.write(job)), route.status)
 

@@ -10,29 +10,38 @@ from msgspec import to_builtins
 from archiver.errors import InvalidInput
 from archiver.format.fields import MAX_SEQUENCE
 from archiver.protocol import wire
+from archiver.protocol.reading import MAX_OFFSET
 from archiver.search.rules import LIMITS
 
-MAX_OFFSET = 10_000
+__all__ = ["FILTERS", "MAX_OFFSET", "PARAMETERS", "SEARCH_FILTERS", "Query", "parse_query", "parse_value"]
 
 _POSITION = {"type": "integer", "minimum": 0, "maximum": MAX_SEQUENCE}
+_SEARCH_TEXT = {"type": "string", "maxLength": LIMITS["characters"]}
 
 PARAMETERS: dict[str, tuple[dict[str, Any], str]] = {
     "after": (_POSITION, "Only what comes after this sequence."),
     "at": (_POSITION, "The inclusive boundary. The corpus's end unless given."),
+    "before": (_POSITION, "Only what comes before this sequence. It goes with `order=newest`."),
+    "skip": (_POSITION, "Items to skip."),
     "limit": (
         {"type": "integer", "minimum": 1, "maximum": wire.MAX_LIMIT, "default": wire.USUAL_LIMIT},
         f"A page also ends once it passes {wire.PAGE_BYTES:,} bytes, so only a missing `next` marks the last.",
     ),
     "offset": ({"type": "integer", "minimum": 0, "maximum": MAX_OFFSET}, "Results to skip."),
     "q": (
-        {"type": "string", "maxLength": LIMITS["characters"]},
+        _SEARCH_TEXT,
         'Words, symbols, "phrases", OR, -word, title:, author:, channel:, has:attachment, since: and until:.',
     ),
-    "order": ({"type": "string", "enum": ["best", "newest", "oldest"]}, "The order of a search's results."),
+    "order": ({"type": "string", "enum": ["best", "newest", "oldest"]}, "Only a search has `best`, its default."),
     "grouped": ({"type": "integer", "minimum": 0, "maximum": 1}, "With 1, only each conversation's best message."),
     "conversation_id": ({"type": "string", "format": "uuid"}, "Only this conversation."),
     "channel": ({"type": "string"}, "Only the conversations that began in this channel."),
+    "author": (_SEARCH_TEXT, "Works as `author:` does in `q`."),
+    "in_channel": (_SEARCH_TEXT, "Works as `channel:` does in `q`."),
+    "since": (_SEARCH_TEXT, "Works as `since:` does in `q`."),
+    "until": (_SEARCH_TEXT, "Works as `until:` does in `q`."),
 }
+SEARCH_FILTERS = ("author", "in_channel", "since", "until")
 FILTERS = ("conversation_id", "channel")
 
 
@@ -45,9 +54,22 @@ class Query(NamedTuple):
     q: str = ""
     order: str | None = None
     grouped: int = 0
+    before: int | None = None
+    skip: int = 0
+    author: str | None = None
+    in_channel: str | None = None
+    since: str | None = None
+    until: str | None = None
+    base_url: str | None = None
+    """The address of the corpus's site. It comes from the operator, not from the request."""
+
+    @property
+    def search_filters(self) -> dict[str, str | None]:
+        return {"author": self.author, "channel": self.in_channel, "since": self.since, "until": self.until}
 
     def link(self, resource: str, **values: object) -> str:
         """Return a link that is relative to the request, so that it also works behind a proxy's path prefix."""
+        values |= {name: value for name in SEARCH_FILTERS if (value := getattr(self, name))}
         return f"{resource}?{urlencode({**values, **to_builtins(self.filters)})}"
 
 

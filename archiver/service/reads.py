@@ -5,14 +5,18 @@ from contextlib import closing
 from typing import Any
 
 from msgspec import to_builtins
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from archiver.corpus.view import COLUMNS, AncestryInconsistent, View
+from archiver.corpus.view import COLUMNS, AncestryInconsistent, View, message_of
 from archiver.errors import HistoryDiscontinuity, InvalidInput, NotFound
 from archiver.format.events import MessageCreated, RelationshipAsserted
 from archiver.protocol import wire
+from archiver.protocol.channels import opening_channel, own_channels
+from archiver.protocol.pages import conversation_path
+from archiver.protocol.reading import title_of
 from archiver.protocol.state import conversation_item, message_item, relationship_item
 from archiver.service.parameters import Query
+from archiver.service.urls import with_urls
 
 _CHANGE = f"{COLUMNS}, running_hash"
 _MESSAGE_OF_A_CHANGE = """coalesce(
@@ -63,13 +67,62 @@ def changes(view: View, query: Query) -> wire.ChangePage:
 
 
 def items(category: wire.Category, view: View, query: Query) -> wire.ItemPage:
-    if query.after and query.at is None:
+    is_newest_first = query.order == "newest"
+    if query.order == "best" or (query.before is not None and not is_newest_first):
+        raise InvalidInput("A list's `order` is `oldest` or `newest`, and `before` goes only with `newest`.")
+    if (query.after and query.at is None and not is_newest_first) or (query.before is not None and query.at is None):
         raise InvalidInput("A later page needs the first page's `at`, or the two would not agree. Follow `next`.")
     start = start_of(view, query)
-    found, more = _page_of(view, category, start, query.limit)
-    last = found[-1].event.sequence if more else None
-    link = query.link(f"{category}.json", after=last, at=start.at, limit=query.limit) if more else None
-    return wire.PAGES[category](**asdict(start), items=[item_of(category, view, one) for one in found], next=link)
+    before = (start.at + 1 if query.before is None else query.before) if is_newest_first else None
+    found, more = _page_of(view, category, start, query.limit, before)
+    link = None
+    if more:
+        last = found[-1].event.sequence
+        position = {"order": "newest", "after": start.after, "before": last} if is_newest_first else {"after": last}
+        link = query.link(f"{category}.json", **position, at=start.at, limit=query.limit)
+    listed = [item_of(category, view, one) for one in found]
+    if category == "messages":
+        listed = with_urls(view, query.base_url, listed)
+    return wire.PAGES[category](**asdict(start), items=listed, next=link)
+
+
+def conversation(view: View, query: Query, conversation_id: str) -> wire.ConversationAnswer:
+    start, stored = start_of(view, query), view.conversation(conversation_id)
+    if not stored or stored.sequence > start.at:
+        raise NotFound(
+            f"Corpus {view.identity.corpus_id} has no conversation {conversation_id}. Check that it is not a message's "
+            "id. It may have been taken down."
+        )
+    members, execute = "FROM messages WHERE conversation = ? AND sequence <= ?", view.connection.execute
+    (count,) = execute(f"SELECT count(*) {members}", (stored.sequence, start.at)).fetchone()
+    values = stored.sequence, start.at, query.limit, query.skip
+    sequences = [row[0] for row in execute(f"SELECT sequence {members} ORDER BY sequence LIMIT ? OFFSET ?", values)]
+    found, _ = page_at(view, sequences, query.limit)
+    first, end = message_of(view.record(stored.sequence)), query.skip + len(found)
+    return wire.ConversationAnswer(
+        **asdict(view.identity),
+        at=start.at,
+        at_fingerprint=start.at_fingerprint,
+        conversation_id=conversation_id,
+        title=title_of(first),
+        channel=opening_channel(first) or None,
+        url=query.base_url and query.base_url + conversation_path(conversation_id),
+        message_count=count,
+        items=with_urls(view, query.base_url, [item_of("messages", view, one) for one in found]),
+        next=query.link(f"{conversation_id}.json", skip=end, at=start.at, limit=query.limit) if end < count else None,
+    )
+
+
+def with_headings(view: View, query: Query, page: wire.SearchPage) -> wire.SearchPage:
+    """Give each result of a search its URL, its channels and its conversation's title."""
+
+    def with_heading(item: wire.SearchItem) -> wire.SearchItem:
+        stored = view.conversation(item.conversation_id)
+        first = message_of(view.record(stored.sequence)) if stored else item
+        names = tuple(dict.fromkeys(filter(None, (opening_channel(first), *own_channels(item)))))
+        return replace(item, conversation_title=title_of(first), channels=names)
+
+    return replace(page, items=with_urls(view, query.base_url, list(map(with_heading, page.items))))
 
 
 def item_of(category: wire.Category, view: View, change: wire.Change) -> Any:
@@ -83,12 +136,12 @@ def item_of(category: wire.Category, view: View, change: wire.Change) -> Any:
     return message_item(view.identity, event, change.import_provenance)
 
 
-def message(view: View, _: Query, message_id: str) -> wire.MessageItem:
+def message(view: View, query: Query, message_id: str) -> wire.MessageItem:
     record = view.message(message_id)
     if not record or not isinstance(record.event, MessageCreated):
         why = "It was taken down." if view.was_removed(message_id) else "Check the id, and whose it is."
         raise NotFound(f"Corpus {view.identity.corpus_id} has no message {message_id}. {why}")
-    return message_item(view.identity, record.event, record.provenance)
+    return with_urls(view, query.base_url, [message_item(view.identity, record.event, record.provenance)])[0]
 
 
 def attachment(view: View, _: Query, sha256: str) -> wire.AttachmentAnswer:
@@ -122,8 +175,10 @@ def filter_condition(filters: wire.Filters, message: str) -> str:
     )
 
 
-def _page_of(view: View, resource: str, start: wire.Start, limit: int) -> tuple[list[wire.Change], bool]:
-    """Return the changes that the page's items come from, and whether more follow."""
+def _page_of(
+    view: View, resource: str, start: wire.Start, limit: int, before: int | None = None
+) -> tuple[list[wire.Change], bool]:
+    """Return the changes that the page's items come from, and whether more follow. `before` lists them backwards."""
     filters = start.filters
     message = {"changes": _MESSAGE_OF_A_CHANGE, "relationships": "source"}.get(resource, f"{resource}.sequence")
     where = [f"{resource}.sequence > :after", f"{resource}.sequence <= :at", filter_condition(filters, message)]
@@ -132,9 +187,12 @@ def _page_of(view: View, resource: str, start: wire.Start, limit: int) -> tuple[
     elif filters.conversation_id and resource != "changes":  # This repeats the filter so that an index is used.
         column = "conversation" if resource == "messages" else "conversations.sequence"
         where.append(f"{column} = (SELECT sequence FROM conversations WHERE conversation_id = :conversation_id)")
+    if before is not None:
+        where[1] = f"{resource}.sequence <= min(:at, :before - 1)"
+    order = f"{resource}.sequence {'ASC' if before is None else 'DESC'}"
     tables = resource if resource == "changes" else f"{resource} CROSS JOIN changes USING (sequence)"
-    query = f"SELECT {_CHANGE} FROM {tables} WHERE {' AND '.join(where)} ORDER BY {resource}.sequence"
-    values = {"after": start.after, "at": start.at, **to_builtins(filters)}
+    query = f"SELECT {_CHANGE} FROM {tables} WHERE {' AND '.join(where)} ORDER BY {order}"
+    values = {"after": start.after, "at": start.at, "before": before, **to_builtins(filters)}
     with closing(view.connection.execute(query, values)) as rows:
         return _fill(view, rows, limit)
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from archiver.protocol import wire
 from archiver.service import reads, search
-from archiver.service.parameters import FILTERS
+from archiver.service.channels import Channels
+from archiver.service.parameters import FILTERS, SEARCH_FILTERS
 from archiver.service.writes import Operation
 
 
@@ -24,10 +25,15 @@ class Route(NamedTuple):
 
 
 _PAGED = ("after", "at", "limit", *FILTERS)
+_LISTED = (*_PAGED, "order", "before")
 
 SEARCH = Route(
     "search", "/corpus/search.json", "Messages by relevance", wire.SearchPage, search.results,
-    ("q", "order", "grouped", "offset", "at", "limit", *FILTERS),
+    ("q", "order", "grouped", "offset", "at", "limit", *FILTERS, *SEARCH_FILTERS),
+)  # fmt: skip
+CHANNELS = Route(
+    "channels", "/corpus/channels.json", "The channels, with their totals", wire.ChannelPage, Channels.page,
+    ("skip", "limit"),
 )  # fmt: skip
 STREAM = Route(
     "stream", "/corpus/stream", "The change feed as server-sent events", wire.Start, reads.start_of, ("after", *FILTERS)
@@ -39,13 +45,18 @@ READS = (
         wire.CorpusSnapshot, reads.snapshot, ("at", *FILTERS),
     ),
     *(
-        Route(name, f"/corpus/{name}.json", f"The {name} at a boundary", page, partial(reads.items, name), _PAGED)
+        Route(name, f"/corpus/{name}.json", f"The {name} at a boundary", page, partial(reads.items, name), _LISTED)
         for name, page in wire.PAGES.items()
     ),
     Route(
         "message", "/corpus/messages/{message_id}.json", "One message, with its reference and provenance",
         wire.MessageItem, reads.message,
     ),
+    Route(
+        "conversation", "/corpus/conversations/{conversation_id}.json", "One conversation, with its messages",
+        wire.ConversationAnswer, reads.conversation, ("skip", "at", "limit"),
+    ),
+    CHANNELS,
     Route("attachment", "/corpus/attachments/{sha256}.json", "One attachment", wire.AttachmentAnswer, reads.attachment),
     SEARCH,
     Route(

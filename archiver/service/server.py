@@ -61,10 +61,10 @@ def url_of(address: str, port: int) -> str:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, live: LiveCorpus, public: bool, ready: Callable[[], None]) -> None:
+    def __init__(self, live: LiveCorpus, public: bool, ready: Callable[[], None], base_url: str | None = None) -> None:
         self._connections = Connections(live)
         config = uvicorn.Config(
-            with_deadlines(application(live, public)),
+            with_deadlines(application(live, public, base_url)),
             # uvicorn calls this with the arguments of its own protocol.
             http=cast(type[asyncio.Protocol], partial(Connection, self._connections)),
             loop="asyncio",

@@ -9,14 +9,15 @@ from msgspec.structs import asdict, replace
 
 from archiver.corpus.creation import new_id
 from archiver.corpus.write import Refused, Write
-from archiver.errors import InvalidInput, NotFound
+from archiver.errors import ArchiverError, InvalidInput, NotFound
 from archiver.format.canonical import convert, encode, in_words
 from archiver.format.documents import Reference
-from archiver.format.events import Message, Relationship, Retraction
+from archiver.format.events import REPLIES_TO, Message, Relationship, Retraction
 from archiver.format.export import parse_loosely
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
 from archiver.protocol import wire
+from archiver.service.urls import with_urls
 
 Request = TypeVar("Request")
 
@@ -55,10 +56,11 @@ def _refuse_reserved_keys(metadata: dict[str, str]) -> None:
 class Operation:
     """One caller's write. Under an operation token it happens once, and a repeat gets the first result."""
 
-    def __init__(self, write: Write, author: str, token: str | None) -> None:
+    def __init__(self, write: Write, author: str, token: str | None, base_url: str | None = None) -> None:
         self._write = write
         self._author = author
         self._token = token
+        self._base_url = base_url
 
     def post(self, new: wire.NewMessage, conversation_id: str | None = None) -> Written:
         new = replace(new, content_type=new.content_type or "text/plain", metadata=new.metadata or None)
@@ -66,16 +68,42 @@ class Operation:
         def append() -> Record:
             _refuse_reserved_keys(new.metadata or {})
             fields = asdict(new)
-            claim = fields.pop("import_provenance")
-            if conversation_id:
-                if not (conversation := self._write.conversation(conversation_id)):
-                    raise NotFound(f"This corpus has no conversation {conversation_id}. Check the id, or begin one.")
+            claim, parent = fields.pop("import_provenance"), fields.pop("reply_to")
+            joined = self._conversation_of_parent(parent, conversation_id) if parent else conversation_id
+            if joined:
+                if not (conversation := self._write.conversation(joined)):
+                    raise NotFound(f"This corpus has no conversation {joined}. Check the id, or begin one.")
                 if new.channel is None:  # The channel then survives a takedown of the first message.
                     fields["channel"] = conversation.channel
-            fields |= {"message_id": new_id(), "conversation_id": conversation_id or new_id()}
-            return self._write.append(Message(**fields, author=self._author), None, to_builtins(claim))
+            message = Message(**fields, message_id=new_id(), conversation_id=joined or new_id(), author=self._author)
+            record = self._write.append(message, None, to_builtins(claim))
+            if parent:
+                self._append_reply(message.message_id, parent)
+            return record
 
-        return self._once(["message", conversation_id, new], append)
+        written = self._once(["message", conversation_id, new], append)
+        assert isinstance(written, wire.MessageWritten)
+        if new.reply_to:  # No other relationship can be older than the one that was committed with the message.
+            query = "SELECT relationship_id FROM relationships WHERE source = ? ORDER BY sequence LIMIT 1"
+            for (relationship_id,) in self._write.connection.execute(query, (written.sequence,)).fetchall():
+                written = replace(written, relationship_id=relationship_id)
+        return with_urls(self._write, self._base_url, [written])[0]
+
+    def _conversation_of_parent(self, parent: str, named: str | None) -> str:
+        if not (conversation_id := self._write.conversation_of(parent)):
+            raise NotFound(f"This corpus has no message {parent} to reply to. Nothing was written. Check the id.")
+        if named not in (None, conversation_id):
+            raise Refused(f"message {parent} is in conversation {conversation_id}, not {named}; give only `reply_to`")
+        return conversation_id
+
+    def _append_reply(self, reply: str, parent: str) -> None:
+        ends = {"source_message_id": reply, "target_message_id": parent}
+        try:
+            self._write.append(Relationship(**ends, kind=REPLIES_TO, relationship_id=new_id(), author=self._author))
+        except ArchiverError as error:
+            # After a refusal, the transaction would still be committed, and the message with it. Any other kind of
+            # exception rolls it back.
+            raise RuntimeError(f"A reply's relationship was refused: {error.message}") from error
 
     def relate(self, new: wire.NewRelationship) -> Written:
         relationship = Relationship(**asdict(new), relationship_id=new_id(), author=self._author)
