@@ -24,6 +24,7 @@ from typing import IO, Any, NamedTuple
 import zstandard
 
 from archiver.errors import InvalidInput
+from archiver.importers.discord_media import DiscordMedia
 from archiver.runtime.zstd import ZstdReader
 
 MAX_ENTRIES = 2_000_000
@@ -48,6 +49,7 @@ _NOT_CONTENT = {".git", ".hg", ".svn", ".notmuch", "__MACOSX"}
 _UPLOAD = re.compile(r"/(?:__|user_)uploads/|/uploads/\d++/\w\w?/|\.json_Files/|/attachments/F[A-Z0-9]++-")
 # Here Mailman saves the parts that it takes out of mails. They are read with their mails, and need no report.
 _SCRUBBED = re.compile(r"/attachments/\d{8}/[0-9a-f]{8}/")
+_ONLY_WITH_ITS_MESSAGE = "an attachment, which is read only with its message"
 
 Opener = Callable[[], IO[bytes]]
 
@@ -182,7 +184,23 @@ def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
 
 
 def paths_under(given: str) -> Iterator[tuple[str, str] | Unread]:
-    """Yields the label and the path of each file on the disk, without opening any."""
+    """Yields the label and the path of each file on the disk. It opens only JSON files, for their first bytes."""
+    entries = list(_walk(given))
+    found = (entry for entry in entries if not isinstance(entry, Unread))
+    media = DiscordMedia(_starts((path, partial(open, path, "rb")) for _, path in found))
+    for entry in entries:
+        yield Unread(entry[0], _ONLY_WITH_ITS_MESSAGE) if not isinstance(entry, Unread) and entry[1] in media else entry
+
+
+def _starts(files: Iterable[tuple[str, Opener]]) -> Iterator[tuple[str, bytes]]:
+    """Yields the first bytes of each JSON file. One that cannot be read is reported when its own turn comes."""
+    for path, opener in files:
+        if path.endswith(".json"):
+            with suppress(OSError, NotImplementedError, *DAMAGE), opener() as stream:
+                yield path, stream.read(HEAD_BYTES)
+
+
+def _walk(given: str) -> Iterator[tuple[str, str] | Unread]:
     root = Path(given).resolve()
     if not root.exists():
         raise InvalidInput(f"{given} does not exist. Give a file, a folder or a zip of mail or of a chat export.")
@@ -243,7 +261,7 @@ def files_within(file: File, depth: int = 0) -> Iterator[tuple[File, bytes] | Un
     if _SCRUBBED.search(f"/{file.path}"):
         return
     if _UPLOAD.search(f"{file.tree_label}/{file.path}"):
-        yield Unread(file.label, "an attachment, which is read only with its message")
+        yield Unread(file.label, _ONLY_WITH_ITS_MESSAGE)
         return
     with ExitStack() as stack:
         try:
@@ -262,8 +280,11 @@ def files_within(file: File, depth: int = 0) -> Iterator[tuple[File, bytes] | Un
             yield file, head
             return
         left_out = cache(partial(_left_out_of, members))
+        media = DiscordMedia(_starts((str(path), opener) for path, opener in members.items()))
         for path, opener in members.items():
-            if not any(part.name in left_out(part.parent) for part in (path, *path.parents[:-1])):
+            if str(path) in media:
+                yield Unread(f"{file.label}/{path}", _ONLY_WITH_ITS_MESSAGE)
+            elif not any(part.name in left_out(part.parent) for part in (path, *path.parents[:-1])):
                 member = File(f"{file.label}/{path}", path, opener, members, file.allowance, file.label)
                 yield from files_within(member, depth + 1)
 

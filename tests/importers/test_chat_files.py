@@ -67,3 +67,26 @@ def test_the_files_of_private_conversations_stay_out_even_if_they_are_mail(impor
     importer(slack(said("Hello"), board=[said("See", files=[SLACK_FILE])]) | {"__uploads/F01AB/a.eml": private})
     importer(zulip(posted(1, "<p>Hi</p>")) | {"user_uploads/2/ab/x/a.eml": private, "uploads/2/ab/x/a.eml": private})
     assert importer.bodies() == ["Hello", "Hi"] and stored(importer) == []
+
+
+@pytest.mark.parametrize("pack", [str, zipped])
+@pytest.mark.parametrize(
+    ("named", "saved"),
+    [
+        ("media/a.eml", "chat/media/a.eml"),
+        ("my files\\2\\a-1A2B3.eml", "chat/my files/2/a-1A2B3.eml"),
+        ("C:\\Users\\me\\media\\a.eml", "media/a.eml"),
+        ("a-1A2B3.eml", "chat/a-1A2B3.eml"),
+        ("media/1/icon-0f0f0.png", "chat/media/2/a-0123456789abcdef.eml"),
+    ],
+)
+def test_a_private_upload_is_not_read_as_mail_wherever_discords_exporter_saved_it(importer, pack, named, saved):
+    upload = written(11, "See", attachments=[{"url": named, "fileName": "a.eml"}])
+    files = {
+        "chat/a.json": discord(written(10, "Hello")),
+        "chat/b.json": discord(upload, kind="DirectTextChat", number=2),
+        "chat/list.eml": mail("b", "For the list."),
+        saved: mail("a", "Not for the list."),
+    }
+    importer.cli.ok("import", importer.corpus, pack(importer.write(files)))
+    assert sorted(importer.bodies()) == ["For the list.", "Hello"]
