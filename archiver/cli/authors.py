@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -26,41 +27,54 @@ def command(
     """Show senders, declare that several are one person, or lift a bar.
 
     Each SENDER is an e-mail address, a chat user id or an author key. Only its key is stored. Without any, this lists
-    the people who are barred or were merged.
+    the people who are barred or were merged. CORPUS may instead be archiver.toml, and then a change is published too.
     """
     if same + separate + lift > bool(senders) or (new_only and not same) or not all(map(str.strip, senders)):
         raise click.UsageError("Give one or more senders with at most one of --same, --separate and --lift.")
+    from archiver.sync.config import is_config, load_config
     from archiver.takedown import senders as jobs
 
-    senders, advice = tuple(map(str.strip, senders)), list[str]()
+    senders = tuple(map(str.strip, senders))
+    with terminal_progress() as progress:
+
+        def approve(people: "list[Person]", changing: int) -> None:
+            plan = [
+                "Make one author of:",
+                *map(_described, people),
+                f"This changes the key of {counted(changing, 'stored message')}, so the corpus takes a new "
+                "lineage, which each mirror has to accept. --new-only avoids that.",
+            ]
+            if not yes:
+                confirm(progress, "\n".join(plan), "That")
+
+        def change(path: str) -> jobs.Outcome:
+            if same:
+                return jobs.merge(path, senders, new_only, approve, progress)
+            return (jobs.separate if separate else jobs.lift if lift else jobs.describe)(path, senders)
+
+        if is_config(corpus):
+            from archiver.sync.homes import change_and_publish
+            from archiver.sync.options import RunChoices
+
+            run = RunChoices(dry_run=not (same or separate or lift))
+            done, published = change_and_publish(load_config(Path(corpus)), run, progress, change)
+        else:
+            done, published = change(corpus), None
     if same:
-        with terminal_progress() as progress:
-
-            def approve(people: "list[Person]", changing: int) -> None:
-                plan = [
-                    "Make one author of:",
-                    *map(_described, people),
-                    f"This changes the key of {counted(changing, 'stored message')}, so the corpus takes a new "
-                    "lineage, which each mirror has to accept. --new-only avoids that.",
-                ]
-                if not yes:
-                    confirm(progress, "\n".join(plan), "That")
-
-            done = jobs.merge(corpus, senders, new_only, approve, progress)
-        summary = "These senders are now one author:"
+        summary, advice = "These senders are now one author:", list[str]()
         if done.previous_lineage:
-            advice = [f"Changed {counted(done.amended, 'message')}. To publish that, run:"]
-            advice += supersede_advice(corpus, done.previous_lineage)
+            changed = f"Changed {counted(done.amended, 'message')}"
+            unpublished = [f"{changed}. To publish that, run:", *supersede_advice(corpus, done.previous_lineage)]
+            advice = [f"{changed}, and published that."] if published else unpublished
     elif separate:
-        done, summary = jobs.separate(corpus, senders), "New messages from these senders get keys of their own."
+        summary = "New messages from these senders get keys of their own."
         advice = ["Stored messages keep the shared key until you run `archiver amend` with their sources."]
     elif lift:
-        done, summary = jobs.lift(corpus, senders), "New messages from these senders will be imported again."
+        summary = "New messages from these senders will be imported again."
         advice = ["The messages that were taken down stay out."]
     else:
-        done = jobs.describe(corpus, senders)
         nobody = "No stored message has the key of such a sender." if senders else "Nobody is barred or was merged."
-        summary = "Authors:" if done.people else nobody
+        summary, advice = "Authors:" if done.people else nobody, []
     result = {
         "authors": [
             {

@@ -126,8 +126,12 @@ def name_offer(plan: "TakedownPlan") -> str:
     return f"Also blank the name in {counted(len(plan.naming), 'message')}, as listed above, and in later messages?"
 
 
-def outcome(corpus: str, done: "TakenDown") -> str:
-    if done.previous_lineage:
+def outcome(corpus: str, done: "TakenDown", publication: str | None = None) -> str:
+    """`publication` says where the run has published the takedown, if it was given a configuration."""
+    if publication:
+        change = "Taken down." if done.previous_lineage else BAR_ONLY if done.committed else "Nothing matches any more."
+        lines = [change, publication]
+    elif done.previous_lineage:
         lines = [f"Taken down in {corpus}. It is still public until you run:"]
         lines += supersede_advice(corpus, done.previous_lineage)
     elif done.committed:

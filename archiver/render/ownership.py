@@ -12,7 +12,7 @@ import uuid
 from archiver.storage.headers import DIGEST_NAMED
 
 NOT_FOUND_PAGE = "404.html"
-OPTIONAL_FILES = (NOT_FOUND_PAGE, "robots.txt", "_redirects")
+OPTIONAL_FILES = (NOT_FOUND_PAGE, "robots.txt", "_redirects", "_headers")
 """The site works without these, so the operator may have their own."""
 SETTINGS_COPY = "theme/archiver-settings.json"
 
@@ -20,7 +20,7 @@ _WORDS = "Written by archiver, and replaced by it."
 _STAMPS = {
     **dict.fromkeys((".html", ".xml", ".atom", ".svg"), f"<!-- {_WORDS} -->\n".encode()),
     **dict.fromkeys((".css", ".js"), f"/* {_WORDS} */\n".encode()),
-    **dict.fromkeys((".txt", ".conf", ""), f"# {_WORDS}\n".encode()),  # `_redirects` has no suffix.
+    **dict.fromkeys((".txt", ".conf", ""), f"# {_WORDS}\n".encode()),  # `_headers` has no suffix.
 }
 _CORPUS_ATTRIBUTE = re.compile(rb"""<html\b[^<>]*\bdata-corpus-id=["']?[0-9a-f-]{36}""")
 _MARK_ELEMENT = b"<template data-written-by-archiver></template>\n"

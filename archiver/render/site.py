@@ -4,7 +4,7 @@ from collections.abc import Generator, Mapping
 from contextlib import closing
 from importlib import import_module
 
-from archiver.render import pages, placement, redirects, samples, search_files, tables
+from archiver.render import host_headers, pages, placement, redirects, samples, search_files, tables
 from archiver.render.assets import Assets
 from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.render.plan import PageKind, SiteUpdate
@@ -42,6 +42,7 @@ def build(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
         yield from render_tasks(tasks, job, database, renderer)
         yield from search_files.build(job, database)
         yield from redirects.build(update)
+        yield from host_headers.build(update)
 
 
 def fixed_paths(settings: SiteSettings) -> list[str]:

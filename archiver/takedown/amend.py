@@ -19,10 +19,10 @@ from archiver.format.documents import Removal
 from archiver.format.events import AMENDED_AT, MessageCreated, encode_event, parse_event
 from archiver.format.marks import COMPLETED, corrected_at
 from archiver.format.segment import Record, record_of
-from archiver.importers.corrections import loses_text
-from archiver.importers.drafts import channels_of
+from archiver.importers.corrections import differs_in_text, loses_text
+from archiver.importers.drafts import DELETED, channels_of
 from archiver.importers.lookups import Lookups
-from archiver.importers.matching import Matcher
+from archiver.importers.matching import Matcher, Stored
 from archiver.importers.reading import Input, Sources, reading
 from archiver.importers.report import Report
 from archiver.runtime import clock
@@ -86,8 +86,12 @@ def amend(
     shown: int | None,
     dry_run: bool,
     progress: Progress = SILENT,
+    edits_only: bool = False,
 ) -> AmendPlan:
-    """The plan holds the first `shown` amendments in full, or all. No lock is held while `confirm` runs."""
+    """The plan holds the first `shown` amendments in full, or all. No lock is held while `confirm` runs.
+
+    With `edits_only`, only the chat messages whose text was edited or deleted at the source are corrected.
+    """
     with Corpus(path) as corpus:
         with corpus.write():  # This refuses a backup before the long read.
             pass
@@ -96,7 +100,7 @@ def amend(
             edits = _CorrectedRecords(read.spool.connection)
             # Planning may give the corpus its secret, which a dry run must not keep.
             with rolled_back(path) if dry_run else corpus.write() as write:
-                plan = _plan(read, write, edits, progress)
+                plan = _plan(read, write, edits, edits_only, progress)
                 amendments = (Amendment(event_of(write.record(at)), event_of(edits[at])) for at in edits)
                 plan.shown = list(islice((one for one in amendments if not _reads_the_same(*one)), shown))
             if dry_run or (plan.message_ids and not confirm(plan)):
@@ -106,7 +110,8 @@ def amend(
                 read.remember_settings(write)
                 if not plan.message_ids:
                     return plan
-                listed = tuple(plan.losing_text)
+                # A mirror follows a lineage by itself only if `removals` lists each message that has changed.
+                listed = tuple(plan.message_ids if edits_only else plan.losing_text)
                 removal = Removal(message_ids=listed, removed_at=clock.now()) if listed else None
                 plan.previous_lineage = plan.position.history_lineage
                 plan.position = position_of(rewrite(write, edits, read.spool.files, removal, "amend", str, progress))
@@ -114,7 +119,7 @@ def amend(
     return plan
 
 
-def _plan(read: Input, write: Write, edits: _CorrectedRecords, progress: Progress) -> AmendPlan:
+def _plan(read: Input, write: Write, edits: _CorrectedRecords, edits_only: bool, progress: Progress) -> AmendPlan:
     """Add the corrections to `edits`, and describe them."""
     plan, report, now = AmendPlan(read.report, position_of(write)), read.report, clock.now()
     present, channels = set[int](), set[tuple[str, str | None]]()
@@ -122,6 +127,8 @@ def _plan(read: Input, write: Write, edits: _CorrectedRecords, progress: Progres
         for stored in match.stored:
             present.add(stored.event.sequence)
             channels.add((stored.copies[0].source, stored.event.data.channel))
+            if edits_only and not _is_edit(stored, read):
+                continue
             if stored.corrected and edits.add(stamped(stored.event, stored.corrected, write, now)):
                 plan.message_ids.append(stored.event.data.message_id)
                 plan.completed += _reads_the_same(stored.event, stored.corrected)
@@ -140,6 +147,12 @@ def _plan(read: Input, write: Write, edits: _CorrectedRecords, progress: Progres
             else:
                 plan.other_channels[channel or ""] += 1
     return plan
+
+
+def _is_edit(stored: Stored, read: Input) -> bool:
+    best, corrected = stored.copies[0], stored.corrected or stored.event
+    is_authors_change = read.formats[best.source].has_edits and best.withdrawn in (None, DELETED)
+    return is_authors_change and differs_in_text(stored.event.data.body, corrected.data.body)
 
 
 def _reads_the_same(old: MessageCreated, new: MessageCreated) -> bool:
