@@ -17,12 +17,12 @@ from archiver.errors import InvalidInput, NotFound
 from archiver.format.attachments import Attachment, Files, attachments_of
 from archiver.format.events import AMENDED_AT, Message, MessageCreated, Relationship, Retraction, is_author_key
 from archiver.format.fields import Malformed
-from archiver.format.marks import COMPLETED, paired_attachments, with_attachments_replaced, without_lost_mentions
+from archiver.format.marks import COMPLETED, paired_attachments, without_lost_mentions
 from archiver.format.segment import Record, record_of
 from archiver.history.references import message_id_in
 from archiver.runtime.progress import Progress
 from archiver.takedown import channels
-from archiver.takedown.attachments import files_named
+from archiver.takedown.attachments import files_named, without_files
 from archiver.takedown.fresh_ids import RevealingIds
 from archiver.takedown.names import Names, forms_of
 from archiver.takedown.people import People, Person
@@ -239,7 +239,7 @@ class TakedownPlanner:
         for record in self._as_planned(holders()):
             message = message_of(record)
             if gone := [attachment for attachment in attachments_of(message) if attachment.sha256 in hashes]:
-                self._edit(record, with_attachments_replaced(message, dict.fromkeys(gone)))
+                self._edit(record, without_files(message, gone, self._files))
 
     def _note_people(self, removed: dict[int, Message]) -> None:
         plan, people, request = self._plan, self._people, self._request

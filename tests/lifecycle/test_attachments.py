@@ -86,6 +86,21 @@ def test_one_attachment_goes_alone_and_stays_away(cli, importer, remove, publish
     assert traces("walrus", *places) == traces("plan_b", *places) == traces(sha256(PLAN).hexdigest(), *places) == []
 
 
+@pytest.mark.parametrize("text", ["\nSee.", "Content-Type: text/html\n\n<b>See.</b>"])
+def test_a_removed_patch_also_leaves_the_body_that_shows_it(importer, remove, published, text):
+    def part(name, line):
+        diff = b"--- a/plan\n+++ b/plan\n@@ -1,2 +1,2 @@\n \n-a\n+%b\n" % line
+        head = f"Content-Type: text/x-patch; name={name}\nContent-Transfer-Encoding: base64"
+        return f"{head}\n\n{b64encode(diff).decode()}"
+
+    parts = part("1.patch", b"walrus caf\xe9"), part("2.patch", b"otter"), "\nThe footer"
+    importer(samples.multipart("mixed", text, *parts, name="one"))
+    published()
+    remove("--attachment", "1.patch")
+    assert all(kept in importer.bodies()[0] for kept in ("See.", "+otter", "The footer"))
+    assert traces("walrus", importer.corpus.parent, *published()) == []
+
+
 def test_messages_choose_among_files_of_one_name(cli, importer, remove):
     holders = [
         mail(name, {"a.txt": data}, name, minute=n)
