@@ -12,7 +12,7 @@ import uuid
 from archiver.storage.headers import DIGEST_NAMED
 
 NOT_FOUND_PAGE = "404.html"
-OPTIONAL_FILES = (NOT_FOUND_PAGE, "robots.txt", "_redirects", "_headers")
+OPTIONAL_FILES = (NOT_FOUND_PAGE, "robots.txt", "llms.txt", "_redirects", "_headers")
 """The site works without these, so the operator may have their own."""
 SETTINGS_COPY = "theme/archiver-settings.json"
 
@@ -47,7 +47,12 @@ def stamped(path: str, data: bytes) -> bytes:
         return data
     if path == NOT_FOUND_PAGE or (path.endswith(".html") and not _CORPUS_ATTRIBUTE.search(data)):
         data += _MARK_ELEMENT
-    return data + _STAMPS[posixpath.splitext(path)[1]]
+    return data + _stamp_of(path)
+
+
+def _stamp_of(path: str) -> bytes:
+    """llms.txt is Markdown, in which `#` would begin a heading."""
+    return _STAMPS[".html" if path == "llms.txt" else posixpath.splitext(path)[1]]
 
 
 def ours_by_name(path: str) -> bool:
@@ -70,7 +75,7 @@ def is_ours(path: str, found: bytes, corpus_id: str, wanted: bytes | None = None
     if path == NOT_FOUND_PAGE:  # The operator's own page may be a copy of one of ours, and so have our comment.
         return bool(_MARK_ATTRIBUTE.search(found))
     suffix = posixpath.splitext(path)[1]
-    if suffix in _STAMPS and _STAMPS[suffix].strip() in found:
+    if suffix in _STAMPS and _stamp_of(path).strip() in found:
         return True
     if wanted is None and not is_summary(path):
         return False

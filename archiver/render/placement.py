@@ -16,14 +16,12 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from archiver.format.events import REPLIES_TO, string_array
+from archiver.protocol.pages import PAGE_BYTES, PAGE_MESSAGES
 from archiver.reader.index.segments import LocalSegments
 from archiver.render import labels, paths, previews
 from archiver.render.labels import is_undated
 from archiver.render.tables import ALL_CHANNELS, SCHEMA, THREADED_SOURCE
 
-PAGE_MESSAGES = 200
-PAGE_BYTES = 2**20
-"""A conversation's page is full at that many messages, or that many bytes of events."""
 LIST_ENTRIES = 250
 MAX_FURTHER_CHANNELS = 100
 """Later names are ignored, so that one message cannot add thousands of pages."""

@@ -112,7 +112,7 @@ def test_a_foreign_file_that_the_site_needs_is_refused_first(cli, tmp_path, path
 
 def test_an_empty_site_is_the_fixed_paths(publish):
     files = {path for path in tree(publish([], "--base-url", BASE)) if not path.startswith(("archive/", STATE))}
-    assert files == {*site.fixed_paths(SiteSettings(base_url=BASE)), "404.html", "robots.txt", "_headers"}
+    assert files == {*site.fixed_paths(SiteSettings(base_url=BASE)), "404.html", "robots.txt", "llms.txt", "_headers"}
 
 
 @given(st.lists(st.text() | st.text("aA./_- é"), unique=True))
