@@ -5,7 +5,7 @@ import click
 
 from archiver.cli.import_report import import_lines, report_fields
 from archiver.cli.output import one_line, report, terminal_progress
-from archiver.cli.source_options import source_options
+from archiver.cli.source_options import mail_server_statuses, source_options
 
 if TYPE_CHECKING:
     from archiver.importers.reading import Sources
@@ -23,8 +23,9 @@ def command(corpus: str, sources: "Sources", dry_run: bool, reread: bool, as_jso
     Importing again reads only what has changed, and adds only what is new.
     """
     from archiver.importers.job import import_sources
+    from archiver.importers.sources import STANDARD_INPUT
 
-    with terminal_progress() as progress:
+    with mail_server_statuses(STANDARD_INPUT in sources.paths), terminal_progress() as progress:
         done = import_sources(corpus, replace(sources, reread=reread), dry_run, progress)
     result = {
         "corpus_id": done.identity and done.identity.corpus_id,

@@ -59,8 +59,7 @@ def source_options(command: Command) -> Command:
             raise click.UsageError("--only needs the name of a channel or list.")
         settings = {name: value for name in REMEMBERED if (value := options.pop(name)) is not None}
         choices = Choices(**{field.name: options.pop(field.name) for field in fields(Choices) if field.name in options})
-        with mail_server_statuses("-" in paths):
-            command(sources=Sources(paths, choices, strict, jobs, settings), **options)
+        command(sources=Sources(paths, choices, strict, jobs, settings), **options)
 
     return _parameters(with_sources)
 

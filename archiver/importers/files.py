@@ -25,6 +25,7 @@ import zstandard
 
 from archiver.errors import InvalidInput
 from archiver.importers.discord_media import DiscordMedia
+from archiver.importers.named_files import JSON_LINES_NAME, comparable, files_named_in
 from archiver.runtime.zstd import ZstdReader
 
 MAX_ENTRIES = 2_000_000
@@ -184,12 +185,26 @@ def files_under(given: str) -> Iterator[tuple[File, bytes] | Unread]:
 
 
 def paths_under(given: str) -> Iterator[tuple[str, str] | Unread]:
-    """Yields the label and the path of each file on the disk. It opens only JSON files, for their first bytes."""
+    """Yields the label and the path of each file on the disk. It opens only JSON, to learn which are attachments."""
     entries = list(_walk(given))
-    found = (entry for entry in entries if not isinstance(entry, Unread))
+    found = [entry for entry in entries if not isinstance(entry, Unread)]
+    logs = [on_disk(*entry) for entry in found if JSON_LINES_NAME.search(entry[1])]
+    named = _named_by(logs) if len(found) > 1 else set()
     media = DiscordMedia(_starts((path, partial(open, path, "rb")) for _, path in found))
     for entry in entries:
-        yield Unread(entry[0], _ONLY_WITH_ITS_MESSAGE) if not isinstance(entry, Unread) and entry[1] in media else entry
+        if not isinstance(entry, Unread) and (entry[1] in media or (named and comparable(entry[1]) in named)):
+            yield Unread(entry[0], _ONLY_WITH_ITS_MESSAGE)
+        else:
+            yield entry
+
+
+def _named_by(logs: Iterable[File]) -> set[str]:
+    """Returns the files that messages in JSON Lines attach. Damage is reported when the messages are read."""
+    named = set[str]()
+    for log in logs:
+        with suppress(NotImplementedError, *DAMAGE), log.open() as stream:
+            named.update(files_named_in(stream, str(log.path)))
+    return named
 
 
 def _starts(files: Iterable[tuple[str, Opener]]) -> Iterator[tuple[str, bytes]]:
@@ -281,12 +296,16 @@ def files_within(file: File, depth: int = 0) -> Iterator[tuple[File, bytes] | Un
             return
         left_out = cache(partial(_left_out_of, members))
         media = DiscordMedia(_starts((str(path), opener) for path, opener in members.items()))
-        for path, opener in members.items():
-            if str(path) in media:
+
+        def member_at(path: PurePath) -> File:
+            return File(f"{file.label}/{path}", path, members[path], members, file.allowance, file.label)
+
+        named = _named_by(member_at(path) for path in members if JSON_LINES_NAME.search(path.name))
+        for path in members:
+            if str(path) in media or (named and comparable(str(path)) in named):
                 yield Unread(f"{file.label}/{path}", _ONLY_WITH_ITS_MESSAGE)
             elif not any(part.name in left_out(part.parent) for part in (path, *path.parents[:-1])):
-                member = File(f"{file.label}/{path}", path, opener, members, file.allowance, file.label)
-                yield from files_within(member, depth + 1)
+                yield from files_within(member_at(path), depth + 1)
 
 
 def _seekable(file: File, stack: ExitStack, depth: int) -> IO[bytes]:

@@ -14,7 +14,6 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import IO, Any, Literal
 
-from archiver.format.events import MAX_EVENT_BYTES
 from archiver.importers.chat.days import FINAL_REVISION, checked_time, day_conversation, microseconds_of
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.drafts import DELETED, AttachedFile, Choices, Draft, Rejected, SourceRecord, rejected
@@ -22,14 +21,11 @@ from archiver.importers.files import DAMAGE, File, Start
 from archiver.importers.ids import derived_id
 from archiver.importers.mail.mbox import MAX_MAIL_BYTES
 from archiver.importers.markdown import from_html
+from archiver.importers.named_files import JSON_LINES_NAME, MAX_LINE_BYTES
 from archiver.importers.saved_files import saved_file
 from archiver.importers.source_format import Copies, SourceFormat
 
-MAX_LINE_BYTES = 6 * MAX_EVENT_BYTES
-"""JSON spells a character in at most six bytes."""
-
 _REQUIRED = frozenset({"id", "channel", "author", "time", "text"})
-_SUFFIXES = (".jsonl", ".ndjson")
 _SECONDS = re.compile(r"-?\d{9,}(?:\.\d+)?")
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _LAST_SECOND = 10**11
@@ -73,7 +69,7 @@ class JsonLines(SourceFormat):
 
     def complaint(self, file: File, head: bytes) -> str | None:
         is_other_export = b'"history_lineage"' in head or b'"schema_version"' in head
-        if file.path.suffix.lower() in _SUFFIXES and not is_other_export:
+        if JSON_LINES_NAME.search(file.path.name) and not is_other_export:
             return "expected one JSON object on each line, with the keys id, channel, author, time and text"
         return None
 
@@ -127,7 +123,7 @@ def _first_lines(file: File, head: bytes) -> list[bytes]:
             return [next((line or b"" for line, _ in _lines(stream) if line is None or line.strip()), b"")]
     lines = head.lstrip().split(b"\n", 20)[:20]
     # The text of a mail may well hold such lines, and the first line of an indented JSON document is a bracket.
-    return lines if lines[0].startswith((b'{"', b"{ ")) or file.path.suffix.lower() in _SUFFIXES else []
+    return lines if lines[0].startswith((b'{"', b"{ ")) or JSON_LINES_NAME.search(file.path.name) else []
 
 
 def _looks_like_message(line: bytes) -> bool:

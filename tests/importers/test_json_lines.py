@@ -11,6 +11,7 @@ import pytest
 from archiver.format.attachments import attachments_of
 from archiver.importers import json_lines, skipping
 from tests.importers.samples import mail
+from tests.importers.test_command import zipped
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -98,6 +99,12 @@ def test_files_come_only_from_beneath_the_folder(importer, tmp_path):
     message = importer.one(files)
     assert [one.name for one in attachments_of(message)] == ["log.txt"]
     assert message.body.count("not archived") == 4 and "token" not in message.body
+
+
+@pytest.mark.parametrize("packed", [lambda files: files, lambda files: {"export.zip": zipped(files)}])
+def test_an_attachment_that_looks_like_mail_is_not_imported_by_itself(importer, packed):
+    files = {"m.jsonl": line(1) + line(2, private=True, files=["./saved/letter.eml"]), "saved/letter.eml": mail()}
+    assert importer.counts(packed(files)) == (1, 0, 1, 0)
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,9 @@ def _query(month: str, months: set[str]) -> str:
         return f"?end={min(months, default='1970-01')}-01"
     if month == _LATER:
         return f"?start={_after(max(months, default='1969-12'))}"
-    return f"?start={month}-01&end={_after(month)}"
+    # An export reaches to the next known month, so that together they leave no gap.
+    following = min((f"{other}-01" for other in months if other > month), default=_after(month))
+    return f"?start={month}-01&end={following}"
 
 
 def _after(month: str) -> str:
