@@ -9,6 +9,7 @@ from importlib import import_module
 import click
 
 from archiver import __version__
+from archiver.cli.key_options import refuse_key_among
 from archiver.cli.output import one_line, print_json, warn
 from archiver.cli.process import CtrlC, OutputFailed, guard_standard_streams
 from archiver.errors import ArchiverError, InternalError, Unavailable
@@ -86,6 +87,7 @@ def archiver() -> None:
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
     try:
+        refuse_key_among(arguments)
         status = archiver.main(arguments, "archiver", standalone_mode=False, max_content_width=100)
         sys.stdout.flush()
         _log.getChild("cli").info("archiver %s has finished", __version__)

@@ -158,6 +158,9 @@ def test_the_key_is_never_written_or_printed(cli, export, key, tmp_path, monkeyp
         ["verify", out, "--checkpoint", key.file],
         ["verify", key.file],
         ["key", text],
+        ["publish", source, out, text],
+        ["publish", source, text],
+        ["mirror", text, out, "--json"],
     ]
     outcomes = [cli(*arguments, "--verbose") for arguments in mistakes]
     with monkeypatch.context() as patch:
