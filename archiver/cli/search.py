@@ -6,7 +6,7 @@ from archiver.cli.options import identity_options
 from archiver.cli.output import counted, one_line, report
 
 if TYPE_CHECKING:
-    from archiver.reader.search import SearchResult, SearchResults
+    from archiver.reader import SearchResult, SearchResults
 
 _LEFT_OUT_SHOWN = 8
 
@@ -44,10 +44,14 @@ def command(
         "is_cut_short": results.is_cut_short,
         "corrections": results.corrections,
         "authors": results.authors,
-        "results": list(results),
+        "results": [_without_body(result) for result in results],
     }
     blocks = [_summary(results), *(_lines_of(result, results.is_exact) for result in results)]
     report(as_json, document, "\n\n".join("\n".join(map(one_line, lines)) for lines in blocks))
+
+
+def _without_body(result: "SearchResult") -> dict[str, object]:
+    return {name: getattr(result, name) for name in result.__struct_fields__ if name != "message"}
 
 
 def _summary(results: "SearchResults") -> list[str]:
@@ -70,4 +74,4 @@ def _lines_of(result: "SearchResult", is_exact: bool) -> list[str]:
     if left_out := result.left_out:
         others = f" and {len(left_out) - _LEFT_OUT_SHOWN} more" if len(left_out) > _LEFT_OUT_SHOWN else ""
         lines.append(f"Without: {', '.join(left_out[:_LEFT_OUT_SHOWN])}{others}")
-    return [result.title, *(f"  {line}" for line in (*lines, result.url))]
+    return [result.title, *(f"  {line}" for line in (*lines, result.url or ""))]

@@ -36,7 +36,7 @@ async def prepare(live: LiveCorpus, query: Query) -> Query:
 
 
 def _checked_start(view: View, query: Query) -> wire.Start:
-    parse_query(query.q)
+    parse_query(query.q, query.search_filters)
     return reads.start_of(view, query)
 
 
@@ -47,7 +47,7 @@ def results(view: View, query: Query) -> wire.SearchPage:
         sql = f"SELECT sequence FROM messages WHERE {reads.filter_condition(query.filters, 'messages.sequence')}"
         chosen = [sequence for (sequence,) in view.connection.execute(sql, to_builtins(query.filters))]
         corpus.index.is_visible &= np.isin(corpus.sequences, chosen)
-    wanted, mail = parse_query(query.q, order=query.order), mail_named_by(query.q)
+    wanted, mail = parse_query(query.q, query.search_filters, query.order), mail_named_by(query.q)
     if mail and (sequence := view.sequence_of(mail)):
         corpus.index.is_visible &= corpus.sequences == sequence
         wanted = ParsedQuery()
