@@ -1,3 +1,4 @@
+import os
 import shlex
 import sys
 from collections.abc import Iterator
@@ -80,13 +81,15 @@ def _github_steps(done: "Initialised") -> Iterator[str]:
 
     is_pages, paths = BRANCH_SCRIPT in done.files, local_paths(done.config)
     secrets = [*password_variables(done.config), *(() if is_pages else ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))]
-    yield from ("", "To run it on GitHub, commit and push this folder with a wheel of archiver, and give it the rest:")
-    yield "  pip wheel --no-deps PATH/TO/ARCHIVER    # writes the wheel here"
+    yield from ("", "To run it on GitHub:")
+    yield "  pip wheel --no-deps PATH/TO/ARCHIVER    # then commit and push this folder, with that wheel"
     yield f"  gh secret set ARCHIVER_KEY < {shlex.quote(done.config.tables.key_file or 'KEY_FILE')}"
     yield from (f"  gh secret set {name}" for name in secrets)
     if paths:
         yield f"  tar -czf {SOURCES_ASSET} -- {shlex.join(paths)}"
         yield f"  gh release create sources --draft --notes 'Never publish this draft.' {SOURCES_ASSET}"
         yield "Never commit the sources: they hold private text, and git would keep what is taken down."
+    if is_pages and os.path.isdir(folder := done.config.destination):
+        yield f"To continue the archive that is here, push it first: sh {BRANCH_SCRIPT} push {folder}"
     if is_pages:
         yield "In the repository's settings, under Pages, choose GitHub Actions as the source."

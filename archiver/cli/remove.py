@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -5,9 +6,12 @@ import click
 from archiver.cli.options import yes_option
 from archiver.cli.output import ask, confirm, report_at, terminal_progress
 from archiver.cli.removal_report import BAR_ONLY, CONSEQUENCES, name_offer, outcome, plan_fields, plan_text
+from archiver.cli.sync import published_fields, published_text
+from archiver.runtime.parallel import all_cores
 
 if TYPE_CHECKING:
     from archiver.takedown.plan import TakedownPlan
+    from archiver.takedown.remove import TakenDown
 
 
 @click.command("remove")
@@ -42,9 +46,10 @@ def command(
     """Take down messages, a person, a channel or a file, or blank a secret, under a new lineage.
 
     MESSAGE is a message id, a Message-ID, a permalink or an old URL. Shows what it will do, and asks first.
-    Publish the result with --supersede.
+    Publish the result with --supersede. CORPUS may instead be archiver.toml, and then this publishes too.
     """
     from archiver.importers.selective_import import read_body
+    from archiver.sync.config import is_config, load_config
     from archiver.takedown.remove import take_down
     from archiver.takedown.request import TakedownRequest
 
@@ -75,8 +80,19 @@ def command(
         def offer(plan: "TakedownPlan") -> bool:
             return not yes and ask(progress, name_offer(plan))
 
-        done = take_down(corpus, request, reason, approve if dry_run or not yes else None, wait, progress, offer)
+        def change(path: str) -> "TakenDown":
+            return take_down(path, request, reason, approve if dry_run or not yes else None, wait, progress, offer)
+
+        if config := load_config(Path(corpus)) if is_config(corpus) else None:
+            from archiver.sync.homes import change_and_publish
+            from archiver.sync.options import RunChoices
+
+            run = RunChoices(dry_run=dry_run, wait=wait, jobs=all_cores())
+            done, published = change_and_publish(config, run, progress, change)
+        else:
+            done, published = change(corpus), None
     lines = [plan_text(done.plan, done.request, dry_run)] if yes or dry_run else []
     lines += [CONSEQUENCES] if lines and done.plan.edits else []
-    summary = "\n".join(filter(None, [*lines, outcome(corpus, done)]))
-    report_at(as_json, done.position, plan_fields(done, dry_run), summary)
+    publication = published_text(config.destination, published) if config and published else None
+    summary = "\n".join(filter(None, [*lines, outcome(corpus, done, publication)]))
+    report_at(as_json, done.position, published_fields(published) | plan_fields(done, dry_run), summary)

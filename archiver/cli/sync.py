@@ -50,6 +50,7 @@ def command(path: Path, as_json: bool, **options: Any) -> None:
         raise click.UsageError("--repair and --dry-run contradict each other. `archiver verify` only names the damage.")
     with mail_server_statuses(seems_to_read_standard_input(path)):
         config = load_config(path)
+    with mail_server_statuses(config.reads_standard_input):
         with terminal_progress() as progress:
             done = sync(config, run, progress)
         for warning in done.warnings:
@@ -131,6 +132,9 @@ def _lines(config: "Config", done: "Synced", dry_run: bool) -> Iterator[str]:
 def _import_lines(done: "Synced") -> Iterator[str]:
     """A runner's log may be public, so this names no private channel. `--dry-run` gives the reasons for exclusions."""
     account = done.report
+    if not account.read:
+        yield "No source gave anything new."
+        return
     yield (
         f"Imported {counted(account.imported, 'message')} ({account.read:,} read, {account.duplicate:,} duplicate, "
         f"{account.exclusions.total():,} excluded, {len(account.rejections):,} rejected)."

@@ -15,7 +15,7 @@ from archiver.format.notes import PRIVATE_PREFIX
 from archiver.publish.destination.settings import GivenSettings, SiteOptions
 from archiver.runtime.files import write_whole
 from archiver.sync.hosts import HOSTS, OTHER
-from archiver.sync.toml_file import MAX_BYTES, TomlFile, spelled
+from archiver.sync.toml_file import MAX_BYTES, KeyPath, TomlFile, spelled
 
 DEFAULT_NAME = "archiver.toml"
 STANDARD_INPUT = "-"
@@ -243,7 +243,7 @@ def _check_nothing_private_is_served(file: TomlFile, config: Config) -> None:
     if _URL.match(config.destination):
         return
     public, tables = Path(config.destination).resolve(), msgspec.structs.asdict(config.tables)
-    private: list[tuple[list[str | int], str]] = [
+    private: list[tuple[KeyPath, str]] = [
         (["destination"], str(config.path)),
         *(([key], config.located(tables[key])) for key in ("corpus", "key_file", "opt_outs_file") if tables[key]),
         *(

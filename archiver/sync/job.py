@@ -107,6 +107,11 @@ class _Attempt:
             path, wait, request = self._home.path(), self._run.wait, TakedownRequest(senders=new, bar=True)
             plan = take_down(path, request, "An opt-out in the configuration", None, wait, self._progress).plan
             self._done.removed = [message.message_id for message in plan.removed]
+            if plan.without_key:
+                self._done.warnings.append(
+                    f"No opt-out can find the {plan.without_key:,} messages that have no author key. `archiver amend` "
+                    "adds the keys from the sources, and withholds the messages of those who have opted out."
+                )
             notes.write(path, wait, notes.OPT_OUTS, earlier.union(map(notes.short_digest, new)))
 
     def _take(self, source: SourceTable) -> None:

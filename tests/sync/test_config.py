@@ -1,9 +1,11 @@
 """Mistakes in archiver.toml are refused with their line, before any work."""
 
+import msgspec
 import pytest
 
 from archiver.sync.config import load_config, record_corpus_id
 from tests.support.events import uuid
+from tests.test_docs import ROOT, block
 
 TOP = 'destination = "public"\n'
 SOURCE = '[[sources]]\npath = "mail"\n'
@@ -61,3 +63,11 @@ def test_recording_the_corpus_id_keeps_the_rest_of_the_file(project):
     assert load_config(project.config).tables.corpus_id == uuid(1)
     assert project.config.read_bytes().split(b"\r\n", 1)[1] == before
     assert project.config.stat().st_mode & 0o777 == 0o600
+
+
+def test_the_manual_has_a_valid_example_and_every_key(project):
+    project.config.write_text(block("syncing.md", "toml"))
+    tables, manual = load_config(project.config).tables, (ROOT / "docs/syncing.md").read_text()
+    for table in tables, tables.site, tables.importing, tables.sources[0]:
+        keys = {field.encode_name for field in msgspec.structs.fields(table)} - {"site", "import", "sources"}
+        assert not [key for key in keys if f"`{key}`" not in manual]

@@ -127,6 +127,23 @@ def test_pages_get_the_archive_and_git_keeps_nothing_that_was_taken_down(project
 
 
 @pytest.mark.slow
+def test_a_local_archive_is_handed_over_to_the_workflow(project, cli, monkeypatch, tmp_path):
+    need("git")
+    monkeypatch.chdir(project.folder)
+    project.mail("one")
+    cli.ok("init", "mail")
+    lineage = cli.ok("sync")["history_lineage"]
+    assert "archive-branch.sh push public" in cli("init", "--github").out
+    hub = GitHub(project, tmp_path)
+    git(project.folder, "remote", "add", "origin", hub.remote)
+    assert run("sh", ".github/archive-branch.sh", "push", "public", cwd=project.folder).returncode == 0
+    project.mail("two")
+    hub.upload("mail")
+    assert hub.run_workflow(), hub.log
+    assert cli.ok("verify", hub.site, "--lineage", lineage)["record_count"] == 2
+
+
+@pytest.mark.slow
 def test_the_workflow_for_a_bucket(project, cli, monkeypatch, tmp_path, new_place):
     need("git")
     monkeypatch.chdir(project.folder)

@@ -262,3 +262,15 @@ def test_a_mail_server_is_told_whether_to_try_again(project):
     (project.folder / "unmounted").rename(project.public)
     assert deliver(mail("two")) == 0
     assert project.bodies() == ["one", "two"]
+
+
+def test_an_author_key_serves_as_an_opt_out(project):
+    project.configure()
+    project.mail("one")
+    project.mail("two", "bob")
+    project.sync()
+    (key,) = (author_key_of(message) for message in project.messages() if message.body == "two")
+    project.configure(top=f'opt_outs = ["{key}"]')
+    project.mail("three", "bob")
+    project.sync()
+    assert project.bodies() == ["one"]

@@ -35,6 +35,8 @@ fetch)
     echo "$base" >"$base_file"
     ;;
 push)
+    # A folder that was never fetched may only begin the branch.
+    touch "$base_file"
     base=$(cat "$base_file")
     if [ ! -f "$folder/archive/head.json" ]; then
         echo "$folder holds no archive, so the branch stays as it is." >&2
