@@ -190,7 +190,9 @@ def paths_under(given: str) -> Iterator[tuple[str, str] | Unread]:
     found = [entry for entry in entries if not isinstance(entry, Unread)]
     logs = [on_disk(*entry) for entry in found if JSON_LINES_NAME.search(entry[1])]
     named = _named_by(logs) if len(found) > 1 else set()
-    media = DiscordMedia(_starts((path, partial(open, path, "rb")) for _, path in found))
+    media = DiscordMedia(
+        _starts((path, on_disk(label, path).opener) for label, path in found if path.endswith(".json"))
+    )
     for entry in entries:
         if not isinstance(entry, Unread) and (entry[1] in media or (named and comparable(entry[1]) in named)):
             yield Unread(entry[0], _ONLY_WITH_ITS_MESSAGE)

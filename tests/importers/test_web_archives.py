@@ -31,13 +31,14 @@ class Handler(BaseHTTPRequestHandler):
         parts = urlsplit(self.path)
         body = self.server.answer(parts.path, dict(parse_qsl(parts.query)))
         status, headers = (404, {}) if body is None else body if isinstance(body, tuple) else (200, {})
-        if status == 200:
+        body = body if isinstance(body, bytes) else b"From mira"
+        if status == 200 and not headers:
             values = {"ETag": f'"{sha256(body).hexdigest()}"', "Last-Modified": "Mon, 02 Mar 2020 10:00:00 GMT"}
             headers = {name: value for name, value in values.items() if name == self.server.validator}
             if {self.headers["If-None-Match"], self.headers["If-Modified-Since"]} & set(headers.values()):
                 status = 304
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body) if status == 200 else 0}.items():
+        for name, value in {"Content-Length": len(body) if status == 200 else 0, **headers}.items():
             self.send_header(name, value)
         self.end_headers()
         if status == 200 and self.command == "GET":
@@ -119,6 +120,7 @@ def test_pages_past_the_limit_are_reported(importer, site, monkeypatch):
     ("answer", "status", "code"),
     [
         ((503, {}), 5, "unavailable"),
+        ((200, {"Content-Length": 1000}), 5, "unavailable"),
         (None, 4, "not_found"),
         (b"<html>Log in</html>", 3, "invalid_input"),
         ((301, {"Location": "http://localhost:9/"}), 3, "invalid_input"),
