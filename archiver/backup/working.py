@@ -17,12 +17,15 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
+from archiver.backup import cold_start
+from archiver.backup.cold_start import IndexJob, on_disk
 from archiver.corpus.borrowed_files import lending
-from archiver.corpus.creation import creating
+from archiver.corpus.creation import NewCorpus, creating
 from archiver.corpus.database import Corpus
 from archiver.corpus.private_state import PrivateState, add_private_tables, continue_numbering
 from archiver.errors import (
@@ -70,6 +73,8 @@ class WorkingCorpus:
         self._destination = self._run.read_destination()
         self._state: PrivateState | None = None
         self._uncommitted: frozenset[str] = frozenset()
+        self._index_job: IndexJob | None = None
+        self._indexing: Future[None] | None = None
         self._adopted: Archive | None = None
         """The snapshot of a killed run, which the corpus is built from in place of the head's."""
         self.head: Head | None = self._destination.head
@@ -90,6 +95,7 @@ class WorkingCorpus:
                 if self._options.dry_run or self._has_moved():
                     raise
                 assert self.head
+                self._finish_index(is_needed=False)
                 mend_from_itself(self._run, self.head)
                 self._build(path)
             self._path = path
@@ -105,6 +111,7 @@ class WorkingCorpus:
         path = self.path()
         with Corpus(path) as corpus, corpus.read() as view:
             is_rewritten = bool(self.head and self.head.history_lineage != view.identity.history_lineage)
+        self._finish_index(is_needed=not is_rewritten)
         options = dataclasses.replace(
             self._options,
             continuation=Continuation(self.head, self._uncommitted),
@@ -189,9 +196,36 @@ class WorkingCorpus:
             with creating(path):
                 return
         archive = self._adopted or self._archive(self.head)
-        is_purge_due = purge_is_due(self._destination.marker, archive.snapshot)
-        files = _copy_archive(archive, self._state, is_purge_due, path, self._progress)
+        local = on_disk(archive, Path(path).with_name("events"), self._progress)
+        if not self._adopted:
+            self._plan_index(local)
+        files: dict[str, Attachment] = {}
+        with creating(path, archive.identity) as corpus:
+            for _, records in local.segments():
+                for attachment in attachments_in(records):
+                    files[attachment.sha256] = attachment
+                    corpus.borrow_attachment(attachment)
+                for record in records:
+                    corpus.copy(record)
+                self._progress.step("reading the archive", corpus.record_count, archive.snapshot.record_count)
+            _add_all_but_events(corpus, archive, self._state, self._destination.marker)
         self._stack.enter_context(lending(path, lambda sha256: archive.attachment(files[sha256])))
+
+    def _plan_index(self, local: Archive) -> None:
+        """A large archive is indexed on another core while the corpus is built and the caller imports into it."""
+        job = IndexJob(local.store.location, local.snapshot, self._store.address, self._options.site.enabled)
+        if self._options.jobs > 1 and local.snapshot.record_count >= cold_start.WORTH_A_WORKER:
+            self._indexing = self._stack.enter_context(ThreadPoolExecutor(1)).submit(job.run_in_worker)
+        else:
+            self._index_job = job
+
+    def _finish_index(self, is_needed: bool) -> None:
+        """Waits for the worker even if its index is not needed, since a takedown must be able to delete that."""
+        if self._indexing:
+            self._indexing.result()
+        elif self._index_job and is_needed:
+            self._index_job.run()
+        self._indexing = self._index_job = None
 
     def _has_moved(self) -> bool:
         with suppress(BadObject, NotFound):
@@ -232,29 +266,16 @@ def _marker_is_ahead(marker: Marker, head: Head) -> bool:
     return finished != head.snapshot and all(former.snapshot != finished for former in marker.former)
 
 
-def _copy_archive(
-    archive: Archive, state: PrivateState, is_purge_due: bool, path: str, progress: Progress
-) -> dict[str, Attachment]:
-    """Builds the corpus under the archive's own lineage. Returns its attachments, which it only borrows."""
-    files: dict[str, Attachment] = {}
-    with creating(path, archive.identity) as corpus:
-        for _, records in archive.segments():
-            for attachment in attachments_in(records):
-                files[attachment.sha256] = attachment
-                corpus.borrow_attachment(attachment)
-            for record in records:
-                corpus.copy(record)
-            progress.step("reading the archive", corpus.record_count, archive.snapshot.record_count)
-        corpus.fork_ancestry = archive.snapshot.fork_ancestry
-        continue_numbering(corpus, state)
-        for removal in archive.removals():
-            corpus.add_removal(removal, state.reasons.get(encode(removal)))
-        add_private_tables(corpus, state)
-        if is_purge_due and archive.snapshot.supersedes:  # This lets the same `remove` be repeated to finish its work.
-            corpus.connection.execute(
-                "INSERT INTO unscrubbed VALUES (?)", (archive.snapshot.supersedes.history_lineage,)
-            )
-    return files
+def _add_all_but_events(corpus: NewCorpus, archive: Archive, state: PrivateState, marker: Marker) -> None:
+    snapshot = archive.snapshot
+    corpus.fork_ancestry = snapshot.fork_ancestry
+    continue_numbering(corpus, state)
+    for removal in archive.removals():
+        corpus.add_removal(removal, state.reasons.get(encode(removal)))
+    add_private_tables(corpus, state)
+    if snapshot.supersedes and purge_is_due(marker, snapshot):
+        # This marks the takedown as unfinished, so that the same `remove` may be repeated although nothing matches.
+        corpus.connection.execute("INSERT INTO unscrubbed VALUES (?)", (snapshot.supersedes.history_lineage,))
 
 
 @contextmanager

@@ -8,12 +8,16 @@ from pathlib import Path
 
 import pytest
 
+from archiver.backup import cold_start
 from archiver.backup.working import HeadMoved
 from archiver.corpus.database import Corpus
 from archiver.corpus.private_state import private_state_of
 from archiver.errors import HistoryDiscontinuity, IntegrityFailure, InvalidInput, NotFound
 from archiver.format import keys
 from archiver.history.sources.corpus_file import CorpusFile
+from archiver.importers.drafts import Choices
+from archiver.importers.job import import_sources
+from archiver.importers.reading import Sources
 from archiver.publish.append.job import PublishOptions, publish
 from archiver.publish.destination import marker, sealed_state
 from archiver.publish.destination.retention import stored_snapshots
@@ -97,6 +101,27 @@ def test_nothing_new_writes_nothing_and_reads_no_segment(runner):
     assert tree(runner.dest) == before
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_empty_cache_shares_its_download_and_gives_the_same_site(
+    cli, runner, new_place, monkeypatch, small_segments, jobs
+):
+    monkeypatch.setattr(cold_start, "WORTH_A_WORKER", 1)
+    runner.dest = new_place("moto")
+    with runner.working(site=True) as working:
+        import_sources(working.path(), Sources([runner.mail(number) for number in range(1, 18)], Choices()))
+        working.publish()
+    forget_cache()
+    store, read = open_store(runner.dest), []
+    monkeypatch.setattr(store, "get", lambda key, limit, get=store.get: read.append(key) or get(key, limit))
+    with runner.working(store, site=True, jobs=jobs) as working:
+        runner.add(working, 18)
+        working.publish()
+    first = segment_keys(runner.dest)[0]
+    assert len([key for key in read if key.startswith(first)]) <= 2  # The pages may need it once more.
+    cli.ok("verify", runner.dest, "--site")
+
+
 def test_a_cursor_alone_changes_one_file_and_a_dry_run_none(runner):
     runner.sync(1)
     before = tree(runner.dest)
@@ -109,7 +134,7 @@ def test_a_cursor_alone_changes_one_file_and_a_dry_run_none(runner):
         working.publish()
     assert {key for key, data in tree(runner.dest).items() if before.get(key) != data} == state_files(runner).keys()
     with runner.working() as working:
-        assert working.cursors == {"mails": b"5"}
+        assert working.cursors["mails"] == b"5"
 
 
 def test_attachments_are_fetched_only_by_a_takedown_that_searches_them(cli, runner):
@@ -197,7 +222,7 @@ def test_the_head_decides_when_the_lock_fails(runner, winner):
         runner.sync(2, Stalling(Path(runner.dest)))
     number = 2 if winner == "stalled" else 3  # The later run has adopted the stalled one's signed snapshot.
     with runner.working() as working:
-        assert working.cursors == {"mails": b"%d" % number}
+        assert working.cursors["mails"] == b"%d" % number
         working.publish()
     assert runner.bodies() == ["Mail 1", "Mail 2", "Mail 3"][:number]
     assert len(state_files(runner)) == 1
