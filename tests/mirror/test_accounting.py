@@ -113,6 +113,11 @@ def test_a_correction_shows_its_new_text_and_never_its_old(reports):
     assert "+ We never agreed.\n" in text and "to ship" not in text and "On Monday" not in text
 
 
+def test_a_short_text_that_a_correction_keeps_is_not_withheld(reports):
+    _, text = reports({7: message(7, body="Message number 7. Or eight.", metadata=AMENDED)}, 7)
+    assert "+ Message number 7. Or eight.\n" in text
+
+
 def test_filled_in_metadata_does_not_bury_a_correction(reports):
     filled = AMENDED | {"archiver.author": "a" * 32}
     report, text = reports(

@@ -35,7 +35,7 @@ def lost_phrases(changes: Iterable[ChangedEvent], listed: Container[str | None])
                 yield from _distinctive(_words(text))
             elif change.new and name not in ID_FIELDS and text != remaining.get(name):
                 before, after = _words(text), _words(remaining.get(name, ""))
-                yield from set(_distinctive(before)) - set(_distinctive(after))
+                yield from set(_distinctive(before)).difference(phrases_in(remaining.get(name, "")))
                 if len(blanked := set(before) - set(after)) <= 3:
                     yield from zip(blanked)
 
