@@ -82,6 +82,7 @@ def test_markdown_escapes_hide_no_key(key):
         ("> https://a.test/mailman/confirm/plans/\n> {}\n> Thanks", HEX),
         ("https://a.test/sympa/ticket/{}", "83749201837465"),
         ("https://a.test/token.cgi?t={}&a=cfmpw", made_up(10)),
+        ("https://a.test/invitation?tok={}", made_up(20)),
         ("https://a.test/abmelden/{}", HEX),
         ("Unsubscribe: https://u1.ct.sendgrid.net/ls/click?upn={}", made_up(80)),
         ("[Reset your password](https://a.test/t/{})", made_up(26)),

@@ -20,7 +20,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 # These also name harmless things, so they go only when the value is long and has a digit.
-_DOUBTFUL_NAME = re.compile(r"(?:.*[_-])?(?:key|code|session|sid|ticket|cookie)|t|tk", re.IGNORECASE)
+_DOUBTFUL_NAME = re.compile(r"(?:.*[_-])?(?:key|code|session|sid|ticket|cookie)|t|tk|tok", re.IGNORECASE)
 _LONG_VALUE = re.compile(r"xox[a-z]-|(?=\D{0,100}+\d)[\w%+/=.~\\-]{16}")
 
 _SECRET_PATH = re.compile(
