@@ -247,7 +247,7 @@ def _check_nothing_private_is_served(file: TomlFile, config: Config) -> None:
         (["destination"], str(config.path)),
         *(([key], config.located(tables[key])) for key in ("corpus", "key_file", "opt_outs_file") if tables[key]),
         *(
-            (["sources", number, "path"], config.located(source.path))
+            (("sources", number, "path"), config.located(source.path))
             for number, source in enumerate(config.tables.sources)
             if source.path not in ("", STANDARD_INPUT)
         ),
