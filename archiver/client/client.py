@@ -219,6 +219,8 @@ class Client(AbstractContextManager["Client"]):
         self, query: str, limit: int = 10, *, offset: int = 0, order: str | None = None, **filters: str | None
     ) -> SearchResults:
         """Find the best message of each conversation. The filters are author, channel, since and until."""
+        if isinstance(limit, Filters) or "filters" in filters:
+            raise InvalidInput("`search` takes no `Filters`. `matches` does, and lists every matching message.")
         check_search(query, limit, offset, order, filters)
         parameters = {"q": query, "limit": limit, "offset": offset, "order": order, "grouped": 1}
         parameters |= {"in_channel" if name == "channel" else name: value for name, value in filters.items()}

@@ -59,7 +59,7 @@ def base_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{folder}/"
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host.strip("[]")).is_loopback
     except ValueError:
@@ -76,7 +76,7 @@ class Endpoint:
                 raise InvalidInput("The token has a space or a character beyond ASCII. Copy it again.")
             self._headers["Authorization"] = f"Bearer {token}"
         # Loopback requests bypass any proxy, which would reach its own loopback and would see the token.
-        local = _is_loopback(urllib3.util.parse_url(self.url).host or "")
+        local = is_loopback(urllib3.util.parse_url(self.url).host or "")
         self._pool = urllib3.PoolManager(maxsize=_CONNECTIONS) if local else connection_pool(self.url, _CONNECTIONS)
 
     def moved_to(self, url: str) -> "Endpoint":

@@ -5,7 +5,7 @@ table is missing, damaged or wrong, the segments are searched instead, which is 
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from threading import Lock
@@ -134,6 +134,12 @@ class Messages:
         if not page or not self.base_url:
             return item
         return replace(item, url=self.base_url + pages.message_path(item.conversation_id, page, item.message_id))
+
+    def page_finder(self) -> Callable[[int], int | None]:
+        """Return a function that gives the page of the message at a sequence. It is cheap for neighbouring messages."""
+        from archiver.reader.search import PagesBySequence  # This imports numpy, which is slow to load.
+
+        return PagesBySequence(self._archive).page if self.base_url else lambda _: None
 
     def _scan(self, field: str, value: str, after: int) -> Iterator[Record]:
         """Yield the messages above a sequence that have this id in this field. Only their segments are decoded."""

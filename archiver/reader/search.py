@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from threading import Lock
 from typing import TYPE_CHECKING, Annotated
@@ -34,7 +34,7 @@ from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
 if TYPE_CHECKING:
     from archiver.reader.archive import Archive
 
-__all__ = ["Members", "SearchResult", "SearchResults", "search_archive"]
+__all__ = ["Members", "PagesBySequence", "SearchResult", "SearchResults", "search_archive"]
 
 _TRIES = 4
 
@@ -173,6 +173,26 @@ class Members:
         """Return the sequence and page of the message at this place in the conversation."""
         with _as_wrong_hint():
             return self._messages.page(self._numbers[place])[1:]
+
+
+class PagesBySequence:
+    """Finds pages by bisection, whose steps are remembered, so that a nearby sequence takes few further requests."""
+
+    def __init__(self, archive: "Archive") -> None:
+        self._archive = archive
+
+    @cached_property
+    def _messages(self) -> _ArchiveMessages:
+        return _ArchiveMessages(
+            self._archive, Index(_StoreFiles(self._archive.store), _read_listing(self._archive).search)
+        )
+
+    def page(self, sequence: int) -> int | None:
+        with suppress(WrongHint), _as_wrong_hint():
+            if count := self._messages.count_up_to(sequence):
+                _, found, page = self._messages.page(count - 1)
+                return page if found == sequence else None
+        return None
 
 
 @contextmanager

@@ -12,7 +12,11 @@ class RequestTooLarge(InvalidInput):
     pass
 
 
-_STATUSES: dict[type, int] = {**wire.STATUSES, RequestTooLarge: 413}
+class ForeignSite(wire.Unauthorized):
+    """The request may come from another site's page in a browser."""
+
+
+_STATUSES: dict[type, int] = {**wire.STATUSES, RequestTooLarge: 413, ForeignSite: 403}
 
 
 def headers_of(identity: Identity | None) -> dict[str, str]:

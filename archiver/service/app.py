@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import cast
 
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
@@ -11,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from archiver.corpus import tokens
 from archiver.corpus.view import View
@@ -23,31 +25,35 @@ from archiver.service import openapi, reads, routes, search, stream
 from archiver.service.answers import RequestTooLarge, json_answer, refusal
 from archiver.service.channels import Channels
 from archiver.service.live import LiveCorpus
+from archiver.service.mcp_route import McpRoute
 from archiver.service.parameters import Query, parse_query, parse_value
+from archiver.service.settings import Settings
 from archiver.service.writes import Operation, parse_body
 
-_Handler = Callable[[Request], Awaitable[Response]]
+_Handler = Callable[[Request], Awaitable[ASGIApp]]
 
 
-def application(live: LiveCorpus, public: bool, base_url: str | None = None) -> Starlette:
+def application(live: LiveCorpus, public: bool, settings: Settings) -> Starlette:
     """Unless the service is `public`, reading needs a token, as writing always does."""
-    service = _Service(live, public, base_url)
+    service = _Service(live, public, settings)
 
     def route(method: str, path: str, handler: _Handler) -> Route:
         return Route(path, partial(service.answer, handler), methods=[method])
 
     async def unrouted(request: Request, error: Exception) -> Response:
-        return await service.answer(partial(service.unrouted, error), request)
+        return cast(Response, await service.answer(partial(service.unrouted, error), request))
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         timers = asyncio.create_task(live.run_timers())
         yield
+        await service.mcp.close()
         timers.cancel()
         await asyncio.wait([timers])
 
     table = [
         route("GET", "/openapi.json", service.describe),
+        Route("/mcp", partial(service.answer, service.serve_mcp), methods=["GET", "POST", "DELETE"]),
         *(route("GET", read.path, partial(service.read, read)) for read in routes.READS),
         *(route(write.method, write.path, partial(service.write, write)) for write in routes.WRITES),
     ]
@@ -57,15 +63,16 @@ def application(live: LiveCorpus, public: bool, base_url: str | None = None) -> 
 
 
 class _Service:
-    def __init__(self, live: LiveCorpus, public: bool, base_url: str | None) -> None:
+    def __init__(self, live: LiveCorpus, public: bool, settings: Settings) -> None:
         self._live = live
         self._public = public
-        self._base_url = base_url
+        self._base_url = settings.base_url
+        self.mcp = McpRoute(live, settings)
         self._channels = Channels()
         self._json = partial(json_answer, live.identity)
         self._refusal = partial(refusal, live.identity)
 
-    async def answer(self, handler: _Handler, request: Request) -> Response:
+    async def answer(self, handler: _Handler, request: Request) -> ASGIApp:
         """Each handler begins with a transaction, so the corpus's identity is checked before any response names it."""
         try:
             return await handler(request)
@@ -74,7 +81,7 @@ class _Service:
         except Exception as error:
             return self._refusal(self._live.as_failure(error))
 
-    async def read(self, route: routes.Route, request: Request) -> Response:
+    async def read(self, route: routes.Route, request: Request) -> ASGIApp:
         live, admit = self._live, partial(_admit_reader, headers=request.headers, public=self._public)
 
         def checked_query(view: View) -> Query:
@@ -86,7 +93,7 @@ class _Service:
 
         if route is routes.STREAM:
             start = await live.read(lambda view: route.job(view, checked_query(view)))
-            return stream.StreamResponse(live, stream.events(live, start, admit) if request.method == "GET" else ())
+            return stream.response(live, stream.events(live, start, admit) if request.method == "GET" else ())
         if route is routes.SEARCH:
             query = await search.prepare(live, await live.read(checked_query))
             return self._json(
@@ -109,6 +116,20 @@ class _Service:
             return route.job(Operation(write, _admit_writer(write, headers), token, self._base_url), body, *ids)
 
         return self._json(encode(await self._live.write(job)), route.status)
+
+    async def serve_mcp(self, request: Request) -> ASGIApp:
+        """Every request is admitted as a read. A tool that writes is admitted again, by the route that it uses."""
+        headers = request.headers
+
+        def admit(view: View) -> bool:
+            has_token = "Authorization" in headers
+            self.mcp.refuse_foreign_sites(request, has_token)
+            holder = _holder(view, headers, "Reading") if has_token or not self._public else None
+            _check_expectations(view, headers)
+            return bool(holder and not holder.read_only)
+
+        may_write = await self._live.read(admit)
+        return (await self.mcp.endpoint()).answer_to(request, may_write)
 
     async def describe(self, _: Request) -> Response:
         return self._json(await self._live.read(lambda _: encode(openapi.document())))

@@ -19,6 +19,7 @@ from archiver.service.app import application
 from archiver.service.connections import ACCEPTED_AT_ONCE, Connection, Connections, with_deadlines
 from archiver.service.live import LiveCorpus
 from archiver.service.pool import WAIT_SECONDS
+from archiver.service.settings import Settings
 
 
 def pin(path: str, corpus_id: str | None, lineage: str | None, progress: Progress) -> tuple[LiveCorpus, dict[str, int]]:
@@ -61,10 +62,12 @@ def url_of(address: str, port: int) -> str:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, live: LiveCorpus, public: bool, ready: Callable[[], None], base_url: str | None = None) -> None:
+    def __init__(
+        self, live: LiveCorpus, public: bool, ready: Callable[[], None], settings: Settings | None = None
+    ) -> None:
         self._connections = Connections(live)
         config = uvicorn.Config(
-            with_deadlines(application(live, public, base_url)),
+            with_deadlines(application(live, public, settings or Settings())),
             # uvicorn calls this with the arguments of its own protocol.
             http=cast(type[asyncio.Protocol], partial(Connection, self._connections)),
             loop="asyncio",

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from functools import partial
 
 from starlette.responses import ContentStream, StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from archiver.corpus.view import View
 from archiver.errors import HistoryDiscontinuity, Unavailable
@@ -18,24 +18,26 @@ from archiver.service.live import LiveCorpus
 from archiver.service.parameters import Query
 
 
-class StreamResponse(StreamingResponse):
-    """Limits the number of streams, because each holds a socket and reads the corpus after every write."""
+def response(live: LiveCorpus, content: ContentStream) -> ASGIApp:
+    headers = {**headers_of(live.identity), "X-Accel-Buffering": "no"}
+    return counted_as_stream(live, StreamingResponse(content, 200, headers, "text/event-stream"))
 
-    def __init__(self, live: LiveCorpus, content: ContentStream) -> None:
-        super().__init__(content, 200, {**headers_of(live.identity), "X-Accel-Buffering": "no"}, "text/event-stream")
-        self._live = live
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        live = self._live
+def counted_as_stream(live: LiveCorpus, answer: ASGIApp) -> ASGIApp:
+    """Limit the number of streams, because each holds a socket and reads the corpus again and again."""
+
+    async def counted(scope: Scope, receive: Receive, send: Send) -> None:
         most = min(wire.MAX_STREAMS, most_connections() // 2)
         if live.streams >= most:
             full = Unavailable(f"All {most} streams are taken. Ask again, or read changes.json.")
             return await refusal(live.identity, full)(scope, receive, send)
         live.streams += 1
         try:
-            await super().__call__(scope, receive, send)
+            await answer(scope, receive, send)
         finally:
             live.streams -= 1
+
+    return counted
 
 
 async def events(live: LiveCorpus, start: wire.Start, admit: Callable[[View], None]) -> AsyncIterator[bytes]:

@@ -49,14 +49,14 @@ def wait_until(condition):
 class Service:
     """In a thread. It is public unless told otherwise, since most tests are not about tokens."""
 
-    def __init__(self, path, token=None, port=0, public=True, corpus_id=None, lineage=None):
+    def __init__(self, path, token=None, port=0, public=True, corpus_id=None, lineage=None, settings=None):
         self.path, self.token = path, token
         live, _ = pin(str(path), corpus_id, lineage, SILENT)
         self.identity = live.identity
         listener, ready = listen("127.0.0.1", port), threading.Event()
         self.port = listener.getsockname()[1]
         self.url = url_of("127.0.0.1", self.port)
-        self._server = Server(live, public, ready.set)
+        self._server = Server(live, public, ready.set, settings)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._pool = urllib3.PoolManager(retries=False, timeout=PATIENCE)
         self._thread.start()
