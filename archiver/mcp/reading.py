@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, to_builtins
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from archiver.errors import HistoryDiscontinuity, InvalidInput, UnverifiedProvenance
 from archiver.format.documents import ImportProvenance, expect_identity
@@ -118,7 +118,7 @@ class ListChannels(Arguments, kw_only=True):
     def run(self, present: Present) -> results.ChannelsAnswer:
         found = present.reader.channels(self.offset, self.limit + 1)
         channels = fitting(
-            results.ShownChannel(**asdict(one) | {"name": clipped(one.name), "label": clipped(one.label)})
+            results.ShownChannel(**asdict(replace(one, name=clipped(one.name), label=clipped(one.label))))
             for one in found[: self.limit]
         )
         next_offset = self.offset + len(channels) if len(channels) < len(found) else None

@@ -65,9 +65,9 @@ class CorpusServer:
         )
 
     async def serve_standard_streams(self) -> None:
-        async with stdio_server() as streams, anyio.create_task_group() as tasks:
+        async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
             tasks.start_soon(self.notify_session, None)
-            await self.sdk.run(*streams, self.sdk.create_initialization_options())
+            await self.sdk.run(incoming, outgoing, self.sdk.create_initialization_options())
             tasks.cancel_scope.cancel()
 
     async def notify_session(self, session: str | None) -> None:

@@ -70,9 +70,9 @@ class _NewMessage(Write, kw_only=True):
     content_type: ContentType | None = None
 
     def _post(self, client: Client, token: str, body: str, **fields: Any) -> results.Posted:
-        placed = {"conversation_id": self.conversation_id, "channel": self.channel}
+        fields |= {"conversation_id": self.conversation_id, "channel": self.channel}
         reply_to = None if self.reply_to is None else message_id_in(self.reply_to, client)
-        written = client.post(body, **placed, reply_to=reply_to, operation_token=token, **fields)
+        written = client.post(body, reply_to=reply_to, operation_token=token, **fields)
         identity = client.identity
         observation = Observation(
             reference=written.reference, history_lineage=identity.history_lineage, sequence=written.sequence

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from archiver.client import Client
 from archiver.client.endpoint import Endpoint
-from archiver.mcp.server import MAX_SESSIONS, SESSION_HEADER, Access, CorpusServer
+from archiver.mcp.server import MAX_SESSIONS, SESSION_HEADER, Access, Context, CorpusServer
 from archiver.mcp.sources import ServiceSource
 from archiver.mcp.writing import Origins
 from archiver.service.answers import headers_of
@@ -31,8 +31,9 @@ class _OwnRoutes(Endpoint):
     def send(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> urllib3.BaseHTTPResponse:
         path, _, query = target.partition("?")
         scope = {"type": "http", "method": method, "path": f"/{path}", "query_string": query.encode()}
-        scope["headers"] = Headers(headers).raw  # type: ignore[assignment]
-        return asyncio.run_coroutine_threadsafe(self._answer(scope, body or b""), self._loop).result()
+        return asyncio.run_coroutine_threadsafe(
+            self._answer({**scope, "headers": Headers(headers).raw}, body or b""), self._loop
+        ).result()
 
     async def _answer(self, scope: Scope, body: bytes) -> urllib3.BaseHTTPResponse:
         sent: list[Message] = []
@@ -50,12 +51,18 @@ class _OwnRoutes(Endpoint):
         return urllib3.HTTPResponse(data, headers, start["status"], preload_content=False)
 
 
+def _access_of(context: Context) -> Access:
+    assert context.request
+    access: Access = context.request.scope["access"]
+    return access
+
+
 class McpEndpoint:
     """Answers requests that the service has admitted. `run` must be running meanwhile."""
 
     def __init__(self, live: LiveCorpus, import_from: Sequence[str]) -> None:
         self._live = live
-        self._server = CorpusServer(lambda context: context.request.scope["access"], Origins(import_from))
+        self._server = CorpusServer(_access_of, Origins(import_from))
         self._sessions = StreamableHTTPSessionManager(self._server.sdk, max_sessions=MAX_SESSIONS)
 
     async def run(self, ready: asyncio.Event) -> None:
