@@ -29,6 +29,6 @@ def test_the_examples_of_the_api_print_what_the_page_shows(start, cli, tmp_path,
 def test_the_manual_has_every_path_and_error():
     text = (DOCS / "service.md").read_text()
     for route in routes.READS + routes.WRITES:
-        assert re.sub(r"\{\w+\}", "{id}", route.path).removeprefix("/corpus/") + "`" in text
+        assert re.sub(r"\{\w+_id\}", "{id}", route.path).removeprefix("/corpus/") + "`" in text
     for kind, status in wire.STATUSES.items():
         assert re.search(rf"^\| {status}[^|]*\|[^|]*`{kind.code}`", text, re.MULTILINE), kind.code

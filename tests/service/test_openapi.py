@@ -7,6 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError
 from openapi_spec_validator import validate
 
+from archiver.corpus.creation import writing
 from archiver.protocol import wire
 from tests.service.running import Service, issue
 from tests.service.test_writes import CLAIM
@@ -26,11 +27,14 @@ def test_every_operation_answers_as_the_document_says(start, service, client, cl
     links = [client.relate(first.message_id, "amends", first.message_id).relationship_id for _ in range(3)]
     client.retract(links[0])
     cli.ok("fork", service.path, tmp_path / "fork.db", "--context", "trial")
+    with writing(tmp_path / "fork.db") as write:
+        file = write.add_attachment(b"a file")
     fork = start(Service, tmp_path / "fork.db", issue(tmp_path / "fork.db"), public=False)
     unwitnessed = start(Service, fork.path, lineage=OTHER)
     values = {
         "conversation_id": first.conversation_id, "message_id": first.message_id, "relationship_id": links[1],
-        "after": 0, "at": 5, "limit": 1, "offset": 0, "q": "note", "order": "best", "grouped": 1, "channel": "ops",
+        "after": 0, "at": 5, "limit": 1, "offset": 0, "q": "note", "order": "newest", "grouped": 1, "channel": "ops",
+        "before": 5, "skip": 0, "author": "planner", "in_channel": "ops", "since": 2000, "until": 2100, "sha256": file,
     }  # fmt: skip
     bodies = {
         "NewMessage": {"body": "x", "metadata": {"a": "b"}, "import_provenance": CLAIM},
@@ -66,7 +70,7 @@ def test_every_operation_answers_as_the_document_says(start, service, client, cl
                     assert response.status < 400 or response.json()["error"]["code"] in described["description"]
                 response.close()
             tried += 1
-    assert tried == 14
+    assert tried == 17
 
     with fork.stream(headers=allowed) as events:
         for name in ("Start", *["Change"] * 8):
