@@ -43,6 +43,11 @@ def test_a_saved_file_is_attached(importer, pack, export, path, name):
     assert f"Attachment: {name}, 25 bytes" in importer.bodies()[0]
 
 
+def test_a_file_that_was_deleted_in_slack_is_not_taken_from_an_earlier_download(importer):
+    importer.one({**slack(said("See", files=[{"id": "F01AB", "mode": "tombstone"}])), "__uploads/F01AB/a.txt": PLAN})
+    assert stored(importer) == []
+
+
 def test_a_file_that_was_not_saved_is_still_named(importer):
     message = importer.one(slack(said("See", files=[SLACK_FILE])))
     assert message.body == "See\n\n\\[Attachment not archived: plan: north.txt, 25 bytes\\]"

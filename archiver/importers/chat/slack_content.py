@@ -40,6 +40,7 @@ class _File(Loose):
     name: str = ""
     title: str = ""
     size: int | None = None
+    mode: str = ""
 
 
 class SlackContent(Loose):
@@ -66,7 +67,9 @@ def body_of(content: SlackContent, names: SlackNames) -> str:
             said = _attached(attachment, names)
             blocks += from_mrkdwn(attachment.pretext, names), said if is_own else quoted(said)
     for file in content.all_files:
-        blocks.append(names.uploads.mark(names.plain(file.name or file.title), file.size, file.id))
+        # The folder may still have a file that was saved before its owner deleted it.
+        saved_as = "" if file.mode == "tombstone" else file.id
+        blocks.append(names.uploads.mark(names.plain(file.name or file.title), file.size, saved_as))
     return paragraphs(*blocks)
 
 
