@@ -9,7 +9,7 @@ import pytest
 from archiver.corpus.database import Corpus
 from archiver.format.attachments import attachments_of
 from tests.importers.samples import mail, mbox, multipart, stored_earlier
-from tests.importers.test_bodies import part
+from tests.importers.test_bodies import part, winmail
 
 GIF = b"GIF89a\1\0\1\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
 PATCH = b"--- a/plan\n+++ b/plan\n@@ -1 +1 @@\n-caf\xe9 \n+mira@example.org\r\n"
@@ -42,6 +42,14 @@ def test_parts_inline_images_and_encoded_blocks_become_attachments(importer):
     message = importer.one(multipart("related", versions, part('image/gif; name="C:\\\\me\\\\a.gif"', GIF)))
     assert files(importer, message) == [("notes.txt", b"Notes"), ("attachment.gif", GIF), ("a.gif", GIF)]
     assert message.body.startswith("Plan\n\n[Attachment: notes.txt, 5 bytes]\n\n")
+
+
+def test_a_uuencoded_winmail_is_opened(importer):
+    attached = winmail((0x9002, b""), (0x8010, b"notes.txt\0"), (0x800F, b"Notes"))
+    data = base64.b64decode(attached.partition("\n\n")[2])
+    lines = b"".join(binascii.b2a_uu(data[at : at + 45]) for at in range(0, len(data), 45)).decode()
+    message = importer.one(mail(body=f"Plan\n\nbegin 600 WINMAIL.DAT\n{lines}`\nend\n"))
+    assert files(importer, message) == [("notes.txt", b"Notes")]
 
 
 def test_an_attached_patch_is_shown_and_kept_byte_for_byte(importer):

@@ -169,10 +169,13 @@ class Body:
             if next(self._unwrapped) <= MAX_UNWRAPPED_PARTS and (signed := _signed_content(data)):
                 return self._pieces(mime.parse(signed), depth + 1)
             return [self._note(name, data, content_type, withheld=unpublished.CRYPTOGRAPHY)]
+        return self._opened_winmail(data) or [self._note(name, data, content_type)]
+
+    def _opened_winmail(self, data: bytes) -> list[Piece]:
         if data.startswith(tnef.SIGNATURE) and next(self._unwrapped) <= MAX_UNWRAPPED_PARTS:
             with suppress(tnef.Unreadable):
                 return self._winmail(tnef.read(data, self._guesses))
-        return [self._note(name, data, content_type)]
+        return []
 
     def _patch(self, name: str, data: bytes, content_type: str, charset: str | None, depth: int) -> list[Piece]:
         if self._choices.attachments and len(data) > MAX_SHOWN_PATCH_BYTES:
@@ -234,7 +237,9 @@ class Body:
         pieces = self._split("plain", data, charset)
         if "flowed" in part.get("content-type", "").lower():
             deletes_spaces = str(part.get_param("delsp", "")).lower() == "yes"
-            return [one if one.is_extra else Piece("plain", unflowed(one.source, deletes_spaces)) for one in pieces]
+            return [
+                one if one.is_extra else replace(one, source=unflowed(one.source, deletes_spaces)) for one in pieces
+            ]
         if self._choices.attachments and len(pieces) == 1 and (exact := _diff_outside_utf8(data)):
             # The body is converted to UTF-8, in which the diff no longer fits its files.
             prose, *diff = re.split(r"(?m)^(?=diff --git )", pieces[0].source, maxsplit=1)
@@ -269,9 +274,9 @@ class Body:
             if isinstance(found, embedded.EmbeddedFile):
                 self._unused.append(decode(found.source, charset, []))
                 name = _without_folders(decode(found.name, charset, self._guesses))
-                pieces.append(
-                    self._note(name, found.data, withheld="" if found.is_decoded else unpublished.NOT_DECODED)
-                )
+                withheld = "" if found.is_decoded else unpublished.NOT_DECODED
+                # Exchange uuencodes its winmail.dat into a mail that is not MIME.
+                pieces += self._opened_winmail(found.data) or [self._note(name, found.data, withheld=withheld)]
             else:
                 pieces.append(self._text(kind, found, charset))
         return pieces
