@@ -16,6 +16,8 @@ _BYTE_ORDER_MARKS = {
 _CONTROL = re.compile(r"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
 _MAX_CONTROL_SHARE = 0.01
 """Compressed data has about 8% of control characters. A log may have a stray one."""
+_HOLE = re.compile(r"\0\0\0\0++")
+"""A crash, or the rotation of a log that is still open, leaves one run of zeros in it."""
 _SAMPLE = 2**16
 
 
@@ -31,9 +33,11 @@ def decoded(data: bytes) -> Text | None:
     guesses = [_BYTE_ORDER_MARKS[mark]] if mark else _wide_encoding(data[:_SAMPLE])
     for encoding in (*guesses, "utf-8", "latin-1"):
         with suppress(UnicodeDecodeError):
-            text = data[len(mark) :].decode(encoding)
+            # UTF-16 may have been cut within a character, or a mail program may have added one byte to end its line.
+            text = data[len(mark) : len(data) - len(data) % 2 * encoding.startswith("utf-16")].decode(encoding)
             break
-    samples = (text[:_SAMPLE], text[-_SAMPLE:])
+    whole = _HOLE.sub("", text, count=1) if "\n" in text and "\0" in text else text
+    samples = (whole[:_SAMPLE], whole[-_SAMPLE:])
     if any(len(_CONTROL.findall(sample)) > len(sample) * _MAX_CONTROL_SHARE for sample in samples):
         return None
     return Text(text, encoding, mark)

@@ -1,12 +1,21 @@
 """What may be published of one attached file."""
 
+import base64
+import binascii
+import bz2
+import gzip
+import lzma
 import struct
 import subprocess
+import tarfile
+import zipfile
+from io import BytesIO
 from random import Random
 
 import pytest
 
 from archiver.format.attachments import MAX_ATTACHMENT_BYTES
+from archiver.importers.attachments.containers import MAX_EXPANSION, unpacked
 from archiver.importers.attachments.contents import public_version
 from archiver.importers.drafts import AttachedFile, Excluded
 from tests.importers.pictures import ORIENTATION, PRIVATE, exif_of, frames, picture
@@ -90,14 +99,78 @@ def test_tiff_directories_in_a_circle_end():
         (picture("PNG")[:60], "x.png", "", "damaged"),
         (b"\x30\x82\1\2\3", "me.P12", "", "keys"),
         (b"\0\1" * 50 + f"token={TOKEN}".encode() + b"\0", "x.tar", "", "password, key or token"),
+        (b'<?xml version="1.0"?>\n<vcards xmlns="urn:ietf:params:xml:ns:vcard-4.0"/>', "x", "", "contact card"),
+        (b'<c:contact c:Version="1" xmlns:c="http://schemas.microsoft.com/Contact"/>', "x", "", "contact card"),
+        (b'[["vcard", [["fn", {}, "text", "Mira"]]]]', "x", "", "contact card"),
+        (b'["vcalendar", [], []]', "x", "", "calendar"),
+        (b"\0\5\x16\7\0\2\0\0", "x.jpg", "", "Mac"),
+        (f"こんにちは、これは設定です。\n{TOKEN}".encode("utf-16-be"), "x", "", "password, key or token"),
+        (b"line\n" * 20000 + TOKEN.encode("utf-16-le") + b"line\n" * 20000, "x", "", "password, key or token"),
         (b"", "x", "", "empty"),
         (None, "x", "", "lacks the file"),
     ],
-    ids=range(15),
+    ids=range(22),
 )
 def test_private_and_uncleanable_files_are_left_out(data, name, declared_type, reason):
     with pytest.raises(Excluded, match=reason):
         public(data, name, declared_type)
+
+
+def zipped(data):
+    with zipfile.ZipFile(stream := BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("empty", "")
+        archive.writestr("file", data)
+    return stream.getvalue()
+
+
+def tarred(data):
+    with tarfile.open(fileobj=(stream := BytesIO()), mode="w") as archive:
+        entry = tarfile.TarInfo("file")
+        entry.size = len(data)
+        archive.addfile(entry, BytesIO(data))
+    return stream.getvalue()
+
+
+WRAPPERS = {
+    "zip": zipped,
+    "zip in zip": lambda data: zipped(zipped(data)),
+    "tar": tarred,
+    "tar.gz": lambda data: gzip.compress(tarred(data)),
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "pdf": lambda data: b"%PDF-1.4\nstream\n" + data + b"\nendstream\n",
+    "svg": lambda data: b'<svg><image href="data:image/jpeg;base64,%b"/></svg>' % base64.encodebytes(data),
+    "uuencode": lambda data: (
+        b"begin 644 x\n%b`\nend\n" % b"".join(binascii.b2a_uu(data[at : at + 45]) for at in range(0, len(data), 45))
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WRAPPERS)
+def test_a_file_is_left_out_for_what_it_holds_and_otherwise_stays_as_it_is(kind):
+    wrapped = WRAPPERS[kind]
+    for data, reason in (
+        (f"token={TOKEN}\n".encode(), "password, key or token"),
+        (f"token={TOKEN}\n".encode("utf-16"), "password, key or token"),
+        (picture("JPEG"), "location"),
+        (picture("PNG"), "location"),
+        (b"BEGIN:VCARD\r\nFN:Mira\r\n", "contact card"),
+    ):
+        with pytest.raises(Excluded, match=reason):
+            public(wrapped(data))
+    for harmless in (b"Dig.\n", public(picture("JPEG", orientation=6)).data, Random(1).randbytes(20_000)):
+        data = wrapped(harmless)
+        assert public(data).data == data
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar.gz", "bz2", "xz"])
+def test_unpacking_has_a_limit_and_survives_damage(kind):
+    large, small, random = WRAPPERS[kind](bytes(2**20)), WRAPPERS[kind](b"Dig."), Random(1)
+    assert sum(map(len, unpacked(large))) == MAX_EXPANSION * len(large)
+    for _ in range(200):
+        data = bytearray(small)
+        data[random.randrange(len(data))] = random.randrange(256)
+        assert sum(map(len, unpacked(bytes(data)))) <= MAX_EXPANSION * len(data)
 
 
 def test_the_limit_is_exact():
@@ -139,6 +212,13 @@ def test_a_text_file_is_redacted_in_its_own_encoding(encoding, line_end):
 def test_a_log_with_a_stray_zero_byte_is_still_redacted():
     log = "line\n" * 100 + "\0\x1b[31m{}\n"
     assert public(log.format(TOKEN).encode()).data == log.format("removed").encode()
+
+
+def test_damaged_and_seven_bit_texts_are_redacted():
+    text, masked = "連絡 planner@example.org\n", "連絡 pla…@…\n"
+    assert public(bytes(4096) + text.encode()).data == bytes(4096) + masked.encode()
+    assert public(text.encode("utf-16") + b"\n").data == masked.encode("utf-16")
+    assert public(text.encode("iso2022_jp")).data.decode("iso2022_jp") == "連絡 pla...@...\n"
 
 
 def test_keep_addresses_keeps_no_secret():

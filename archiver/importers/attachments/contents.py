@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from archiver.format.attachments import MAX_ATTACHMENT_BYTES, Suffix
 from archiver.format.text_files import decoded
-from archiver.importers.attachments import images, texts, tiff
+from archiver.importers.attachments import containers, images, texts, tiff
 from archiver.importers.diffs import diff_spans
 from archiver.importers.drafts import AttachedFile, Excluded
 
@@ -16,10 +16,21 @@ _CONTACT_CARD = "a contact card"
 _CALENDAR = "a calendar file"
 _MAIL = "a mail or a mailbox, which may be private"
 _UNCLEANABLE = "an image or video whose location and camera metadata cannot be removed"
+_HOLDS_CREDENTIAL = "a binary or packed file that holds a password, key or token"
+_MAC_NOTES = "a Mac's notes on another file, such as where it came from"
 
 _CARD_TYPE = re.compile(r"(?:text|application)/(?:x-)?(?:vcard|directory)\b", re.IGNORECASE)
 _CALENDAR_TYPE = re.compile(r"(?:text|application)/(?:x-)?(?:[iv]?calendar|ics)\b", re.IGNORECASE)
-_CARD = re.compile(r"\s*+BEGIN:VCARD\b", re.IGNORECASE)
+# Cards and calendars also have forms in JSON and in XML, and Windows has a card of its own.
+_XML_ROOT = r"\s*+(?:<[?!][^>]*+>\s*+)*+<(?:\w++:)?"
+_CARD = re.compile(
+    rf'\s*+BEGIN:VCARD\b|[\s\[]++"vcard"\s*+,\s*+\[|{_XML_ROOT}(?:vcards?\b|contact\s[^>]*?microsoft\.com/Contact)',
+    re.IGNORECASE,
+)
+_OTHER_CALENDAR = re.compile(rf'[\s\[]++"vcalendar"\s*+,\s*+\[|{_XML_ROOT}icalendar\b', re.IGNORECASE)
+_PACKED_RECORD = re.compile(rb"BEGIN:V(?<![^\0\n\xbf]BEGIN:V)(?:CARD|CALENDAR)\r?\n")
+"""This finds a card or calendar at the start of a line, or of a file within a tar."""
+_APPLE_DOUBLE = b"\0\5\x16\7"
 _CALENDAR_LINE = re.compile(r"(?:\A\s*+|[\r\n])BEGIN:V(?:CALENDAR|EVENT)\b", re.IGNORECASE)
 _MAIL_HEADERS = re.compile(
     r"(?:From [^\n]*+\n)?(?:[\w-]++:[^\n]*+\n(?:[ \t][^\n]*+\n)*+){0,200}?(?:Received|Message-ID): ", re.IGNORECASE
@@ -82,13 +93,33 @@ def _cleaned(name: str, data: bytes, keep_addresses: bool) -> PublicFile:
     is_pdf = data.startswith(b"%PDF-")
     if not is_pdf and (text := decoded(data)):
         _refuse_private_text(text.text)
+        _refuse_private_members(data)
         cleaned, removed = texts.redacted(text, keep_addresses)
+        if "\0" in text.text and texts.shows_credential(cleaned):  # Some program has appended UTF-16 to a log.
+            raise Excluded(_HOLDS_CREDENTIAL)
         return PublicFile(cleaned, "txt", removed)
+    if data.startswith(_APPLE_DOUBLE):
+        raise Excluded(_MAC_NOTES)
     if reason := _PRIVATE_BY_NAME.get(name.rpartition(".")[2].lower()):
         raise Excluded(reason)
-    if texts.shows_credential(data):
-        raise Excluded("a binary file that holds a password, key or token")
+    _refuse_private_bytes(data)
+    _refuse_private_members(data)
     return PublicFile(data, "pdf" if is_pdf else "bin")
+
+
+def _refuse_private_members(data: bytes) -> None:
+    for member in containers.unpacked(data):
+        _refuse_private_bytes(member)
+
+
+def _refuse_private_bytes(data: bytes) -> None:
+    """Nothing can be taken out of these bytes without breaking the file, so the whole file is left out."""
+    if texts.shows_credential(data):
+        raise Excluded(_HOLDS_CREDENTIAL)
+    if images.shows_location(data):
+        raise Excluded("a file that holds a photo with its location")
+    if _PACKED_RECORD.search(data):
+        raise Excluded("a file that holds a contact card or a calendar")
 
 
 def _may_tell_location(data: bytes) -> bool:
@@ -101,7 +132,7 @@ def _may_tell_location(data: bytes) -> bool:
 def _refuse_private_text(text: str) -> None:
     if _CARD.match(text):
         raise Excluded(_CONTACT_CARD)
-    if _CALENDAR_LINE.search(text):
+    if _CALENDAR_LINE.search(text) or _OTHER_CALENDAR.match(text):
         raise Excluded(_CALENDAR)
     if _MAIL_HEADERS.match(text) and not diff_spans(text):  # A patch from `git format-patch` is a mail too.
         raise Excluded(_MAIL)

@@ -7,12 +7,17 @@ is dropped. The orientation is the one Exif tag that stays, in a new Exif block 
 import re
 import struct
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 from zlib import crc32
 
 from archiver.format.attachments import Suffix
 
-_ORIENTATION = 0x0112
+_ORIENTATION, _GPS_DIRECTORY, _LATITUDE = 0x0112, 0x8825, 2
+_EXIF_STARTS = (re.compile(rb"II\*\0"), re.compile(rb"MM\0\*"))
+_XMP_LATITUDE = re.compile(rb"""exif:GPSLatitude(?:=["']|>)[0-9]""")
+_MAX_EXIF_BLOCKS, _MAX_TAGS = 5000, 256
 _EXIF = b"Exif\0\0"
 
 _PNG = b"\x89PNG\r\n\x1a\n"
@@ -155,18 +160,34 @@ def _webp(data: bytes) -> _Cleaned:
 
 def _orientation(exif: bytes) -> int:
     """Return the orientation in an Exif block, from 1 (upright) to 8. A damaged block counts as upright."""
-    exif = exif.removeprefix(_EXIF)
-    order = "<" if exif.startswith(b"II") else ">"
-    try:
-        (directory,) = struct.unpack_from(f"{order}I", exif, 4)
+    orientation = _tag(memoryview(exif.removeprefix(_EXIF)), _ORIENTATION)
+    return orientation if 1 <= orientation <= 8 else 1
+
+
+def shows_location(data: bytes) -> bool:
+    """Whether Exif or XMP anywhere in these bytes gives a latitude, as that of a photo within a PDF or a tar may."""
+    for start in _EXIF_STARTS:
+        for found in islice(start.finditer(data), _MAX_EXIF_BLOCKS):
+            exif = memoryview(data)[found.start() :]
+            directory = _tag(exif, _GPS_DIRECTORY)
+            at = directory and _tag(exif, _LATITUDE, directory)
+            # A latitude is three fractions. A camera that has no fix writes zeros.
+            if at and any(any(exif[numerator : numerator + 4]) for numerator in (at, at + 8, at + 16)):
+                return True
+    return bool(_XMP_LATITUDE.search(data))
+
+
+def _tag(exif: memoryview, wanted: int, directory: int = 0) -> int:
+    """Return a tag's number, or the offset of its longer value, or else 0. The default directory is the first."""
+    order = "<" if exif[:2] == b"II" else ">"
+    with suppress(struct.error):
+        directory = directory or struct.unpack_from(f"{order}I", exif, 4)[0]
         (count,) = struct.unpack_from(f"{order}H", exif, directory)
-        for number in range(count):
-            tag, kind, _, short = struct.unpack_from(f"{order}HHIH", exif, directory + 2 + 12 * number)
-            if tag == _ORIENTATION:
-                return short if kind == 3 and 1 <= short <= 8 else 1
-    except struct.error:
-        pass
-    return 1
+        for entry in range(directory + 2, directory + 2 + 12 * min(count, _MAX_TAGS), 12):
+            tag, kind = struct.unpack_from(f"{order}HH", exif, entry)
+            if tag == wanted:
+                return int(struct.unpack_from(order + ("H" if kind == 3 else "I"), exif, entry + 8)[0])
+    return 0
 
 
 def _exif_with(orientation: int) -> bytes:
