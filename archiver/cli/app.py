@@ -20,7 +20,7 @@ from archiver.runtime.parallel import WORKER_SETUP, tune_interpreter
 COMMANDS = (
     "init", "sync",
     "import", "amend", "publish", "preview", "verify", "mirror", "status", "show", "search", "export", "prune",
-    "sidecar", "key", "backup", "restore", "fork", "import-message", "remove", "authors", "serve", "token",
+    "sidecar", "key", "backup", "restore", "fork", "import-message", "remove", "authors", "serve", "token", "mcp",
 )  # fmt: skip
 
 # These are the statuses that a shell reports for a program that SIGINT or SIGPIPE has ended.

@@ -22,6 +22,7 @@ _DAY = click.DateTime(["%Y-%m-%d"])
     "--output", type=_PATH, metavar="FILE", help="Write the event export or mbox to this new file: plain, .gz or .zst."
 )
 @click.option("--state", type=_PATH, metavar="DIR", help="Write conversations, messages and standing relationships.")
+@click.option("--base-url", metavar="URL", help="With --state, the site's address for the `url` column.")
 @click.option("--segments", type=_PATH, metavar="DIR", help="Write portable segments with their sidecars.")
 @click.option("--mbox", is_flag=True, help="Write the messages as mail, with their attachments, in one mboxrd file.")
 @click.option(
@@ -38,7 +39,8 @@ _DAY = click.DateTime(["%Y-%m-%d"])
 def command(
     location: str, after: int, at: int | None, output: Path | None, state: Path | None, segments: Path | None,
     mbox: bool, channels: tuple[str, ...], conversations: tuple[str, ...], since: datetime | None,
-    until: datetime | None, superseded: str | None, corpus_id: str | None, lineage: str | None, as_json: bool,
+    until: datetime | None, superseded: str | None, base_url: str | None, corpus_id: str | None, lineage: str | None,
+    as_json: bool,
 ) -> None:  # fmt: skip
     """Get the events out, as an event export or an mbox on standard output.
 
@@ -57,6 +59,8 @@ def command(
         raise click.UsageError("The export fills standard output, so --json needs --output, --state or --segments.")
     if after and (state or (at is not None and at < after)):
         raise click.UsageError("--after cannot go with --state, which starts at the beginning, nor lie above --at.")
+    if base_url is not None and not state:
+        raise click.UsageError("--base-url fills a column of the state export, so it needs --state.")
     wanted = MailSelection(channels, conversations, since and since.date(), until and until.date())
     if mbox and (state or segments):
         raise click.UsageError("--mbox writes one file. Name it with --output, or take it from standard output.")
@@ -78,7 +82,7 @@ def command(
         chunks = iter(mails) if mbox else selection.lines()
         details: dict[str, object] = {}
         if state:
-            details = write_state(selection, state)
+            details = write_state(selection, state, base_url)
         elif segments:
             details = {"segments": write_segments(selection, segments)}
         elif output:
