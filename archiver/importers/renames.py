@@ -2,7 +2,8 @@
 
 A channel's messages keep the name under which the corpus first knew it, so its pages stay where they are. A message
 that begins a conversation, is the first after a change or is in a renamed channel says in its metadata which channel of
-the source it is from, and what that is called now. The `derived_` table only sums those messages up.
+the source it is from, and what that is called now. The first few messages after a change of the description have that
+too. The `derived_` table only sums those messages up.
 """
 
 from itertools import count
@@ -17,6 +18,8 @@ from archiver.importers.matching import Match
 from archiver.importers.reading import Input
 
 _WITH_ID = f"""SELECT sequence FROM changes WHERE sequence > ? AND instr(event, CAST('"{CHANNEL_ID}"' AS BLOB))"""
+_COPIES, _COPIES_PER_AUTHOR = 8, 2
+"""So many messages hold a description, so that it outlasts a takedown of a message or of a person."""
 
 
 class _Channel(msgspec.Struct):
@@ -24,6 +27,11 @@ class _Channel(msgspec.Struct):
     named_at: int = -1
     """The time of the latest message that gave the name. An older export does not bring a former name back."""
     description: str = ""
+    described_by: list[str] = []
+    """The author of each message that holds this description."""
+
+    def needs_copy(self, author: str) -> bool:
+        return 0 < len(self.described_by) < _COPIES and self.described_by.count(author) < _COPIES_PER_AUTHOR
 
 
 class _Known(msgspec.Struct):
@@ -33,10 +41,12 @@ class _Known(msgspec.Struct):
     channels: dict[str, _Channel] = {}
     """The keys are the values of `names`."""
 
-    def learn(self, filed_under: str, metadata: dict[str, str], microseconds: int) -> None:
+    def learn(self, filed_under: str, metadata: dict[str, str], author: str, microseconds: int) -> None:
         self.names[metadata[CHANNEL_ID]] = filed_under
         channel = self.channels.setdefault(filed_under, _Channel(filed_under))
-        channel.description = metadata.get(CHANNEL_DESCRIPTION, channel.description)
+        if (description := metadata.get(CHANNEL_DESCRIPTION)) is not None:
+            earlier = channel.described_by if description == channel.description else []
+            channel.description, channel.described_by = description, [*earlier, author]
         if microseconds >= channel.named_at:
             channel.present_name, channel.named_at = metadata.get(CHANNEL_NAME, filed_under), microseconds
 
@@ -81,15 +91,16 @@ class Renames:
         if draft.microseconds >= channel.named_at:
             name = self._latest[draft.channel_id][1]
             description = self._read.formats[draft.source].channel_descriptions.pop(draft.channel_id, description)
-        is_changed = channel.named_at < 0 or (name, description) != (channel.present_name, channel.description)
+        describes = description != channel.description or channel.needs_copy(draft.author)
+        is_due = describes or channel.named_at < 0 or name != channel.present_name
         # Every message of a renamed channel has the name, so that the name outlasts a takedown of some of them.
-        if is_changed or name != draft.channel or not self._write.conversation(draft.conversation_id):
+        if is_due or name != draft.channel or not self._write.conversation(draft.conversation_id):
             draft.metadata[CHANNEL_ID] = draft.channel_id
             if name != draft.channel:
                 draft.metadata[CHANNEL_NAME] = name
-            if description != channel.description:
+            if describes:
                 draft.metadata[CHANNEL_DESCRIPTION] = description
-            self._known.learn(draft.channel, draft.metadata, draft.microseconds)
+            self._known.learn(draft.channel, draft.metadata, draft.author, draft.microseconds)
 
     def _stored_channels(self) -> _Known:
         execute = self._write.connection.execute
@@ -99,7 +110,7 @@ class Renames:
         for (sequence,) in execute(_WITH_ID, (known.at,)).fetchall():
             event = event_of(self._write.record(sequence))
             if isinstance(event, MessageCreated) and CHANNEL_ID in (metadata := event.data.metadata or {}):
-                known.learn(event.data.channel or "", metadata, microseconds_of(event))
+                known.learn(event.data.channel or "", metadata, event.data.author, microseconds_of(event))
         known.at = self._write.at
         execute("REPLACE INTO derived_channels VALUES (1, ?)", (msgspec.json.encode(known),))
         return known

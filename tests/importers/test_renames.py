@@ -82,12 +82,12 @@ def test_neither_a_moved_message_nor_another_server_renames_a_stream(importer):
 
 
 def test_a_description_is_recorded_when_it_changes_and_is_as_private_as_a_message(importer):
-    purposes = ["*Beds* for <@U1>, not <#G1|board>; ask ada@example.org"] * 2 + [""]
+    purposes = ["*Beds* for <@U1>, not <#G1|board>; ask ada@example.org"] * 3 + [""]
     for day, purpose in enumerate(purposes):
         importer(workspace(("C1", "plans", [day], {"purpose": {"value": purpose}})))
-    first, second, third = (message.metadata.get(CHANNEL_DESCRIPTION) for message in importer.messages())
+    first, *later = (message.metadata.get(CHANNEL_DESCRIPTION) for message in importer.messages())
     assert first.startswith("**Beds** for @Planner, not #private-channel; ask ") and "ada@example.org" not in first
-    assert (second, third) == (None, "")
+    assert later == [first, None, ""]
 
 
 def test_a_renamed_user_keeps_their_key_and_a_bridge_gives_none(importer):
