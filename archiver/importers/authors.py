@@ -11,6 +11,7 @@ from archiver.corpus.write import Write
 from archiver.format.events import author_key_of
 from archiver.format.marks import MARKS
 from archiver.importers.drafts import Draft
+from archiver.importers.mail.senders import sender_ids
 from archiver.importers.privacy import Spelling, redact
 from archiver.importers.spool import Spool
 
@@ -30,7 +31,9 @@ def is_nameless(author: str) -> bool:
 class Authors:
     """The senders of one run. Make it before the spool's drafts are matched, since that drops the duplicates."""
 
-    def __init__(self, write: Write, spool: Spool, keep_addresses: bool) -> None:
+    def __init__(
+        self, write: Write, spool: Spool, keep_addresses: bool, user_addresses: Iterable[tuple[str, str]] = ()
+    ) -> None:
         self._write = write
         self._spool = spool
         self._keep_addresses = keep_addresses
@@ -39,9 +42,19 @@ class Authors:
         self.key_of = lru_cache(4096)(self._key_of)
         self._names_of = lru_cache(4096)(self._count_names)
         self._stored_at, self._is_indexed = write.at, False
+        self._note_accounts(user_addresses)
         if self._barred:
             spool.require_matching(self.is_barred)
         spool.count_names(self.key_of, self._is_public if write.was_removed("") else None)
+
+    def _note_accounts(self, user_addresses: Iterable[tuple[str, str]]) -> None:
+        """Let an address find its chat accounts in an erasure. They keep their own keys, so no page links the two."""
+        for user, address in sorted(user_addresses):
+            row = (own_author_key(self._secret, sender_ids(address)[0]), own_author_key(self._secret, user))
+            is_new = self._write.connection.execute("INSERT OR IGNORE INTO chat_accounts VALUES (?, ?)", row).rowcount
+            if is_new and self._write.person_of(row[0]) in self._barred:
+                self._write.bar_sender(row[1])
+                self._barred.add(self._write.person_of(row[1]))
 
     def _key_of(self, sender: str) -> str:
         return self._write.person_of(own_author_key(self._secret, sender))

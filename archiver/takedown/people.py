@@ -25,7 +25,7 @@ class Authorship(NamedTuple):
     sequence: int
     message_id: str
     conversation_id: str
-    day: str
+    occurred_at: str
     author: str
     key: str | None
     """Keys that the operator has declared to be one person's are equal here."""
@@ -120,8 +120,8 @@ class People:
             by_key[message.key].append(message)
         by_key.pop(None, None)
         lines = [
-            f"  {key}  {len(own):,} from {min(one.day for one in own)} to {max(one.day for one in own)}, "
-            f"such as {own[0].message_id}"
+            f"  {key}  {len(own):,} from {min(one.occurred_at for one in own)[:10]} "
+            f"to {max(one.occurred_at for one in own)[:10]}, such as {own[0].message_id}"
             for key, own in sorted(by_key.items(), key=lambda item: -len(item[1]))[:_SHOWN_PEOPLE]
         ]
         return InvalidInput(
@@ -138,7 +138,7 @@ class People:
             event.sequence,
             message.message_id,
             message.conversation_id,
-            event.occurred_at[:10],
+            event.occurred_at,
             message.author,
             key and self._person_of(key),
             provenance.claimed_source_author if provenance else None,
@@ -147,7 +147,10 @@ class People:
 
 
 def keys_of(view: View, sender: str) -> list[str]:
-    """Return the author keys of an address, a chat user id or a key. An archive may have respelled an address."""
+    """Return the author keys of an address, a chat user id or a key.
+
+    An archive may have respelled an address, and chat exports may have given it for their users.
+    """
     keys = [view.person_of(sender)] if is_author_key(sender) else map(view.author_key, sender_ids(sender))
     return list(dict.fromkeys(filter(None, keys)))
 

@@ -172,13 +172,13 @@ class TakedownPlanner:
 
     def _selected_by_id(self) -> set[int]:
         view, found = self._view, set()
-        for message_id in dict.fromkeys(message_id_in(view, given) for given in self._request.message_ids):
+        for message_id, given in {message_id_in(view, given): given for given in self._request.message_ids}.items():
             if sequence := view.sequence_of(message_id):
                 found.add(sequence)
             elif view.was_removed(message_id):
                 self._plan.already_removed.append(message_id)
             else:
-                raise NotFound(f"{view.name} has no message {message_id}. Nothing was changed; check the id.")
+                raise NotFound(f"{view.name} has no message {given}. Nothing was changed; check the id.")
         return found
 
     def _selected_by_channel(self, gone: set[str]) -> set[int]:
@@ -252,7 +252,8 @@ class TakedownPlanner:
             return
         own_names = [{one.claimed or one.author for one in erased.messages} for erased in people.erased]
         plan.names = sorted({self._secrets.blank(name) for names in own_names for name in names if forms_of(name)})
-        staying = [(one.author, one.conversation_id) for one in people.messages if one.sequence not in removed]
+        others = (one for one in people.messages if one.sequence not in removed)
+        staying = ((one.author, one.conversation_id, one.occurred_at) for one in others)
         conversations = {one.conversation_id for erased in people.erased for one in erased.messages}
         self._names = Names(set[str]().union(*own_names), request.names, conversations, staying)
         for number, (erased, names) in enumerate(zip(people.erased, own_names, strict=True)):
@@ -306,7 +307,7 @@ class TakedownPlanner:
         if is_edited := message != record.event.data or any(map(self._secrets.found_in, provenance)):
             plan.blanked.append(self._affected(message))
         if self._names:
-            names = self._names.to_blank_in(message)
+            names = self._names.to_blank_in(message, record.event.occurred_at)
             if (nameless := self._without(names, message)) != message:
                 plan.naming_lines += names.lines_in(message.title or "") + names.lines_in(message.body)
                 if self._request.blank_names:

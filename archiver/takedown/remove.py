@@ -122,8 +122,8 @@ def _refuse_unmatched(view: View, request: TakedownRequest, plan: TakedownPlan) 
         restored = "After a restore from an archive, `archiver amend` has to renew the author keys first. "
         raise NotFound(
             f"{view.name} has no message from {which}. Nothing was changed; check the spelling. "
-            "Mail is found by its sender's address, chat by the user id in the export's list of users, and a name "
-            f"with --author. {keyless if plan.without_key else restored}"
+            "Mail is found by its sender's address, chat by the user id or address in the export's list of users, "
+            f"and a name with --author. {keyless if plan.without_key else restored}"
             "To keep the person out of later imports all the same, pass --bar."
         )
     for number in () if request.bar else plan.unknown_texts:

@@ -21,6 +21,7 @@ from archiver.importers.mail.senders import sender_ids
 from archiver.runtime import clock
 from archiver.runtime.progress import Progress
 from archiver.takedown.amend import stamped
+from archiver.takedown.people import keys_of
 
 
 @dataclass
@@ -46,7 +47,8 @@ def describe(path: str, senders: Sequence[str]) -> Outcome:
     """Describe these senders. Without any, describe all who are barred or were merged."""
     with Corpus(path) as corpus, corpus.read() as view:
         merged = [key for (key,) in view.rows_of_version_2("SELECT person FROM same_authors")]
-        keys = _keys(view, senders) if senders else sorted({*merged, *view.barred_people()})
+        keys = [key for sender in senders for key in keys_of(view, sender)]
+        keys = keys if senders else sorted({*merged, *view.barred_people()})
         people = _people(view, keys)
         known = [person for person in people if person.names or person.is_barred or person.merged_keys]
         # An address has a second key, for pipermail's respelling of it. That is no second person unless it was used.
@@ -105,11 +107,11 @@ def lift(path: str, senders: Sequence[str]) -> Outcome:
     with Corpus(path) as corpus, corpus.write() as write:
         barred = write.barred_people()
         for number, sender in enumerate(senders, 1):
-            if barred.isdisjoint(map(write.person_of, _keys(write, [sender]))):
+            if barred.isdisjoint(keys_of(write, sender)):
                 which = f"Sender {number} of {len(senders)}" if len(senders) > 1 else "That sender"
                 raise NotFound(f"{which} is not barred in {path}. Nothing was changed; check the spelling.")
-        for key in _keys(write, senders):
-            write.lift_sender(key)
+            for key in keys_of(write, sender):
+                write.lift_sender(key)
         return Outcome(position_of(write), [])
 
 

@@ -205,7 +205,7 @@ def test_a_removed_mail_without_a_message_id_stays_out_however_its_sender_is_spe
         ("Ann Lee", "_ann lee_, Ann Lee's, ?q=Ann%20Lee", "_X_, X's, ?q=X"),
         ("Ann Lee", "Joann Lee, Ann Leeds, Mary-Ann Lee, Ann Lee-Smith", None),
         ("Ann Lee", "Ann Lee <ann…@…> wrote:", "X wrote:"),
-        ("Will", "@Will: Will <w…@…> wrote: it", "@X: X <w…@…> wrote: it"),
+        ("Will", "@Will: Will <w…@…> wrote: it", "@X: X wrote: it"),
         ("Will", "Will you ask @Willa, @Will.Ek or x@Will?", None),
         ("山田太郎", "昨日山田太郎さんが", "昨日Xさんが"),
         ("José Ruiz", "Jose\u0301 Ruiz", "X"),
@@ -255,3 +255,52 @@ def test_addresses_that_are_declared_one_person_are_erased_together(cli, importe
     cli.ok("authors", importer.corpus, "ann.lee@home.example", "alee@work.example", "--same", "--new-only")
     assert remove("--from", "alee@work.example")["removed"] == ids("asked", "work")
     assert importer.counts(mail("new", From=ANN)) == (0, 0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("author", "text", "left"),
+    [
+        (
+            "Jörg Weiß",
+            "Jorg Weiss; Joerg Weiss; J?rg Wei?; J??rg Wei??",
+            "; ".join(["[removed]"] * 4),
+        ),
+        ("山田 太郎", "山田太郎さんは書きました:", "[removed]さんは書きました:"),
+        ("Иван Петров", "???? ?????? и Иван Петров пишет:", "???? ?????? и [removed] пишет:"),
+        ("Ann Lee", "From: Lee, Ann [mailto:ann.lee@home.example]", "From: [removed]"),
+        ("Ann Lee", "On Monday, Ann Lee <\nann.lee@home.example> wrote:", "On Monday, [removed] wrote:"),
+        ("Ann Lee", "Ask Bob Lee, Ann Smith or Lee, Ann.", "Ask Bob Lee, Ann Smith or [removed]."),
+        ("Will", "Am Montag schrieb Will <ann.lee@home.example>:", "Am Montag schrieb [removed]:"),
+        ("Will", "Will ha scritto: Will it work?", "[removed] ha scritto: Will it work?"),
+    ],
+)
+def test_a_name_is_blanked_as_others_and_their_programs_write_it(importer, remove, author, text, left):
+    importer(mbox(mail("asked", WORDS, From=f"{author} <ann.lee@home.example>"), mail("other", text, 1)))
+    remove("--from", "ann.lee@home.example", "--blank-name")
+    importer(mail("later", text, 2))
+    assert importer.bodies() == [left, left]
+
+
+def test_a_shared_name_is_blanked_until_the_namesake_joins_the_conversation(importer, remove):
+    before = reply("before", "asked", minute=1, body="Ann Lee wrote:")
+    namesake = reply("namesake", "asked", minute=2, body="Hello", From=OTHER_ANN)
+    importer(mbox(ASKED, before, namesake, reply("after", "namesake", minute=3, body="Ann Lee wrote:")))
+    assert remove("--from", "ann.lee@home.example", "--blank-name")["maybe_naming"] == ids("after")
+    assert importer.bodies() == ["[removed] wrote:", "Hello", "Ann Lee wrote:"]
+
+
+def workspace(*messages, purpose=""):
+    """Each message is a user's id and a number of seconds."""
+    users = [{"id": "U1", "name": "annie", "profile": {"email": "Ann.Lee@home.example"}}, {"id": "U2", "name": "bo"}]
+    return {
+        "channels.json": [{"id": "C1", "name": "plans", "purpose": {"value": purpose}}],
+        "users.json": users,
+        "plans/2020-03-02.json": [chat_samples.said(f"{user} at {at}", at, user=user) for user, at in messages],
+    }
+
+
+def test_a_channels_description_outlasts_the_erasure_of_its_first_writer(cli, importer, remove, tmp_path):
+    importer(workspace(*(("U1", at) for at in range(20)), ("U2", 30), purpose="All about boats"))
+    remove("--from", "U1")
+    cli.ok("publish", importer.corpus, tmp_path / "public")
+    assert "All about boats" in (tmp_path / "public/channels/plans/index.html").read_text()

@@ -20,9 +20,17 @@ _WRAP = rf"(?:[=\\]?[ \t\r]*+{_NEXT_LINE})?"
 _SPACE = rf"(?:[^\S\n]|\\?{_NEXT_LINE}|%20|&nbsp;)++"
 # A letter, digit or accent, except in the scripts from Thai to Han, Kana and Hangul, where no space need end a word.
 _IN_WORD = r"(?:[^\W_\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\uff66-\uffdc]|[\u0300-\u036f])"
-_MASKED_ADDRESS = r"(?: \\?<\w{0,3}…@…\\?>)?"
+_MASK = rf"(?:{_SPACE})?(?:mailto:)?[\w.+-]{{0,3}}…@…"
+_MASKED_ADDRESS = rf"(?:(?:{_SPACE})?(?:\\?<{_MASK}\\?>|\\?\[{_MASK}\\?\]|\({_MASK}\)))?"
 """A mask keeps the first letters of an address, so it goes with the name before it."""
-_WROTE = r"[\"'*]{0,2}(?: \\?[<(\[][^\n]{0,80}?[>)\]])? (?:wrote|writes|said|schrieb|a écrit|escribió) ?:"
+_VERBS = (
+    r"wrote|writes|said|schrieb|schreef|skrev|kirjoitti|a écrit|escribió|escreveu|ha scritto|pisze|napisał(?:\(a\)|a)?"
+    r"|napsal(?:\(a\)|a)?|пишет|писал(?:\(\u0430\)|\u0430)?|написал(?:\(\u0430\)|\u0430)?|さんは書きました|写道|寫道"
+)
+_AFTER_NAME = r"[\"'*]{0,2}(?: \\?[<(\[][^\n]{0,80}?[>)\]])?"
+_WROTE = rf"{_AFTER_NAME}\s?(?:{_VERBS})\s?[:\uff1a]"
+_VERB_FIRST = "|".join(rf"(?<=\b{verb} )" for verb in ("schrieb", "schreef", "skrev", "kirjoitti"))
+"""In these languages the verb comes before the name: "Am Montag schrieb Will:"."""
 
 
 class Sought(NamedTuple):
@@ -53,8 +61,11 @@ def person(text: str) -> Sought:
     if is_one_word(text):
         word = "|".join(map(_spellings_of_word, forms))
         mention = rf"(?<=@)(?<![\w)\]]@)(?:{word})(?![\w-]|\.\w)"
-        return Sought(text, re.compile(rf"{mention}|(?<![\w-])(?:{word})(?={_WROTE})"), True, clue)
+        attribution = rf"(?<![\w-])(?:{word})(?={_WROTE})|(?:{_VERB_FIRST})(?:{word})(?={_AFTER_NAME}:)"
+        return Sought(text, re.compile(rf"{mention}|(?:{attribution}){_MASKED_ADDRESS}"), True, clue)
     shapes = "|".join(_SPACE.join(map(_spellings_of_word, form.split())) for form in forms)
+    if ", " in text:  # "Bob Lee, Ann Smith" names two other people.
+        shapes = rf"(?<![^\W\d] )(?:{shapes})|(?:{shapes})(?! (?-i:[A-Z][a-z]))"
     is_address = any(sign in text for sign in ADDRESS_SIGNS)
     joins_before, joins_after = ("[-._+]", "[-.]") if is_address else ("-", "-")
     before = rf"(?:(?<!{_IN_WORD})(?<!{_IN_WORD}{joins_before})|(?<=%[0-9A-F]{{2}}))"
@@ -64,8 +75,13 @@ def person(text: str) -> Sought:
 
 def is_one_word(name: str) -> bool:
     """A name in a script such as Chinese needs no space to be a full name."""
-    is_spaceless = len(name) > 1 and name[0].isalpha() and not re.match(_IN_WORD, name)
-    return len(name.split()) == 1 and not any(sign in name for sign in ADDRESS_SIGNS) and not is_spaceless
+    is_full_name = len(name) > 1 and is_spaceless(name[0])
+    return len(name.split()) == 1 and not any(sign in name for sign in ADDRESS_SIGNS) and not is_full_name
+
+
+def is_spaceless(character: str) -> bool:
+    """Whether this is a letter of a script in which no space need end a word."""
+    return character.isalpha() and not re.match(_IN_WORD, character)
 
 
 def _forms(text: str) -> list[str]:
