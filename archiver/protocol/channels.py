@@ -1,6 +1,7 @@
 """Works out which channels a message is in, and counts what each channel has, as a site does."""
 
 from collections.abc import Iterable
+from typing import Literal
 from zlib import crc32
 
 from msgspec import Struct
@@ -30,6 +31,8 @@ class ChannelTotals(Struct, array_like=True):
 
 
 class SiteTotals(Struct):
+    listing_version: Literal[1]
+    """As in the search listing, this key also shows that the file is ours once a minifier has removed its comment."""
     history_lineage: Uuid
     at: Position
     channels: list[ChannelTotals]

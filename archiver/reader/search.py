@@ -106,6 +106,10 @@ class _ArchiveMessages:
 
         A reply usually repeats both. If it does not, the first message of its conversation is read too.
         """
+        if not self._index.files.has_ranges:  # A whole file of places is larger than the first message's segment.
+            first = self._first_of(number, message)
+            names = filter(None, (channels.opening_channel(first), *channels.own_channels(message)))
+            return title_of(first), list(dict.fromkeys(names))
         place, witnesses = self.place(number), [message]
 
         def is_title_proven() -> bool:
@@ -117,10 +121,14 @@ class _ArchiveMessages:
             return [whole_names[name] for name in place.channels if name in whole_names]
 
         if not is_title_proven() or len(proven_channels()) < len(place.channels):
-            members = self._index.members(message.conversation_id, np.ones(self._index.size, np.bool_))
-            first = next((int(one) for one in members if self.conversation_id(one) == message.conversation_id), number)
-            witnesses.append(event_in(self.proven(first)).data)
+            witnesses.append(self._first_of(number, message))
         return place.title if is_title_proven() else title_of(witnesses[-1]), proven_channels()
+
+    def _first_of(self, number: int, message: Message) -> Message:
+        """Return the proven first message of this message's conversation."""
+        members = self._index.members(message.conversation_id, np.ones(self._index.size, np.bool_))
+        first = next((int(one) for one in members if self.conversation_id(one) == message.conversation_id), number)
+        return event_in(self.proven(first)).data
 
     def count_up_to(self, sequence: int) -> int:
         return bisect_right(range(self._index.size), sequence, key=lambda number: self.page(number)[1])

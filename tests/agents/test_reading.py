@@ -12,6 +12,7 @@ from archiver.protocol.channels import TOTALS_PATH
 from archiver.reader import open_archive
 from archiver.reader.archive import Archive
 from tests.agents.conftest import BASE, QUOTING, conversation
+from tests.conftest import AnyHostHandler
 from tests.service.running import events_in, refusal
 from tests.support.events import CORPUS, OTHER, history, uuid, write_export
 from tests.support.places import flip_byte, segment_keys
@@ -102,6 +103,21 @@ def test_the_tables_of_a_site_are_only_hints(world, damage):
     for path in [*world.site.glob("lookup/*/*"), *world.site.glob("search/*/*"), world.site / TOTALS_PATH]:
         path.unlink() if damage == "deleted" else path.write_bytes(b"<html>Not found</html>" * 500)
     assert everything(open_archive(str(world.site))) == expected
+
+
+def test_a_host_without_ranges_gives_the_same_answers(world, serve):
+    asked = []
+
+    class WithoutRanges(AnyHostHandler):
+        def parse_request(self):
+            is_parsed = super().parse_request()
+            del self.headers["Range"]
+            asked.append(self.path)
+            return is_parsed
+
+    local, remote = open_archive(str(world.site)), open_archive(serve(world.site, WithoutRanges))
+    assert everything(remote) == everything(local) and remote.search("heron") == local.search("heron")
+    assert not [path for path in asked if "/places-" in path]
 
 
 def test_forged_text_is_never_returned(world):

@@ -22,7 +22,7 @@ def _read_totals(lineage: str, at: int, context: PageContext) -> Variables:
         " conversations, messages, first_at, last_at FROM site_channels h ORDER BY number"
     )
     channels = [ChannelTotals(first, name_crc(name), renamed or first, *rest) for first, name, renamed, *rest in rows]
-    return {"totals": encode(SiteTotals(lineage, at, channels)).decode()}
+    return {"totals": encode(SiteTotals(1, lineage, at, channels)).decode()}
 
 
 # llms.txt is not a fixed path, because the operator may have their own.
