@@ -1,6 +1,7 @@
 """Finds who wrote a mail: the name that is published, and the address by which their mails belong together."""
 
 import re
+from contextlib import suppress
 from email.message import Message
 from email.utils import getaddresses
 from functools import lru_cache
@@ -15,6 +16,7 @@ SERVICE = re.compile(r"(?:no[-_.]?reply|notifications?)@", re.IGNORECASE)
 
 _ANGLED = re.compile(r'(?P<name>"(?:[^"\\]|\\.)*+" ?(?=<)|[^<]*+)<++(?P<address>[^<>]*+)>*+(?P<rest>.*)')
 _COMMENTED = re.compile(r"(?P<address>[^()<]*+)\((?P<name>.*?)\)?")
+_COMMENT_BEFORE_ADDRESS = re.compile(r"[^\s()<@]++ ?\([^<]*+<[^<>]++>")
 _UNBRACKETED = re.compile(r"(?P<name>[^@|]+) (?P<address>[^\s@|]++@[^\s@|>]++)>?")
 _HOST = r"(?:[A-Za-z0-9-]++\.)+(?:[a-z]{2,}+|[A-Z]{2,}+)(?![\w-])"
 # Pipermail writes "at" in the list's language. Chinese and Japanese lists may have no spaces around it.
@@ -28,6 +30,20 @@ _ADDRESS_IN_NAME = re.compile(r"""(?<![^\s<>()",])[^\s<>()",@]++@[^\s<>()",]++""
 _MANGLED = re.compile(r"(\S++) (?:@end[i|]ng [f|]rom|m@[il|]{3}[@n]g o[fi|]{2}) (\S++)")
 _SWAPPED_LETTERS = str.maketrans("asn.lf|", "@@@@iii")
 _FORWARDED = re.compile(r"([^=@]++)=([^=@]++)@groups\.io")
+_REWRITINGS = (
+    (re.compile(r"(@.*\..*)\.invalid$"), r"\1"),  # Some lists append this for DMARC.
+    (re.compile(r"^([^=@]++)=40([^=@]++)@dmarc\.ietf\.org$"), r"\1@\2"),
+    (_FORWARDED, r"\1@\2"),  # Groups.io sends as mira=example.org@groups.io.
+    (re.compile(r"^srs0[=+-][^=]++=[^=]++=([^=@]++)=([^@]++)@.*"), r"\2@\1"),  # The Sender Rewriting Scheme.
+    (re.compile(r"^prvs=[0-9a-z]++="), ""),  # Bounce Address Tag Validation.
+    (re.compile(r'^"([\w.+-]++)"@'), r"\1@"),
+    (re.compile(r"(@.*)\.$"), r"\1"),
+)
+"""Each of these turns another spelling of a mailbox, in lower case, into the plain one."""
+_OF_MANY_PEOPLE = re.compile(
+    r"(?:jira|bugzilla(?:-daemon)?|gitlab|do[-_.]?not[-_.]?reply)@|(?:root|nobody)@localhost\b", re.IGNORECASE
+)
+"""Matches the address of a tracker, which sends in its users' names, or of a machine that was never set up."""
 _SHORT_LOCAL_PART = 3
 
 
@@ -118,9 +134,13 @@ def sender_ids(address: str) -> list[str]:
 
 @lru_cache(1024)
 def _plain_id(address: str) -> str:
-    """Some lists append .INVALID to an address for DMARC, and Groups.io sends as mira=example.org@groups.io."""
     plain = _with_at_sign(address.strip()).replace(" at ", "@").lower().removeprefix("mailto:")
-    return _FORWARDED.sub(r"\1@\2", re.sub(r"(@.*\..*)\.invalid$", r"\1", plain))
+    for pattern, replacement in _REWRITINGS:
+        plain = pattern.sub(replacement, plain)
+    local_part, at_sign, host = plain.rpartition("@")
+    with suppress(UnicodeError):
+        return f"{local_part}@{host.encode('idna').decode()}" if at_sign and not host.isascii() else plain
+    return plain
 
 
 def _mangled_id(local_part: str, host: str) -> str:
@@ -134,7 +154,8 @@ def sender_of(mail: Message, guesses: list[str]) -> Sender:
     if " via " in sender.name or "x-original-from" in mail:
         sender = _original_sender(mail, sender, guesses)
     posting_addresses = f"{mail.get('list-post', '')} {mail.get('x-beenthere', '')}"
-    if SERVICE.match(_with_at_sign(sender.address)) or sender.is_named_in(posting_addresses):
+    address = _with_at_sign(sender.address)
+    if SERVICE.match(address) or _OF_MANY_PEOPLE.match(address) or sender.is_named_in(posting_addresses):
         return sender._replace(is_shared=True)
     return sender
 
@@ -151,6 +172,8 @@ def _original_sender(mail: Message, sender: Sender, guesses: list[str]) -> Sende
     tag = re.search(r"\[[^\[\]]*+\]", raw_field(mail, "subject", []))
     name = _name_before_list(sender, f"{about_list} {tag[0] if tag else ''}")
     original = _sender(mail, "x-original-from", guesses)
+    if original and name is None and sender.name.startswith(f"{original.name} via "):
+        name = original.name  # A relay that is no list, such as "Mira via B4 Relay".
     if original and (name is not None or sender.is_named_in(about_list)):
         return original if original.name or not name else Sender(name, original.address)
     if name is None:
@@ -171,7 +194,9 @@ def _original_sender(mail: Message, sender: Sender, guesses: list[str]) -> Sende
 
 @lru_cache(1024)
 def _split(value: str) -> tuple[str, str]:
-    if (commented := _COMMENTED.fullmatch(value)) and _is_address(commented["address"]):
+    # In `Mira (Acme) <mira@example.org>`, the word before the comment is no address.
+    commented = None if _COMMENT_BEFORE_ADDRESS.fullmatch(value) else _COMMENTED.fullmatch(value)
+    if commented and _is_address(commented["address"]):
         return commented["name"], commented["address"]
     if angled := _ANGLED.fullmatch(value):
         if ">" not in value and (commented := _COMMENTED.fullmatch(angled["address"])):
