@@ -179,7 +179,7 @@ def shows_location(data: bytes) -> bool:
 
 def _tag(exif: memoryview, wanted: int, directory: int = 0) -> int:
     """Return a tag's number, or the offset of its longer value, or else 0. The default directory is the first."""
-    order = "<" if exif[:2] == b"II" else ">"
+    order = "<" if bytes(exif[:2]) == b"II" else ">"
     with suppress(struct.error):
         directory = directory or struct.unpack_from(f"{order}I", exif, 4)[0]
         (count,) = struct.unpack_from(f"{order}H", exif, directory)

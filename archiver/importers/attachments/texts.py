@@ -21,7 +21,7 @@ def redacted(file: Text, keep_addresses: bool) -> tuple[bytes, list[str]]:
     text = file.text
     # The rules expect LF. A file that has one other line end throughout gets it back afterwards.
     line_end = "\r" if "\n" not in text else "\r\n" if text.count("\r\n") == text.count("\n") else "\n"
-    pieces, kinds = [], []
+    pieces, kinds = list[str](), list[str]()
     for piece in embedded.split_at_files(text.replace(line_end, "\n").encode()):
         if isinstance(piece, bytes) or not piece.is_decoded:
             result = redact(
