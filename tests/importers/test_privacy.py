@@ -325,7 +325,7 @@ def test_no_part_of_a_mail_leaks_into_the_corpus_file(importer):
         "Content-Type: message/rfc822\n\nFrom: secret8@example.org\nTo: Secret Nine\nSubject: Inner\n\nEnclosed text",
         "Content-Type: message/rfc822\n\nFrom: Builder\nX-No-Archive: yes\n\nsecret10",
         "Content-Type: message/delivery-status\n\nFinal-Recipient: rfc822; secret11",
-        name="secret12",
+        name="1234.secret13",
         From="secret13@desk",
         Subject="Ask secret14 at example.org\nbadly folded",
         To="Secret Fifteen <other@example.org>",

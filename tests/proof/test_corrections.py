@@ -46,8 +46,8 @@ def test_a_corrected_message_shows_the_date_even_within_a_run_of_chat(changed):
 def test_the_record_sets_corrections_apart_from_takedowns(changed):
     text = parse(changed.folder / "about.html").one("main").text
     assert "has corrected 2 messages, most recently on 2026-03-02 10:30 UTC" in text
-    for line in ("02 10:30 UTC1 message corrected", "02 10:30 UTC1 message taken down", "UTC2 messages taken down"):
-        assert line in text
+    assert "02 10:30 UTC1 message corrected" in text and "02 10:30 UTC1 message partly blanked" in text
+    assert "05 10:30 UTC1 message taken down, and 1 message partly blanked" in text
 
 
 def test_no_page_speaks_of_a_takedown_after_a_correction_alone(site):
