@@ -2,22 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice
 from typing import BinaryIO
-
-from msgspec.structs import replace
 
 from archiver.corpus.view import View
 from archiver.errors import InvalidInput, NotFound
-from archiver.format.attachments import Attachment, Files, attachment_line, attachments_of
+from archiver.format.attachments import attachments_of
 from archiver.format.events import Message
-from archiver.format.marks import MARK, with_attachments_replaced
 
 _HASH = re.compile(r"(?:.*/)?([0-9a-f]{12,64})(?:\.[a-z]{3,4})?(?:[?#].*)?", re.IGNORECASE)
 _SHOWN_FILES = 20
-_WRITTEN_LINE = re.compile(r"^(?!`{3,}\w*$)[^\n!-~]*+[!-~][^\n]*+", re.MULTILINE)
-"""This matches a line that is neither blank nor the fence of a block of code."""
-_NOT_ASCII_WORD = re.compile(r"\W+", re.ASCII)
 
 
 def files_named(view: View, wanted: Iterable[str], messages: Iterable[Message]) -> set[str]:
@@ -41,26 +34,6 @@ def files_named(view: View, wanted: Iterable[str], messages: Iterable[Message]) 
             )
         found.update(matching)
     return found
-
-
-def without_files(message: Message, gone: list[Attachment], files: Files) -> Message:
-    """Remove attachments. A body shows an attached patch below the line that names it, and that copy goes too."""
-    body = message.body
-    for attachment in gone:
-        line, data = attachment_line(attachment, message.content_type), files[attachment.sha256]
-        if attachment.suffix == "txt":
-            above, *parts = body.split(line)
-            body = line.join([above, *(_without_leading_copy(part, data.decode("latin-1")) for part in parts)])
-    return with_attachments_replaced(replace(message, body=body), dict.fromkeys(gone))
-
-
-def _without_leading_copy(text: str, content: str) -> str:
-    """The copy may differ from the file in its charset and its masks, so it is enough that most lines agree."""
-    wanted = _WRITTEN_LINE.findall(content)
-    shown = list(islice(_WRITTEN_LINE.finditer(text), len(wanted)))
-    pairs = zip(wanted, shown, strict=False)
-    agreeing = sum(_NOT_ASCII_WORD.sub("", own) == _NOT_ASCII_WORD.sub("", found[0]) for own, found in pairs)
-    return text[: shown[0].start()] + MARK + text[shown[-1].end() :] if 2 * agreeing > len(wanted) else text
 
 
 class PendingFiles:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from archiver.corpus import tokens
 from archiver.corpus.screening.blanking import PROVENANCE_TEXTS, Secrets
-from archiver.corpus.screening.files import text_of, without_secrets
+from archiver.corpus.screening.files import text_of, without_files, without_secrets
 from archiver.corpus.screening.patterns import ADDRESS_SIGNS, person
 from archiver.corpus.view import View, message_of
 from archiver.errors import InvalidInput, NotFound
@@ -22,7 +22,7 @@ from archiver.format.segment import Record, record_of
 from archiver.history.references import message_id_in
 from archiver.runtime.progress import Progress
 from archiver.takedown import channels
-from archiver.takedown.attachments import files_named, without_files
+from archiver.takedown.attachments import files_named
 from archiver.takedown.fresh_ids import RevealingIds
 from archiver.takedown.names import Names, forms_of
 from archiver.takedown.people import People, Person

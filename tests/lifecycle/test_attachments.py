@@ -97,6 +97,8 @@ def test_a_removed_patch_also_leaves_the_body_that_shows_it(importer, remove, pu
     importer(samples.multipart("mixed", text, *parts, name="one"))
     published()
     remove("--attachment", "1.patch")
+    importer(samples.multipart("mixed", text, *parts, name="later"))
+    assert importer.bodies()[0] == importer.bodies()[1]
     assert all(kept in importer.bodies()[0] for kept in ("See.", "+otter", "The footer"))
     assert traces("walrus", importer.corpus.parent, *published()) == []
 

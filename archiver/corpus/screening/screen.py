@@ -29,8 +29,9 @@ class Screen:
             found = self._texts.found_in(*texts)
             return found.sparing([message.author, *self._authors()]) if found and found.has_names else found
 
-        screened = replace(message, body=self._without_quotations(message)) if self._passages.exist else message
-        screened = without_purged_files(self._view.connection, self._key, screened)
+        screened = without_purged_files(self._view.connection, self._key, message, files)
+        if self._passages.exist:
+            screened = replace(screened, body=self._without_quotations(screened))
         if self._texts:
             screened, metadata = without_secrets(screened, files, secrets_in), message.metadata or {}
             fields = (message.author, screened.body, message.title, message.channel, *metadata, *metadata.values())
