@@ -43,7 +43,8 @@ class Matcher:
         self._write = write
         self._lookups = lookups
         self._is_empty = not write.at and not write.was_removed("")
-        self.authors = Authors(write, read.spool, read.sources.choices.keep_addresses)
+        user_addresses = (pair for source in read.formats.values() for pair in source.user_addresses)
+        self.authors = Authors(write, read.spool, read.sources.choices.keep_addresses, user_addresses)
 
     def matches(self, progress: Progress) -> Iterator[Match]:
         """Match each id, and count duplicates and exclusions. A single draft with a new id needs no match."""

@@ -48,6 +48,8 @@ class SourceFormat(ABC):
         self.choices = choices
         self.channel_descriptions: dict[str, str] = {}
         """The Markdown that describes each channel, fit to publish, by `Draft.channel_id`."""
+        self.user_addresses: set[tuple[str, str]] = set()
+        """Each `Draft.author_id` with an e-mail address that the source gives for it. Only digests are stored."""
 
     @abstractmethod
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
