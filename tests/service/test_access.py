@@ -84,7 +84,7 @@ def test_reading_needs_a_token_unless_the_service_is_public(start, tmp_path, opt
 
     for route in routes.READS:
         method = "HEAD" if route is routes.STREAM else "GET"
-        path = route.path.removeprefix("/corpus/").format(message_id=OTHER)
+        path = route.path.removeprefix("/corpus/").format(message_id=OTHER, conversation_id=OTHER, sha256="0" * 64)
         assert (status(method, path) != 401) == is_open, path
         assert status(method, path, bearer(token)) != 401
     assert status("POST", "conversations") == 401
