@@ -44,6 +44,32 @@ def test_parts_inline_images_and_encoded_blocks_become_attachments(importer):
     assert message.body.startswith("Plan\n\n[Attachment: notes.txt, 5 bytes]\n\n")
 
 
+@pytest.mark.parametrize(
+    ("declared", "data", "name"),
+    [
+        ("text/plain", GIF, "attachment.bin"),
+        ("text/html; name=core", bytes(range(256)), "core"),
+        ("text/plain", b"%PDF-1.4\n%%EOF\n", "attachment.pdf"),
+    ],
+    ids=range(3),
+)
+def test_a_file_that_is_declared_as_text_is_an_attachment(importer, declared, data, name):
+    message = importer.one(multipart("mixed", "\nPlan", part(declared, data)))
+    assert files(importer, message) == [(name, data)]
+
+
+def test_a_calendar_that_is_declared_as_text_hides_its_attendees(importer):
+    event = b"BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Dig\nATTENDEE;CN=Walrus:mailto:a@b.org\nEND:VEVENT\nEND:VCALENDAR"
+    body = importer.one(multipart("mixed", "\nPlan", part("text/plain", event))).body
+    assert "Dig" in body and "Walrus" not in body
+
+
+@pytest.mark.parametrize(("encoding", "more"), [("BASE64 ", ""), ('"base64"; (x)', ""), ("base64", "Q")])
+def test_oddly_named_or_cut_base64_is_decoded(importer, encoding, more):
+    attached = f"Content-Type: application/x-log; name=a\nContent-Transfer-Encoding: {encoding}\n\nTm90\nZXMu{more}"
+    assert files(importer, importer.one(multipart("mixed", "\nPlan", attached))) == [("a", b"Notes.")]
+
+
 def test_a_uuencoded_winmail_is_opened(importer):
     attached = winmail((0x9002, b""), (0x8010, b"notes.txt\0"), (0x800F, b"Notes"))
     data = base64.b64decode(attached.partition("\n\n")[2])
@@ -67,6 +93,9 @@ def test_an_attached_patch_is_shown_and_kept_byte_for_byte(importer):
         part("application/ms-tnef; name=winmail.dat", b"\x78\x9f\x3e\x22\0\0" + b"\xff" * 20),
         part("application/pgp-keys", b"-----BEGIN PGP PUBLIC KEY BLOCK-----\n\nbWlyYUBleGFtcGxlLm9yZw=="),
         f"Content-Type: multipart/related\n\n{part('image/gif', GIF)}",
+        part("application/octet-stream; name=me.asc", b"-----BEGIN PGP PUBLIC KEY BLOCK-----\n\nbWlyYQ=="),
+        part("application/octet-stream; name=a.eml", b"From: mira@example.org\nSubject: Private\n\nHello"),
+        part("application/octet-stream; name=a.mht", b"MIME-Version: 1.0\nContent-Type: multipart/related\n\n"),
         "\n(This file must be converted with BinHex 4.0)\n:abc:",
     ],
 )

@@ -33,7 +33,9 @@ _PACKED_RECORD = re.compile(rb"BEGIN:V(?<![^\0\n\xbf]BEGIN:V)(?:CARD|CALENDAR)\r
 _APPLE_DOUBLE = b"\0\5\x16\7"
 _CALENDAR_LINE = re.compile(r"(?:\A\s*+|[\r\n])BEGIN:V(?:CALENDAR|EVENT)\b", re.IGNORECASE)
 _MAIL_HEADERS = re.compile(
-    r"(?:From [^\n]*+\n)?(?:[\w-]++:[^\n]*+\n(?:[ \t][^\n]*+\n)*+){0,200}?(?:Received|Message-ID): ", re.IGNORECASE
+    r"(?:From [^\n]*+\n)?(?:[\w-]++:[^\n]*+\n(?:[ \t][^\n]*+\n)*+){0,200}?"
+    r"(?:Received|Message-ID|MIME-Version): ",
+    re.IGNORECASE,
 )
 # These files are encrypted or have a binary format of their own, so only their names tell what they are.
 _PRIVATE_BY_NAME = {
@@ -92,7 +94,7 @@ def _cleaned(name: str, data: bytes, keep_addresses: bool) -> PublicFile:
         raise Excluded(_UNCLEANABLE)
     is_pdf = data.startswith(b"%PDF-")
     if not is_pdf and (text := decoded(data)):
-        _refuse_private_text(text.text)
+        _refuse_private_text(name, text.text)
         _refuse_private_members(data)
         cleaned, removed = texts.redacted(text, keep_addresses)
         if "\0" in text.text and texts.shows_credential(cleaned):  # Some program has appended UTF-16 to a log.
@@ -129,10 +131,11 @@ def _may_tell_location(data: bytes) -> bool:
     return bool(_IMAGE_BRAND.search(brands)) or any(name in data for name in _VIDEO_METADATA)
 
 
-def _refuse_private_text(text: str) -> None:
+def _refuse_private_text(name: str, text: str) -> None:
     if _CARD.match(text):
         raise Excluded(_CONTACT_CARD)
     if _CALENDAR_LINE.search(text) or _OTHER_CALENDAR.match(text):
         raise Excluded(_CALENDAR)
-    if _MAIL_HEADERS.match(text) and not diff_spans(text):  # A patch from `git format-patch` is a mail too.
+    is_mail = _MAIL_HEADERS.match(text) or name.lower().endswith((".eml", ".emlx", ".mbox"))
+    if is_mail and not diff_spans(text):  # A patch from `git format-patch` is a mail too.
         raise Excluded(_MAIL)

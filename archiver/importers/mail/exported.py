@@ -14,6 +14,7 @@ from archiver.format.fields import Malformed, parse_time
 from archiver.format.mbox import DOMAIN, ENVELOPE_HEADER, Envelope, place_in_series, put_back
 from archiver.importers.drafts import EPOCH, AttachedFile, Choices, Draft, Rejected, attachment_mark
 from archiver.importers.mail.evidence import Evidence
+from archiver.importers.mail.mime import content_of
 
 # The new corpus works these out anew, by its own settings and from the files that it really gets.
 _DERIVED_KEYS = {
@@ -28,14 +29,14 @@ def draft_of_exported(mail: Message, choices: Choices) -> Draft:
     except (ValueError, Malformed):
         raise Rejected(f"its {ENVELOPE_HEADER} header is damaged") from None
     text_part, *file_parts = (part for part in mail.walk() if not part.is_multipart())
-    text = _content(text_part).decode(errors="replace").removesuffix("\n")
+    text = content_of(text_part).decode(errors="replace").removesuffix("\n")
     if not file_parts and text_part.get("content-transfer-encoding") == "8bit":
         text = text.removesuffix("\n")  # This is the empty line that ends each mail of an mbox.
     message = replace(envelope.message, body=put_back(text, envelope.indented_from))
     attachments = attachments_of(message)
     if len(attachments) != len(file_parts):
         raise Rejected(f"it has {len(file_parts)} of its {len(attachments)} attachments")
-    contents = {one.sha256: _content(part) for one, part in zip(attachments, file_parts, strict=True)}
+    contents = {one.sha256: content_of(part) for one, part in zip(attachments, file_parts, strict=True)}
     pieces, files = list[str](), list[AttachedFile]()
     for piece in split_at_attachments(message):
         pieces.append(piece if isinstance(piece, str) else attachment_mark(len(files)))
@@ -63,7 +64,3 @@ def draft_of_exported(mail: Message, choices: Choices) -> Draft:
         files=files,
         evidence=msgspec.msgpack.encode(Evidence(stated=int(moment.timestamp()), is_exported=True)),
     )
-
-
-def _content(part: Message) -> bytes:
-    return payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""

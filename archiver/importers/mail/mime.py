@@ -1,6 +1,8 @@
 """Parses the bytes of a mail into its tree of MIME parts, within limits on what that may cost."""
 
+import binascii
 import re
+from email.errors import InvalidBase64LengthDefect
 from email.message import Message
 from email.parser import HeaderParser, Parser
 from email.policy import Compat32
@@ -18,6 +20,7 @@ MAX_HEADER_LINES = 100_000
 MAX_FIELD_CHARACTERS = 4096
 MAX_REFERENCES_CHARACTERS = 65536
 
+_ENCODING = "content-transfer-encoding"
 _KNOWN_FIELD = re.compile(
     r"^(?:from|to|b?cc|date|subject|message-id|in-reply-to|references|received|(?:x|mime|content|list)-[\w-]++) ?:",
     re.IGNORECASE | re.MULTILINE,
@@ -46,7 +49,11 @@ class _Part(Message):
     @cached_property
     def _fields(self) -> dict[str, str]:
         """The library would go through all fields for each lookup. None is looked up before all have been parsed."""
-        return {name.lower(): value for name, value in reversed(self.items())}
+        fields = {name.lower(): value for name, value in reversed(self.items())}
+        # The library decodes nothing if a space, a quotation mark or a comment stands beside the encoding's name.
+        if encoding := re.search(r"[\w-]+", fields.get(_ENCODING, "")):
+            fields[_ENCODING] = encoding[0]
+        return fields
 
     def get(self, name: str, failobj: Any = None) -> Any:
         return self._fields.get(name.lower(), failobj)
@@ -80,6 +87,13 @@ def parse(data: bytes) -> Message:
         return _PARSER.parsestr(head + body)
     mail.set_payload(body)
     return mail
+
+
+def content_of(part: Message) -> bytes:
+    """Undoes the transfer encoding. The library leaves base64 as it is if it was cut one character into a group."""
+    data = payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""
+    is_cut = any(isinstance(defect, InvalidBase64LengthDefect) for defect in part.defects)
+    return binascii.a2b_base64(data[:-1]) if is_cut and re.fullmatch(rb"(?:[A-Za-z0-9+/]{4})++.", data) else data
 
 
 def _with_sound_headers(head: str) -> str:

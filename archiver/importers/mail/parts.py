@@ -11,6 +11,7 @@ from typing import Literal
 
 from archiver.format.attachments import MAX_ATTACHMENT_BYTES
 from archiver.format.events import ContentType
+from archiver.format.text_files import decoded
 from archiver.importers.diffs import diff_spans
 from archiver.importers.drafts import AttachedFile, Choices, Rejected, attachment_mark
 from archiver.importers.mail import embedded, headers, invitations, mime, scrubbed, senders, tnef, unpublished
@@ -34,6 +35,10 @@ MAX_SHOWN_PATCH_BYTES = 2**21
 MAX_UNWRAPPED_PARTS = 8
 """Each signed part or `winmail.dat` is read anew, with limits of its own, so a mail may have only a few."""
 
+# These start PNG, JPEG, GIF, WebP, TIFF, HEIC or MP4, zip, gzip, older Office files, and TNEF.
+_BINARY_START = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF|II\*|MM\0|\0...ftyp|PK\x03|\x1f\x8b|\xd0\xcf\x11|x\x9f>", re.DOTALL
+)
 _PATCH_TYPES = {"x-patch", "x-diff", "patch", "diff"}
 _PATCH_START = re.compile(rb"diff -|Index: |--- [^\n]++\n\+\+\+ |From [0-9a-f]{40} ")
 _CALENDAR_TYPES = {"text/calendar", "text/x-vcalendar", "application/ics"}
@@ -147,8 +152,8 @@ class Body:
         return Piece("heading", "\n".join(["[Enclosed message]", *shown]))
 
     def _leaf(self, part: Message, depth: int) -> list[Piece]:
-        data = payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""
-        content_type, name, charset = part.get_content_type(), self._name(part), part.get_content_charset()
+        data, name, charset = mime.content_of(part), self._name(part), part.get_content_charset()
+        content_type = _true_type(part.get_content_type(), data, name, charset, depth)
         kind, _, subtype = content_type.partition("/")
         is_attached = bool(depth or name) and part.get_content_disposition() == "attachment"
         # A multipart whose boundary is missing has its text as its payload, unless it has parts that cannot be cut.
@@ -340,6 +345,18 @@ class Body:
 def _flattened(found: list[Piece | scrubbed.Note], restored: dict[scrubbed.Note, list[Piece]]) -> list[Piece]:
     unplaced = dict(restored)
     return [piece for one in found for piece in ([one] if isinstance(one, Piece) else unplaced.pop(one, []))]
+
+
+def _true_type(declared: str, data: bytes, name: str, charset: str | None, depth: int) -> str:
+    """Some mailers call every file text, and so does a part without a type. Its bytes must not become the body."""
+    if not declared.startswith("text/"):
+        return declared
+    if data.startswith(b"%PDF-") and b"%%EOF" in data[-1024:]:
+        return "application/pdf"
+    if depth and data.startswith(b"BEGIN:VCALENDAR"):
+        return "text/calendar"
+    may_be_file = b"\0" in data and (name or _BINARY_START.match(data)) and not re.search("16|32|ucs", charset or "")
+    return "application/octet-stream" if may_be_file and not decoded(data) else declared
 
 
 def _name_for(content_type: str) -> str:
