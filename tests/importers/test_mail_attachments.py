@@ -60,7 +60,11 @@ def test_a_file_that_is_declared_as_text_is_an_attachment(importer, declared, da
 
 def test_a_calendar_that_is_declared_as_text_hides_its_attendees(importer):
     event = b"BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Dig\nATTENDEE;CN=Walrus:mailto:a@b.org\nEND:VEVENT\nEND:VCALENDAR"
-    body = importer.one(multipart("mixed", "\nPlan", part("text/plain", event))).body
+    source = multipart("mixed", "\nPlan", part("text/plain", event), name="one")
+    stored_earlier(importer, {"body": "Plan\n\n" + event.decode().replace("a@b.org", "…@…")})
+    assert importer.counts(source) == (0, 1, 0, 0)
+    importer.cli.ok("amend", importer.corpus, importer.write(source), "--yes")
+    [body] = importer.bodies()
     assert "Dig" in body and "Walrus" not in body
 
 

@@ -154,6 +154,8 @@ class Body:
     def _leaf(self, part: Message, depth: int) -> list[Piece]:
         data, name, charset = mime.content_of(part), self._name(part), part.get_content_charset()
         content_type = _true_type(part.get_content_type(), data, name, charset, depth)
+        if content_type == "text/calendar" and part.get_content_type() != content_type:
+            self._unused.append(decode(data, charset, []))  # Version 0.1 showed it, and stored such a body.
         kind, _, subtype = content_type.partition("/")
         is_attached = bool(depth or name) and part.get_content_disposition() == "attachment"
         # A multipart whose boundary is missing has its text as its payload, unless it has parts that cannot be cut.
