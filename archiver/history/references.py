@@ -60,6 +60,20 @@ def message_id_in(origin: Origin, what: str) -> str:
     return found.message_id
 
 
+def conversation_id_in(origin: Origin, what: str) -> str:
+    """Take a UUID for a conversation's own id. Anything else names its page or one of its messages."""
+    link = _links_in(what.strip(), origin)[0]
+    if link.kind == "conversation" or _ID.fullmatch(what.strip()):
+        return link.target
+    found = resolve(origin, what)
+    if isinstance(found, FoundList):
+        raise InvalidInput(f"{what} is the address of a list or a month. Give the address of one conversation.")
+    for event in _messages(origin):
+        if event.data.message_id == found.message_id:
+            return event.data.conversation_id
+    raise NotFound(f"{origin.name} has no message {what}. It may have been removed.")
+
+
 def resolve(origin: Origin, what: str) -> FoundMessage | FoundList:
     link, *guesses = _links_in(what.strip(), origin)
     if link.kind == "message":
