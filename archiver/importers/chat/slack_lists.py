@@ -27,7 +27,6 @@ class Profile(Loose):
     display_name: str = ""
     real_name: str = ""
     name: str = ""
-    email: str = ""
 
 
 class _User(Loose):
@@ -81,8 +80,6 @@ class SlackExport:
         self._channels: dict[tuple[PurePath, str], SlackChannel] = {}
         self.users = {"USLACKBOT": "Slackbot"}
         """The name of each user, by id."""
-        self.addresses: dict[str, str] = {}
-        """The e-mail address of each user who has one, by id."""
         self.descriptions: dict[str, str] = {}
         """The purpose, or else the topic, of each channel in Slack's markup, by id."""
         self._read(file, top)
@@ -122,5 +119,3 @@ class SlackExport:
             for user in documents.listing(file.beside(root / list_name), _User):
                 if name := name_in(user.profile) or user.real_name or user.name:
                     self.users[user.id] = name
-                if user.profile and user.profile.email:
-                    self.addresses[user.id] = user.profile.email
