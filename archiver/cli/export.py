@@ -1,6 +1,7 @@
 import json
 import sys
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -29,8 +30,8 @@ _DAY = click.DateTime(["%Y-%m-%d"])
     "--channel", "channels", multiple=True, metavar="NAME", help="With --mbox, only this channel. Repeatable."
 )
 @click.option(
-    "--conversation", "conversations", type=UUID, multiple=True, metavar="ID",
-    help="With --mbox, only this conversation. Repeatable.",
+    "--conversation", "conversations", multiple=True, metavar="ID",
+    help="With --mbox, only this conversation, by its id, its address or the Message-ID of a mail in it. Repeatable.",
 )  # fmt: skip
 @click.option("--since", type=_DAY, metavar="DAY", help="With --mbox, only from this day on, as YYYY-MM-DD in UTC.")
 @click.option("--until", type=_DAY, metavar="DAY", help="With --mbox, only up to the end of this day.")
@@ -49,6 +50,7 @@ def command(
     from archiver.export.events import ExportRange, superseded_lineage, write_file, write_segments
     from archiver.export.mbox import MailSelection, Mbox
     from archiver.export.state import write_state
+    from archiver.history.references import conversation_id_in
     from archiver.history.sources.archive import ArchiveSource
     from archiver.history.sources.locate import open_whole_source
 
@@ -77,6 +79,7 @@ def command(
             if not isinstance(source, ArchiveSource):
                 raise InvalidInput(f"{location} is a corpus, which holds one lineage. Give the archive.")
             source = ArchiveSource(superseded_lineage(source.archive, superseded))
+        wanted = replace(wanted, conversations=tuple(conversation_id_in(source, what) for what in conversations))
         selection = ExportRange(source, after, at, progress)
         mails = Mbox(selection, wanted)
         chunks = iter(mails) if mbox else selection.lines()

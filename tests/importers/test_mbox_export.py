@@ -117,6 +117,8 @@ def test_selections(filled):
         ("--channel", "Garden"): 1,
         ("--channel", "garden", "--channel", "#general"): 3,
         ("--conversation", conversation): 2,
+        ("--conversation", f"https://example.org/c/{conversation[:2]}/{conversation}.html"): 2,
+        ("--conversation", f"https://example.org/lookup.html#{filled.messages()[-1].message_id}"): 2,
         ("--since", "2020-03-03"): 1,
         ("--until", "2020-03-02"): 10,
         ("--channel", "garden", "--until", "2020-03-02"): 0,
