@@ -68,6 +68,10 @@ class SearchResult(msgspec.Struct, frozen=True, kw_only=True):
         return cls(message=message, **{name: getattr(message, name) for name in shared}, **found)
 
     @property
+    def conversation_title(self) -> str:
+        return self.title
+
+    @property
     def body(self) -> str:
         return self.message.body
 

@@ -369,7 +369,14 @@ class Archive:
         return self.finder.channels(part_of(offset, limit))
 
     def search(
-        self, query: str, limit: int = 10, *, offset: int = 0, order: str | None = None, **filters: str | None
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        offset: int = 0,
+        order: str | None = None,
+        grouped: bool = True,
+        **filters: str | None,
     ) -> SearchResults:
         """Searches the site's index as its search page does. The filters are author, channel, since and until."""
         from archiver.reader.search import search_archive  # This imports numpy, which is slow to load.
