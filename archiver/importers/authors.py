@@ -42,7 +42,6 @@ class Authors:
         self.key_of = lru_cache(4096)(self._key_of)
         self._names_of = lru_cache(4096)(self._count_names)
         self._stored_at, self._is_indexed = write.at, False
-        self._note_accounts(user_addresses)
         if self._barred:
             spool.require_matching(self.is_barred)
         spool.count_names(self.key_of, self._is_public if write.was_removed("") else None)
