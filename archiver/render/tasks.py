@@ -22,7 +22,8 @@ _WORTH_WORKERS = 4000
 _Batch = tuple[list[PageTask], dict[int, str]]
 """Some tasks, and the paths of the segments that they read."""
 
-_worker_renderer: Renderer | None = None
+_worker: tuple[sqlite3.Connection, Renderer] | None = None
+"""A worker process keeps these until it ends, and with them its prepared queries and compiled templates."""
 
 
 def render_tasks(
@@ -61,10 +62,9 @@ def _batches(tasks: Iterable[PageTask], large: list[list[PageTask]]) -> Iterator
 def _render_in_worker(
     index: Path, settings: SiteSettings, site: Site, overrides: Mapping[str, str], batch: _Batch
 ) -> list[SiteFile]:
-    global _worker_renderer
-    _worker_renderer = _worker_renderer or Renderer(site, overrides)
-    with closing(tables.open_read_only(index)) as database:
-        return _render(database, settings, _worker_renderer, batch)
+    global _worker
+    database, renderer = _worker = _worker or (tables.open_read_only(index), Renderer(site, overrides))
+    return _render(database, settings, renderer, batch)
 
 
 def _render(database: sqlite3.Connection, settings: SiteSettings, renderer: Renderer, batch: _Batch) -> list[SiteFile]:
