@@ -126,7 +126,7 @@ class Renderer:
 
     def render(self, path: str, template: str, variables: Mapping[str, Any]) -> bytes:
         base_url = self.site.base_url
-        location = {"path": path, "root": Markup("../" * path.count("/")), "canonical": base_url and base_url + path}
+        location = {"path": path, "root": "../" * path.count("/"), "canonical": base_url and base_url + path}
         try:
             text = self._environment.get_template(template).render(location, **variables)
             return (text if path.endswith(".html") else _NOT_XML.sub("\ufffd", text)).encode()
