@@ -10,6 +10,7 @@ pages of its own channels.
 
 import sqlite3
 from collections import Counter
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ from msgspec.structs import astuple
 
 from archiver.format.events import REPLIES_TO, string_array
 from archiver.protocol.pages import PAGE_BYTES, PAGE_MESSAGES
+from archiver.reader.index.messages import MessageReader
 from archiver.reader.index.segments import LocalSegments
 from archiver.render import labels, paths, previews
 from archiver.render.labels import is_undated
@@ -29,7 +31,7 @@ _BATCH = 8192
 
 
 class _Arrival(NamedTuple):
-    """These columns of the index's `messages` decide a message's place."""
+    """These columns of the index's `messages` decide a message's place, and say where its text lies."""
 
     sequence: int
     conversation_id: str
@@ -42,6 +44,8 @@ class _Arrival(NamedTuple):
     channel_label: str | None
     channel_description: str | None
     source: str | None
+    segment: int
+    offset: int
     length: int
 
 
@@ -93,7 +97,7 @@ class _Conversation(Struct, gc=False):
     pages: int = 0
     page_messages: int = 0
     page_bytes: int = 0
-    opening: str | None = None
+    opening: str = ""
 
 
 class _Span(Struct, gc=False, kw_only=True):
@@ -135,7 +139,7 @@ class _Contribution(_Span):
     author: int
     conversation: int
     position: int
-    preview: str | None = ""
+    preview: str = ""
 
 
 class _List(Struct, gc=False):
@@ -151,12 +155,12 @@ def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None
     """Bring the site's tables up to date with the events in the index, and commit."""
     database.executescript(SCHEMA)
     (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
-    columns, batch = ", ".join(_Arrival._fields), _Batch(database)
+    columns, batch = ", ".join(_Arrival._fields), _Batch(database, segments)
     for row in database.execute(f"SELECT {columns} FROM messages WHERE sequence > ? ORDER BY sequence", (done,)):
         batch.place(_Arrival._make(row))
         if batch.is_full():
             batch.save()
-            batch = _Batch(database)
+            batch = _Batch(database, segments)
     batch.save()
     database.execute(
         "UPDATE site_pages AS g SET started_at ="
@@ -214,8 +218,8 @@ class _Rows(dict[Any, Any]):
 class _Batch:
     """Places some thousands of messages in memory, and then saves all the rows that they touched at once."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    def __init__(self, database: sqlite3.Connection, segments: LocalSegments) -> None:
+        self._database, self._segments = database, segments
         self._channels = _Rows(database, "site_channels", _Channel, "name")
         self._conversations = _Rows(database, "site_conversations", _Conversation, "conversation_id")
         self._memberships = _Rows(database, "site_memberships", _Membership, "conversation channel")
@@ -228,6 +232,8 @@ class _Batch:
         self._message_channels: list[tuple[int, int]] = []
         self._pages: list[tuple[int, int, int]] = []
         self._days: Counter[tuple[int, str]] = Counter()
+        self._opened_by: list[tuple[_Conversation | _Contribution, int, int, int]] = []
+        """Each row that shows a message's opening words, with that message's segment, offset and length."""
         self._name_bytes = 0
 
     def is_full(self) -> bool:
@@ -273,7 +279,8 @@ class _Batch:
         if not (conversation := self._conversations[identifier]):
             number, time = self._channel(channel).number, message.occurred_at
             conversation = _Conversation(message.sequence, identifier, title, channel, number, message.source, time)
-            conversation.opening = "" if title and not title.isspace() else None
+            if not title or title.isspace():
+                self._opened_by.append((conversation, message.segment, message.offset, message.length))
             self._conversations[identifier] = conversation
         self._name_bytes += len(conversation.title or "") + len(conversation.channel)
         return conversation
@@ -296,7 +303,7 @@ class _Batch:
             self._contributions[key] = contribution = _Contribution(*key, author.conversations)
         contribution.add(sequence, time)
         if contribution.earliest == sequence and conversation.source != "mail":  # A mail's subject says enough.
-            contribution.preview = None
+            self._opened_by.append((contribution, message.segment, message.offset, message.length))
         return int(author.number)
 
     def _describe(self, channel: _Channel, message: _Arrival) -> None:
@@ -351,7 +358,17 @@ class _Batch:
         self._last_pages[channel, month] = page
         return self._lists[channel, month, page]
 
+    def _read_openings(self) -> None:
+        with closing(MessageReader(self._segments.paths(segment for _, segment, _, _ in self._opened_by))) as messages:
+            for row, *place in self._opened_by:
+                message = messages.read(*place).data
+                if isinstance(row, _Conversation):
+                    row.opening = previews.opening(message, 90) or "Untitled"
+                else:
+                    row.preview = previews.opening(message)
+
     def save(self) -> None:
+        self._read_openings()
         for rows in vars(self).values():
             if isinstance(rows, _Rows):
                 rows.save()

@@ -23,17 +23,6 @@ _MARKDOWN_MARKS = re.compile(r"\\([!-/:-@\[-`{-~])|^#{1,6} |\*\*|~~|`+", re.MULT
 _GREETING = re.compile(r"\s*(?:hi|hello|hey|dear|greetings)\b[^\n.?]{0,40}[,!:]?\n(?=\s*\S)", re.IGNORECASE)
 _NOT_OWN_WORDS = (">", "[[alternative HTML", "-----")
 
-_UNTITLED = """
-SELECT m.segment, m.offset, m.length, m.sequence FROM site_conversations c
-CROSS JOIN messages m ON m.sequence = c.first_sequence WHERE c.first_sequence > :since AND c.opening IS NULL
-ORDER BY m.segment, m.offset
-"""
-_CONTRIBUTIONS = """
-SELECT m.segment, m.offset, m.length, p.author, p.conversation FROM site_placement p NOT INDEXED
-CROSS JOIN site_contributions t ON t.author = p.author AND t.conversation = p.conversation
-CROSS JOIN messages m ON m.sequence = p.sequence
-WHERE p.sequence > :since AND t.earliest = p.sequence AND t.preview IS NULL ORDER BY m.segment, m.offset
-"""
 _MEMBERSHIPS = f"""
 SELECT m.segment, m.offset, m.length, b.conversation, b.channel, p.at, p.sequence, c.source FROM {GROWN_MEMBERSHIPS} b
 CROSS JOIN site_conversations c ON c.first_sequence = b.conversation
@@ -65,28 +54,24 @@ def opening(message: StoredMessage, length: int = LENGTH) -> str:
 
 
 def fill_in(database: sqlite3.Connection, segments: LocalSegments, done: int) -> None:
-    """Write the titles and previews that placing the messages after the sequence `done` has left NULL.
+    """Write the memberships' previews that placing the messages after the sequence `done` has left NULL.
 
-    Each query has an ORDER BY that makes SQLite collect its rows first, so the updates do not disturb it.
+    The query has an ORDER BY that makes SQLite collect its rows first, so the updates do not disturb it.
     """
 
-    def messages_of(query: str) -> Iterator[tuple[StoredMessage, Any]]:
-        rows = database.execute(query, {"since": done})
+    def candidates() -> Iterator[tuple[MessageReader, Any]]:
+        rows = database.execute(_MEMBERSHIPS, {"since": done})
         while batch := rows.fetchmany(2000):
             with closing(MessageReader(segments.paths(row[0] for row in batch))) as messages:
-                yield from ((messages.read(*row[:3]).data, row[3:]) for row in batch)
+                yield from ((messages, row) for row in batch)
 
-    for message, key in messages_of(_UNTITLED):
-        title = opening(message, 90) or "Untitled"
-        database.execute("UPDATE site_conversations SET opening = ? WHERE first_sequence = ?", (title, *key))
-    for message, key in messages_of(_CONTRIBUTIONS):
-        update = "UPDATE site_contributions SET preview = ? WHERE author = ? AND conversation = ?"
-        database.execute(update, (opening(message), *key))
-    for key, rows in groupby(messages_of(_MEMBERSHIPS), key=lambda row: row[1][:2]):
+    for key, rows in groupby(candidates(), key=lambda candidate: candidate[1][3:5]):
+        # Most previews are full after one message, and then the others are not read.
+        earliest = ((messages.read(*row[:3]).data, *row[5:]) for messages, row in rows)
         database.execute(
             "UPDATE site_memberships SET preview = ?, preview_until = ?, previewed = ?"
             " WHERE conversation = ? AND channel = ?",
-            (*_preview((message, row[2], row[3], row[4]) for message, row in rows), *key),
+            (*_preview(earliest), *key),
         )
 
 
