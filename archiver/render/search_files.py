@@ -31,9 +31,19 @@ CROSS JOIN site_channels h ON h.number = n.channel
 WHERE n.sequence BETWEEN ? AND ? AND n.channel != c.channel_number ORDER BY n.sequence, n.channel
 """
 _RENAMED_CHANNELS = f"""
-SELECT {tables.start_of("name", _CHANNEL_LENGTH)}, {tables.start_of("label", _CHANNEL_LENGTH)} FROM site_channels
-WHERE number IN (SELECT channel FROM site_aliases) AND label != name ORDER BY number LIMIT 1000
+SELECT {tables.start_of("h.name", _CHANNEL_LENGTH)}, {tables.start_of("later.name", _CHANNEL_LENGTH)} FROM (
+    SELECT channel, name FROM site_aliases
+    UNION SELECT number, label FROM site_channels WHERE number IN (SELECT channel FROM site_aliases)
+) later CROSS JOIN site_channels h ON h.number = later.channel
+ORDER BY later.name != h.label, h.number, later.name LIMIT 1000
 """
+"""SQL for the later names of renamed channels. The present names come first, so that the limit spares them."""
+_RETITLED = f"""
+SELECT c.conversation_id, t.sequence, {tables.HEADING} AS heading FROM site_headings t
+CROSS JOIN site_conversations c ON c.first_sequence = t.conversation
+WHERE heading != {tables.TITLE} ORDER BY t.sequence DESC LIMIT 250
+"""
+"""SQL for the conversations that were last renamed. Every search downloads them, so their number is limited."""
 
 
 def build(job: SiteJob, database: sqlite3.Connection) -> Iterator[SiteFile | Obsolete]:
@@ -56,7 +66,8 @@ def build(job: SiteJob, database: sqlite3.Connection) -> Iterator[SiteFile | Obs
         runs.listing(snapshot),
         base_url=job.settings.base_url,
         author_pages=job.settings.author_pages,
-        channel_labels=tuple(database.execute(_RENAMED_CHANNELS)),
+        channel_labels=tuple(reversed(database.execute(_RENAMED_CHANNELS).fetchall())),
+        titles=tuple((*source, labels.title(title)) for *source, title in database.execute(_RETITLED)),
     )
     yield SiteFile(listing.PATH, encode(entries) + b"\n")
     yield from map(Obsolete, sorted((published | interrupted) - runs.folders()))

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from archiver.format.canonical import Document
-from archiver.format.fields import Position, Uuid
+from archiver.format.fields import Position, SequenceNumber, Uuid
 
 PATH = "search-index.txt"
 LIMIT = 2**22
@@ -69,7 +69,12 @@ class RunListing(Document, frozen=True, kw_only=True):
     base_url: str | None = None
     author_pages: bool = False
     channel_labels: tuple[tuple[str, str], ...] = ()
-    """For each renamed channel, the name that the index has and the one that pages show."""
+    """The name that the index has for a renamed channel, with each of its later names. Pages show the last of them."""
+    titles: tuple[tuple[Uuid, SequenceNumber, str], ...] = ()
+    """Each conversation that an earlier mail has renamed, with that mail's sequence and title.
+
+    Runs never change, so they have the title with which a conversation arrived.
+    """
 
 
 class _LookupPart(msgspec.Struct):

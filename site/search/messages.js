@@ -40,15 +40,15 @@ export class Messages {
       const place = await this.page(number);
       // A segment takes a megabyte on a host without ranges, and a page usually a small part of that.
       const shown = this.#index.hasRanges ? null : await fromPage(place);
-      return { ...place, ...(shown ?? (await this.#fromSegment(number, place.sequence))) };
+      return { ...place, ...(shown ?? (await this.#fromSegment(number, place))) };
     });
   }
 
-  async #fromSegment(number, sequence) {
+  async #fromSegment(number, { conversationId, sequence }) {
     const [run, own] = this.#index.runOf(number);
     const path = pathIn(run, `places-${Math.floor(own / PLACES_IN_FILE)}.bin`);
     const slot = await this.#index.slot({ path, slot: Math.floor((own % PLACES_IN_FILE) / PLACES_IN_SLOT) });
-    const [segment, offset, length, heading, channels] = jsonOf(path, slot)[own % PLACES_IN_SLOT];
+    const [segment, offset, length, firstHeading, channels] = jsonOf(path, slot)[own % PLACES_IN_SLOT];
     const readFrom = async (digest) => {
       const file = objectPath("segments", digest, "v4");
       const frame = await part(file, "EVLOG", offset, offset + length);
@@ -64,6 +64,7 @@ export class Messages {
     const { message_id: id, author, title = "", body, content_type: contentType } = data;
     const labels = new Map(this.#listing.channel_labels);
     const shownChannels = channels.map((name) => labels.get(name) ?? name);
+    const heading = this.#listing.titles?.find(([renamed]) => renamed === conversationId)?.[2] ?? firstHeading;
     return { id, author, time, title, body, contentType, channels: shownChannels, heading };
   }
 }
