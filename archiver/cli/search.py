@@ -1,3 +1,4 @@
+import re
 from typing import TYPE_CHECKING
 
 import click
@@ -11,7 +12,16 @@ if TYPE_CHECKING:
 _LEFT_OUT_SHOWN = 8
 
 
-@click.command("search")
+class _SearchCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Keep `-word` and `->` from being read as options, by a space in front that the query ignores."""
+        options = {name for parameter in self.get_params(ctx) for name in parameter.opts}
+        return super().parse_args(
+            ctx, [f" {arg}" if re.match("-[^-]", arg) and arg not in options else arg for arg in args]
+        )
+
+
+@click.command("search", cls=_SearchCommand)
 @click.argument("location", metavar="ARCHIVE")
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 1000), default=10, metavar="N", help="Conversations to show [10].")
@@ -30,12 +40,13 @@ def command(
 
     ARCHIVE is a directory, s3://bucket/prefix or a URL. Only the parts that the query needs are read. QUERY takes
     words, symbols, "phrases", OR, -word, title:, author:, channel:, has:attachment, since: and until:. Put -- before
-    a query that begins with a minus.
+    a query that has a word like --as-cran.
     """
     from archiver.reader import open_archive
 
     archive = open_archive(location, corpus_id, lineage)
-    results = archive.search(" ".join(words), limit, order=order)
+    text = " ".join(words)
+    results = archive.search(text, limit, order=order)
     document = {
         "corpus_id": archive.identity.corpus_id,
         "history_lineage": archive.identity.history_lineage,
@@ -46,7 +57,7 @@ def command(
         "authors": results.authors,
         "results": [_without_body(result) for result in results],
     }
-    blocks = [_summary(results), *(_lines_of(result, results.is_exact) for result in results)]
+    blocks = [_summary(results) + _notes_on(text), *(_lines_of(result, results.is_exact) for result in results)]
     report(as_json, document, "\n\n".join("\n".join(map(one_line, lines)) for lines in blocks))
 
 
@@ -62,6 +73,14 @@ def _summary(results: "SearchResults") -> list[str]:
         lines.append("The search gave up after many messages that nearly match. Add a rarer word or a filter.")
     lines += (f"No message has “{typed}”. Did you mean “{meant}”?" for typed, meant in results.corrections.items())
     return lines + [f"Author: {author.name}, {author.messages:,} messages, {author.url}" for author in results.authors]
+
+
+def _notes_on(text: str) -> list[str]:
+    """`-lblas` or `-Wall` may be a compiler's option rather than a word to leave out."""
+    from archiver.search.query import parse_query
+
+    options = [f'"-{term.typed}"' for term in parse_query(text).excluded if term.forms and term.field == "text"]
+    return [f"A minus leaves a word out. To find it as it is, put it in quotes: {' '.join(options)}"] if options else []
 
 
 def _lines_of(result: "SearchResult", is_exact: bool) -> list[str]:

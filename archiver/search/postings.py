@@ -209,9 +209,9 @@ class _Tokens:
         stems = " ".join(map(stem, words)).encode() + b" " + bytes(8)
         ends = np.flatnonzero(np.frombuffer(stems, np.uint8) == ord(" "))
         tops = _hashes(stems, np.append(0, ends[:-1] + 1), ends) * _K2 & _STEM
-        found = found.take(positions) & ~_STEM
-        found |= np.repeat(tops, counts)
-        return found
+        stemmed: Postings = found.take(positions) & ~_STEM
+        stemmed |= np.repeat(tops, counts)
+        return stemmed
 
     def word_pairs(self) -> Postings:
         """Pair each word with the next of its text, whatever symbols lie between them."""

@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import NoReturn
@@ -21,6 +21,7 @@ WORD = re.compile(f"{LETTER}+")
 IDENTIFIER = re.compile(f"{LETTER}+(?:[._]{LETTER}+)*")
 
 _TERM = pattern(PATTERNS["term"], re.IGNORECASE)
+_CAPITALIZED = pattern(PATTERNS["capitalized"])
 _SPACES = pattern(PATTERNS["space"] + "+")
 _PROSE = [(pattern(source), replacement.replace("$", "\\")) for source, replacement in RULES["prose"]]
 _ALL_DAYS = -(2**31), 2**31 - 1
@@ -79,12 +80,19 @@ def term_of(field: str, typed: str, is_quoted: bool = False) -> Term:
 
 
 def with_renamed_channels(query: Query, labels: Iterable[tuple[str, str]]) -> Query:
-    """Let the present name of a renamed channel find it. The index knows a channel by its first name."""
-    first_names = {plain_label(label): term_of("channel", name) for name, label in labels}
+    """Let a channel be found by its later names, and with the `#` of chat. The index knows it by its first name."""
+    renames = [(name, plain_label(label)) for name, label in labels]
 
-    def widened(terms: Iterable[Term]) -> Clause:
-        known = [first_names.get(term.chunks[0]) for term in terms if term.field == "channel"]
-        return (*terms, *filter(None, known))
+    def other_names(term: Term) -> list[str]:
+        typed, bare = term.chunks[0], term.chunks[0].removeprefix("#")
+        return [bare] * (bare != typed) + [name for name, label in renames if label in (typed, bare)]
+
+    def widened(terms: Sequence[Term]) -> Clause:
+        channels = [term for term in terms if term.field == "channel"]
+        return (
+            *terms,
+            *(replace(term, chunks=(plain_label(name),)) for term in channels for name in other_names(term)),
+        )
 
     return replace(query, clauses=list(map(widened, query.clauses)), excluded=list(widened(query.excluded)))
 
@@ -119,24 +127,42 @@ def _is_pasted(text: str, parts: list[re.Match[str]]) -> bool:
 
 
 def _read_pasted(query: Query, parts: list[re.Match[str]]) -> None:
-    for part in parts:
+    """Filters count only before and after the text, because an error may itself say `channel:2` or `from:0`."""
+    plain = [number for number, part in enumerate(parts) if not part[2] or part[3]]
+    for number, part in enumerate(parts):
         name, value = (part[2] or "").lower(), part[4] or part[5] or ""
-        if name in RULES["dates"] and not part[3] and _days(value):
+        is_filter = not plain or not plain[0] <= number <= plain[-1]
+        if is_filter and name in RULES["dates"] and _days(value):
+            if part[1]:
+                refuse("datesAlone")
             _limit_days(query, name, value)
-        elif name in RULES["fields"] and not part[3]:
-            query.clauses.append((term_of(RULES["fields"][name], value, bool(part[4])),))
+        elif is_filter and name in RULES["fields"]:
+            term = term_of(RULES["fields"][name], value, bool(part[4]))
+            if part[1]:
+                query.excluded.append(term)
+            else:
+                query.clauses.append((term,))
         else:
             query.clauses += [(term_of("text", word),) for word in IDENTIFIER.findall(folded(part[0]))]
 
 
 def _read_typed(query: Query, parts: list[re.Match[str]]) -> None:
-    follows_term = joins = False
+    follows_term = joins = follows_name = False
+    # Alone, or in a short error such as `ld: cannot find -lblas`, a word with a minus is a program's option.
+    is_alone = sum((part[2] or "").lower() != "conversation" for part in parts) == 1
+    has_options = is_alone or any(not part[2] and re.search(PATTERNS["errorLabel"], part[0]) for part in parts)
     for number, part in enumerate(parts):
         minus, name, space, quoted, bare = part.groups("")
         name, value = name.lower(), (quoted or bare).strip(" ")
         if part[0] == "OR" and follows_term and number + 1 < len(parts):
-            follows_term, joins = False, True
+            follows_term, joins, follows_name = False, True, False
             continue
+        if part[0] == "AND" and 0 < number < len(parts) - 1:
+            continue
+        # In `author: Ann Lee`, a capitalized word may be the rest of the name as well as a word of the text.
+        is_capitalized = not minus and bool(_CAPITALIZED.match(bare))
+        may_be_name = is_capitalized and follows_name and not name
+        follows_name = may_be_name or (is_capitalized and RULES["fields"].get(name) == "author")
         if name in RULES["dates"] and (_days(value) or not space):
             if minus or joins or [later[0] for later in parts[number + 1 : number + 2]] == ["OR"]:
                 refuse("datesAlone")
@@ -145,10 +171,12 @@ def _read_typed(query: Query, parts: list[re.Match[str]]) -> None:
             query.clauses += (term_of("text", name),), (term_of("text", value, bool(quoted)),)
         elif value and not (bare and not name and len(parts) > 1 and re.match(PATTERNS["loneProse"], bare)):
             term = term_of(RULES["fields"].get(name, "text"), value, bool(quoted))
-            if minus and len(parts) == 1 and not name and bare:  # Alone, `-Wall` can only be a compiler's option.
+            if minus and has_options and not name and bare:
                 query.clauses.append((term_of("text", part[0]),))
             elif minus:
                 query.excluded.append(term)
+            elif may_be_name:
+                query.clauses.append((term, term_of("author", value)))
             else:
                 query.clauses.append((*(query.clauses.pop() if joins else ()), term))
         follows_term, joins = bool(query.clauses) and not minus, False

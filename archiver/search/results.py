@@ -51,9 +51,11 @@ class Search:
         self._terms = [*(term for clause in query.clauses for term in clause), *query.excluded]
         hints = hints_of(query.clauses, False) if query.order == "best" else []
         evidence.gather(self._terms, hints)
-        for clause in query.clauses:
-            if clause[0].field == "channel" and evidence.is_absent(clause):
-                refuse("noChannel", clause[0].typed)
+        channels = [term for term in self._terms if term.field == "channel"]
+        for typed in dict.fromkeys(term.typed for term in channels):
+            # One typed name may stand for several names of the index.
+            if evidence.is_absent(tuple(term for term in channels if term.typed == typed)):
+                refuse("noChannel", typed)
         self._whole = rank(evidence, query, query.clauses, hints, False)
         self._was_certain = all(map(evidence.is_certain, self._terms))
         self._is_taken = np.zeros(index.size, np.bool_)

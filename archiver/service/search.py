@@ -1,6 +1,7 @@
 """Answers a search with the grammar and ranking of a site's. Each one first updates the index, so writes need not."""
 
 import time
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -10,8 +11,10 @@ from msgspec.structs import asdict
 from archiver.corpus.view import View
 from archiver.errors import InvalidInput, Unavailable
 from archiver.protocol import wire
+from archiver.protocol.channels import stated_label
+from archiver.search.probes import probes_of
 from archiver.search.query import Query as ParsedQuery
-from archiver.search.query import mail_named_by, parse_query
+from archiver.search.query import mail_named_by, parse_query, with_renamed_channels
 from archiver.search.results import Search
 from archiver.service import reads
 from archiver.service.live import LiveCorpus
@@ -40,6 +43,19 @@ def _checked_start(view: View, query: Query) -> wire.Start:
     return reads.start_of(view, query)
 
 
+def _renames(corpus: CorpusIndex, query: ParsedQuery) -> Iterator[tuple[str, str]]:
+    """Yield the first and the later name of each channel that the query calls by a later name.
+
+    The index has a later name only for the messages that state it, so the last of those tells which channel is meant.
+    """
+    query = with_renamed_channels(query, ())
+    for term in (*(term for clause in query.clauses for term in clause), *query.excluded):
+        if term.field == "channel" and len(numbers := np.flatnonzero(corpus.index.points(probes_of(term)[0]))):
+            message = corpus.message(int(numbers[-1]))
+            if message.channel and (label := stated_label(message)):
+                yield message.channel, label
+
+
 def results(view: View, query: Query) -> wire.SearchPage:
     at, corpus = reads.start_of(view, query).at, CorpusIndex(view)
     corpus.index.is_visible &= corpus.sequences <= at
@@ -51,7 +67,7 @@ def results(view: View, query: Query) -> wire.SearchPage:
     if mail and (sequence := view.sequence_of(mail)):
         corpus.index.is_visible &= corpus.sequences == sequence
         wanted = ParsedQuery()
-    search = Search(corpus.index, corpus, wanted, bool(query.grouped))
+    search = Search(corpus.index, corpus, with_renamed_channels(wanted, _renames(corpus, wanted)), bool(query.grouped))
     # Scripts take the items for the set of messages with every word, so partial matches come only if that is empty.
     matches = list(islice(search.matches(few=1), query.offset, query.offset + query.limit + 1))
     found, more = reads.page_at(view, [int(corpus.sequences[match.number]) for match in matches], query.limit)

@@ -50,11 +50,15 @@ export function termOf(field, typed, isQuoted = false) {
   return term(chunks, isInflected ? forms(chunks[0]) : []);
 }
 
-/** Lets the present name of a renamed channel find it. The index knows a channel by its first name. */
+/** Lets a channel be found by its later names, and with the `#` of chat. The index knows it by its first name. */
 export function withRenamedChannels(query, labels) {
-  const firstNames = new Map(labels.map(([name, label]) => [plainLabel(label), termOf("channel", name)]));
-  const known = (term) => (term.field === "channel" && firstNames.get(term.chunks[0])) || [];
-  const widened = (terms) => [...terms, ...terms.flatMap(known)];
+  const otherNames = ({ chunks: [typed] }) => {
+    const bare = typed.replace(/^#/, "");
+    const renames = labels.filter(([, label]) => [typed, bare].includes(plainLabel(label)));
+    return [...(bare === typed ? [] : [bare]), ...renames.map(([name]) => name)];
+  };
+  const others = (term) => otherNames(term).map((name) => ({ ...termOf("channel", name), typed: term.typed }));
+  const widened = (terms) => [...terms, ...terms.filter((term) => term.field === "channel").flatMap(others)];
   return { ...query, clauses: query.clauses.map(widened), excluded: widened(query.excluded) };
 }
 
@@ -82,23 +86,41 @@ function isPasted(text, parts) {
   return text.includes("\n") || plain > limits.typedTerms || (plain > 3 && words.length > limits.typedWords);
 }
 
+/** Filters count only before and after the text, because an error may itself say `channel:2` or `from:0`. */
 function readPasted(query, parts) {
-  for (const { all, name, space, quoted, bare } of parts) {
-    if (name in rules.dates && !space && daysOf(quoted || bare)) limitDays(query, name, quoted || bare);
-    else if (name in rules.fields && !space) query.clauses.push([termOf(rules.fields[name], quoted || bare, !!quoted)]);
-    else
+  const isPlain = ({ name, space }) => !name || space;
+  const [first, last] = [parts.findIndex(isPlain), parts.findLastIndex(isPlain)];
+  parts.forEach(({ all, minus, name, quoted, bare }, number) => {
+    const [value, isFilter] = [quoted || bare, number < first || number > last];
+    if (isFilter && name in rules.dates && daysOf(value)) {
+      if (minus) refuse("datesAlone");
+      limitDays(query, name, value);
+    } else if (isFilter && name in rules.fields) {
+      const term = termOf(rules.fields[name], value, !!quoted);
+      if (minus) query.excluded.push(term);
+      else query.clauses.push([term]);
+    } else {
       for (const word of folded(all).match(pattern(IDENTIFIER, "g")) ?? []) query.clauses.push([termOf("text", word)]);
-  }
+    }
+  });
 }
 
 function readTyped(query, parts) {
-  let [followsTerm, joins] = [false, false];
+  let [followsTerm, joins, followsName] = [false, false, false];
+  // Alone, or in a short error such as `ld: cannot find -lblas`, a word with a minus is a program's option.
+  const isAlone = parts.filter(({ name }) => name !== "conversation").length === 1;
+  const hasOptions = isAlone || parts.some(({ all, name }) => !name && pattern(patterns.errorLabel).test(all));
   parts.forEach(({ all, minus, name, space, quoted, bare }, number) => {
     const value = (quoted || bare).replace(/^ +| +$/g, "");
     if (all === "OR" && followsTerm && number + 1 < parts.length) {
-      [followsTerm, joins] = [false, true];
+      [followsTerm, joins, followsName] = [false, true, false];
       return;
     }
+    if (all === "AND" && number > 0 && number < parts.length - 1) return;
+    // In `author: Ann Lee`, a capitalized word may be the rest of the name as well as a word of the text.
+    const isCapitalized = !minus && pattern(patterns.capitalized).test(bare);
+    const mayBeName = isCapitalized && followsName && !name;
+    followsName = mayBeName || (isCapitalized && rules.fields[name] === "author");
     if (name in rules.dates && (daysOf(value) || !space)) {
       if (minus || joins || parts[number + 1]?.all === "OR") refuse("datesAlone");
       limitDays(query, name, value);
@@ -106,9 +128,9 @@ function readTyped(query, parts) {
       query.clauses.push([termOf("text", name)], [termOf("text", value, !!quoted)]);
     } else if (value && !(bare && !name && parts.length > 1 && pattern(patterns.loneProse).test(bare))) {
       const term = termOf(rules.fields[name] ?? "text", value, !!quoted);
-      // Alone, `-Wall` can only be a compiler's option.
-      if (minus && parts.length === 1 && !name && bare) query.clauses.push([termOf("text", all)]);
+      if (minus && hasOptions && !name && bare) query.clauses.push([termOf("text", all)]);
       else if (minus) query.excluded.push(term);
+      else if (mayBeName) query.clauses.push([term, termOf("author", value)]);
       else query.clauses.push([...(joins ? query.clauses.pop() : []), term]);
     }
     [followsTerm, joins] = [query.clauses.length > 0 && !minus, false];

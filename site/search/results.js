@@ -81,8 +81,10 @@ class SearchOfListing {
       hasAuthorPages ? authorPages(index, query) : [],
       evidence.gather(this.#terms, hints),
     ]);
-    for (const clause of query.clauses) {
-      if (clause[0].field === "channel" && evidence.isAbsent(clause)) refuse("noChannel", clause[0].typed);
+    const channels = this.#terms.filter((term) => term.field === "channel");
+    for (const { typed } of channels) {
+      // One typed name may stand for several names of the index.
+      if (evidence.isAbsent(channels.filter((term) => term.typed === typed))) refuse("noChannel", typed);
     }
     this.#ranking = this.#whole = this.#rank(query.clauses, hints, false);
     this.#wasCertain = this.#terms.every((term) => evidence.isCertain(term));

@@ -51,8 +51,10 @@ function resultElement({ conversationId, page, id, author, time, channels, headi
   const title = marked(piecesOf(heading, spansIn(heading, terms)));
   const lacking = leftOut.slice(0, LEFT_OUT_SHOWN).map((word) => element("s", { dir: "auto" }, clipped(word, 40)));
   const othersLacking = leftOut.length > LEFT_OUT_SHOWN && ` and ${leftOut.length - LEFT_OUT_SHOWN} more`;
-  const others = `${current.search.state.isExact ? "" : "Up to "}${more.toLocaleString("en")} more in this conversation`;
-  const inConversation = `${respelled(current.search.state.corrections)} conversation:${conversationId}`.trim();
+  const bound = current.search.state.isExact ? "" : "Up to ";
+  const others = `${bound}${more.toLocaleString("en")} more in this conversation`;
+  // The filter goes first, where no unclosed quote of the text can take it in.
+  const inConversation = `conversation:${conversationId} ${respelled(current.search.state.corrections)}`.trim();
   return element(
     "li",
     {},

@@ -1,6 +1,6 @@
 """One set of cases, which Python, the browser and the corpus service must all answer alike."""
 
-from tests.support.events import attachment, message, naming
+from tests.support.events import attachment, message, naming, uuid
 
 ERROR = """Error in dyn.load(file, DLLpath = DLLpath, ...) :
   unable to load shared object '/home/reader/zq_lib/zqpkg.so':
@@ -11,6 +11,11 @@ Date: unknown
 Execution halted"""
 FILE = b"notes"
 RENAMED = {"archiver.channel-id": "1", "archiver.channel-name": "New"}
+
+
+def _named(name):
+    return {"archiver.channel-id": "2", "archiver.channel-name": name}
+
 
 _TEXTS = {
     1: "Use x %in% y, or x%in%y.",
@@ -47,6 +52,10 @@ EVENTS = [
         content_type="text/markdown",
         author="writer",
     ),
+    message(27, 27, body="A dunlin.", author="writer", channel="first", metadata=_named("first")),
+    message(28, 28, body="A dunlin.", author="writer", channel="first", metadata=_named("second")),
+    message(29, 29, body="A dunlin.", author="writer", channel="first", metadata=_named("third")),
+    message(30, 30, body="````md\n```\na*b*d\n````\n**Knots**", content_type="text/markdown", author="writer"),
 ]
 EXPORT = [attachment(FILE), *EVENTS]
 
@@ -63,6 +72,7 @@ WHOLE = {
     "utils::head": [7],
     '"utils head"': [7, 8],
     "-Wall": [7],
+    f"conversation:{uuid(10**9 + 7)} -Wall": [7],
     "--as-cran": [16],
     "doesn’t pass?": [16],
     "🎉": [14],
@@ -83,8 +93,19 @@ WHOLE = {
     "plover -has:attachment": [25],
     "plover channel:new": [25],
     "plover -channel:new": [24],
+    "dunlin channel:second": [27, 28, 29],
+    "dunlin channel:#third": [27, 28, 29],
+    "dunlin -channel:third": [],
+    "plover channel:#old": [25],
+    "symbol: cannot find -lgfortran": [15],
+    "utils::head -otter": [7],
+    "-author:ann\nheron": [22, 23],
     "has:attachments": [24],
     "author: Bo": [22],
+    "author: Bo Lee": [22],
+    "author: Ann Egret": [21],
+    "walrus AND alone": [12],
+    "a*b*d": [30],
     'from:"van lee" egret': [21],
     'heron channel:"ops room"': [23],
     "heron since:2031-03": [22],
@@ -106,6 +127,7 @@ FIRST = {
     "plovr has:attachment": (24, ["plovr"]),
     '"sea lion" walrus': (13, ["walrus"]),
     '"sea zebra" walrus alone': (12, ["sea zebra"]),
+    "sea\nhas:wings channel:2 lion otter author:writer": (13, ["has", "wings", "channel", "2"]),
     "undefined symbol(zq_mine)": (15, ["symbol(zq_mine)"]),
 }
 """The best result of each query, and what it lacks."""
@@ -119,6 +141,8 @@ REFUSED = {
     "-walrus -otter": "what to leave out",
     "a has:wings": "has:attachment",
     "heron channel:bird": "no channel “bird”",
+    "heron -channel:bird": "no channel “bird”",
+    "channel:birds OR channel:#bees": "no channel “#bees”",
     "a" * 10_001: "more than 10,000 characters",
 }
 

@@ -6,8 +6,8 @@ from archiver.cli.app import run
 from archiver.reader import open_archive
 from tests.search import cases
 from tests.search.conftest import shrink
-from tests.search.reading import NoRanges, in_browser, in_python
-from tests.support.events import CORPUS, uuid, write_export
+from tests.search.reading import NoRanges, in_browser, in_python, search
+from tests.support.events import CORPUS, message, uuid, write_export
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +74,7 @@ def test_a_name_offers_the_page_of_an_author_who_has_one(archive, site):
 
 def test_a_snippet_of_markdown_is_its_text(archive):
     assert archive.search("guide")[0].snippet == "Set JAVA_HOME to a*b*c, see the guide & m[[2]]"
+    assert archive.search("knots")[0].snippet == "``` a*b*d Knots"
     assert archive.search("tern")[0].snippet.endswith("https://example.org/tern")
 
 
@@ -91,6 +92,27 @@ def test_the_command_says_what_was_left_out(site, capsys):
     assert run(["search", str(site), "walrsu", "otter"]) == 0
     printed = capsys.readouterr().out
     assert "Did you mean “walrus”?" in printed and "  Without: walrsu\n" in printed
+
+
+def test_the_command_takes_words_that_begin_with_a_minus(site, cli):
+    assert [cli.ok("search", site, *words)["total"] for words in (["-Wall"], ["otter", "-walrus"], ["->"])] == [1, 1, 0]
+
+
+def test_the_command_says_how_to_find_an_option(site, capsys):
+    assert run(["search", str(site), "head", "-Wall"]) == 0
+    assert 'in quotes: "-Wall"' in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_results_take_the_title_of_an_earlier_mail_that_arrives_later(publish, serve, page):
+    def mail(number, day, title, body):
+        return message(number, 1, f"2026-{day}T00:00:00Z", title=title, body=body, metadata={"source": "mail"})
+
+    events = [mail(1, "03-01", "Re: Tides", "A curlew."), *(message(number, number) for number in range(2, 20))]
+    publish(events)
+    site = publish([*events, mail(20, "02-01", "Tides", "When?")])
+    search(page, serve(site), "curlew")
+    assert page.locator("#search-results h2").all_inner_texts() == ["Tides"]
 
 
 @pytest.mark.slow
