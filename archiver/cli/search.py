@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from archiver.reader import SearchResult, SearchResults
 
 _LEFT_OUT_SHOWN = 8
+_JSON_FIELDS = (
+    "message_id", "conversation_id", "author", "occurred_at", "channels", "snippet", "url", "reference", "observation",
+    "more", "left_out",
+)  # fmt: skip
 
 
 class _SearchCommand(click.Command):
@@ -46,7 +50,8 @@ def command(
 
     archive = open_archive(location, corpus_id, lineage)
     text = " ".join(words)
-    results = archive.search(text, limit, order=order)
+    results = archive.search(text, limit=limit, order=order, grouped=True)
+    best = results[:limit]
     document = {
         "corpus_id": archive.identity.corpus_id,
         "history_lineage": archive.identity.history_lineage,
@@ -55,14 +60,14 @@ def command(
         "is_cut_short": results.is_cut_short,
         "corrections": results.corrections,
         "authors": results.authors,
-        "results": [_without_body(result) for result in results],
+        "results": [_without_body(result) for result in best],
     }
-    blocks = [_summary(results) + _notes_on(text), *(_lines_of(result, results.is_exact) for result in results)]
+    blocks = [_summary(results) + _notes_on(text), *(_lines_of(result, results.is_exact) for result in best)]
     report(as_json, document, "\n\n".join("\n".join(map(one_line, lines)) for lines in blocks))
 
 
 def _without_body(result: "SearchResult") -> dict[str, object]:
-    return {name: getattr(result, name) for name in result.__struct_fields__ if name != "message"}
+    return {"title": result.conversation_title, **{name: getattr(result, name) for name in _JSON_FIELDS}}
 
 
 def _summary(results: "SearchResults") -> list[str]:
@@ -93,4 +98,4 @@ def _lines_of(result: "SearchResult", is_exact: bool) -> list[str]:
     if left_out := result.left_out:
         others = f" and {len(left_out) - _LEFT_OUT_SHOWN} more" if len(left_out) > _LEFT_OUT_SHOWN else ""
         lines.append(f"Without: {', '.join(left_out[:_LEFT_OUT_SHOWN])}{others}")
-    return [result.title, *(f"  {line}" for line in (*lines, result.url or ""))]
+    return [result.conversation_title, *(f"  {line}" for line in (*lines, result.url or ""))]

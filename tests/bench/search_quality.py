@@ -111,7 +111,11 @@ def main():
         Question("symbols", symbol, set()) for symbol in SYMBOLS if any(symbol in one.body for one in messages)
     ]
 
-    answers = {"archiver": [[result.message_id for result in archive.search(one.query)] for one in questions]}
+    answers = {
+        "archiver": [
+            [result.message_id for result in archive.search(one.query, grouped=True)[:10]] for one in questions
+        ]
+    }
     if not arguments.no_xapian:
         answers["Xapian, any word"] = xapian_answers(messages, questions)
     verdicts = {

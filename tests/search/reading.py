@@ -63,7 +63,8 @@ def in_browser(page, query, limit=1000, **filters):
 
 def in_python(archive, query, limit=1000, **filters):
     try:
-        found = archive.search(query, limit, **filters)
+        found = archive.search(query, limit=limit, grouped=True, **filters)
+        best = found[:limit]
     except InvalidInput as error:
         return {"refusal": error.message}
     return {
@@ -71,5 +72,5 @@ def in_python(archive, query, limit=1000, **filters):
         "is_exact": found.is_exact,
         "corrections": found.corrections,
         "authors": [author.name for author in found.authors],
-        "results": [[one.observation.sequence, one.more, list(one.left_out), one.snippet] for one in found],
+        "results": [[one.observation.sequence, one.more, list(one.left_out), one.snippet] for one in best],
     }

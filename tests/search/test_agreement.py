@@ -63,7 +63,7 @@ def found(archive, query, **options):
 
 def assert_agrees(archive, query, expected):
     """There is one result in each conversation that has a match, and a count that is called exact is so."""
-    results = archive.search(query, 1000)
+    results = archive.search(query, limit=1000, grouped=True)
     whole = [result for result in results if not result.left_out]
     assert {result.observation.sequence for result in whole} <= set(sequences(expected)), query
     conversations = Counter(event["data"]["conversation_id"] for event in expected)
@@ -111,7 +111,7 @@ def test_the_browser_ranks_a_larger_archive_as_python_does(sample, serve, page):
 def test_common_words_beyond_the_byte_budget_are_checked_in_the_text(sample, monkeypatch):
     monkeypatch.setitem(BUDGET, "mostBytes", 1)
     archive = open_archive(str(sample[0]))
-    first = archive.search("the naive", 1)
+    first = archive.search("the naive", limit=1)
     assert first.total > len(scan(sample[1], ["the", "naïve"])) and not first.is_exact
     assert_agrees(archive, "the naive", scan(sample[1], ["the", "naïve"]))
 

@@ -28,7 +28,7 @@ def archive(site):
 
 @pytest.mark.parametrize(("query", "expected"), cases.WHOLE.items())
 def test_the_results_that_meet_the_whole_query(archive, query, expected):
-    found = archive.search(query)
+    found = archive.search(query, grouped=True)
     whole = [result for result in found if not result.left_out]
     assert sorted(result.observation.sequence for result in whole) == expected
     assert (found.total, found.is_exact) == (len(expected), True)
@@ -53,7 +53,7 @@ def test_a_pasted_error_finds_its_thread_and_has_no_operators(archive):
 
 
 def test_a_conversation_gives_one_result_and_its_others_can_be_listed(archive):
-    found = archive.search("heron")
+    found = archive.search("heron", grouped=True)
     assert (found.total, [(one.observation.sequence, one.more) for one in found]) == (4, [(20, 2), (23, 0)])
     others = archive.search(f"heron conversation:{found[0].conversation_id}")
     assert [one.observation.sequence for one in others] == [20, 21, 22]

@@ -33,7 +33,7 @@ def test_links_begin_with_the_sites_own_address(publish):
 
 def test_filters_and_limits_given_as_arguments(publish):
     archive = open_archive(str(publish([*notes(12), message(13, 13, body="Shared", author="Ann Lee")])))
-    assert (len(archive.search("shared")), len(archive.search("shared", 2))) == (10, 2)
+    assert len(archive.search("shared", limit=20, offset=2)) == 11
     assert [result.author for result in archive.search("shared", author="ann lee")] == ["Ann Lee"]
     for options in ({"limit": 0}, {"order": "loudest"}, {"colour": "red"}):
         with pytest.raises(InvalidInput):
@@ -43,7 +43,7 @@ def test_filters_and_limits_given_as_arguments(publish):
 def test_an_archive_is_searched_as_it_was_when_it_was_opened(publish):
     archive = open_archive(str(publish(notes(11))))
     publish(notes(40))
-    found = archive.search("shared", 100)
+    found = archive.search("shared", limit=100)
     assert (found.total, len(found)) == (11, 11)
 
 

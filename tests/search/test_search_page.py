@@ -200,7 +200,7 @@ def test_hosts_without_usable_ranges(sample, serve, page, host):
     assert answers[0] == answers[1]
     assert len(answers[0][1]) == 10
     remote = open_archive(serve(sample[0], host))
-    assert [result.message_id for result in remote.search("memory leak since:2020")] == answers[0][1]
+    assert [result.message_id for result in remote.search("memory leak since:2020", grouped=True)[:10]] == answers[0][1]
 
 
 @pytest.mark.parametrize("host", [AnyHostHandler, Forbidding, HomeForMissing])
