@@ -11,7 +11,6 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from archiver.format.attachments import attachments_of
-from archiver.importers.fetching import pipermail
 from tests.importers.samples import mail, mbox
 from tests.importers.test_pipermail_pages import THREAD, Sent, pages_by_body, tree
 
@@ -107,13 +106,6 @@ def test_attachments_come_only_from_the_given_site(importer, site):
     files["dev/attachments/20100421/9fac1cc2/moved.txt"] = (302, {"Location": elsewhere})
     assert fetched(importer, site, serve_pipermail(site, files), "here") == (1, ["here.txt"])
     assert [one.name for one in attachments_of(importer.messages()[0])] == ["here.txt"]
-
-
-def test_pages_past_the_limit_are_reported(importer, site, monkeypatch):
-    monkeypatch.setattr(pipermail, "MAX_PAGES", 3)
-    url = serve_pipermail(site, tree(THREAD, [one.page() for one in THREAD]))
-    result = importer.cli.ok("import", importer.corpus, url)
-    assert (result["imported"], [skipped["file"] for skipped in result["skipped"]]) == (4, [f"{url}2010-April/"])
 
 
 @pytest.mark.parametrize(

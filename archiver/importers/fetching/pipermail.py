@@ -16,14 +16,12 @@ from archiver.errors import InvalidInput
 from archiver.format.attachments import MAX_ATTACHMENT_BYTES
 from archiver.format.old_links import LIST_NAME, VOLUME
 from archiver.importers.fetching.website import CONNECTIONS, MAX_PAGE_BYTES, MAX_VOLUME_BYTES, Answer, Website, require
-from archiver.importers.files import DAMAGE, Unread, on_disk
+from archiver.importers.files import DAMAGE, on_disk
 from archiver.importers.mail import mbox, scrubbed
 from archiver.importers.sources import Fetched, Found
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
 
-MAX_PAGES = 10_000
-"""Each page takes a request, and is needed only for old links. A run fetches this many, from the newest volume on."""
 _PAGES_AGAIN = 10
 """A page may be listed a moment before its mail is in the text file, so the last few are fetched again."""
 _VOLUME_LINK = re.compile(rf"""href=["']?(?:[^"'<>\s]{{0,500}}/)?({VOLUME})\.txt(?:\.gz)?["'\s>]""", re.IGNORECASE)
@@ -60,10 +58,9 @@ def fetch(site: Website, position: bytes, folder: Path, wants_files: bool, progr
         if volumes[name].has_rejections and name not in changed:
             volumes[name] = tree.volume(name, _Volume(last_page=volumes[name].last_page))
             changed.append(name)
-    files: list[Found | Unread] = []
     for done, name in enumerate(changed):
         progress.step(f"Fetching the pages and attachments of {base}", done, len(changed))
-        files += [tree.found(name + volumes[name].suffix), *tree.pages(name, volumes[name])]
+        tree.pages(name, volumes[name])
         if wants_files:
             tree.attachments(name + volumes[name].suffix)
 
@@ -72,6 +69,7 @@ def fetch(site: Website, position: bytes, folder: Path, wants_files: bool, progr
             volumes[name].has_rejections = f"{base}/{name}{volumes[name].suffix}" in rejected
         return msgspec.msgpack.encode(volumes, order="deterministic")
 
+    files = [tree.found(name + volumes[name].suffix) for name in changed]
     return Fetched(base, files, bool(changed), is_remote=True, position=next_position)
 
 
@@ -94,7 +92,6 @@ class _Tree:
         self._site = site
         self._base = base
         self._folder = folder
-        self._pages_left = MAX_PAGES
 
     def found(self, path: str) -> Found:
         return Found(f"{self._base}/{path}", str(self._folder / path))
@@ -124,24 +121,15 @@ class _Tree:
         length = "" if etag else answer.headers.get("Content-Length", "")
         return replace(known, suffix=suffix, etag=etag, modified=modified, length=length, digest=digest)
 
-    def pages(self, name: str, volume: _Volume) -> list[Unread]:
-        """Download the volume's new pages. Return a note if there are too many."""
+    def pages(self, name: str, volume: _Volume) -> None:
+        """Download the volume's new pages. Old links can be added to a mail only as it is imported, so none waits."""
         listing = self._folder.with_name("listing")
-        numbers = []
-        if self._pages_left > 0:
-            if self._site.get(f"{self._base}/{name}/date.html", listing, MAX_PAGE_BYTES).status != 200:
-                return []
-            numbers = sorted(set(_PAGE_LINK.findall(listing.read_text("latin-1"))), key=int)
+        if self._site.get(f"{self._base}/{name}/date.html", listing, MAX_PAGE_BYTES).status != 200:
+            return
+        numbers = sorted(set(_PAGE_LINK.findall(listing.read_text("latin-1"))), key=int)
         had = sum(int(number) <= volume.last_page for number in numbers)
-        wanted = numbers[max(0, had - _PAGES_AGAIN) :]
-        if self._pages_left < max(1, len(wanted)):
-            self._pages_left = 0
-            reason = f"a run fetches {MAX_PAGES:,} pages; for the old links to these, copy the tree and run `amend`"
-            return [Unread(f"{self._base}/{name}/", reason)]
-        self._pages_left -= len(wanted)
-        self._copy((f"{name}/{number}.html" for number in wanted), MAX_PAGE_BYTES)
+        self._copy((f"{name}/{number}.html" for number in numbers[max(0, had - _PAGES_AGAIN) :]), MAX_PAGE_BYTES)
         volume.last_page = max(map(int, numbers), default=-1)
-        return []
 
     def attachments(self, volume_path: str) -> None:
         """Only the end of an attachment's URL is used, so no mail can direct a request elsewhere."""
