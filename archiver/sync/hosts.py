@@ -37,16 +37,36 @@ HOSTS = {
 
 
 def limit_warnings(folder: str, host: str | None, base_url: str | None) -> list[str]:
-    """Names each limit that the site nears or has passed. If its host is unknown, the limits of all hosts count.
-
-    A bucket is no folder on this machine, and so gets no warning.
-    """
-    server = urlsplit(base_url or "").hostname or ""
-    host = host or next((key for key, one in HOSTS.items() if server.endswith(one.domain)), None)
+    """Names each limit that the site nears or has passed. If its host is unknown, the limits of all hosts count."""
+    host = host or _host_of(base_url)
     if host == OTHER:
         return []
+    return _warnings(folder, host, f'If your host is another, set host = "{OTHER}".')
+
+
+def limit_warnings_of_publish(folder: str, base_url: str | None, files_written: int, bytes_written: int) -> list[str]:
+    """`publish` cannot be told its host, and measuring a site takes longer than adding to it.
+
+    So where the address does not name the host, only a run that has itself written enough to near a limit warns.
+    """
+    host = _host_of(base_url)
+    is_large = any(
+        limit and written >= limit * _NEAR
+        for one in HOSTS.values()
+        for written, limit in ((files_written, one.limits.files), (bytes_written, one.limits.bytes))
+    )
+    return _warnings(folder, host, "Other hosts may take it.") if files_written and (host or is_large) else []
+
+
+def _host_of(base_url: str | None) -> str | None:
+    server = urlsplit(base_url or "").hostname or ""
+    return next((key for key, one in HOSTS.items() if server.endswith(one.domain)), None)
+
+
+def _warnings(folder: str, host: str | None, advice_without_host: str) -> list[str]:
+    """A bucket is no folder on this machine, and so gets no warning."""
     measures = _measure(folder)
-    advice = "A bucket has no such limit." if host else f'If your host is another, set host = "{OTHER}".'
+    advice = "A bucket has no such limit." if host else advice_without_host
     return [
         f"The site has {found:,} {unit.replace('_', ' ')}, which is {'over' if found > limit else 'close to'} the "
         f"{limit:,} that {one.name} takes. {advice}"

@@ -69,3 +69,12 @@ def test_sync_warns_and_still_publishes(project, cli):
     outcome = cli("sync", project.config)
     assert outcome.status == 0 and "bytes in one file, which is over" in outcome.err
     assert project.bodies() == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("base_url", "written", "warns"),
+    [("https://lists.pages.dev/", 1, True), ("https://lists.pages.dev/", 0, False), ("", 23_000, True), ("", 9, False)],
+)
+def test_publish_measures_a_site_only_if_it_may_be_too_large(monkeypatch, base_url, written, warns):
+    monkeypatch.setattr(hosts, "_files", lambda folder: [("c", 10_000)] * 23_000)
+    assert bool(hosts.limit_warnings_of_publish("public", base_url, written, 0)) == warns
