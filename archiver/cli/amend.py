@@ -150,6 +150,9 @@ def _outcome(corpus: str, plan: "AmendPlan", publication: str | None) -> Iterato
         yield from supersede_advice(corpus, plan.previous_lineage)
     else:
         yield "Nothing was changed." if plan.message_ids else f"Found nothing to correct in {corpus}."
+    if plan.previous_lineage and len(plan.losing_text) < len(plan.message_ids):
+        yield "Some corrections remove no text, so even a mirror that follows takedowns waits until it is given"
+        yield f"  --accept-lineage {plan.position.history_lineage}"
     yield from reading_lines(plan.report)
     heading = f"Absent from the sources, and kept, since exports are often partial: {len(plan.absent):,}"
     yield from section(f"{heading} (`archiver remove` takes them down)", plan.absent[:LISTED], len(plan.absent))

@@ -53,6 +53,8 @@ def command(yes: bool, as_json: bool, **options: Any) -> None:
 
 
 def _found_lines(source: "Found") -> Iterator[str]:
+    from archiver.sync.options import in_terms_of_the_file
+
     if not source.report.read:
         yield f"{source.place} will be read by `archiver sync`."
         return
@@ -61,7 +63,8 @@ def _found_lines(source: "Found") -> Iterator[str]:
         yield f"  {messages:>7,}  {name}" + " (not to be published)" * (name in source.declined)
     # The look at a source holds back its chat, which is therefore among the exclusions.
     left_out = [item for item in source.report.exclusions.most_common() if not item[0].endswith("not named yet")]
-    yield from section("It also has these, which stay out", [f"{count:>7,}  {reason}" for reason, count in left_out])
+    lines = [f"{count:>7,}  {in_terms_of_the_file(reason)}" for reason, count in left_out]
+    yield from section("It also has these, which stay out", lines)
 
 
 def _outcome(done: "Initialised") -> Iterator[str]:

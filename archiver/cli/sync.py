@@ -1,5 +1,6 @@
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 @click.argument("path", metavar="[CONFIG]", default="archiver.toml", type=click.Path(path_type=Path, readable=False))
 @click.option("--dry-run", is_flag=True, help="Show what would become public, but write nothing.")
 @click.option("--repair", is_flag=True, help="Check every object and page at the destination, and mend them.")
+@click.option("--reread", is_flag=True, help="Also read what earlier runs have read.")
 @click.option("--supersede", type=UUID, metavar="LINEAGE", help="Replace this lineage with that of a restored corpus.")
 @click.option("--old-key", type=KEY_FILE, help="Change from this key to the configured one. Or set ARCHIVER_OLD_KEY.")
 @wait_option
@@ -109,8 +111,12 @@ def _fields(done: "Synced", dry_run: bool) -> dict[str, Any]:
 
 
 def _lines(config: "Config", done: "Synced", dry_run: bool) -> Iterator[str]:
+    from archiver.sync.options import in_terms_of_the_file
+
     there, published = config.destination, done.published
-    lines = list(import_lines(done.report, there, True) if dry_run and done.report.read else _import_lines(done))
+    exclusions = Counter({in_terms_of_the_file(reason): count for reason, count in done.report.exclusions.items()})
+    account = replace(done.report, exclusions=exclusions)
+    lines = list(import_lines(account, there, True) if dry_run and account.read else _import_lines(done))
     changes = [
         *[f"Opt-outs take down {counted(len(done.removed), 'message')}."] * bool(done.removed),
         *[f"Edits and deletions correct {counted(len(done.amended), 'message')}."] * bool(done.amended),

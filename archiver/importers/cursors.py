@@ -57,7 +57,7 @@ class Cursor(msgspec.Struct):
     selected: list[tuple[str, str]] = []
     """The values of --only that selected something, as in `Drafted.selected`."""
     personal_lists: list[str] = []
-    """The lists that were found in a personal mailbox. Several are all left out, so numbers stand for their names."""
+    """The one list that is taken from a personal mailbox, or else numbers that stand for its several lists."""
 
 
 def cursor_name(place: str, choices: Choices, settings: Settings) -> str:
@@ -67,10 +67,14 @@ def cursor_name(place: str, choices: Choices, settings: Settings) -> str:
     return sha256(ascii((place, spelled, sorted(settings.items()))).encode()).hexdigest()[:32]
 
 
-def decoded(stored: bytes | None) -> Cursor:
+def decoded(stored: bytes | None, reread: bool) -> Cursor:
+    """A source that is read again from its start still keeps to the list that is taken from its personal mailbox."""
     with suppress(msgspec.DecodeError):
-        if stored and (cursor := msgspec.msgpack.decode(stored, type=Cursor)).version == _VERSION:
+        cursor = msgspec.msgpack.decode(stored or b"", type=Cursor)
+        if cursor.version == _VERSION and not reread:
             return cursor
+        if len(cursor.personal_lists) == 1:
+            return Cursor(personal_lists=cursor.personal_lists)
     return Cursor()
 
 

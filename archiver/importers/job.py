@@ -35,10 +35,7 @@ class ImportResult(NamedTuple):
     """The next cursors of the sources."""
 
 
-def import_sources(
-    corpus: str, sources: Sources, dry_run: bool = False, progress: Progress = SILENT, stores_cursors: bool = True
-) -> ImportResult:
-    """A caller that has more to do with what was read turns `stores_cursors` off, and calls `store_cursors` last."""
+def import_sources(corpus: str, sources: Sources, dry_run: bool = False, progress: Progress = SILENT) -> ImportResult:
     exists = os.path.lexists(corpus)
     with (
         Corpus(corpus) if exists else nullcontext() as opened,
@@ -50,8 +47,7 @@ def import_sources(
         read.remember_settings(write)
         _add_new_messages(read, write, progress)
         cursors = read.next_cursors(write)
-        if stores_cursors:
-            store_cursors(write, cursors)
+        store_cursors(write, cursors)
         position = before if dry_run else (write.at, write.record_count)
     return ImportResult(read.report, write.identity if exists or not dry_run else None, *position, cursors)
 

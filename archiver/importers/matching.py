@@ -43,8 +43,10 @@ class Matcher:
         self._write = write
         self._lookups = lookups
         self._is_empty = not write.at and not write.was_removed("")
-        user_addresses = (pair for source in read.formats.values() for pair in source.user_addresses)
-        self.authors = Authors(write, read.spool, read.sources.choices.keep_addresses, user_addresses)
+        formats = (source for group in read.groups for source in group.formats.values())
+        user_addresses = (pair for source in formats for pair in source.user_addresses)
+        keep_addresses = all(group.sources.choices.keep_addresses for group in read.groups)
+        self.authors = Authors(write, read.spool, keep_addresses, user_addresses)
 
     def matches(self, progress: Progress) -> Iterator[Match]:
         """Match each id, and count duplicates and exclusions. A single draft with a new id needs no match."""
@@ -60,7 +62,8 @@ class Matcher:
     def _match(self, claimed_id: str, stored: list[MessageCreated], taken_down: bool) -> Match:
         drafts = []
         for draft in self._read.spool.claims(claimed_id):
-            if (name := draft.unconfirmed) and len(self._read.unconfirmed) > 1:
+            if (name := draft.unconfirmed) and name != self._read.group_of(draft).personal_list:
+                self._read.skipping.parts[draft.part].excluded += 1
                 self._report.exclusions[f"one of several lists in a personal mailbox (--only {name} takes it)"] += 1
             else:
                 drafts.append(draft)

@@ -3,21 +3,21 @@
 import os
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 
 from archiver.corpus.database import Corpus, translated
 from archiver.corpus.write import Write
-from archiver.errors import InvalidInput, WrongUsage
+from archiver.errors import ArchiverError, InvalidInput, WrongUsage
 from archiver.importers.cursors import Cursor
 from archiver.importers.drafting import Drafted, batches, draft_batch
-from archiver.importers.drafts import Choices, SourceRecord, rejected
+from archiver.importers.drafts import Choices, Draft, RecordPlace, SourceRecord, rejected
 from archiver.importers.fetching import fetching
 from archiver.importers.files import DAMAGE, HEAD_BYTES, File, Start, Unread, files_within, on_disk
 from archiver.importers.formats import FORMATS, Formats
-from archiver.importers.report import Report
+from archiver.importers.report import HeldBack, Report
 from archiver.importers.settings import remember, settings_of
 from archiver.importers.skipping import Skipping
 from archiver.importers.sources import STANDARD_INPUT, Fetched, Found, UnreadableInput
@@ -31,28 +31,62 @@ _NAMED_IN_ERROR = 20
 
 
 @dataclass
-class Input:
-    """Everything that was read from the sources."""
+class Group:
+    """Sources that share their options, and what reading them has shown."""
 
     sources: Sources
     formats: Formats
-    spool: Spool
-    report: Report
-    skipping: Skipping
+    first_part: int
+    """Its parts in `Skipping.parts` run from this one to the next group's first."""
+    held_back: HeldBack = field(default_factory=HeldBack)
     met: set[str] = field(default_factory=set)
     """The names of the formats that the sources have."""
     unconfirmed: set[str] = field(default_factory=set)
     """The lists that were found in a personal mailbox, and that --only does not name."""
+    personal_list: str | None = None
+    """The one of those that is taken, if any."""
     selected: set[tuple[str, str]] = field(default_factory=set)
     """See `Drafted.selected`."""
 
+    def choose_personal_list(self) -> None:
+        """A mailbox's only list is taken. It stays the one, whichever lists the mailbox gains or loses later."""
+        earlier = {name for source in self.sources.fetched or () for name in source.cursor.personal_lists}
+        lists = earlier if len(earlier) == 1 else self.unconfirmed
+        self.personal_list = min(lists) if len(lists) == 1 else None
+        self.held_back.has_several_lists = len(lists) > 1
+
+    def cursor(self) -> Cursor:
+        lists = [self.personal_list] if self.personal_list else ["1", "2"] * self.held_back.has_several_lists
+        return Cursor(formats=sorted(self.met), selected=sorted(self.selected), personal_lists=lists)
+
+
+@dataclass
+class Input:
+    """Everything that was read from the sources."""
+
+    spool: Spool
+    report: Report
+    skipping: Skipping
+    groups: list[Group] = field(default_factory=list)
+
+    @property
+    def formats(self) -> Formats:
+        """The rules for identity and threading, which do not depend on a group's options."""
+        return self.groups[0].formats
+
+    @property
+    def met(self) -> set[str]:
+        return {name for group in self.groups for name in group.met}
+
+    def group_of(self, draft: Draft) -> Group:
+        return next(group for group in reversed(self.groups) if group.first_part <= draft.part)
+
     def next_cursors(self, write: Write) -> dict[str, bytes]:
-        lists = sorted(self.unconfirmed) if len(self.unconfirmed) < 2 else ["1", "2"]
-        shared = Cursor(formats=sorted(self.met), selected=sorted(self.selected), personal_lists=lists)
-        return self.skipping.next_cursors(write, shared)
+        rows = (self.skipping.next_cursors(write, group.sources.fetched or (), group.cursor()) for group in self.groups)
+        return {name: cursor for some in rows for name, cursor in some.items()}
 
     def remember_settings(self, write: Write) -> None:
-        remember(write, self.report.settings, self.sources.settings)
+        remember(write, self.report.settings, self.groups[0].sources.settings)
 
 
 @dataclass
@@ -75,46 +109,60 @@ def reading(sources: Sources, corpus: Corpus | None, progress: Progress) -> Iter
         settings = {**settings_of(view), **sources.settings}
         lineage = view.identity.history_lineage if view else None
     with (
-        fetching(sources, {}, progress) as sources,
+        ExitStack() as downloads,
         translated("The import's temporary file (TMPDIR moves it)"),
         closing(Spool()) as spool,
     ):
-        choices = replace(sources.choices, attachments=settings["attachments"], message_ids=settings["message_ids"])
-        sources, report = replace(sources, choices=choices), Report(settings=settings)
-        skipping = Skipping(sources.fetched or (), lineage, report)
-        read = Input(sources, {kind.name: kind(choices) for kind in FORMATS}, spool, report, skipping)
-        _read(sources, read, corpus is not None, progress)
-        if sources.strict and report.rejections:
-            raise _strict_refusal(report)
-        # A mail server takes success for delivery, and would drop the only copy of the mail.
-        if STANDARD_INPUT in sources.paths and report.read == len(report.rejections) == 1:
-            raise UnreadableInput(f"Standard input was rejected: {report.rejections[0][1]}. Nothing was changed.")
+        fetched = [downloads.enter_context(fetching(one, {}, progress)) for one in (sources, *sources.beside)]
+        report = Report(settings=settings)
+        read = Input(spool, report, Skipping([path for one in fetched for path in one.fetched or ()], lineage, report))
+        for one in fetched:
+            choices = replace(one.choices, attachments=settings["attachments"], message_ids=settings["message_ids"])
+            formats = {kind.name: kind(choices) for kind in FORMATS}
+            read.groups.append(group := Group(replace(one, choices=choices), formats, len(read.skipping.parts)))
+            try:
+                _read(group, read, corpus is not None, progress)
+            except (ArchiverError, OSError) as error:
+                if one.on_failure:
+                    one.on_failure(error)
+                raise
         yield read
 
 
-def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress) -> None:
-    choices, report = sources.choices, read.report
-    work = batches(record for source in sources.fetched or () for record in _records_of(source, read, may_be_empty))
-    channels, selected = set[str](), read.selected
-    for drafted in _drafted(work, choices, sources.jobs):
+def _read(group: Group, read: Input, may_be_empty: bool, progress: Progress) -> None:
+    sources, report = group.sources, read.report
+    read_before, rejected_before, channels = report.read, len(report.rejections), set[str]()
+    records = (record for source in sources.fetched or () for record in _records_of(source, group, read, may_be_empty))
+    for drafted in _drafted(batches(records), sources.choices, sources.jobs):
         read.spool.add(drafted.rows, drafted.ancestry)
         for sha256, data in drafted.files.items():
             read.spool.files[sha256] = data
-        read.unconfirmed |= drafted.unconfirmed
         channels |= drafted.channels
-        selected |= drafted.selected
-        _count(drafted, read)
+        _count(drafted, group, read)
         progress.step("Reading messages", report.read)
-    for source in read.formats.values():
+    for source in group.formats.values():
         source.finish(report)
-    report.rejections.sort(key=lambda rejection: rejection[0].file)
-    has_mail = any(read.formats[name].takes_channel_option for name in read.met)
-    if choices.channel is not None and read.met and not has_mail:
+    group.choose_personal_list()
+    report.held_back.append(group.held_back)
+    report.unmatched_names += sorted(sources.choices.only - {name for name, _ in group.selected})
+    _check_options(group, channels, may_be_empty)
+    rejections = sorted(report.rejections[rejected_before:], key=lambda rejection: rejection[0].file)
+    report.rejections[rejected_before:] = rejections
+    if sources.strict and rejections:
+        raise _strict_refusal(rejections, report.read - read_before)
+    # A mail server takes success for delivery, and would drop the only copy of the mail.
+    if STANDARD_INPUT in sources.paths and report.read - read_before == len(rejections) == 1:
+        raise UnreadableInput(f"Standard input was rejected: {rejections[0][1]}. Nothing was changed.")
+
+
+def _check_options(group: Group, channels: set[str], may_be_empty: bool) -> None:
+    choices, selected = group.sources.choices, group.selected
+    has_mail = any(group.formats[name].takes_channel_option for name in group.met)
+    if choices.channel is not None and group.met and not has_mail:
         raise WrongUsage(
             "--channel names the channel of imported mail, and the input holds no mail. Nothing was changed. "
             "To take only some channels of a chat export, use --only NAME."
         )
-    report.unmatched_names = sorted(choices.only - {name for name, _ in selected})
     for name in sorted(choices.only):
         if len(lists := sorted(full for given, full in selected if full and given == name)) > 1:
             raise InvalidInput(f"--only {name} fits several lists: {', '.join(lists)}. Give a whole name.")
@@ -123,8 +171,10 @@ def _read(sources: Sources, read: Input, may_be_empty: bool, progress: Progress)
         raise InvalidInput(f"--only selects nothing in the input, which has: {found}. Check the names.")
 
 
-def _count(drafted: Drafted, read: Input) -> None:
+def _count(drafted: Drafted, group: Group, read: Input) -> None:
     report, parts = read.report, read.skipping.parts
+    group.unconfirmed |= drafted.unconfirmed
+    group.selected |= drafted.selected
     report.read += len(drafted.rows) + len(drafted.exclusions) + len(drafted.rejections)
     for part, reason in drafted.exclusions:
         report.exclusions[reason] += 1
@@ -135,9 +185,9 @@ def _count(drafted: Drafted, read: Input) -> None:
     for part in drafted.withholding:
         parts[part].withholds = True
     for part, channel in drafted.unnamed:
-        report.unnamed_channels[channel] += 1
+        group.held_back.channels[channel] += 1
         # Unlike --only, the known channels may change while the cursor stays.
-        parts[part].is_open |= not read.sources.choices.only
+        parts[part].is_open |= not group.sources.choices.only
 
 
 def _drafted(work: Iterator[list[SourceRecord]], choices: Choices, jobs: int) -> Iterator[Drafted]:
@@ -151,16 +201,16 @@ def _drafted(work: Iterator[list[SourceRecord]], choices: Choices, jobs: int) ->
             yield (drafted := draft_batch(choices, drafted.rest))
 
 
-def _records_of(source: Fetched, read: Input, may_be_empty: bool) -> Iterator[SourceRecord]:
+def _records_of(source: Fetched, group: Group, read: Input, may_be_empty: bool) -> Iterator[SourceRecord]:
     """Gives the records of a source that have to be read, and refuses a source that has nothing of a known format."""
     seen = _Seen()
     for found in source.files:
         entry = Found(found.label, "") if isinstance(found, Unread) else found
-        yield from read.skipping.records(source, entry, partial(_records_in, found, source.label, read, seen))
+        yield from read.skipping.records(source, entry, partial(_records_in, found, source.label, group, read, seen))
     if read.skipping.is_partly_read(source):
-        read.met.update(source.cursor.formats)
-        read.selected.update(source.cursor.selected)
-        read.unconfirmed.update(source.cursor.personal_lists)
+        group.met.update(source.cursor.formats)
+        group.selected.update(source.cursor.selected)
+        group.unconfirmed.update(source.cursor.personal_lists)
     elif not seen.has_records and (seen.hint or not may_be_empty):
         hint = seen.hint or " It is empty, or holds only an export's lists."
         *others, last = (kind.description for kind in reversed(FORMATS))
@@ -171,7 +221,7 @@ def _records_of(source: Fetched, read: Input, may_be_empty: bool) -> Iterator[So
 
 
 def _records_in(
-    entry: Found | Unread, given: str, read: Input, seen: _Seen, start: Start | None
+    entry: Found | Unread, given: str, group: Group, read: Input, seen: _Seen, start: Start | None
 ) -> Generator[SourceRecord, None, None]:
     """Offers a file, or each file in it, to the source formats, and gives the records of the one that knows it."""
     if isinstance(entry, Found) and not os.path.exists(entry.path):
@@ -179,19 +229,20 @@ def _records_in(
     for found in [entry] if isinstance(entry, Unread) else files_within(on_disk(entry.label, entry.path, start)):
         if not isinstance(found, Unread):
             file, head = found
-            offers = ((name, source.records(file, head, given)) for name, source in read.formats.items())
+            offers = ((name, source.records(file, head, given)) for name, source in group.formats.items())
             name, records = next((offer for offer in offers if offer[1] is not None), ("", None))
             if records is not None:
                 seen.has_records = True
-                read.met.add(name)
+                group.met.add(name)
                 can_seek = len(head) == HEAD_BYTES and file.is_plain(head)
                 for record in _until_damage(file, records):
                     record.start = record.start if can_seek else None
+                    group.held_back.has_cut_mail |= record.is_cut
                     yield record
                 continue
             if any(file.path.name in kind.companions for kind in FORMATS) or head.strip() in (b"", b"[]"):
                 continue
-            found = _unrecognised(file, head, read.formats)
+            found = _unrecognised(file, head, group.formats)
         seen.hint = seen.hint or f" {found.label}: {found.reason}."
         if found.damaged:
             yield rejected(found.label, "whole file", found.reason)
@@ -219,11 +270,11 @@ def _until_damage(file: File, records: Iterator[SourceRecord]) -> Iterator[Sourc
         yield rejected(file.label, f"after {position}", f"the file is damaged or cut short ({error})")
 
 
-def _strict_refusal(report: Report) -> InvalidInput:
-    shown = (f"{place}: {reason}" for place, reason in report.rejections[:_NAMED_IN_ERROR])
+def _strict_refusal(rejections: list[tuple[RecordPlace, str]], read: int) -> InvalidInput:
+    shown = (f"{place}: {reason}" for place, reason in rejections[:_NAMED_IN_ERROR])
     lines = ["\n  " + line.replace("\n", "\\n") for line in shown]
     return UnreadableInput(
-        f"{len(report.rejections):,} of {report.read:,} records were rejected, so --strict changed nothing. "
+        f"{len(rejections):,} of {read:,} records were rejected, so --strict changed nothing. "
         f"Mend them, or run without --strict.{''.join(lines)}",
-        rejections=[{**place._asdict(), "reason": reason} for place, reason in report.rejections],
+        rejections=[{**place._asdict(), "reason": reason} for place, reason in rejections],
     )

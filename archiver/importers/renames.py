@@ -90,7 +90,8 @@ class Renames:
         name, description = channel.present_name, channel.description
         if draft.microseconds >= channel.named_at:
             name = self._latest[draft.channel_id][1]
-            description = self._read.formats[draft.source].channel_descriptions.pop(draft.channel_id, description)
+            descriptions = self._read.group_of(draft).formats[draft.source].channel_descriptions
+            description = descriptions.pop(draft.channel_id, description)
         describes = description != channel.description or channel.needs_copy(draft.author)
         is_due = describes or channel.named_at < 0 or name != channel.present_name
         # Every message of a renamed channel has the name, so that the name outlasts a takedown of some of them.

@@ -28,6 +28,17 @@ class ChannelGain:
 
 
 @dataclass
+class HeldBack:
+    """What one `Sources` has that stays out until the operator decides."""
+
+    channels: Counter[str] = field(default_factory=Counter)
+    """The number of messages in each public chat channel that nobody has named."""
+    has_cut_mail: bool = False
+    has_several_lists: bool = False
+    """Whether a personal mailbox has several lists, of which none is taken."""
+
+
+@dataclass
 class Report:
     read: int = 0
     imported: int = 0
@@ -61,8 +72,8 @@ class Report:
     """For each kind of masked text, a few places where it stood, with the published text around it."""
     unmatched_names: list[str] = field(default_factory=list)
     """The values of --only that selected nothing."""
-    unnamed_channels: Counter[str] = field(default_factory=Counter)
-    """The number of messages in each public chat channel that is left out because nobody named it."""
+    held_back: list[HeldBack] = field(default_factory=list)
+    """This has one entry for the `Sources` that were read, and one for each of those beside them."""
     old_pages: int = 0
     """The number of pages of an old web archive that were matched to their mails."""
     unmatched_pages: list[tuple[str, str]] = field(default_factory=list)

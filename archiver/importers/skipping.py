@@ -27,8 +27,7 @@ class Skipping:
     def __init__(self, sources: Sequence[Fetched], lineage: str | None, report: Report) -> None:
         self.parts: list[Part] = []
         self.rejected: set[int] = set()
-        """The numbers of the parts in which a record was rejected."""
-        self._sources = sources
+        """The numbers of the parts in which a record was rejected or is cut."""
         self._lineage = lineage
         self._report = report
         self._has_news = any(source.has_news or not self._trusts(source) for source in sources)
@@ -81,8 +80,9 @@ class Skipping:
                 if record.start and record.start.offset - (part.start.offset if part.start else 0) >= PART_BYTES:
                     part = self._new_part(label, record.start)
                 part.records += 1
-                part.is_open |= record.is_cut
                 record.part = len(self.parts) - 1
+                if record.is_cut:
+                    self.rejected.add(record.part)
                 yield record
         part.skipped_files = self._report.skipped_files - skipped_before
         # A file of no known format is quick to look at, and every report is to name it.
@@ -105,13 +105,13 @@ class Skipping:
         if source.cursor.formats:
             self._partly_read.add(id(source))
 
-    def next_cursors(self, write: Write, shared: Cursor) -> dict[str, bytes]:
-        """Return the rows to store once all messages are added. `shared` has the fields that describe the whole run."""
+    def next_cursors(self, write: Write, sources: Sequence[Fetched], shared: Cursor) -> dict[str, bytes]:
+        """Return the rows to store once all messages are added. `shared` has the fields that describe all `sources`."""
         for number in self.rejected:
             self.parts[number].is_open = True
         stored, rows = cursors_of(write), {}
         rejected = {self._labels[number] for number in self.rejected}
-        for source in self._sources:
+        for source in sources:
             # A cursor that was deleted meanwhile, as when a bar is lifted, must not come back.
             if source.cursor_name and (source.cursor_name in stored or source.stored_cursor is None):
                 cursor = replace(

@@ -1,10 +1,10 @@
 """Describes what an import is asked to read, and what fetching has found there."""
 
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from archiver.errors import InvalidInput
+from archiver.errors import ArchiverError, InvalidInput
 from archiver.importers.cursors import Cursor, FileMark
 from archiver.importers.drafts import Choices
 from archiver.importers.files import Unread
@@ -67,8 +67,17 @@ class Sources:
     """Whether to read also what an earlier run has read."""
     fetched: Sequence[Fetched] | None = None
     """`fetching` sets this."""
+    beside: Sequence["Sources"] = ()
+    """Further sources with options of their own, but the same settings. They are read in the same pass, so that the
+    best copy of a message wins, and so that what one marks as private or deleted is not published from another."""
+    on_failure: Callable[[ArchiverError | OSError], None] | None = None
+    """This is told of an error in reading these paths before it is raised, so that a caller can try without them."""
+
+    @staticmethod
+    def together(all_sources: Sequence["Sources"]) -> "Sources":
+        return replace(all_sources[0], beside=all_sources[1:])
 
     @property
     def has_news(self) -> bool:
-        """Whether an import could add anything. Until the sources are fetched, it could."""
+        """Whether these paths could add anything. Until the sources are fetched, it could."""
         return self.fetched is None or any(source.has_news for source in self.fetched)

@@ -24,6 +24,9 @@ OPT_OUTS_VARIABLE = "ARCHIVER_OPT_OUTS"
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _URL = re.compile(r"(?i)[a-z][a-z0-9+.-]*://")
 _URL_WITH_PASSWORD = re.compile(r"(?i)[a-z][a-z0-9+.-]*://[^/]*:[^/]*@")
+_ADDRESS = re.compile(r"[^@]+@[^@.]+\.[^@]+")
+_ID = re.compile(r"[UW][A-Z0-9]{8,}|[UW][A-Z]*[0-9][A-Z0-9]*|(?:[\w.-]+:)?[0-9]+|[0-9a-f]{32}")
+"""This matches the user ids of Slack, Zulip, Discord and most forums, and author keys."""
 
 
 class SiteTable(Struct, kw_only=True):
@@ -131,7 +134,16 @@ class Config:
                     f"Cannot read the opt-outs in {self.located(name)}: {reason}. Nothing is published without them."
                 ) from None
         senders = (re.sub(r"(?:^|\s)#.*", "", line).strip() for line in lines)
-        return sorted({*filter(None, senders), *map(str.strip, self.tables.opt_outs)})
+        return sorted({sender for entry in (*senders, *self.tables.opt_outs) for sender in _senders_in(entry)})
+
+
+def _senders_in(entry: str) -> list[str]:
+    """Splits an entry that lists several senders, since as one it would erase nobody. An id may have spaces too."""
+    words = re.findall(r"""[^\s,;<>"]+""", entry)
+    if all(_ADDRESS.fullmatch(word) or _ID.fullmatch(word) for word in words):
+        return words
+    addresses = list(filter(_ADDRESS.fullmatch, words))
+    return addresses if len(addresses) > 1 else [entry.strip()]
 
 
 def is_config(path: str) -> bool:
@@ -216,7 +228,7 @@ def _check_source(file: TomlFile, number: int, source: SourceTable) -> None:
         raise error("path", "`path` takes a file or folder. For an address, use `url` or `imap`.")
     if source.url and not source.url.lower().startswith(("http://", "https://")):
         raise error("url", "`url` takes the address of a pipermail or HyperKitty archive, which begins with https://.")
-    if source.imap and not source.imap.lower().startswith("imaps://"):
+    if source.imap and not source.imap.lower().startswith(("imaps://", "imap://")):
         raise error("imap", "`imap` takes an address such as imaps://user@host/INBOX.")
     if "password_env" in given and not source.imap:
         raise error("password_env", "`password_env` is only for a source with `imap`.")

@@ -11,7 +11,6 @@ from archiver.publish.destination.transaction import RunResult
 from archiver.runtime.progress import Progress
 from archiver.sync.config import STANDARD_INPUT, Config, SourceTable
 from archiver.sync.homes import change_and_publish
-from archiver.sync.job import add_report
 from archiver.sync.options import RunChoices, sources_of
 from archiver.takedown.amend import AmendPlan
 
@@ -19,17 +18,11 @@ from archiver.takedown.amend import AmendPlan
 def amend_and_publish(
     config: Config, given: Sources, dry_run: bool, progress: Progress, amend: Callable[[str, Sources], AmendPlan]
 ) -> tuple[AmendPlan, RunResult | None]:
-    """Calls `amend` with the corpus file and each source, and returns the sum of the plans."""
+    """Calls `amend` with the corpus file and all the sources."""
     if not (sources := list(_sources(config, given))):
         raise InvalidInput(f"{config.path} has no source that can be read again. Give the sources after it.")
-
-    def change(corpus: str) -> AmendPlan:
-        total, *others = (amend(corpus, one) for one in sources)
-        for plan in others:
-            _add_plan(total, plan)
-        return total
-
-    return change_and_publish(config, RunChoices(dry_run=dry_run, jobs=given.jobs), progress, change)
+    run = RunChoices(dry_run=dry_run, jobs=given.jobs)
+    return change_and_publish(config, run, progress, lambda corpus: amend(corpus, Sources.together(sources)))
 
 
 def _sources(config: Config, given: Sources) -> Iterator[Sources]:
@@ -48,15 +41,3 @@ def _sources(config: Config, given: Sources) -> Iterator[Sources]:
 
 def _real_path(config: Config, source: SourceTable) -> str:
     return source.path and os.path.realpath(config.located(source.path))
-
-
-def _add_plan(total: AmendPlan, more: AmendPlan) -> None:
-    add_report(total.report, more.report)
-    total.position, total.previous_lineage = more.position, total.previous_lineage or more.previous_lineage
-    total.message_ids = sorted({*total.message_ids, *more.message_ids})
-    total.losing_text = sorted({*total.losing_text, *more.losing_text})
-    total.completed += more.completed
-    total.shown += more.shown
-    # What one source lacks, another may have, so only a run with one source can tell what is absent.
-    total.absent.clear()
-    total.other_channels.clear()

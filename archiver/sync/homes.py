@@ -157,7 +157,8 @@ class _InFile:
             if not self.head:
                 with writing(self._path, self._options.wait):
                     pass
-                notes.write(self._path, self._options.wait, notes.FIRST_DESTINATION, [self._config.tables.destination])
+                note = {notes.FIRST_DESTINATION: [self._config.tables.destination]}
+                notes.write(self._path, self._options.wait, note)
         return self._path
 
     def _copy(self) -> str:

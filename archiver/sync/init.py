@@ -115,7 +115,7 @@ def _look_at(place: str, jobs: int, progress: Progress) -> Found:
     with tempfile.TemporaryDirectory() as folder:
         report = import_sources(os.path.join(folder, "corpus.db"), sources, True, progress).report
     lists = [Channel(name, gain.messages, False) for (_, name), gain in report.channels.items() if name]
-    chat = [Channel(name, messages, True) for name, messages in report.unnamed_channels.items()]
+    chat = [Channel(name, messages, True) for name, messages in report.held_back[0].channels.items()]
     return Found("path", place, report, sorted([*lists, *chat]))
 
 
@@ -144,7 +144,7 @@ def _config_lines(request: InitRequest, found: list[Found]) -> Iterator[str]:
     for source in found:
         yield from ("[[sources]]", f"{source.key} = {spelled(source.place)}")
         if source.declined or any(channel.is_chat for channel in source.channels):
-            yield "only = [  # Only these channels are published. sync reports any other that appears."
+            yield "only = [  # Only these channels are published. sync reports any other chat channel."
             names = dict.fromkeys(channel.name for channel in source.channels if channel.name not in source.declined)
             yield from (*(f"    {spelled(name)}," for name in names), "]")
         if source.declined:

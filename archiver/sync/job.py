@@ -1,12 +1,10 @@
 """Runs `sync`: it carries out the opt-outs, imports what each source has gained, and publishes."""
 
-from collections import Counter
 from contextlib import ExitStack
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
-from archiver.backup.working import HeadMoved
 from archiver.corpus.database import Corpus
 from archiver.corpus.view import message_of
 from archiver.errors import ArchiverError, Unavailable
@@ -15,20 +13,30 @@ from archiver.importers.fetching import fetching
 from archiver.importers.formats import FORMATS
 from archiver.importers.job import import_sources
 from archiver.importers.reading import Sources
-from archiver.importers.report import Report
+from archiver.importers.report import HeldBack, Report
 from archiver.publish.destination.transaction import RunResult
-from archiver.reader.archive import BadObject
 from archiver.runtime.progress import SILENT, Progress
 from archiver.sync import notes
 from archiver.sync.config import Config, SourceTable, record_corpus_id
 from archiver.sync.homes import Home, at_home
 from archiver.sync.hosts import limit_warnings
-from archiver.sync.options import NO_CHANNEL, RunChoices, bare, sources_of
+from archiver.sync.options import NO_CHANNEL, RunChoices, bare, in_terms_of_the_file, sources_of
 from archiver.takedown.amend import amend
 from archiver.takedown.remove import take_down
 from archiver.takedown.request import TakedownRequest
 
 _CHAT_FORMATS = {kind.name for kind in FORMATS if not kind.takes_channel_option}
+
+_WAITING_MAIL = {
+    "has_cut_mail": (
+        "The last mail of an mbox in {source} seems to be cut, and is not published. If nothing is still writing it, "
+        "set include_unfinished = true for that source."
+    ),
+    "has_several_lists": (
+        "{source} is a personal mailbox with several lists, so none is published. Name the public ones under `only`."
+    ),
+}
+"""The warning for each field of `HeldBack`. Every run repeats it, since nobody reads every log of a scheduled job."""
 
 
 class Failure(NamedTuple):
@@ -39,7 +47,6 @@ class Failure(NamedTuple):
 @dataclass
 class Synced:
     report: Report = field(default_factory=Report)
-    """The sum of the sources' reports."""
     failures: list[Failure] = field(default_factory=list)
     unnamed_channels: list[tuple[str, str]] = field(default_factory=list)
     """Each chat channel that waits to be named in the configuration, after the name of its source."""
@@ -69,14 +76,10 @@ def sync(config: Config, run: RunChoices, progress: Progress = SILENT) -> Synced
     return done
 
 
-def add_report(total: Report, more: Report) -> None:
-    for key, gain in more.channels.items():
-        if (sum_so_far := total.channels.setdefault(key, gain)) is not gain:
-            sum_so_far.messages += gain.messages
-            sum_so_far.first, sum_so_far.last = min(sum_so_far.first, gain.first), max(sum_so_far.last, gain.last)
-    for name in (one.name for one in fields(Report)):
-        ours, theirs = getattr(total, name), getattr(more, name)
-        setattr(total, name, ours + theirs if isinstance(ours, int | list | Counter) else theirs | ours)
+class _Fetched(NamedTuple):
+    source: SourceTable
+    sources: Sources
+    applies_edits: bool
 
 
 class _Attempt:
@@ -88,12 +91,17 @@ class _Attempt:
         self._home = home
         self._progress = progress
         self._done = Synced()
+        self._notes: dict[str, set[str]] = {}
+        """The notes that this attempt has changed."""
 
     def carry_out(self, opt_outs: list[str]) -> Synced:
         done, head = self._done, self._home.head
         self._erase(opt_outs)
+        with ExitStack() as downloads:
+            fetched = [one for source in self._config.tables.sources if (one := self._fetch(source, downloads))]
+            self._import_all_that_can_be_read(fetched)
         for source in self._config.tables.sources:
-            self._take(source)
+            self._say_what_waits(source)
         done.report.unmatched_names = [name for name in done.report.unmatched_names if name != NO_CHANNEL]
         if head or not done.failures or len(done.failures) < len(self._config.tables.sources):
             done.published = self._home.publish()
@@ -112,55 +120,85 @@ class _Attempt:
                     f"No opt-out can find the {plan.without_key:,} messages that have no author key. `archiver amend` "
                     "adds the keys from the sources, and withholds the messages of those who have opted out."
                 )
-            notes.write(path, wait, notes.OPT_OUTS, earlier.union(map(notes.short_digest, new)))
+            if plan.unknown_senders and self._home.head:
+                self._done.warnings.append(
+                    f"The archive has no message for {len(plan.unknown_senders):,} of the {len(new):,} new opt-outs. "
+                    "If it should have, check their spelling: each is an address, a chat user id or an author key."
+                )
+            notes.write(path, wait, {notes.OPT_OUTS: earlier.union(map(notes.short_digest, new))})
 
-    def _take(self, source: SourceTable) -> None:
+    def _note_of(self, source: SourceTable) -> str:
+        return notes.of_source(source.name, source.channel, source.only, self._config.setting(source, "apply_edits"))
+
+    def _read_note(self, name: str) -> set[str]:
+        return self._notes[name] if name in self._notes else notes.read(self._home.cursors, name)
+
+    def _fetch(self, source: SourceTable, downloads: ExitStack) -> _Fetched | None:
         applies_edits, cursors = self._config.setting(source, "apply_edits"), self._home.cursors
-        note = notes.of_source(source.name, source.channel, source.only, applies_edits)
-        unnamed = notes.read(cursors, note)
-        if applies_edits and note not in cursors:
-            cursors = {}  # Earlier runs have read the source without applying its edits.
-        with ExitStack() as stack:
-            try:
-                sources = sources_of(self._config, source, self._run.jobs)
-                fetched = stack.enter_context(fetching(sources, cursors, self._progress))
-            except (ArchiverError, OSError) as error:
-                self._fail(source, error)
-            else:
-                if fetched.has_news:
-                    path = self._home.path()
-                    if report := self._import(source, path, fetched, applies_edits, note not in self._home.cursors):
-                        unnamed.update(report.unnamed_channels)
-                        notes.write(path, self._run.wait, note, unnamed)
-        skipped = {bare(name).casefold() for name in source.skip}
-        self._done.unnamed_channels += [(source.name, one) for one in sorted(unnamed) if one.casefold() not in skipped]
-
-    def _import(
-        self, source: SourceTable, path: str, fetched: Sources, applies_edits: bool, is_new: bool
-    ) -> Report | None:
-        # Without `only`, an archive's first chat is taken whole, as `import` would take it. Later channels wait.
-        if source.only is None and (self._known_chat or not is_new):
-            fetched = replace(fetched, choices=replace(fetched.choices, known_chat=self._known_chat))
+        # Without a note, earlier runs have read the source without applying its edits.
+        reread = self._run.reread or (applies_edits and self._note_of(source) not in cursors)
+        sources = sources_of(self._config, source, self._run.jobs)
+        sources = replace(sources, reread=reread, on_failure=partial(self._fail, source))
         try:
-            # The import moves the cursor past the edits, so they come first and a killed run cannot lose them.
-            if applies_edits:
-                plan = amend(path, fetched, lambda plan: True, 0, False, self._progress, edits_only=True)
-                self._done.amended += plan.message_ids
-            report = import_sources(path, fetched, False, self._progress).report
-        except (HeadMoved, BadObject):
-            raise
+            return _Fetched(source, downloads.enter_context(fetching(sources, cursors, self._progress)), applies_edits)
         except (ArchiverError, OSError) as error:
             self._fail(source, error)
             return None
-        add_report(self._done.report, report)
-        return report
+
+    def _import_all_that_can_be_read(self, fetched: list[_Fetched]) -> None:
+        """An import reads everything before it changes the corpus, so it can start again without a source."""
+        failures = self._done.failures
+        while any(one.sources.has_news for one in fetched):
+            known_failures = len(failures)
+            try:
+                self._import(fetched)
+                return
+            except (ArchiverError, OSError):
+                if len(failures) == known_failures:
+                    raise
+                fetched = [one for one in fetched if one.source is not failures[-1].source]
+
+    def _import(self, fetched: list[_Fetched]) -> None:
+        """Sources without news take part too, since they may mark a new message as private."""
+        path, known_chat = self._home.path(), self._known_chat()
+        fetched = [one._replace(sources=self._limited_to(known_chat, one)) for one in fetched]
+        # The import moves the cursors past the edits, so they come first and a killed run cannot lose them.
+        edited = [one.sources for one in fetched if one.applies_edits]
+        if any(sources.has_news for sources in edited):
+            plan = amend(path, Sources.together(edited), lambda plan: True, 0, False, self._progress, edits_only=True)
+            self._done.amended += plan.message_ids
+        report = import_sources(path, Sources.together([one.sources for one in fetched]), False, self._progress).report
+        for one, held_back in zip(fetched, report.held_back, strict=True):
+            if one.sources.has_news:
+                self._note_what_waits(one.source, held_back)
+        notes.write(path, self._run.wait, self._notes)
+        self._done.report = report
+
+    def _limited_to(self, known_chat: frozenset[str], one: _Fetched) -> Sources:
+        """Without `only`, an archive's first chat is taken whole, as `import` would take it. Later channels wait."""
+        is_first_chat = not known_chat and self._note_of(one.source) not in self._home.cursors
+        if one.source.only is not None or is_first_chat:
+            return one.sources
+        return replace(one.sources, choices=replace(one.sources.choices, known_chat=known_chat))
+
+    def _note_what_waits(self, source: SourceTable, held_back: HeldBack) -> None:
+        note = self._note_of(source)
+        self._notes[note] = self._read_note(note).union(held_back.channels)
+        self._notes[notes.of_waiting_mail(note)] = {reason for reason in _WAITING_MAIL if getattr(held_back, reason)}
+
+    def _say_what_waits(self, source: SourceTable) -> None:
+        note, skipped = self._note_of(source), {bare(name).casefold() for name in source.skip}
+        unnamed = sorted(channel for channel in self._read_note(note) if channel.casefold() not in skipped)
+        self._done.unnamed_channels += [(source.name, channel) for channel in unnamed]
+        reasons = sorted(self._read_note(notes.of_waiting_mail(note)) & _WAITING_MAIL.keys())
+        self._done.warnings += [_WAITING_MAIL[reason].format(source=source.name) for reason in reasons]
 
     def _fail(self, source: SourceTable, error: ArchiverError | OSError) -> None:
         if isinstance(error, OSError):
             error = Unavailable(f"{error.filename or source.name}: {error.strerror or error}.")
+        error.message = in_terms_of_the_file(error.message)
         self._done.failures.append(Failure(source, error))
 
-    @cached_property
     def _known_chat(self) -> frozenset[str]:
         """The names of the chat channels that the corpus has."""
         query = "SELECT min(sequence), max(sequence) FROM conversations GROUP BY channel"

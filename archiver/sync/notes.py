@@ -19,6 +19,11 @@ def of_source(*facts: object) -> str:
     return f"sync:source:{short_digest(facts)}"
 
 
+def of_waiting_mail(source_note: str) -> str:
+    """Names the note that lists the reasons for which a source's mail waits for the operator."""
+    return f"{source_note}:waiting"
+
+
 def short_digest(value: object) -> str:
     return digest(encode(value))[:32]
 
@@ -27,6 +32,6 @@ def read(cursors: Mapping[str, bytes], name: str) -> set[str]:
     return msgspec.json.decode(cursors.get(name, b"[]"), type=set[str])
 
 
-def write(corpus: str, wait: float, name: str, values: Iterable[str]) -> None:
+def write(corpus: str, wait: float, notes: Mapping[str, Iterable[str]]) -> None:
     with Corpus(corpus, wait) as opened, opened.write() as transaction:
-        store_cursors(transaction, {name: encode(sorted(values))})
+        store_cursors(transaction, {name: encode(sorted(values)) for name, values in notes.items()})

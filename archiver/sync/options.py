@@ -1,6 +1,8 @@
 """Turns a configuration into the options of the jobs that `sync` runs."""
 
 import os
+import re
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,6 +28,7 @@ class RunChoices:
 
     dry_run: bool = False
     repair: bool = False
+    reread: bool = False
     supersede: str | None = None
     old_key: Path | None = None
     jobs: int = 1
@@ -34,6 +37,12 @@ class RunChoices:
 
 def bare(name: str) -> str:
     return name.strip().removeprefix("#")
+
+
+def in_terms_of_the_file(text: str) -> str:
+    """Respells the options of `import` in one of its reports as the keys that a source has for them."""
+    options = "only|channel|strict|keep-addresses|include-(?:private|unfinished|no-archive)"
+    return re.sub(rf"(?<![\w-])--({options})\b", lambda option: f"`{option[1].replace('-', '_')}`", text)
 
 
 def sources_of(config: Config, source: SourceTable, jobs: int) -> Sources:
@@ -71,5 +80,8 @@ def _keys(config: Config, store: Store, run: RunChoices, progress: Progress) -> 
     named = config.located(config.tables.key_file or "")
     key = key_for(store, Path(named) if os.path.lexists(named) else None, "ARCHIVER_KEY", progress)
     if named and not key:
-        raise NotFound(f"There is no key file at {named}, and ARCHIVER_KEY is empty. Give the archive's key in either.")
+        raise NotFound(
+            f"There is no key file at {named}, and ARCHIVER_KEY is empty. Give the archive's key in either. For a new "
+            f"archive, `archiver key {shlex.quote(named)}` makes one."
+        )
     return PublisherKeys(key, key_for(store, run.old_key, "ARCHIVER_OLD_KEY", progress))

@@ -148,14 +148,16 @@ def test_a_deletion_in_an_unchanged_file_holds_against_a_new_copy(importer, run)
     assert run(root) == (0, 0)
 
 
-def test_the_lists_of_a_personal_mailbox_count_over_all_runs(importer, run):
+def test_a_personal_mailbox_keeps_to_the_list_that_was_first_taken(importer, run):
     root = importer.write({"Inbox/a.eml": mail("a", List_Id="<dev.example.org>")})
     assert run(root) == (1, 0)
     (root / "Inbox/b.eml").write_bytes(mail("b", List_Id="<board.example.org>"))
     assert run(root)[0] == run(root)[0] == 0
     assert b"board" not in b"".join(stored_cursors(importer).values())
     (root / "Inbox/a.eml").unlink()
-    assert run(root) == (1, 0)
+    assert run(root)[0] == importer.cli.ok("import", importer.corpus, root, "--reread")["imported"] == 0
+    (root / "Inbox/c.eml").write_bytes(mail("c", List_Id="<dev.example.org>"))
+    assert run(root)[0] == 1 and {message.channel for message in importer.messages()} == {"dev"}
 
 
 def test_new_pages_beside_an_unchanged_volume_are_matched(importer, run):
@@ -191,6 +193,6 @@ def test_an_unknown_chat_channel_is_taken_once_it_is_known(cli, tmp_path):
     importer = Importer(cli, tmp_path)
     sources = Sources([str(importer.write(slack(said("a")) | {"a.eml": mail()}))], Choices(known_chat=frozenset()))
     report = import_sources(str(importer.corpus), sources).report
-    assert (report.imported, report.unnamed_channels) == (1, {"plans": 1})
+    assert (report.imported, report.held_back[0].channels) == (1, {"plans": 1})
     sources = replace(sources, choices=Choices(known_chat=frozenset({"plans"})))
     assert import_sources(str(importer.corpus), sources).report.imported == 1

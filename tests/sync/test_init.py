@@ -18,7 +18,7 @@ def _sources(project, monkeypatch):
 
 def test_init_and_sync_are_enough(project, cli):
     outcome = cli("init", "mail/", "slack", "--title", 'Our "harbour" \\ 港', "--base-url", "https://example.org/a/")
-    assert all(name in outcome.out for name in ("general", "hiring", "--include-private board", "example.org/a+"))
+    assert all(name in outcome.out for name in ("general", "hiring", "`include_private` board", "example.org/a+"))
     assert sorted(os.listdir()) == [".gitignore", "archiver.key", "archiver.toml", "mail", "slack"]
     assert {"/archiver.key", "/mail", "/slack"} <= set((project.folder / ".gitignore").read_text().split())
     written = tomllib.loads(project.config.read_text())

@@ -9,6 +9,7 @@ import pytest
 
 from archiver.format.events import author_key_of
 from archiver.sync import job
+from archiver.sync.config import load_config
 from tests.importers.samples import mail
 from tests.support.places import tree
 from tests.sync.conftest import MAIL
@@ -130,6 +131,78 @@ def test_a_later_chat_channel_waits_until_it_is_named(project, cli, only):
     assert project.bodies() == ["again", "cats", "hello"]
 
 
+def line(number, text, **more):
+    fields = {"id": number, "channel": "help", "author": "Mira", "time": 1583150400 + number, "text": text}
+    return json.dumps(fields | more).encode() + b"\n"
+
+
+def sources(*paths):
+    return "".join(f'[[sources]]\npath = "{path}"\n' for path in paths)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_what_one_source_marks_as_private_is_not_published_from_another(project, cli, order):
+    project.configure(sources(*["old.jsonl", "new.jsonl"][::order]))
+    project.write("old.jsonl", line(1, "first") + line(2, "deleted") + line(3, "privat") + line(5, "tpyo"))
+    marks = line(2, "", deleted=True) + line(3, "privat", private=True) + line(6, "", deleted=True)
+    project.write("new.jsonl", marks + line(4, "second") + line(5, "typo", edited=1583160000))
+    project.sync()
+    assert [message.body for message in project.messages()] == ["first", "second", "typo"]
+    project.write("old.jsonl", line(6, "deleted before it came") + line(7, "third"))
+    assert project.sync()["imported"] == 1
+    assert cli.ok("amend", project.config, "--yes")["amended"] == 0
+    assert project.bodies() == ["first", "second", "third", "typo"]
+
+
+def test_each_source_keeps_its_options_and_fails_alone(project, cli):
+    project.configure(sources("bad.jsonl") + "strict = true\n" + sources("lax.jsonl") + MAIL + sources("a.eml"))
+    project.write("bad.jsonl", line(1, "held") + b"{\n" + line(2, "held too"))
+    project.write("lax.jsonl", line(3, "taken") + b"{\n" + line(4, "taken too"))
+    project.write("a.eml", mail("listed", List_Id="<users.example.org>"))
+    project.mail("one")
+    result = json.loads(cli("sync", project.config, "--json").out)
+    (failure,) = result["failed_sources"]
+    assert (failure["source"], result["read"], result["rejected"]) == ("bad.jsonl", 5, 1)
+    assert "1 of 3 records were rejected, so `strict`" in failure["message"]
+    channels = {message.body: message.channel for message in project.messages()}
+    assert channels == {"taken": "help", "taken too": "help", "one": "dev", "listed": "users"}
+
+
+def test_every_run_says_which_mail_waits_for_the_operator(project):
+    project.configure(sources("Inbox", "list.mbox"))
+    for name in "dev", "board":
+        project.write(f"Inbox/{name}.eml", mail(name, List_Id=f"<{name}.example.org>"))
+    project.write("list.mbox", b"From ann@example.org Mon Mar  2 10:00:00 2020\n" + mail("last").rstrip())
+    for _ in range(2):
+        several, cut = project.sync()["warnings"]
+        assert "several lists" in several and "board" not in several and "include_unfinished" in cut
+    project.configure(sources("Inbox") + 'only = ["dev"]\n' + sources("list.mbox") + "include_unfinished = true")
+    assert project.sync()["warnings"] == [] and project.bodies() == ["dev", "last"]
+
+
+def test_reread_gives_the_reasons_for_earlier_exclusions(project, cli):
+    project.configure(CHAT + 'only = ["general"]')
+    project.chat(general=["hello"], random=["cats"])
+    project.sync()
+    assert "in random, which `only` does not name" in cli("sync", project.config, "--dry-run", "--reread").out
+    assert project.sync("--reread")["files_written"] == 0
+
+
+@pytest.mark.parametrize(
+    ("given", "senders"),
+    [
+        ("a@x.org b@x.org;U024BE7LH\tforum:47", ["U024BE7LH", "a@x.org", "b@x.org", "forum:47"]),
+        ("Ann Lee <a@x.org>; Bob <b@x.org>", ["a@x.org", "b@x.org"]),
+        ('"a@x.org";', ["a@x.org"]),
+        *((one, [one]) for one in ("forum:Mira Voss", "Agent 47", "a at x.org", "@nn @end|ng |rom ex@mp|e@org")),
+    ],
+)
+def test_opt_outs_are_found_however_they_are_separated(project, monkeypatch, given, senders):
+    project.configure()
+    monkeypatch.setenv("ARCHIVER_OPT_OUTS", given)
+    assert load_config(project.config).opt_outs() == senders
+
+
 def test_an_empty_list_of_channels_selects_nothing(project):
     project.configure(CHAT + "only = []\n" + MAIL + "only = []\n")
     project.chat(general=["hello"])
@@ -158,7 +231,9 @@ def test_opt_outs_erase_people_and_keep_them_out(either, cli, monkeypatch):
     either.sync()
     assert either.bodies() == ["ann", "dee"]
     monkeypatch.setenv("ARCHIVER_OPT_OUTS", "nobody@example.org, dee@example.org")
-    assert len(either.sync("--dry-run")["opted_out_ids"]) == 1 and either.bodies() == ["ann", "dee"]
+    rehearsal = either.sync("--dry-run")
+    assert len(rehearsal["opted_out_ids"]) == 1 and either.bodies() == ["ann", "dee"]
+    assert "no message for 1 of the 2 new opt-outs" in rehearsal["warnings"][0]
     assert either.sync()["previous_lineage"]
     monkeypatch.delenv("ARCHIVER_OPT_OUTS")
     either.mail("later", "dee")

@@ -41,8 +41,8 @@ def _fetch(path: str, sources: Sources, cursors: Mapping[str, bytes], stack: Exi
     scheme = found[1].lower() if (found := _SCHEME.match(path)) else None
     place = path if scheme else os.path.relpath(path, sources.base) if sources.base else os.path.abspath(path)
     name = cursor_name(place, sources.choices, sources.settings)
-    stored = None if sources.reread else cursors.get(name)
-    cursor = decoded(stored)
+    stored = cursors.get(name)
+    cursor = decoded(stored, sources.reread)
     # The libraries for the network are slow to load, and most runs need none.
     if scheme in ("http", "https"):
         from archiver.importers.fetching import web

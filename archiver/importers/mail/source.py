@@ -85,7 +85,8 @@ class Mail(SourceFormat):
         return _record(file.label, position, mail)
 
     def finish(self, report: Report) -> None:
-        report.old_pages, report.unmatched_pages = self._pages.matched(), self._pages.unmatched()
+        report.old_pages += self._pages.matched()
+        report.unmatched_pages += self._pages.unmatched()
 
     def complaint(self, file: File, head: bytes) -> str | None:
         if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
