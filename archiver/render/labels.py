@@ -23,6 +23,12 @@ _REPLY_MARKS = re.compile(r"(?:(?:re|aw|sv|antw|fwd?)(?:\[\d{1,3}\])?:|\[[^\]]{1
 _REPLY = re.compile(r"\s*(?:\[[^\]]{1,40}\]\s*)*(?:re|aw|sv|antw)(?:\[\d{1,3}\])?\s*:", re.IGNORECASE)
 
 
+def cached_if_short(function: Callable[[str], Result]) -> Callable[[str], Result]:
+    """Cache a function of untrusted text, but not for long texts, which would fill memory."""
+    cached = lru_cache(4096)(function)
+    return lambda text: cached(text) if len(text) < 256 else function(text)
+
+
 def clip(text: str, length: int) -> str:
     """Return the text as one line of at most that length."""
     line = " ".join(text[: 4 * length].split())
@@ -35,22 +41,18 @@ def site_title(text: str | None) -> str:
     return clip(text or "", 2000) or DEFAULT_TITLE
 
 
+@cached_if_short
 def title(text: str) -> str:
     return clip(text, TITLE_LENGTH) or "Untitled"
 
 
+@cached_if_short
 def channel(name: str) -> str:
     return clip(name, NAME_LENGTH) or "Conversations"
 
 
 def author(name: str) -> str:
     return byline(name)[1]
-
-
-def cached_if_short(function: Callable[[str], Result]) -> Callable[[str], Result]:
-    """Cache a function of untrusted text, but not for long texts, which would fill memory."""
-    cached = lru_cache(4096)(function)
-    return lambda text: cached(text) if len(text) < 256 else function(text)
 
 
 @cached_if_short

@@ -11,7 +11,6 @@ from markupsafe import Markup
 from archiver.format.events import MENTIONS, string_array
 from archiver.render.body.plain import render_plain
 from archiver.render.body.prose import Prose
-from archiver.render.body.syntax import unescaped
 from archiver.render.body.text import displayable
 
 _NONE: Mapping[str, str] = MappingProxyType({})
@@ -26,7 +25,7 @@ def render_body(
     `metadata` is the message's, and `hrefs` says where its links to old addresses lead within the site.
     """
     text, source = displayable(body), metadata.get("source")
-    mentions = [unescaped(name) for name in string_array(metadata.get(MENTIONS))]
+    mentions = _mentions_in(metadata[MENTIONS]) if MENTIONS in metadata else []
     # Chat that an earlier release imported has no list of mentions.
     prose = Prose(hrefs, mentions, guess_mentions=source in _CHAT_SOURCES and MENTIONS not in metadata and "@" in text)
     is_mail = source == "mail" or (content_type == "text/plain" and source not in _CHAT_SOURCES)
@@ -36,3 +35,9 @@ def render_body(
         if html := render_markdown(text, prose, is_mail):
             return Markup(html)
     return Markup(render_plain(text, prose, is_mail))
+
+
+def _mentions_in(value: str) -> list[str]:
+    from archiver.render.body.syntax import unescaped  # It is slow to load, and only chat has mentions.
+
+    return list(map(unescaped, string_array(value)))
