@@ -130,6 +130,13 @@ class _ArchiveMessages:
         first = next((int(one) for one in members if self.conversation_id(one) == message.conversation_id), number)
         return event_in(self.proven(first)).data
 
+    def title_given_at(self, sequence: int, conversation_id: str) -> str | None:
+        """Return the title of the mail that has renamed a conversation, if the archive's snapshot has that mail."""
+        with suppress(WrongHint):
+            if (mail := event_in(self._archive.finder.at(sequence)).data).conversation_id == conversation_id:
+                return title_of(mail)
+        return None
+
     def count_up_to(self, sequence: int) -> int:
         return bisect_right(range(self._index.size), sequence, key=lambda number: self.page(number)[1])
 
@@ -263,10 +270,14 @@ def _search(archive: "Archive", runs: RunListing, text: str, query: Query, part:
     def label_of(name: str) -> str:
         return archive.finder.label_of(name) if name[: LIMITS["channelLength"]] in renamed else name
 
+    retitled = {conversation_id: sequence for conversation_id, sequence, _ in runs.titles}
+
     def result_of(match: Match) -> SearchResult:
         page = messages.page(match.number)[2]
         message = archive.finder.item(messages.proven(match.number), page)
         title, names = messages.heading(match.number, message)
+        if sequence := retitled.get(message.conversation_id):
+            title = messages.title_given_at(sequence, message.conversation_id) or title
         return SearchResult.of(
             message,
             title=title,

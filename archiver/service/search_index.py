@@ -46,7 +46,8 @@ class CorpusIndex:
         if not (row := connection.execute(f"SELECT rowid FROM {_FILES} WHERE path = ?", (path,)).fetchone()):
             raise damaged(path)
         with connection.blobopen(_FILES, "data", row[0], readonly=True) as blob:
-            return blob[start:end]
+            blob.seek(start)
+            return blob.read(end - start)
 
     def conversation_id(self, number: int) -> str:
         return self.message(number).conversation_id
