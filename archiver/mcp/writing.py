@@ -1,5 +1,6 @@
 """The writing tools, which a server has only for a corpus service and a token."""
 
+import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from msgspec.structs import asdict, replace
 
 from archiver.client import Client
 from archiver.errors import InvalidInput
+from archiver.format.attachments import attachments_of
 from archiver.format.documents import ContentMode, ImportClaim, Observation, Reference, expect_identity
 from archiver.format.events import ContentType
 from archiver.mcp import results
@@ -20,6 +22,8 @@ from archiver.reader import Archive, open_archive
 from archiver.storage import is_http
 
 _MAX_CLAIMED_AUTHOR = 500
+_FILE_LINE_START = re.compile(r"\[Attachment: (?=.{1,600}, [0-9,]{1,12} bytes\\?\])")
+"""This begins the text by which a body names an attached file, in plain text and in Markdown."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,8 @@ class PostMessage(_NewMessage, kw_only=True):
 class ImportMessage(_NewMessage, kw_only=True):
     """Bring in a message of another corpus as a new message, with a record of where it came from. If the server can
     read the source's archive, it checks the message there and copies it. Otherwise give the `body`, and the import is
-    recorded as unverified. It cannot be edited or deleted, and may be published for good."""
+    recorded as unverified. Attached files are not copied: the body says so, and then counts as transformed. The message
+    cannot be edited or deleted, and may be published for good."""
 
     source: Annotated[Reference, Meta(description="The reference of the message in its own corpus.")]
     archive: Annotated[str | None, Meta(description="The URL of the archive that has the message.")] = None
@@ -106,6 +111,7 @@ class ImportMessage(_NewMessage, kw_only=True):
         token, source = self._begin(client), reference_in(self.source, None)
         claim = ImportClaim(source=source, content_mode=self.content_mode, verification_status="unverified")
         body, title, content_type = self.body, self.title, self.content_type
+        may_name_files = True
         if body is None and self.content_mode != "copied":
             raise InvalidInput(f"A message that is {self.content_mode} needs its `body`.")
         if archive := origins.open(source.corpus_id, self.archive):
@@ -115,8 +121,11 @@ class ImportMessage(_NewMessage, kw_only=True):
                     raise InvalidInput("The body is not the source's. Leave it out, or give another `content_mode`.")
                 body, content_type = original.body, content_type or original.content_type
             claim, title = _with_evidence(claim, archive, original), title or original.title
+            may_name_files = bool(attachments_of(original))
         if body is None:
             raise InvalidInput(f"This server knows no archive of corpus {source.corpus_id}. Give `archive` or `body`.")
+        if may_name_files:
+            body, claim = _without_files(body, claim)
         return self._post(client, token, body, title=title, content_type=content_type, import_provenance=claim)
 
 
@@ -145,6 +154,15 @@ class RetractRelationship(Write, kw_only=True):
 
 def _written(client: Client, token: str, written: wire.RelationshipWritten) -> results.Written:
     return results.Written(**asdict(client.identity), **asdict(written), operation_token=token)
+
+
+def _without_files(body: str, claim: ImportClaim) -> tuple[str, ImportClaim]:
+    """A service takes no files, so name each as an importer names one that it leaves out. That is no longer a copy."""
+    body, count = _FILE_LINE_START.subn("[Attachment not archived: ", body)
+    if count and claim.content_mode == "copied":
+        detail = " ".join(filter(None, (claim.verification_detail, "Only the lines that name attached files differ.")))
+        claim = replace(claim, content_mode="transformed", verification_detail=detail)
+    return body, claim
 
 
 def _with_evidence(claim: ImportClaim, archive: Archive, original: wire.MessageItem) -> ImportClaim:

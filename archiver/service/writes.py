@@ -16,6 +16,7 @@ from archiver.format.events import REPLIES_TO, Message, Relationship, Retraction
 from archiver.format.export import parse_loosely
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
+from archiver.importers.selective_import import import_prefix
 from archiver.protocol import wire
 from archiver.service.urls import with_urls
 
@@ -75,7 +76,8 @@ class Operation:
                     raise NotFound(f"This corpus has no conversation {joined}. Check the id, or begin one.")
                 if new.channel is None:  # The channel then survives a takedown of the first message.
                     fields["channel"] = conversation.channel
-            message = Message(**fields, message_id=new_id(), conversation_id=joined or new_id(), author=self._author)
+            message_id = self._id_for_import(claim.source.message_id) if claim else new_id()
+            message = Message(**fields, message_id=message_id, conversation_id=joined or new_id(), author=self._author)
             record = self._write.append(message, None, to_builtins(claim))
             if parent:
                 self._append_reply(message.message_id, parent)
@@ -88,6 +90,13 @@ class Operation:
             for (relationship_id,) in self._write.connection.execute(query, (written.sequence,)).fetchall():
                 written = replace(written, relationship_id=relationship_id)
         return with_urls(self._write, self._base_url, [written])[0]
+
+    def _id_for_import(self, source_id: str) -> str:
+        """Name an import as `archiver import-message` does, so that a takedown bars it from coming back either way."""
+        prefix = import_prefix(source_id)
+        if self._write.was_removed(source_id) or self._write.was_removed(prefix):
+            raise Refused(f"message {source_id}, or an import of it, was taken down here, and cannot come back")
+        return prefix + new_id()[len(prefix) :]
 
     def _conversation_of_parent(self, parent: str, named: str | None) -> str:
         if not (conversation_id := self._write.conversation_of(parent)):
