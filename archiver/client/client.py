@@ -31,7 +31,7 @@ from archiver.protocol import wire
 from archiver.protocol.reading import (
     Citation,
     Conversation,
-    SearchResult,
+    SearchPart,
     SearchResults,
     check_search,
     part_of,
@@ -199,16 +199,20 @@ class Client(AbstractContextManager["Client"]):
         """Fetch a conversation's messages, or a part of them, all as they stood at one boundary."""
         conversation_id = uuid_in(conversation_id, "conversation_id")
         path, items, last = f"conversations/{conversation_id}.json", list[MessageItem](), 0
+        parents: dict[str, str] = {}
         for page in self._pages(wire.ConversationAnswer, path, _first_part(offset, limit)):
             for item in page.items:
                 last = self._check_order(last, self._checked(item).sequence)
             if {page.conversation_id, *(item.conversation_id for item in page.items)} != {conversation_id}:
                 raise self.endpoint.fault(f"it is not conversation {conversation_id}")
             items += page.items
+            parents |= page.parents
             if limit and len(items) >= limit:
                 break
         fields = {name: getattr(page, name) for name in ("conversation_id", "title", "channel", "url", "message_count")}
-        return Conversation(**fields, messages=items[:limit])
+        items = items[:limit]
+        parents = {item.message_id: parents[item.message_id] for item in items if item.message_id in parents}
+        return Conversation(**fields, messages=items, parents=parents)
 
     def channels(self, offset: int = 0, limit: int | None = None) -> list[Channel]:
         """List the channels in order of arrival."""
@@ -216,31 +220,41 @@ class Client(AbstractContextManager["Client"]):
         return list(islice((channel for page in pages for channel in page.items), limit))
 
     def search(
-        self, query: str, limit: int = 10, *, offset: int = 0, order: str | None = None, **filters: str | None
+        self,
+        query: str,
+        filters: Filters = EVERYTHING,
+        limit: int = 20,
+        *,
+        offset: int = 0,
+        order: str | None = None,
+        grouped: bool = False,
+        **terms: str | None,
     ) -> SearchResults:
-        """Find the best message of each conversation. The filters are author, channel, since and until."""
-        if isinstance(limit, Filters) or "filters" in filters:
-            raise InvalidInput("`search` takes no `Filters`. `matches` does, and lists every matching message.")
-        check_search(query, limit, offset, order, filters)
-        parameters = {"q": query, "limit": limit, "offset": offset, "order": order, "grouped": 1}
-        parameters |= {"in_channel" if name == "channel" else name: value for name, value in filters.items()}
-        results = SearchResults()
-        for page in self._pages(wire.SearchPage, "search.json", parameters):
-            results += (_search_result(self._checked(item)) for item in page.items[: limit - len(results)])
-            if len(results) == limit:
-                break
-        results.total, results.is_exact, results.is_cut_short = page.total or 0, bool(page.is_exact), page.is_cut_short
-        results.corrections, results.authors = page.corrections or {}, []
-        return results
+        """List every match, best first, fetching `limit` at a time, or if `grouped` the best `limit` conversations.
 
-    def matches(
-        self, query: str, filters: Filters = EVERYTHING, limit: int = 20, order: str = "", grouped: bool = False
-    ) -> Iterator[wire.SearchItem]:
-        """List every match, best first, fetching `limit` at a time. Results in that order have no checkpoint."""
-        parameters = {"q": query, "limit": limit, **to_builtins(filters)}
-        parameters |= {name: value for name, value in (("order", order), ("grouped", int(grouped))) if value}
-        for page in self._pages(wire.SearchPage, "search.json", parameters):
-            yield from map(self._checked, page.items)
+        The terms are author, channel, since and until.
+        """
+        check_search(query, filters, limit, offset, order, terms)
+        parameters: dict[str, Any] = {"q": query, "limit": limit, "offset": offset, "order": order}
+        parameters |= {"in_channel" if name == "channel" else name: value for name, value in terms.items()}
+        parameters |= {"grouped": 1 if grouped else None, **to_builtins(filters)}
+
+        def fetch(_: int) -> SearchPart:
+            nonlocal parameters
+            page = self._read(wire.SearchPage, "search.json", parameters)
+            results = list(map(self._checked, page.items))
+            parameters = _next_parameters(page)
+            return SearchPart(
+                results=results,
+                is_last=not parameters,
+                total=page.total or 0,
+                is_exact=bool(page.is_exact),
+                is_cut_short=page.is_cut_short,
+                corrections=page.corrections or {},
+                authors=[],
+            )
+
+        return SearchResults(fetch, limit, grouped)
 
     def newest(self, category: Category, filters: Filters = EVERYTHING, limit: int = wire.USUAL_LIMIT) -> Iterator[Any]:
         """List one category as it stands now, newest first, fetching `limit` at a time."""
@@ -253,12 +267,9 @@ class Client(AbstractContextManager["Client"]):
             yield item
 
     def _pages(self, kind: type[Linked], path: str, parameters: Mapping[str, Any]) -> Iterator[Linked]:
-        """Follow `next`. Only its query is used, so a link cannot lead the token anywhere else."""
-        while True:
+        while parameters:
             yield (page := self._read(kind, path, parameters))
-            if not page.next or not page.items:
-                return
-            parameters = dict(parse_qsl(urlsplit(page.next).query, keep_blank_values=True))
+            parameters = _next_parameters(page)
 
     def _checked(self, item: AnyMessage) -> AnyMessage:
         if (item.reference.corpus_id, item.history_lineage) != self._expected:
@@ -406,10 +417,9 @@ def _first_part(offset: int, limit: int | None) -> dict[str, int]:
     return {"skip": part_of(offset, limit).start, "limit": min(limit or wire.MAX_LIMIT, wire.MAX_LIMIT)}
 
 
-def _search_result(item: wire.SearchItem) -> SearchResult:
-    message = MessageItem(**{name: getattr(item, name) for name in MessageItem.__struct_fields__})
-    found = {name: getattr(item, name) for name in ("channels", "snippet", "url", "more", "left_out")}
-    return SearchResult.of(message, title=item.conversation_title, **found)
+def _next_parameters(page: _LinkedPage) -> dict[str, str]:
+    """Return the query of `next`, if a page follows. Only that is used, so a link cannot lead the token elsewhere."""
+    return dict(parse_qsl(urlsplit(page.next).query, keep_blank_values=True)) if page.next and page.items else {}
 
 
 def bare_number(what: str) -> UnverifiedProvenance:

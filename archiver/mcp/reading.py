@@ -16,8 +16,9 @@ from archiver.format.old_links import parse_link
 from archiver.mcp import results, uris
 from archiver.mcp.results import clipped, fitting, shown
 from archiver.mcp.sources import Present
-from archiver.protocol.reading import MAX_OFFSET, Reader, SearchResult, reference_in
+from archiver.protocol.reading import MAX_OFFSET, SEARCH_FILTERS, Reader, SearchResult, reference_in
 from archiver.protocol.wire import uuid_in
+from archiver.storage import is_http
 
 Offset = Annotated[int, Meta(ge=0, le=MAX_SEQUENCE, description="The `next_offset` of the previous result.")]
 FoldQuotes = Annotated[bool, Meta(description="Leave out long runs of lines that begin with `>`, to save room.")]
@@ -48,8 +49,10 @@ class Search(Arguments, kw_only=True):
     until: Day | None = None
 
     def run(self, present: Present) -> results.SearchAnswer:
-        filters = {"author": self.author, "channel": self.channel, "since": self.since, "until": self.until}
-        found = present.reader.search(self.query, self.limit, offset=self.offset, order=self.order, **filters)
+        terms = {name: getattr(self, name) for name in SEARCH_FILTERS}
+        found = present.reader.search(
+            self.query, limit=self.limit, offset=self.offset, order=self.order, grouped=True, **terms
+        )
         hits = fitting(map(_hit, found))
         end = self.offset + len(hits)
         may_have_more = len(hits) < len(found) or len(found) == self.limit
@@ -80,7 +83,8 @@ class GetMessage(Arguments, kw_only=True):
 
 
 class GetConversation(Arguments, kw_only=True):
-    """Read a conversation's messages in the order in which they were archived. A long conversation comes in pages."""
+    """Read a conversation's messages in the order in which they were archived, each with the `parent_id` that it
+    replies to. A long conversation comes in pages."""
 
     conversation_id: Annotated[str, Meta(description="A conversation's id, its URI or the URL of its page.")]
     fold_quotes: FoldQuotes = False
@@ -94,7 +98,13 @@ class GetConversation(Arguments, kw_only=True):
         elif (link := parse_link(named.partition("#")[0])) and link.kind == "conversation":
             named = link.target
         found = present.reader.conversation(named, self.offset, self.limit)
-        messages = fitting(shown(item, results.LISTED_BODY, self.fold_quotes) for item in found)
+        messages = fitting(
+            results.ThreadedMessage(
+                **asdict(shown(item, results.LISTED_BODY, self.fold_quotes)),
+                parent_id=found.parents.get(item.message_id),
+            )
+            for item in found
+        )
         end = self.offset + len(messages)
         return results.ConversationAnswer(
             **_heading(present),
@@ -170,9 +180,11 @@ def message_id_in(text: str, reader: Reader) -> str:
     if text.startswith("{"):
         return reference_in(text, corpus_id).message_id
     if text.startswith(uris.SCHEME):
-        return uris.resource_in(text, corpus_id).id
+        return uris.resource_in(text, corpus_id).id or uuid_in(text, "message_id")
     if (link := parse_link(text)) and link.kind == "message":
         return link.target
+    if link and link.kind == "conversation":
+        raise InvalidInput("That is a conversation's page. Give it to get_conversation, or a message's `url` here.")
     return mail_id(text.strip("<>")) if "@" in text else uuid_in(text, "message_id")
 
 
@@ -182,9 +194,10 @@ def _heading(present: Present) -> dict[str, Any]:
 
 
 def _hit(found: SearchResult) -> results.Hit:
+    url = found.url if found.url and is_http(found.url) else None  # A relative link cannot be cited.
     return results.Hit(
-        **results.cited(found.message),
-        title=clipped(found.title),
+        **results.cited(replace(found, url=url)),
+        title=clipped(found.conversation_title),
         channels=fitting(map(clipped, found.channels), 1000),
         snippet=clipped(found.snippet, 600),
         more=found.more,

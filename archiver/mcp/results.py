@@ -95,6 +95,12 @@ class ShownMessage(Cited, kw_only=True):
     ]
 
 
+class ThreadedMessage(ShownMessage, kw_only=True):
+    parent_id: Annotated[
+        str | None, Meta(description="The message that this one replies to. It may be on another page or elsewhere.")
+    ]
+
+
 class MessageAnswer(ShownMessage, kw_only=True):
     """The fields of an `Answer`, and those of one message."""
 
@@ -112,7 +118,7 @@ class ConversationAnswer(Answer, kw_only=True):
     channel: Untrusted | None
     url: str | None
     message_count: int
-    messages: list[ShownMessage]
+    messages: list[ThreadedMessage]
     next_offset: NextOffset
 
 

@@ -26,6 +26,7 @@ MAX_SESSIONS = 1000
 SESSION_HEADER = "Mcp-Session-Id"
 _JSON = "application/json"
 _ERROR_LENGTH = 2000
+_MESSAGE_ARGUMENTS = {"message_id", "reply_to", "source_message_id", "target_message_id"}
 _RESOURCE_NOT_FOUND = -32002
 """Revisions of the protocol before 2026 have this code. Later ones use that of invalid parameters."""
 _INSTRUCTIONS = (
@@ -101,6 +102,11 @@ class CorpusServer:
             msgspec.json.encode(given)  # This refuses half of a surrogate pair, which JSON can spell.
             # Models often send null for an argument that they mean to leave out, and a number as text.
             given = {key: value for key, value in given.items() if value is not None}
+            for key in (
+                given.keys() & _MESSAGE_ARGUMENTS
+            ):  # Results show a reference as an object, so it may come as one.
+                if isinstance(given[key], dict):
+                    given[key] = _text(given[key]).text
             arguments = msgspec.convert(given, (tools.READING | tools.WRITING)[name], strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
             raise InvalidInput(f"Cannot use the arguments of {name}: {error}.") from None

@@ -36,6 +36,9 @@ class SiteTotals(Struct):
     history_lineage: Uuid
     at: Position
     channels: list[ChannelTotals]
+    replies: list[tuple[SequenceNumber, SequenceNumber]] | None = None
+    """A reply's `replies-to` is nearly always the very next event, and is never retracted. This lists every other
+    event that asserts or retracts a `replies-to`, as the sequence of the reply and that of the event."""
 
 
 def name_crc(name: str) -> int:

@@ -259,12 +259,16 @@ PAGES: dict[Category, type[ItemPage]] = {
 
 
 class ConversationAnswer(Boundary, frozen=True, kw_only=True):
-    """One conversation as it stands at the boundary, with a page of its messages."""
+    """One conversation as it stands at the boundary, with a page of its messages.
+
+    `parents` maps the id of each reply on the page to the target of its first `replies-to` that still stands.
+    """
 
     conversation_id: Uuid
     title: str
     message_count: SequenceNumber
     items: list[MessageItem]
+    parents: dict[Uuid, Uuid]
     channel: str | None = None
     url: str | None = None
     next: str | None = None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from itertools import chain, pairwise, takewhile
+from os import PathLike, fspath
 from typing import Protocol, TypeVar
 
 from archiver.errors import HistoryDiscontinuity, IntegrityFailure, NotFound
@@ -36,7 +37,7 @@ from archiver.format.segment import Record
 from archiver.format.signatures import SnapshotNote, open_snapshot_note
 from archiver.format.twin import decode_twin, encode_twin
 from archiver.protocol.reading import Citation, Conversation, SearchResults, check_search, part_of, reference_in
-from archiver.protocol.wire import Channel, MessageItem, uuid_in
+from archiver.protocol.wire import EVERYTHING, Channel, Filters, MessageItem, uuid_in
 from archiver.reader.messages import Messages
 from archiver.runtime.parallel import in_threads
 from archiver.storage import open_read_store
@@ -145,9 +146,9 @@ def read_note(store: ReadStore, head: Head) -> SnapshotNote | None:
     return fetch_note(store, keys.signature(head.snapshot.sha256), lambda data: open_snapshot_note(data, head))
 
 
-def open_archive(location: str, corpus_id: str | None = None, lineage: str | None = None) -> "Archive":
+def open_archive(location: str | PathLike[str], corpus_id: str | None = None, lineage: str | None = None) -> "Archive":
     """Opens the archive in a directory, at `s3://bucket/prefix` or at a URL, if it has the expected identity."""
-    store = open_read_store(location)
+    store = open_read_store(fspath(location))
     head = read_head(store)
     expect_identity(store.location, head, corpus_id, lineage)
     return Archive.under(store, head)
@@ -371,18 +372,23 @@ class Archive:
     def search(
         self,
         query: str,
+        filters: Filters = EVERYTHING,
         limit: int = 10,
         *,
         offset: int = 0,
         order: str | None = None,
         grouped: bool = True,
-        **filters: str | None,
+        **terms: str | None,
     ) -> SearchResults:
-        """Searches the site's index as its search page does. The filters are author, channel, since and until."""
-        from archiver.reader.search import search_archive  # This imports numpy, which is slow to load.
+        """Lists the best `limit` conversations as the site's search page does, or every match if not `grouped`.
 
-        check_search(query, limit, offset, order, filters)
-        return search_archive(self, query, part_of(offset, limit), filters, order)
+        The terms are author, channel, since and until.
+        """
+        from archiver.reader.search import ArchiveSearch  # This imports numpy, which is slow to load.
+
+        check_search(query, filters, limit, offset, order, terms)
+        search = ArchiveSearch(self, query, filters, terms, order, grouped, offset, limit)
+        return SearchResults(search.fetch, limit, grouped)
 
     def contains(self, earlier: Snapshot) -> bool:
         """Says whether this snapshot's history, cut at the earlier one's `at`, is exactly the earlier one's."""

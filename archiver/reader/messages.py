@@ -17,7 +17,14 @@ from msgspec.structs import replace
 from archiver.errors import InvalidInput, NotFound
 from archiver.format.canonical import DECODING_ERRORS
 from archiver.format.documents import Removal, Span
-from archiver.format.events import Message, MessageCreated
+from archiver.format.events import (
+    REPLIES_TO,
+    Event,
+    Message,
+    MessageCreated,
+    RelationshipAsserted,
+    RelationshipRetracted,
+)
 from archiver.format.fields import Position
 from archiver.format.segment import Record
 from archiver.protocol import channels, pages
@@ -68,8 +75,8 @@ def no_such_message(location: str, corpus_id: str, message_id: str, removals: Se
         if message_id in removal.message_ids:
             return NotFound(f"{location} has no message {message_id}. It was taken down on {removal.removed_at[:10]}.")
     return NotFound(
-        f"{location} has no message {message_id} in corpus {corpus_id}. It may be another corpus's, not yet "
-        "published, or taken down."
+        f"{location} has no message {message_id} in corpus {corpus_id}. It may be a conversation's id, another "
+        "corpus's, not yet published, or taken down."
     )
 
 
@@ -118,14 +125,17 @@ class Messages:
         with self._locks.setdefault(span, Lock()):
             return self._read_segment(span)
 
-    def at(self, sequence: int) -> Record:
-        """Return the message that a table says is at this sequence."""
+    def _record_at(self, sequence: int) -> Record | None:
         if span := next(self._archive.spans(after=sequence - 1), None):
             records = self.records_of(span)
             place = bisect_left(records, sequence, key=lambda record: record.event.sequence)
-            for record in records[place : place + 1]:
-                if record.event.sequence == sequence and isinstance(record.event, MessageCreated):
-                    return record
+            return next((record for record in records[place : place + 1] if record.event.sequence == sequence), None)
+        return None
+
+    def at(self, sequence: int) -> Record:
+        """Return the message that a table says is at this sequence."""
+        if (record := self._record_at(sequence)) and isinstance(record.event, MessageCreated):
+            return record
         raise WrongHint
 
     def item(self, record: Record, page: int | None) -> MessageItem:
@@ -165,8 +175,8 @@ class Messages:
         for record in self._scan("message_id", message_id, covered):
             if record.event.sequence > self.site_position() or not self.base_url:
                 return self.item(record, None)
-            conversation = self.conversation(event_in(record).data.conversation_id, slice(None), has_tables=False)
-            return next(item for item in conversation if item.message_id == message_id)
+            items = self._scan_conversation(event_in(record).data.conversation_id)
+            return next(item for item in items if item.message_id == message_id)
         raise no_such_message(archive.store.location, archive.identity.corpus_id, message_id, archive.removals())
 
     def _covered_by_lookup(self, message_id: str) -> int:
@@ -181,37 +191,39 @@ class Messages:
                 raise WrongHint
         return site.at
 
-    def conversation(self, conversation_id: str, part: slice, has_tables: bool = True) -> Conversation:
+    def conversation(self, conversation_id: str, part: slice) -> Conversation:
         from archiver.reader.search import Members  # This imports numpy, which is slow to load.
 
-        if has_tables:
-            with suppress(WrongHint):
-                members = Members(self._archive, conversation_id)
-                later = list(self._scan("conversation_id", conversation_id, members.covered))
+        with suppress(WrongHint):
+            members = Members(self._archive, conversation_id)
+            later = list(self._scan("conversation_id", conversation_id, members.covered))
 
-                def read(place: int) -> MessageItem:
-                    if place >= members.count:
-                        return self.item(later[place - members.count], None)
-                    sequence, page = members.entry(place)
-                    if not _has(record := self.at(sequence), "conversation_id", conversation_id):
-                        raise WrongHint
-                    return self.item(record, page)
+            def read(place: int) -> MessageItem:
+                if place >= members.count:
+                    return self.item(later[place - members.count], None)
+                sequence, page = members.entry(place)
+                if not _has(record := self.at(sequence), "conversation_id", conversation_id):
+                    raise WrongHint
+                return self.item(record, page)
 
-                places = range(members.count + len(later))
-                if not places:
-                    raise self._no_conversation(conversation_id)
-                items = list(in_threads(read, places[part], self._threads))
-                sequences = [item.sequence for item in items]
-                if sequences == sorted(set(sequences)):
-                    return self._conversation(items[0] if items and not part.start else read(0), len(places), items)
+            places = range(members.count + len(later))
+            if not places:
+                raise self._no_conversation(conversation_id)
+            items = list(in_threads(read, places[part], self._threads))
+            sequences = [item.sequence for item in items]
+            if sequences == sorted(set(sequences)):
+                return self._conversation(items[0] if items and not part.start else read(0), len(places), items)
 
+        if not (items := self._scan_conversation(conversation_id)):
+            raise self._no_conversation(conversation_id)
+        return self._conversation(items[0], len(items), items[part])
+
+    def _scan_conversation(self, conversation_id: str) -> list[MessageItem]:
         counter, site_at, items = pages.PageCounter(), self.site_position(), []
         for record in self._scan("conversation_id", conversation_id, 0):
             page = counter.place(len(record.frame))
             items.append(self.item(record, page if record.event.sequence <= site_at else None))
-        if not items:
-            raise self._no_conversation(conversation_id)
-        return self._conversation(items[0], len(items), items[part])
+        return items
 
     def _conversation(self, first: MessageItem, count: int, items: list[MessageItem]) -> Conversation:
         return Conversation(
@@ -221,7 +233,31 @@ class Messages:
             url=first.url and first.url.partition("#")[0],
             message_count=count,
             messages=items,
+            parents=self._parents(items) if items else {},
         )
+
+    def _parents(self, items: list[MessageItem]) -> dict[str, str]:
+        """Return the target of each message's first `replies-to` that still stands."""
+        replies, standing = {item.message_id for item in items}, dict[str, tuple[str, str]]()
+        for event in self._events_about_parents(items):
+            if isinstance(event, RelationshipRetracted):
+                standing.pop(event.data.relationship_id, None)
+            elif isinstance(event, RelationshipAsserted) and event.data.kind == REPLIES_TO:
+                reply, parent = event.data.source_message_id, event.data.target_message_id
+                if reply in replies and reply != parent:
+                    standing[event.data.relationship_id] = reply, parent
+        return dict(reversed(standing.values()))
+
+    def _events_about_parents(self, items: list[MessageItem]) -> Iterator[Event]:
+        """Yield, in order and among others, every event that asserts or retracts a parent of these messages."""
+        covered, sequences = items[0].sequence, {item.sequence for item in items}
+        with suppress(WrongHint):
+            if (totals := self._totals).replies is not None:
+                wanted = {one + 1 for one in sequences} | {at for reply, at in totals.replies if reply in sequences}
+                records = in_threads(self._record_at, sorted(at for at in wanted if at <= totals.at), self._threads)
+                yield from (record.event for record in records if record)
+                covered = max(covered, totals.at)
+        yield from (record.event for record in self._archive.records(after=covered))
 
     def _no_conversation(self, conversation_id: str) -> NotFound:
         return NotFound(

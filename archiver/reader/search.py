@@ -2,9 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 from threading import Lock
 from typing import TYPE_CHECKING, Annotated
@@ -12,29 +12,31 @@ from uuid import UUID
 
 import msgspec
 import numpy as np
+from msgspec.structs import asdict, replace
 
-from archiver.errors import IntegrityFailure, NotFound, Unavailable
+from archiver.errors import IntegrityFailure, InvalidInput, NotFound, Unavailable
 from archiver.format import keys
 from archiver.format.canonical import decode
 from archiver.format.events import Message, MessageCreated
 from archiver.format.fields import Digest, Malformed
 from archiver.format.segment import MAGIC, Record, decode_segment
 from archiver.protocol import channels, pages
-from archiver.protocol.reading import AuthorLink, SearchResult, SearchResults, title_of
+from archiver.protocol.reading import AuthorLink, SearchPart, SearchResult, title_of
+from archiver.protocol.wire import Filters
 from archiver.reader.messages import WrongHint, event_in
 from archiver.search import listing, lookup
 from archiver.search.index import Index, damaged
 from archiver.search.listing import PAGE_ENTRY, PAGES_IN_FILE, PLACES_IN_FILE, PLACES_IN_SLOT, RunListing
 from archiver.search.query import Query, mail_named_by, parse_query, with_renamed_channels
 from archiver.search.results import Match, Search
-from archiver.search.rules import LIMITS
+from archiver.search.rules import BUDGET, LIMITS
 from archiver.search.suggestions import author_pages
 from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
 
 if TYPE_CHECKING:
     from archiver.reader.archive import Archive
 
-__all__ = ["Members", "PagesBySequence", "SearchResult", "SearchResults", "search_archive"]
+__all__ = ["ArchiveSearch", "Members", "PagesBySequence"]
 
 _TRIES = 4
 
@@ -219,19 +221,46 @@ def _as_wrong_hint() -> Iterator[None]:
         raise WrongHint from None
 
 
-def search_archive(
-    archive: "Archive", text: str, part: slice, filters: Mapping[str, str | None], order: str | None
-) -> SearchResults:
-    """Search with the present listing, and again with a newer one if a publish deletes runs meanwhile."""
-    query, runs = parse_query(text, filters, order), _read_listing(archive)
-    for _ in range(_TRIES - 1):
-        try:
-            return _search(archive, runs, text, query, part)
-        except _Gone:
-            if (newer := _read_listing(archive)) == runs:
-                raise
-            runs = newer
-    return _search(archive, runs, text, query, part)
+class ArchiveSearch:
+    """One search, which proves its results only as they are asked for."""
+
+    def __init__(
+        self,
+        archive: "Archive",
+        text: str,
+        filters: Filters,
+        terms: Mapping[str, str | None],
+        order: str | None,
+        is_grouped: bool,
+        offset: int,
+        limit: int,
+    ) -> None:
+        if filters.channel is not None:
+            if terms.get("channel") not in (None, filters.channel):
+                raise InvalidInput("Two different channels are given. Give one, as `channel` or in `Filters`.")
+            terms = {**terms, "channel": filters.channel}
+        query = parse_query(text, terms, order)
+        self._begin = partial(_search, archive, text, query, filters.conversation_id, is_grouped, limit)
+        self._archive, self._runs, self._offset = archive, _read_listing(archive), offset
+        self._take: Callable[[int], SearchPart] | None = None
+
+    def fetch(self, count: int) -> SearchPart:
+        """Go on with the present listing, or with a newer one if a publish has deleted runs meanwhile."""
+        for _ in range(_TRIES - 1):
+            try:
+                return self._fetch(count)
+            except _Gone:
+                if (newer := _read_listing(self._archive)) == self._runs:
+                    raise
+                self._runs = newer
+        return self._fetch(count)
+
+    def _fetch(self, count: int) -> SearchPart:
+        # A search that fails has lost its place, so it is kept only after a success.
+        take, self._take = self._take or self._begin(self._runs, self._offset), None
+        part = take(count)
+        self._take, self._offset = take, self._offset + len(part.results)
+        return part
 
 
 def _read_listing(archive: "Archive") -> RunListing:
@@ -250,7 +279,17 @@ def _read_listing(archive: "Archive") -> RunListing:
     return runs
 
 
-def _search(archive: "Archive", runs: RunListing, text: str, query: Query, part: slice) -> SearchResults:
+def _search(
+    archive: "Archive",
+    text: str,
+    query: Query,
+    conversation_id: str | None,
+    is_grouped: bool,
+    limit: int,
+    runs: RunListing,
+    offset: int,
+) -> Callable[[int], SearchPart]:
+    """Rank the messages, and return a function that gives the next so many results."""
     files = _StoreFiles(archive.store)
     if runs.search:  # This shows whether the host sends ranges.
         files.read(f"search/{runs.search[-1].name}/days.bin", 0, len(listing.MAGIC))
@@ -259,12 +298,16 @@ def _search(archive: "Archive", runs: RunListing, text: str, query: Query, part:
     # The archive may have grown since it was opened, and its later messages cannot be proven against this snapshot.
     if runs.at > archive.snapshot.at:
         index.is_visible[messages.count_up_to(archive.snapshot.at) :] = False
+    if conversation_id:
+        members = index.members(conversation_id, index.is_visible)
+        index.is_visible &= np.isin(np.arange(index.size), members)
     mail = mail_named_by(text)
     if mail and (sequence := lookup.locate(archive.store, mail)):
         index.is_visible &= np.arange(index.size) == messages.count_up_to(sequence) - 1
         query = Query()
-    search = Search(index, messages, with_renamed_channels(query, runs.channel_labels))
-    matches = list(islice(search.matches(min(part.stop, 10)), part.start, part.stop))
+    search = Search(index, messages, with_renamed_channels(query, runs.channel_labels), is_grouped)
+    # As in the service, a list of all matching messages has partial matches only if it would otherwise be empty.
+    matches = islice(search.matches(min(offset + limit, 10), BUDGET["fewResults"] if is_grouped else 1), offset, None)
     base_url, renamed = archive.base_url or "", dict(runs.channel_labels)
 
     def label_of(name: str) -> str:
@@ -278,19 +321,29 @@ def _search(archive: "Archive", runs: RunListing, text: str, query: Query, part:
         title, names = messages.heading(match.number, message)
         if sequence := retitled.get(message.conversation_id):
             title = messages.title_given_at(sequence, message.conversation_id) or title
-        return SearchResult.of(
-            message,
-            title=title,
+        url = base_url + pages.message_path(message.conversation_id, page, message.message_id)
+        return SearchResult(
+            **asdict(replace(message, url=url)),
+            conversation_title=title,
             channels=tuple(map(label_of, names)),
             snippet=match.snippet(message),
-            url=base_url + pages.message_path(message.conversation_id, page, message.message_id),
             more=match.more,
             left_out=match.left_out,
         )
 
-    results = SearchResults(index.at_once(result_of, matches))
-    results.total, results.is_exact, results.corrections = search.count, search.is_exact, search.corrections
-    results.is_cut_short = search.is_cut_short
-    authors = author_pages(index, query) if runs.author_pages else []
-    results.authors = [AuthorLink(name=name, url=base_url + path, messages=count) for name, path, count in authors]
-    return results
+    named = author_pages(index, query) if runs.author_pages else []
+    authors = [AuthorLink(name=name, url=base_url + path, messages=count) for name, path, count in named]
+
+    def take(count: int) -> SearchPart:
+        results = index.at_once(result_of, list(islice(matches, count)))
+        return SearchPart(
+            results=results,
+            is_last=len(results) < count,
+            total=search.count,
+            is_exact=search.is_exact,
+            is_cut_short=search.is_cut_short,
+            corrections=search.corrections,
+            authors=authors,
+        )
+
+    return take

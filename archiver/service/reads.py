@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from archiver.corpus.view import COLUMNS, AncestryInconsistent, View, message_of
 from archiver.errors import HistoryDiscontinuity, InvalidInput, NotFound
-from archiver.format.events import MessageCreated, RelationshipAsserted
+from archiver.format.events import REPLIES_TO, MessageCreated, RelationshipAsserted
 from archiver.protocol import wire
 from archiver.protocol.channels import opening_channel, own_channels
 from archiver.protocol.pages import conversation_path
@@ -24,6 +24,11 @@ _MESSAGE_OF_A_CHANGE = """coalesce(
     (SELECT source FROM relationships WHERE sequence = changes.sequence),
     (SELECT source FROM relationships
         WHERE relationship_id = json_extract(CAST(changes.event AS TEXT), '$.data.relationship_id')))"""
+_PARENT = """
+SELECT message_id FROM relationships r CROSS JOIN messages m ON m.sequence = r.target
+WHERE source = :reply AND kind = :kind AND target != source AND r.sequence <= :at
+    AND (retracted IS NULL OR retracted > :at)
+ORDER BY r.sequence LIMIT 1"""
 
 
 def start_of(view: View, query: Query) -> wire.Start:
@@ -99,6 +104,12 @@ def conversation(view: View, query: Query, conversation_id: str) -> wire.Convers
     sequences = [row[0] for row in execute(f"SELECT sequence {members} ORDER BY sequence LIMIT ? OFFSET ?", values)]
     found, _ = page_at(view, sequences, query.limit)
     first, end = message_of(view.record(stored.sequence)), query.skip + len(found)
+    messages = with_urls(view, query.base_url, [item_of("messages", view, one) for one in found])
+    parents = {
+        item.message_id: parent
+        for item in messages
+        for (parent,) in execute(_PARENT, {"reply": item.sequence, "kind": REPLIES_TO, "at": start.at})
+    }
     return wire.ConversationAnswer(
         **asdict(view.identity),
         at=start.at,
@@ -108,7 +119,8 @@ def conversation(view: View, query: Query, conversation_id: str) -> wire.Convers
         channel=opening_channel(first) or None,
         url=query.base_url and query.base_url + conversation_path(conversation_id),
         message_count=count,
-        items=with_urls(view, query.base_url, [item_of("messages", view, one) for one in found]),
+        items=messages,
+        parents=parents,
         next=query.link(f"{conversation_id}.json", skip=end, at=start.at, limit=query.limit) if end < count else None,
     )
 

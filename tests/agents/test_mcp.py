@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from contextlib import asynccontextmanager
+from email.message import EmailMessage
 
 import anyio
 import httpx2
@@ -246,6 +247,50 @@ async def test_an_import_is_checked_at_its_source(world, start, tmp_path):
     assert (copy["body"], copy["title"], copy["author"]) == ("A heron stood.", "Herons", "planner")
     provenance = copy["import_provenance"]
     assert (provenance["verification_status"], provenance["claimed_source_author"]) == ("integrity_verified", "Ann")
+
+
+async def test_an_import_that_was_taken_down_cannot_come_back(world, cli, start, tmp_path):
+    token, settings = issue(path := tmp_path / "other.db"), Settings(import_from=[str(world.site)])
+    other, source = start(Service, path, token, settings=settings), {"corpus_id": CORPUS, "message_id": uuid(1)}
+    async with over_http(other.url, token) as client:
+        imported = await call(client, "import_message", source=source)
+    other.stop()
+    cli.ok("remove", path, imported["message_id"], "--reason", "private", "--yes")
+    async with over_http(start(Service, path, token, settings=settings).url, token) as client:
+        assert await failure(client, "import_message", source=source) == "invalid_input"
+    cli.fails(3, "invalid_input", "import-message", path, world.site, uuid(1), "--importer=x", "--operation-token=x")
+
+
+async def test_an_import_does_not_claim_files_that_it_lacks(cli, start, tmp_path):
+    mail = EmailMessage()
+    mail["From"], mail["Message-ID"], mail["Date"] = (
+        "Ann <ann@example.org>",
+        "<1@example.org>",
+        "1 Mar 2021 10:00 +0000",
+    )
+    mail.set_content("The plan.")
+    mail.add_attachment("Go north.\n", filename="plan.txt")
+    (tmp_path / "plan.eml").write_bytes(mail.as_bytes())
+    cli.ok("import", tmp_path / "mail.db", tmp_path / "plan.eml", "--jobs", 1)
+    cli.ok("publish", tmp_path / "mail.db", site := tmp_path / "site", "--jobs", 1)
+    original, path = open_archive(site).search("plan")[0], tmp_path / "other.db"
+    assert "[Attachment: plan.txt, 10 bytes]" in original.body
+    other = start(Service, path, issue(path), settings=Settings(import_from=[str(site)]))
+    source = {"corpus_id": original.reference.corpus_id, "message_id": original.message_id}
+    async with over_http(other.url, other.token) as client:
+        for given in {"source": source}, {"source": source | {"corpus_id": OTHER}, "body": original.body}:
+            imported = await call(client, "import_message", **given)
+            copy = await call(client, "get_message", message_id=imported["reference"])
+            assert copy["body"] == original.body.replace("[Attachment:", "[Attachment not archived:")
+            assert (copy["attachments"], copy["import_provenance"]["content_mode"]) == ([], "transformed")
+
+
+async def test_an_agent_can_follow_a_thread(world, service):
+    for location, token in (world.site, None), (service.url, service.token):
+        async with in_process(location, token) as client:
+            found = await call(client, "get_conversation", conversation_id=conversation(1))
+            assert [one["parent_id"] for one in found["messages"]] == [None, uuid(1)]
+            assert await failure(client, "get_message", message_id=found["url"]) == "invalid_input"
 
 
 async def test_a_write_never_crosses_into_a_new_lineage_unseen(world, service, start, cli):

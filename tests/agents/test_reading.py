@@ -2,19 +2,28 @@
 
 import json
 import shutil
+from functools import partial
+from itertools import islice
 
 import msgspec
 import pytest
 
 from archiver.client import Client, Filters
-from archiver.errors import CorpusIdentityMismatch, IdempotencyConflict, IntegrityFailure, InvalidInput, NotFound
+from archiver.errors import (
+    CorpusIdentityMismatch,
+    IdempotencyConflict,
+    IntegrityFailure,
+    InvalidInput,
+    NotFound,
+    Unavailable,
+)
 from archiver.protocol.channels import TOTALS_PATH
-from archiver.reader import open_archive
+from archiver.reader import MessageItem, open_archive
 from archiver.reader.archive import Archive
 from tests.agents.conftest import BASE, QUOTING, conversation
 from tests.conftest import AnyHostHandler
-from tests.service.running import events_in, refusal
-from tests.support.events import CORPUS, OTHER, history, uuid, write_export
+from tests.service.running import Service, events_in, issue, refusal
+from tests.support.events import CORPUS, OTHER, history, message, relationship, retraction, uuid, write_export
 from tests.support.places import flip_byte, segment_keys
 
 
@@ -45,9 +54,9 @@ def test_an_archive_and_a_service_give_the_same_values(world, client):
         ("heron", {"channel": "ponds"}),
         ("heron", {"order": "newest", "offset": 1, "limit": 1}),
     ]:
-        found = archive.search(query, **options)
-        assert found == client.search(query, **options) and found
-        assert next(found).body == found[0].message.body
+        for grouped in False, True:
+            found = archive.search(query, grouped=grouped, **options)
+            assert found and list(found) == list(client.search(query, grouped=grouped, **options))
     assert archive.search("egret")[0].channels == ("new",)
     assert [(one.name, one.label, one.conversations, one.messages) for one in archive.channels()] == [
         ("birds", "birds", 2, 207),
@@ -63,18 +72,81 @@ def test_an_archive_and_a_service_give_the_same_values(world, client):
     assert archive.message(uuid(4)).import_provenance.source.corpus_id == OTHER
 
 
+def test_search_is_an_iterator_over_every_matching_message(world, client):
+    """The first release's manual shows it so, with `limit` as the size of a page."""
+    for search in partial(open_archive(world.site).search, grouped=False), client.search:
+        found = search("swift", Filters(channel="birds"), 50)
+        first = next(found)
+        batches = list(iter(lambda found=found: list(islice(found, 100)), []))
+        assert list(map(len, batches)) == [100, 100, 4]
+        assert sorted(one.sequence for batch in ([first], *batches) for one in batch) == list(range(10, 215))
+        assert (found[0], found[-1], len(found), found.total) == (first, batches[-1][-1], 205, 205)
+
+        chosen = search("heron", filters=Filters(conversation_id=conversation(1)), limit=1, order="oldest")
+        assert [(one.title, one.conversation_title) for one in chosen] == [("Herons", "Herons"), (None, "Herons")]
+        for one in search("heron"):
+            assert isinstance(one, MessageItem)
+            assert msgspec.structs.asdict(client.message(one.message_id)).items() <= msgspec.structs.asdict(one).items()
+        assert not search("zyzzyva") and next(search("zyzzyva"), None) is None
+        page = search("swift OR heron", limit=2, order="newest", grouped=True)
+        assert len(page) == 2 and list(page) == list(page) == [page[0], page[1]]
+
+
+def test_a_search_goes_on_where_a_failure_stopped_it(world, client, monkeypatch):
+    def fail(*_):
+        raise Unavailable("The network is down.")
+
+    archive = open_archive(world.site)
+    for reader, owner, method in (archive, archive.finder, "item"), (client, client.endpoint, "ask"):
+        found = reader.search("heron", limit=1, order="oldest", grouped=False)
+        with monkeypatch.context() as patch, pytest.raises(Unavailable):
+            patch.setattr(owner, method, fail)
+            found[2]
+        assert [one.sequence for one in found] == [one.sequence for one in client.search("heron", order="oldest")]
+
+
+def test_a_conversation_gives_each_parent_wherever_it_was_asserted(cli, start, tmp_path, monkeypatch):
+    def filler(first):
+        return [message(n, n, body="x" * 400_000) for n in range(first, first + 4)]
+
+    events = [
+        message(1), message(2), relationship(3, 2, 1), message(4), relationship(5, 4, 1), message(6), message(7),
+        relationship(8, 7, 1, kind="cites"), *filler(10), *filler(14), *filler(18),
+        retraction(30, 5), relationship(31, 4, 2), relationship(32, 6, 10), relationship(33, 2, 4),
+    ]  # fmt: skip
+    cli.ok("restore", write_export(tmp_path / "events.jsonl", events), path := tmp_path / "corpus.db")
+    cli.ok("publish", path, site := tmp_path / "site", "--jobs", 1)
+    service = start(Service, path, issue(path))
+    client, expected = Client(service.url, service.token), {uuid(2): uuid(1), uuid(4): uuid(2), uuid(6): uuid(10)}
+    read, segment = [], Archive.segment
+    monkeypatch.setattr(Archive, "segment", lambda self, manifest: read.append(manifest) or segment(self, manifest))
+    for reader in open_archive(site), client:
+        assert reader.conversation(conversation(1)).parents == expected
+        assert reader.conversation(conversation(1), 2, 1).parents == {uuid(4): uuid(2)}
+    assert len(read) == 2 < len(segment_keys(site))
+
+    client.retract(uuid(3))
+    cli.ok("publish", path, site, "--no-site")
+    expected[uuid(2)] = uuid(4)
+    assert open_archive(site).conversation(conversation(1)).parents == expected
+    (site / TOTALS_PATH).unlink()
+    for reader in open_archive(site), client:
+        assert reader.conversation(conversation(1)).parents == expected
+
+
 def test_references_are_taken_as_they_are_copied_and_mistakes_are_named(world, client):
     for reader in open_archive(str(world.site)), client:
         item = reader.message(uuid(2))
         for cited in item.reference, item.observation:
             text = msgspec.json.encode(cited).decode()
             assert [reader.resolve(form) for form in (cited, f" {text}\n", json.loads(text))] == [item] * 3
+        assert reader.resolve(item) == reader.resolve(reader.search("agrees")[0]) == item
         with pytest.raises(CorpusIdentityMismatch):
             reader.resolve({"corpus_id": OTHER, "message_id": uuid(2)})
         for bad in uuid(2), {}, None, [], {"corpus_id": CORPUS, "message_id": 5}, {"reference": "x"}, "[" * 9000:
             with pytest.raises(InvalidInput):
                 reader.resolve(bad)
-        for method, arguments in ("conversation", (uuid(1), -1)), ("channels", (0, 0)), ("search", ("x", Filters())):
+        for method, arguments in ("conversation", (uuid(1), -1)), ("channels", (0, 0)), ("search", ("x", 5)):
             with pytest.raises(InvalidInput):
                 getattr(reader, method)(*arguments)
         for method in reader.message, reader.conversation:
@@ -126,7 +198,7 @@ def test_forged_text_is_never_returned(world):
     listing = world.site / "search-index.txt"
     listing.write_text(listing.read_text().replace('"new"', '"bad"'))
     archive = open_archive(str(world.site))
-    assert [(one.title, one.channels) for one in archive.search("agrees")] == [("Herons", ("ponds",))]
+    assert [(one.conversation_title, one.channels) for one in archive.search("agrees")] == [("Herons", ("ponds",))]
     assert archive.search("egret")[0].channels == ("new",)
     flip_byte(world.site, segment_keys(world.site)[0])
     with pytest.raises(IntegrityFailure):

@@ -111,7 +111,7 @@ def test_results_take_the_title_of_an_earlier_mail_that_arrives_later(publish, s
     events = [mail(1, "03-01", "Re: Tides", "A curlew."), *(message(number, number) for number in range(2, 20))]
     publish(events)
     site = publish([*events, mail(20, "02-01", "Tides", "When?")])
-    assert [result.title for result in open_archive(str(site)).search("curlew")] == ["Tides"]
+    assert [result.conversation_title for result in open_archive(str(site)).search("curlew")] == ["Tides"]
     search(page, serve(site), "curlew")
     assert page.locator("#search-results h2").all_inner_texts() == ["Tides"]
 

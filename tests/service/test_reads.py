@@ -119,7 +119,7 @@ def test_one_message_has_its_reference(filled):
 
 def test_search_takes_words_and_phrases(filled):
     def found(query, **more):
-        return sorted(item.sequence for item in Client(filled.url).matches(query, limit=1, **more))
+        return sorted(item.sequence for item in Client(filled.url).search(query, limit=1, **more))
 
     assert found("RELEASE") == [2, 6, 20]
     assert found("back release") == [2, 6]
@@ -128,7 +128,7 @@ def test_search_takes_words_and_phrases(filled):
     assert found("東京") == [5]
     assert found("京東") == found("NEAR(zz qq) ^xx* \0") == []
     assert found("release", filters=Filters(conversation_id=uuid(10**9 + 1))) == [2, 6]
-    assert next(Client(filled.url).matches("release")).sequence == 20
+    assert next(Client(filled.url).search("release")).sequence == 20
 
 
 def test_search_reads_every_script_as_the_site_does(client):
@@ -137,31 +137,31 @@ def test_search_reads_every_script_as_the_site_does(client):
     for query, expected in {
         "किताब": [1], "कुतुब": [], "αλφα елка": [2], "warning STRASSE": [3], "CAFÉ": [4], "a_b": [4], "b_a": [],
     }.items():  # fmt: skip
-        assert [item.sequence for item in client.matches(query)] == expected, query
+        assert [item.sequence for item in client.search(query)] == expected, query
 
 
 def test_search_follows_writes_and_its_continuation_is_no_checkpoint(service, client):
-    assert list(client.matches("note")) == []
+    assert list(client.search("note")) == []
     for _ in range(3):
         client.post("a note")
     page = service.get("search.json", q="note", limit=1).json()
     assert not set(page) & {"at", "at_fingerprint", "after", "after_fingerprint"}
     client.post("a note")
     assert sequences(service, page["next"]) == [2, 1]
-    assert len(list(client.matches("note"))) == 4
+    assert len(list(client.search("note"))) == 4
     assert refusal(service.request("GET", f"corpus/changes.json?{page['next'].partition('?')[2]}"))[0] == 400
 
 
 def test_a_takedown_leaves_nothing_in_the_search_index(start, service, client, cli):
     doomed = client.post("the password is zyzzyvaquux").message_id
     client.post("the password is changed")
-    assert len(list(client.matches("zyzzyvaquux"))) == 1
+    assert len(list(client.search("zyzzyvaquux"))) == 1
     cli.ok("remove", service.path, doomed, "--reason", "leak", "--yes")
     for path in service.path.parent.glob("corpus.db*"):
         with suppress(FileNotFoundError):  # The log goes when the service is idle.
             assert b"yzzyvaquux" not in path.read_bytes()
     again = Client(start(Service, service.path).url)
-    assert [item.sequence for item in again.matches("password")] == [2]
+    assert [item.sequence for item in again.search("password")] == [2]
     assert [removal.message_ids for removal in again.removals()] == [(doomed,)]
 
 

@@ -17,14 +17,14 @@ def test_the_service_answers_the_sites_cases(start, cli, tmp_path, monkeypatch):
     service = start(Service, path, issue(path))
     client = Client(service.url, service.token)
     for query, expected in cases.WHOLE.items():
-        assert sorted(item.sequence for item in client.matches(query, grouped=True) if not item.left_out) == expected
+        assert sorted(item.sequence for item in client.search(query, grouped=True) if not item.left_out) == expected
     for query in ("walrus otter zebra", "walrsu", "libraries"):
-        best = next(client.matches(query))
+        best = next(client.search(query))
         assert (best.sequence, list(best.left_out)) == cases.FIRST[query]
-    assert next(client.matches(cases.ERROR)).sequence == 15
+    assert next(client.search(cases.ERROR)).sequence == 15
     for query, complaint in list(cases.REFUSED.items())[:-1]:
         assert complaint in service.get("search.json", q=query).json()["error"]["message"]
-    assert [item.sequence for item in client.matches("heron", limit=1, order="oldest")] == [20, 21, 23, 22]
+    assert [item.sequence for item in client.search("heron", limit=1, order="oldest")] == [20, 21, 23, 22]
     page = service.get("search.json", q="guide").json()
     assert (page["total"], page["items"][0]["snippet"]) == (1, "Set JAVA_HOME to a*b*c, see the guide & m[[2]]")
 

@@ -1,12 +1,20 @@
-"""The files that only programs read: llms.txt, and the table of channels that the Python reader uses."""
+"""The files that only programs read: llms.txt, and the table of channels and replies that the Python reader uses."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from archiver.format.canonical import encode
+from archiver.format.events import REPLIES_TO
 from archiver.protocol.channels import TOTALS_PATH, ChannelTotals, SiteTotals, name_crc
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import variables_of
+
+_LATER_REPLY_EVENTS = """
+SELECT source, sequence FROM relationships WHERE sequence != source + 1 AND kind = ?1
+UNION ALL
+SELECT source, x.sequence FROM retractions x CROSS JOIN relationships r ON r.sequence = x.relationship WHERE kind = ?1
+ORDER BY 1, 2
+"""
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
@@ -22,7 +30,8 @@ def _read_totals(lineage: str, at: int, context: PageContext) -> Variables:
         " conversations, messages, first_at, last_at FROM site_channels h ORDER BY number"
     )
     channels = [ChannelTotals(first, name_crc(name), renamed or first, *rest) for first, name, renamed, *rest in rows]
-    return {"totals": encode(SiteTotals(1, lineage, at, channels)).decode()}
+    replies = context.database.execute(_LATER_REPLY_EVENTS, (REPLIES_TO,)).fetchall()
+    return {"totals": encode(SiteTotals(1, lineage, at, channels, replies)).decode()}
 
 
 # llms.txt is not a fixed path, because the operator may have their own.
