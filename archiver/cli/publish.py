@@ -9,7 +9,7 @@ import click
 from archiver.cli.destination_options import destination_options, tally_text
 from archiver.cli.key_options import KEY_FILE, VERIFIER_KEY
 from archiver.cli.options import UUID, attested_identity_options
-from archiver.cli.output import counted, report_at, terminal_progress
+from archiver.cli.output import counted, report_at, terminal_progress, warn
 from archiver.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
@@ -40,9 +40,11 @@ def command(
     """
     from archiver.history.sources.locate import kind_of, open_source
     from archiver.publish.append.job import PublishOptions, publish
+    from archiver.publish.destination.marker import read_marker
     from archiver.publish.destination.signing import PublisherKeys
     from archiver.publish.key_file import key_for
     from archiver.storage import open_store
+    from archiver.sync.hosts import limit_warnings_of_publish
 
     def opened() -> "Source":
         try:
@@ -67,6 +69,10 @@ def command(
             jobs=jobs, wait=wait,
         )  # fmt: skip
         done = publish(opened, store, options, progress)
+    if os.path.isdir(dest):
+        base_url, tally = read_marker(store).settings.base_url, done.tally
+        for warning in limit_warnings_of_publish(dest, base_url, tally.files_written, tally.bytes_written):
+            warn(warning)
     events = counted(done.tally.new_events, "new event")
     if dry_run:
         summary = f"Would publish {events} to {store.location}. Nothing was written."
