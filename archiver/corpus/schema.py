@@ -116,6 +116,11 @@ PRIVATE_TABLES = {
         author_key TEXT PRIMARY KEY,    -- the key of one address or user id
         person TEXT NOT NULL            -- the key that its messages get instead
     ) WITHOUT ROWID""",
+    "address_accounts": """(            -- an erasure of the address covers these senders too
+        address_key TEXT NOT NULL,      -- the author key of the address
+        author_key TEXT NOT NULL,       -- that of a chat user who has it, or of the address with a +tag
+        PRIMARY KEY (address_key, author_key)
+    ) WITHOUT ROWID""",
     "import_settings": """(             -- see importers/settings.py
         name TEXT PRIMARY KEY,
         value INTEGER NOT NULL
