@@ -121,7 +121,7 @@ def _lines(config: "Config", done: "Synced", dry_run: bool) -> Iterator[str]:
         *[f"Opt-outs take down {counted(len(done.removed), 'message')}."] * bool(done.removed),
         *[f"Edits and deletions correct {counted(len(done.amended), 'message')}."] * bool(done.amended),
     ]
-    lines += section("Under a new lineage", changes)
+    lines += section("Under a new lineage" if done.previous_lineage or dry_run else "Before publishing", changes)
     unnamed = [f"{channel}, in {source}" for source, channel in done.unnamed_channels]
     lines += section(f"Not published until you name them under `only` in {config.path} (or under `skip`)", unnamed)
     if published:

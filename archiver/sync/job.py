@@ -96,10 +96,16 @@ class _Attempt:
 
     def carry_out(self, opt_outs: list[str]) -> Synced:
         done, head = self._done, self._home.head
-        self._erase(opt_outs)
+        # An erasure needs a person's messages to find the quotations of them. While nothing is public, it can wait for
+        # the import at no cost. A dry run must not show those messages among its samples.
+        erases_last = not head and not self._run.dry_run
+        if not erases_last:
+            self._erase(opt_outs)
         with ExitStack() as downloads:
             fetched = [one for source in self._config.tables.sources if (one := self._fetch(source, downloads))]
             self._import_all_that_can_be_read(fetched)
+        if erases_last:
+            self._erase(opt_outs)
         for source in self._config.tables.sources:
             self._say_what_waits(source)
         done.report.unmatched_names = [name for name in done.report.unmatched_names if name != NO_CHANNEL]
@@ -120,7 +126,7 @@ class _Attempt:
                     f"No opt-out can find the {plan.without_key:,} messages that have no author key. `archiver amend` "
                     "adds the keys from the sources, and withholds the messages of those who have opted out."
                 )
-            if plan.unknown_senders and self._home.head:
+            if plan.unknown_senders and (self._home.head or self._done.report.imported):
                 self._done.warnings.append(
                     f"The archive has no message for {len(plan.unknown_senders):,} of the {len(new):,} new opt-outs. "
                     "If it should have, check their spelling: each is an address, a chat user id or an author key."

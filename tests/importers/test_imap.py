@@ -69,8 +69,7 @@ def test_an_inbox_is_personal_over_all_runs(importer, server, client):
     assert importer.cli.ok("import", importer.corpus, address)["excluded"] == 1
     for name, list_name in (("secret", "board"), ("more secrets", "board"), ("b", "dev")):
         deliver(client, "INBOX", mail(name, List_Id=f"<{list_name}.example.org>"))
-        assert importer.cli.ok("import", importer.corpus, address)["imported"] == 0
-    importer.cli.ok("import", importer.corpus, address, "--only", "dev")
+        assert importer.cli.ok("import", importer.corpus, address)["imported"] == (list_name == "dev")
     assert sorted(importer.bodies()) == ["a", "b"]
 
 

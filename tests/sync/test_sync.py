@@ -244,6 +244,22 @@ def test_opt_outs_erase_people_and_keep_them_out(either, cli, monkeypatch):
     cli.fails(3, "invalid_input", "sync", either.config)
 
 
+def test_an_opt_out_before_the_first_run_also_blanks_quotations(either, cli, tmp_path):
+    words = "The harbour master has lost my licence once again."
+    either.configure(top='opt_outs = ["bob@example.org"]')
+    either.mail("one", "bob", body=words)
+    either.mail("two", body=f"You wrote:\n> {words}\nSorry to hear.", In_Reply_To="<one@mail.test>", minute=1)
+    assert "Bob Example: " not in cli("sync", either.config, "--dry-run").out
+    first = either.sync()
+    assert (first.get("previous_lineage"), first["warnings"], len(either.bodies())) == (None, [], 1)
+    assert not [key for key, data in tree(either.public).items() if b"my licence" in data]
+    cli.ok("verify", either.public, "--site", "--history", "--jobs", 1)
+    cli.ok("mirror", either.public, tmp_path / "copy", "--no-site")
+    assert either.sync()["files_written"] == 0
+    either.mail("three")
+    assert either.sync()["history_lineage"] == first["history_lineage"] and len(either.bodies()) == 2
+
+
 def test_remove_publishes_and_later_runs_keep_it_out(either, cli):
     either.configure()
     remove = "remove", either.config, "--from", "bob@example.org", "--reason", "Asked"
