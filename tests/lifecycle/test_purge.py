@@ -15,7 +15,7 @@ from tests.support.places import published, tree
 pytestmark = pytest.mark.slow
 
 SECRET = "zq9hunterxylophone"
-YES = ("--reason", "asked for", "--yes")
+YES = ("--reason", "demanded by counsel", "--yes")
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_the_text_is_in_no_file_of_corpus_cache_destination_or_mirror(
     cli.ok("publish", tmp_path / "again.db", origin, "--supersede", third)
     cli.ok("mirror", origin, sleeper, "--accept-lineage", fourth, *site)
 
-    assert traces(SECRET, *places) == traces("asked for", origin, mirror) == []
+    assert traces(SECRET, *places) == traces("demanded by counsel", origin, mirror) == []
     for location in (origin, mirror, sleeper):
         assert not earlier & tree(location).keys()
         cli.ok("verify", location, "--site")

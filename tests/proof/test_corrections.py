@@ -84,9 +84,7 @@ def test_a_false_mark_of_correction_fails(changed, page):
     path = changed.folder / changed.page_of()
     mark = '<a class="message-corrected">corrected <time>2026-03-02 10:30 UTC</time></a>'
     text = path.read_text().replace("2026-03-02 10:30", "2026-03-01 10:30")
-    path.write_text(
-        text.replace('<header><bdi class="message-author">', f'<header>{mark}<bdi class="message-author">', 1)
-    )
+    path.write_text(text.replace("<header>", f"<header>{mark}", 1))
     page.goto(changed.url + changed.page_of())
     assert [prove(page, 1), prove(page, CORRECTED)] == ["differs", "differs"]
 
