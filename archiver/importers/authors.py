@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from archiver.corpus.screening.key import ensure_key
+from archiver.corpus.screening.patterns import is_one_word
+from archiver.corpus.screening.texts import BlankedTexts
 from archiver.corpus.view import PREFIX_LENGTH, message_of, own_author_key
 from archiver.corpus.write import Write
 from archiver.format.events import author_key_of
@@ -19,6 +21,8 @@ BARRED = "from a sender who was erased (`archiver authors --lift` lets them in a
 
 _NO_NAME = re.compile(r"unknown|\S*@\S*|\S+ at [\w-]+\.\S+|\S+ @end\|ng \|rom \S+")
 _ADDRESS_AFTER_NAME = re.compile(r" <[^<>]*>\Z")
+_TAG = re.compile(r"\+\S*(?= \S+\Z)|\+[^@]*(?=@)")
+"""The first form is for the id of an address that pipermail has mangled, which has a space for its at sign."""
 _MANY_NAMES = 5
 """An address with more names than this may belong to a service that sends for many people."""
 
@@ -41,16 +45,27 @@ class Authors:
         self._barred = write.barred_people()
         self.key_of = lru_cache(4096)(self._key_of)
         self._names_of = lru_cache(4096)(self._count_names)
+        self._is_barred_name = lru_cache(4096)(self._has_barred_name)
+        self._blanked = BlankedTexts(write.connection, self._secret)
         self._stored_at, self._is_indexed = write.at, False
+        self._note_accounts(user_addresses)
         if self._barred:
             spool.require_matching(self.is_barred)
         spool.count_names(self.key_of, self._is_public if write.was_removed("") else None)
 
     def _note_accounts(self, user_addresses: Iterable[tuple[str, str]]) -> None:
-        """Let an address find its chat accounts in an erasure. They keep their own keys, so no page links the two."""
-        for user, address in sorted(user_addresses):
-            row = (own_author_key(self._secret, sender_ids(address)[0]), own_author_key(self._secret, user))
-            is_new = self._write.connection.execute("INSERT OR IGNORE INTO chat_accounts VALUES (?, ?)", row).rowcount
+        """Let the erasure of an address cover its chat accounts, and its forms with a tag, as in ann+dev@host.
+
+        They keep their own keys: no page should tie a chat name to mail, and some hosts give each tag to a person.
+        """
+        accounts = {(user, sender_ids(address)[0]) for user, address in user_addresses}
+        tagged = self._spool.connection.execute("SELECT DISTINCT sender FROM places WHERE instr(sender, '+') > 1")
+        accounts |= {(sender, plain) for (sender,) in tagged if (plain := _TAG.sub("", sender, 1)) != sender}
+        for account, address in sorted(accounts):
+            row = (own_author_key(self._secret, address), own_author_key(self._secret, account))
+            is_new = self._write.connection.execute(
+                "INSERT OR IGNORE INTO address_accounts VALUES (?, ?)", row
+            ).rowcount
             if is_new and self._write.person_of(row[0]) in self._barred:
                 self._write.bar_sender(row[1])
                 self._barred.add(self._write.person_of(row[1]))
@@ -58,8 +73,21 @@ class Authors:
     def _key_of(self, sender: str) -> str:
         return self._write.person_of(own_author_key(self._secret, sender))
 
-    def is_barred(self, sender: str) -> bool:
-        return bool(sender and self._barred) and self.key_of(sender) in self._barred
+    def is_barred(self, sender: str, author: str = "") -> bool:
+        if sender:
+            return bool(self._barred) and self.key_of(sender) in self._barred
+        return bool(author) and self._is_barred_name(author)
+
+    def _has_barred_name(self, author: str) -> bool:
+        """Whether this is a full name that an erasure has blanked, and that no other author has used since.
+
+        That is all that shows the person in a message without a sender, as when a list has put in its own address.
+        """
+        if not self._barred or is_one_word(author) or not (found := self._blanked.found_in(author)):
+            return False
+        if not found.has_names or found.blank(author) not in MARKS:
+            return False
+        return not self._write.connection.execute("SELECT 1 FROM messages WHERE author = ?", (author,)).fetchone()
 
     def _is_public(self, message_id: str) -> bool:
         return not self._write.was_removed(message_id[:PREFIX_LENGTH])

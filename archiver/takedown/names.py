@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from archiver.corpus.screening.blanking import Secrets
-from archiver.corpus.screening.patterns import is_one_word, is_spaceless, person, secret
+from archiver.corpus.screening.patterns import handle, is_one_word, is_spaceless, person, secret
 from archiver.format.events import Message
 from archiver.format.marks import MARKS
 
@@ -91,9 +91,9 @@ class Names:
         parts = {part for form in sought for part in re.findall(r"[^\s,]++", form) if len(part) >= _SHORTEST_PART}
         in_order = [words for form in sought if "," not in form and len(words := form.split()) > 1]
         unsure = [text for first, *_, last in in_order for text in (f"{first[0]}. {last}", f"{last} {first}")]
-        self._ambiguous = Secrets(
-            map(person, [*(form for form in sought if form.casefold() in shared), *unsure]), longer
-        )
+        unsure += [form for form in sought if form.casefold() in shared]
+        handles = [handle(first, last) for first, *_, last in in_order]
+        self._ambiguous = Secrets([*map(person, unsure), *handles], longer)
         self._parts = Secrets([secret(part, whole_words=True) for part in sorted(parts)])
         self._conversations = conversations
 
@@ -107,4 +107,4 @@ class Names:
         """Whether the message has a shared name, "A. Lee" or "Lee Ann", or a part of a name where the people wrote."""
         text = f"{message.title or ''}\n{message.body}"
         is_nearby = message.conversation_id in self._conversations
-        return (self._parts if is_nearby else self._ambiguous.sparing([message.author])).found_in(text)
+        return (is_nearby and self._parts.found_in(text)) or self._ambiguous.sparing([message.author]).found_in(text)

@@ -149,10 +149,14 @@ class People:
 def keys_of(view: View, sender: str) -> list[str]:
     """Return the author keys of an address, a chat user id or a key.
 
-    An archive may have respelled an address, and chat exports may have given it for their users.
+    An archive may have respelled an address. Its chat accounts and its forms with a +tag count too.
     """
     keys = [view.person_of(sender)] if is_author_key(sender) else map(view.author_key, sender_ids(sender))
-    return list(dict.fromkeys(filter(None, keys)))
+    people = list(filter(None, keys))
+    query = "SELECT author_key FROM address_accounts WHERE address_key = ?"
+    address_keys = (key for person in people for key in view.keys_of_person(person))
+    accounts = [view.person_of(key) for address in address_keys for (key,) in view.rows_of_version_2(query, address)]
+    return list(dict.fromkeys([*people, *accounts]))
 
 
 def _addresses_in(author: str) -> set[str]:

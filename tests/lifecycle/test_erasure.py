@@ -299,8 +299,64 @@ def workspace(*messages, purpose=""):
     }
 
 
+def test_an_address_finds_the_chat_account_that_has_it(cli, importer, remove):
+    importer(ASKED)
+    importer(workspace(("U1", 1), ("U2", 2)))
+    assert len({message.metadata["archiver.author"] for message in importer.messages()}) == 3
+    assert len(remove("--from", "ann.lee@home.example")["removed"]) == 2
+    importer(workspace(("U1", 3)))
+    assert importer.bodies() == ["U2 at 2"] and traces("ann.lee", importer.corpus.parent) == []
+    cli.ok("authors", importer.corpus, "--lift", "ann.lee@home.example")
+    importer(workspace(("U1", 4)))
+    assert importer.bodies() == ["U2 at 2", "U1 at 4"]
+
+
+def test_an_erased_address_stays_out_of_a_chat_that_is_imported_later(cli, importer, remove):
+    importer(ASKED)
+    remove("--from", "ann.lee@home.example")
+    importer(workspace(("U1", 1), ("U2", 2)))
+    assert importer.bodies() == ["U2 at 2"]
+    cli.ok("authors", importer.corpus, "--lift", "U1")
+    importer(workspace(("U1", 3)))
+    assert importer.bodies() == ["U2 at 2", "U1 at 3"]
+
+
 def test_a_channels_description_outlasts_the_erasure_of_its_first_writer(cli, importer, remove, tmp_path):
     importer(workspace(*(("U1", at) for at in range(20)), ("U2", 30), purpose="All about boats"))
     remove("--from", "U1")
     cli.ok("publish", importer.corpus, tmp_path / "public")
     assert "All about boats" in (tmp_path / "public/channels/plans/index.html").read_text()
+
+
+def test_an_address_covers_its_tags_but_a_tag_no_other(importer, remove):
+    def tagged(tag):
+        return mail(tag, tag, From=f"A <ann.lee+{tag}@home.example>")
+
+    importer(mbox(tagged("dev"), tagged("users")))
+    assert remove("--from", "ann.lee+dev@home.example", "--dry-run")["removed"] == ids("dev")
+    assert len(remove("--from", "ann.lee@home.example")["removed"]) == 2
+    assert importer.counts(tagged("new")) == (0, 0, 1, 0)
+
+
+def test_a_blanked_name_keeps_out_mail_that_shows_no_sender(cli, importer, remove):
+    importer(ASKED)
+    remove("--from", "ann.lee@home.example", "--blank-name")
+    hers, others = (mail(name, name, From=f"{name} Lee <noreply@forum.example>") for name in ("Ann", "Joann"))
+    importer(mbox(hers, others))
+    assert importer.bodies() == ["Joann"]
+    cli.ok("authors", importer.corpus, "--lift", "ann.lee@home.example")
+    assert importer.counts(hers) == (1, 0, 0, 0)
+
+
+@pytest.mark.parametrize("text", ["Ann B. Lee", "LEE Ann", "https://example.org/annlee"])
+def test_a_name_that_may_be_another_persons_is_only_listed(importer, remove, text):
+    importer(mbox(ASKED, mail("other", text, 1, Subject="Elsewhere")))
+    assert remove("--from", "ann.lee@home.example", "--blank-name")["maybe_naming"] == ids("other")
+    assert importer.bodies() == [text]
+
+
+def test_a_name_goes_from_links_and_encoded_headers_and_a_handle_is_listed(importer, remove):
+    text = "https://example.org/Zoe_Voss =?UTF-8?q?Zo=C3=AB=20Voss?= zoe_voss"
+    importer(mbox(mail("asked", WORDS, From="Zoë Voss <zv@home.example>"), mail("other", text, 1, Subject="Links")))
+    assert remove("--from", "zv@home.example", "--blank-name")["maybe_naming"] == ids("other")
+    assert importer.bodies() == ["https://example.org/[removed] =?UTF-8?q?[removed]?= zoe_voss"]

@@ -67,6 +67,9 @@ def person(text: str) -> Sought:
     if ", " in text:  # "Bob Lee, Ann Smith" names two other people.
         shapes = rf"(?<![^\W\d] )(?:{shapes})|(?:{shapes})(?! (?-i:[A-Z][a-z]))"
     is_address = any(sign in text for sign in ADDRESS_SIGNS)
+    if not is_address:  # Case counts in file names, links and mail headers, where max_power may as well be code.
+        joined = (r"(?:_|=20|\+)".join(map(_encoded_word, form.split())) for form in forms)
+        shapes += f"|(?-i:{'|'.join(joined)})" if " " in text and text != text.lower() else ""
     joins_before, joins_after = ("[-._+]", "[-.]") if is_address else ("-", "-")
     before = rf"(?:(?<!{_IN_WORD})(?<!{_IN_WORD}{joins_before})|(?<=%[0-9A-F]{{2}}))"
     pattern = rf"{before}(?:{shapes})(?!{joins_after}?{_IN_WORD}){_MASKED_ADDRESS}"
@@ -99,6 +102,19 @@ def _as_whole_word(text: str) -> str:
     if text.isdigit():
         before, after = rf"{before}(?<!\d\.)", rf"{after}(?!\.\d)"
     return before + re.escape(text) + after
+
+
+def _encoded_word(word: str) -> str:
+    """Return a pattern for the word as it is, and as URLs and mail headers encode it."""
+    encoded = quote(word, safe="")
+    return f"(?:{'|'.join(map(re.escape, dict.fromkeys([word, encoded, encoded.replace('%', '=')])))})"
+
+
+def handle(first: str, last: str) -> Sought:
+    """Find a name as it stands in a user name or a link, such as "annlee" or "ann-lee", or with a middle initial."""
+    pattern = rf"(?<!{_IN_WORD}){re.escape(first)}(?:[-._]| \w\.? )?{re.escape(last)}(?![^\W\d_])"
+    clue = last.lower() if last.isascii() else ""
+    return Sought(f"{first} {last}", re.compile(pattern, re.IGNORECASE), True, clue)
 
 
 def _spellings_of_word(word: str) -> str:
