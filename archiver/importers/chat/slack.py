@@ -96,6 +96,8 @@ class Slack(ChatFormat[SlackExport]):
                 # A corpus that took such a channel for public has it under its bare name.
                 channel = channel._replace(workspace="")
         message = shaped(_current_version(item) if isinstance(item, dict) else item, _Message)
+        if address := export.addresses.get(message.user):
+            self.user_addresses.add((message.user, address))
         if message.subtype == "tombstone":
             withdrawn = DELETED
         elif _NOTICES.fullmatch(message.subtype):

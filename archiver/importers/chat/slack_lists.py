@@ -27,6 +27,7 @@ class Profile(Loose):
     display_name: str = ""
     real_name: str = ""
     name: str = ""
+    email: str = ""
 
 
 class _User(Loose):
@@ -80,6 +81,8 @@ class SlackExport:
         self._channels: dict[tuple[PurePath, str], SlackChannel] = {}
         self.users = {"USLACKBOT": "Slackbot"}
         """The name of each user, by id."""
+        self.addresses: dict[str, str] = {}
+        """The e-mail address of each user who has one, by id."""
         self.descriptions: dict[str, str] = {}
         """The purpose, or else the topic, of each channel in Slack's markup, by id."""
         self._read(file, top)
@@ -119,3 +122,5 @@ class SlackExport:
             for user in documents.listing(file.beside(root / list_name), _User):
                 if name := name_in(user.profile) or user.real_name or user.name:
                     self.users[user.id] = name
+                if user.profile and user.profile.email:
+                    self.addresses[user.id] = user.profile.email
