@@ -89,7 +89,7 @@ class Names:
         self._anywhere = Secrets([sought[form] for form in self.unshared], longer)
         self._nearby = Secrets([*sought.values(), *words], longer)
         parts = {part for form in sought for part in re.findall(r"[^\s,]++", form) if len(part) >= _SHORTEST_PART}
-        in_order = [words for form in sought if "," not in form and len(words := form.split()) > 1]
+        in_order = [form.split() for form in sought if "," not in form and " " in form]
         unsure = [text for first, *_, last in in_order for text in (f"{first[0]}. {last}", f"{last} {first}")]
         unsure += [form for form in sought if form.casefold() in shared]
         handles = [handle(first, last) for first, *_, last in in_order]
