@@ -79,7 +79,7 @@ class Matcher:
             is_removed = taken_down or any(self._write.was_removed(other) for other in _former_ids(copies))
             # A copy under another name may be a forgery, and decides nothing about the mail.
             own = [draft for draft in copies if draft.author == best.author]
-            if not best.withdrawn and any(self.authors.is_barred(draft.author_id) for draft in own):
+            if not best.withdrawn and any(self.authors.is_barred(draft.author_id, draft.author) for draft in own):
                 best.withdrawn = BARRED
             if len(copies) > 1:
                 best.old_paths = sorted({path for draft in copies for path in draft.old_paths})

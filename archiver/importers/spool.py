@@ -74,10 +74,10 @@ class Spool:
         insert("INSERT INTO drafts (rowid, draft) VALUES (?, ?)", [(number, row[-1]) for number, row in numbered])
         insert("INSERT INTO ancestry VALUES (?, ?)", ancestry)
 
-    def require_matching(self, is_barred: Callable[[str], bool]) -> None:
+    def require_matching(self, is_barred: Callable[[str, str], bool]) -> None:
         """Have `claimed_ids` pass on the drafts of barred senders, also where nothing else is special about them."""
-        self.connection.create_function("is_barred", 1, is_barred)
-        self._execute("UPDATE places SET needs_matching = 1 WHERE is_barred(sender)")
+        self.connection.create_function("is_barred", 2, is_barred)
+        self._execute("UPDATE places SET needs_matching = 1 WHERE is_barred(sender, name)")
 
     def count_names(self, key_of: Callable[[str], str], is_public: Callable[[str], bool] | None) -> None:
         """Count each sender's names for `names`. `is_public` takes a message's id, and None means that all are."""

@@ -338,6 +338,16 @@ def test_an_address_covers_its_tags_but_a_tag_no_other(importer, remove):
     assert importer.counts(tagged("new")) == (0, 0, 1, 0)
 
 
+def test_a_blanked_name_keeps_out_mail_that_shows_no_sender(cli, importer, remove):
+    importer(ASKED)
+    remove("--from", "ann.lee@home.example", "--blank-name")
+    hers, others = (mail(name, name, From=f"{name} Lee <noreply@forum.example>") for name in ("Ann", "Joann"))
+    importer(mbox(hers, others))
+    assert importer.bodies() == ["Joann"]
+    cli.ok("authors", importer.corpus, "--lift", "ann.lee@home.example")
+    assert importer.counts(hers) == (1, 0, 0, 0)
+
+
 @pytest.mark.parametrize("text", ["Ann B. Lee", "LEE Ann", "https://example.org/annlee"])
 def test_a_name_that_may_be_another_persons_is_only_listed(importer, remove, text):
     importer(mbox(ASKED, mail("other", text, 1, Subject="Elsewhere")))
