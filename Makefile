@@ -29,7 +29,7 @@ quick-newest:
 
 quick-lowest:
 	$(PYTHON) -m venv --clear build/lowest
-	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > build/lowest/constraints.txt
+	grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | tr -d '"' | sed 's/>=/==/' > build/lowest/constraints.txt
 	build/lowest/bin/pip install --quiet --constraint build/lowest/constraints.txt --editable ".[quick]"
 	build/lowest/bin/pytest $(QUICK) $(ARGS)
 
