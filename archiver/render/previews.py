@@ -67,7 +67,7 @@ def fill_in(database: sqlite3.Connection, segments: LocalSegments, done: int) ->
 
     for key, rows in groupby(candidates(), key=lambda candidate: candidate[1][3:5]):
         # Most previews are full after one message, and then the others are not read.
-        earliest = ((messages.read(*row[:3]).data, *row[5:]) for messages, row in rows)
+        earliest = ((messages.read(*row[:3]).data, row[5], row[6], row[7]) for messages, row in rows)
         database.execute(
             "UPDATE site_memberships SET preview = ?, preview_until = ?, previewed = ?"
             " WHERE conversation = ? AND channel = ?",

@@ -6,6 +6,7 @@ Queries use CROSS JOIN and NOT INDEXED to fix SQLite's plan, so that an append n
 import sqlite3
 from pathlib import Path
 
+from archiver.format.events import REPLIES_TO
 from archiver.render import labels
 from archiver.search.lookup import shard_of
 
@@ -13,6 +14,9 @@ ALL_CHANNELS = 0
 """The channel number under which `site_activity` counts the whole site."""
 THREADED_SOURCE = "slack"
 """The source whose replies belong under the root of their thread."""
+
+IS_LATER_REPLY = f"kind = '{REPLIES_TO}' AND sequence != source + 1"
+"""SQL for the rare `replies-to` relationships that do not come directly after their reply."""
 
 _SPAN = "first_sequence INTEGER, messages INTEGER, first_at TEXT, earliest INTEGER, last_at TEXT, latest INTEGER"
 """The columns that sum up some messages: the first to arrive, their number, and the earliest and latest by time."""
@@ -42,6 +46,7 @@ CREATE TABLE IF NOT EXISTS site_conversations (
 CREATE INDEX IF NOT EXISTS site_recent ON site_conversations (last_at);
 -- The conversations that are named after an earlier mail than the first one to arrive.
 CREATE TABLE IF NOT EXISTS site_headings (conversation INTEGER PRIMARY KEY, sequence INTEGER);
+CREATE INDEX IF NOT EXISTS site_recent_headings ON site_headings (sequence);
 CREATE TABLE IF NOT EXISTS site_placement (
     sequence INTEGER PRIMARY KEY,
     page INTEGER,
@@ -113,6 +118,7 @@ CREATE TABLE IF NOT EXISTS site_backlinks (
     target INTEGER, relationship INTEGER, PRIMARY KEY (target, relationship)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS site_by_source ON relationships (source);
+CREATE INDEX IF NOT EXISTS site_later_replies ON relationships (source) WHERE {IS_LATER_REPLY};
 """
 
 

@@ -8,9 +8,10 @@ from archiver.format.events import REPLIES_TO
 from archiver.protocol.channels import TOTALS_PATH, ChannelTotals, SiteTotals, name_crc
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import variables_of
+from archiver.render.tables import IS_LATER_REPLY
 
-_LATER_REPLY_EVENTS = """
-SELECT source, sequence FROM relationships WHERE sequence != source + 1 AND kind = ?1
+_LATER_REPLY_EVENTS = f"""
+SELECT source, sequence FROM relationships INDEXED BY site_later_replies WHERE {IS_LATER_REPLY}
 UNION ALL
 SELECT source, x.sequence FROM retractions x CROSS JOIN relationships r ON r.sequence = x.relationship WHERE kind = ?1
 ORDER BY 1, 2

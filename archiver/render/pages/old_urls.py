@@ -20,6 +20,13 @@ HYPERKITTY_FOLDER = re.compile(r"(?:^|/)list/([\w+-]+)[@.][^/]+/\Z")
 _FOLDER = re.compile(r"(?:[A-Za-z0-9][\w@+.-]{0,199}(?<!\.)/){1,8}", re.ASCII)
 _FILE_NAME = re.compile(r"\.(?:html|xml|atom|txt)/", re.IGNORECASE)
 
+# This steps from each list to the next in the index, where SELECT DISTINCT would read a row for each mail.
+_LISTS = """
+WITH RECURSIVE lists (name) AS (
+    SELECT min(list) FROM old_pages
+    UNION ALL SELECT (SELECT min(list) FROM old_pages WHERE list > name) FROM lists WHERE name NOTNULL
+) SELECT name FROM lists WHERE name NOTNULL
+"""
 # A new message can take the key of an earlier one, whose page must then offer both.
 _CLAIMED = "(SELECT DISTINCT key FROM old_keys WHERE sequence > :since) CROSS JOIN old_keys k USING (key)"
 _PAGES = f"SELECT DISTINCT o.list, o.path FROM {_CLAIMED} CROSS JOIN old_pages o ON o.sequence = k.sequence"
@@ -50,7 +57,7 @@ def folders(database: sqlite3.Connection, settings: SiteSettings) -> list[str]:
     """Return the folder of each list that gets forwarding pages."""
     if not settings.old_url_pages:
         return []
-    names = [name for (name,) in database.execute("SELECT DISTINCT list FROM old_pages")]
+    names = [name for (name,) in database.execute(_LISTS)]
     found: set[str] = set()
     for top in settings.old_url_folders or ("",):
         found.update([top] if HYPERKITTY_FOLDER.search(top) else (f"{top}{name}/" for name in names))
