@@ -89,8 +89,8 @@ def is_ours(path: str, found: bytes, corpus_id: str, wanted: bytes | None = None
             locations = re.findall(r"<loc>([^<]*)</loc>", found.decode(errors="replace"))
             return bool(locations) and all(map(ours.search, locations))
         case ".txt" | ".conf" | "":
-            own_rules = re.sub(rb"#.*", b"", wanted or b"").split()
-            return b'"listing_version"' in found or (bool(own_rules) and found.split() == own_rules)
+            own_words = re.sub(rb"<!--.*" if path == "llms.txt" else rb"#.*", b"", wanted or b"").split()
+            return b'"listing_version"' in found or (bool(own_words) and found.split() == own_words)
         case ".css" | ".js":
             # A minifier shortens local names only, and a later version of a file keeps most of the others.
             theirs, own = (set(_tokens(_LONG_NAME, code)) for code in (found, wanted or b""))
