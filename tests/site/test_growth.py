@@ -26,7 +26,7 @@ from tests.support.places import tree
 pytestmark = pytest.mark.slow
 
 BASE = ("--base-url", "https://example.org/list/")
-ALWAYS = {"index.html", "about.html", "feed.atom", "channels/index.html"}
+ALWAYS = {"index.html", "about.html", "feed.atom", "channels/index.html", "channels/totals.txt"}
 PLANNER = paths.author(paths.author_identity(None, "planner"))
 
 
