@@ -30,12 +30,14 @@ def add(database: sqlite3.Connection, events: Iterable[MessageCreated]) -> None:
     lists: dict[str, tuple[str, str, int]] = {}
     for event in events:
         sequence = event.sequence
+        links += ((sequence, target) for target in old_links.targets_in(event.data.body))
+        if not event.data.metadata:  # Only metadata gives a message an old address.
+            continue
         keys += ((sequence, key) for key in old_links.keys_of(event))
         for page in filter(None, map(old_links.PIPERMAIL_PAGE.fullmatch, old_links.paths_of(event))):
             pages.append((sequence, page[1], page[2], page[0]))
         for name, channel in old_links.lists_of(event).items():
             lists.setdefault(name, (name, channel, sequence))
-        links += ((sequence, target) for target in old_links.targets_in(event.data.body))
     database.executemany(
         "INSERT INTO old_keys SELECT ?1, ?2, ?3 WHERE NOT (?4 AND EXISTS (SELECT 1 FROM old_keys WHERE key = ?2))",
         [(sequence, key, old_links.alias_id(key), old_links.is_topic(key)) for sequence, key in keys],
