@@ -9,22 +9,14 @@ from datetime import date
 from archiver.corpus.database import translated
 from archiver.errors import NotFound
 from archiver.export.events import ExportRange
-from archiver.format.events import (
-    MISSING_PARENT,
-    REPLIES_TO,
-    MessageCreated,
-    RelationshipAsserted,
-    RelationshipRetracted,
-    parse_event,
-)
+from archiver.export.replies import Replies
+from archiver.format.events import MISSING_PARENT, Message, MessageCreated, parse_event
 from archiver.format.mbox import encode_mail, header_id, made_up_id, message_id_in, series_order
 from archiver.importers.drafts import channels_of
 
 _TABLES = """
 CREATE TABLE messages (id TEXT PRIMARY KEY, header_id TEXT) WITHOUT ROWID;
 CREATE TABLE conversations (id TEXT PRIMARY KEY, first_header_id TEXT) WITHOUT ROWID;
-CREATE TABLE replies (id TEXT UNIQUE, reply TEXT, parent TEXT);
-CREATE INDEX by_reply ON replies (reply);
 CREATE TABLE selected (conversation TEXT, title TEXT, event BLOB);
 """
 
@@ -51,17 +43,19 @@ class Mbox:
         # A reply is asserted after its message, so the messages wait in a temporary file until all events are read.
         with translated("The export's temporary file (TMPDIR moves it)"), closing(sqlite3.connect("")) as scratch:
             scratch.executescript(_TABLES)
-            self._collect(scratch)
+            replies = Replies(scratch)
+            self._collect(scratch, replies)
             order = series_order(scratch.execute("SELECT rowid, conversation, title FROM selected ORDER BY rowid"))
             for (row,) in scratch.execute("SELECT rowid FROM selected ORDER BY rowid"):
                 [(line,)] = scratch.execute("SELECT event FROM selected WHERE rowid = ?", (order.get(row, row),))
                 event = parse_event(line)
                 assert isinstance(event, MessageCreated)
                 first = _value(scratch, "first_header_id FROM conversations WHERE id = ?", event.data.conversation_id)
-                yield from encode_mail(event, first or "", _parent(scratch, event), self._events.source.attachment)
+                parent = _parent(scratch, replies, event.data)
+                yield from encode_mail(event, first or "", parent, self._events.source.attachment)
                 self.message_count += 1
 
-    def _collect(self, scratch: sqlite3.Connection) -> None:
+    def _collect(self, scratch: sqlite3.Connection, replies: Replies) -> None:
         wanted = self._selection
         channels = {name.removeprefix("#").casefold() for name in wanted.channels}
         since, until = (wanted.since or date.min).isoformat(), (wanted.until or date.max).isoformat()
@@ -81,11 +75,8 @@ class Mbox:
                     ):
                         selected = message.conversation_id, message.title, record.canonical
                         scratch.execute("INSERT INTO selected VALUES (?, ?, ?)", selected)
-                case RelationshipAsserted(data=link) if link.kind == REPLIES_TO:
-                    row = link.relationship_id, link.source_message_id, link.target_message_id
-                    scratch.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", row)
-                case RelationshipRetracted(data=retraction):
-                    scratch.execute("DELETE FROM replies WHERE id = ?", (retraction.relationship_id,))
+                case _:
+                    replies.add(event)
         unknown = [f"channel {name}" for name in sorted(channels - met)] + [
             f"conversation {id}"
             for id in wanted.conversations
@@ -95,9 +86,10 @@ class Mbox:
             raise NotFound(f"{self._events.source.name} has no {unknown[0]}. Check its spelling.")
 
 
-def _parent(scratch: sqlite3.Connection, event: MessageCreated) -> tuple[str, str] | None:
-    parent = _value(scratch, "parent FROM replies WHERE reply = ? ORDER BY rowid", event.data.message_id)
-    missing = (event.data.metadata or {}).get(MISSING_PARENT, "")
+def _parent(scratch: sqlite3.Connection, replies: Replies, message: Message) -> tuple[str, str] | None:
+    """Return the message id and the Message-ID of the parent, which may be missing from the corpus."""
+    parent = replies.parent_of(message.message_id)
+    missing = (message.metadata or {}).get(MISSING_PARENT, "")
     if not (parent := parent or message_id_in(made_up_id(missing))):
         return None
     return parent, _value(scratch, "header_id FROM messages WHERE id = ?", parent) or made_up_id(parent)

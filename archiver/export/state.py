@@ -12,14 +12,9 @@ from msgspec import json, to_builtins
 from archiver.corpus.database import translated
 from archiver.corpus.view import event_of
 from archiver.export.events import ExportRange
+from archiver.export.replies import Replies
 from archiver.format.canonical import encode
-from archiver.format.events import (
-    REPLIES_TO,
-    MessageCreated,
-    RelationshipAsserted,
-    RelationshipRetracted,
-    author_key_of,
-)
+from archiver.format.events import MessageCreated, author_key_of
 from archiver.format.segment import Record
 from archiver.history.sources.archive import ArchiveSource
 from archiver.protocol import pages, state
@@ -32,11 +27,7 @@ _TABLES = (
     *state.TABLES,
     "counts (id TEXT PRIMARY KEY, message_count, last_sequence, page, page_messages, page_bytes) WITHOUT ROWID",
     "messages (id TEXT, line BLOB)",
-    "replies (id TEXT UNIQUE, reply TEXT, parent TEXT)",
 )
-_MESSAGES = """
-SELECT line, (SELECT parent FROM replies WHERE reply = messages.id ORDER BY rowid LIMIT 1) FROM messages ORDER BY rowid
-"""
 
 
 def write_state(selection: ExportRange, directory: Path, base_url: str | None = None) -> dict[str, Any]:
@@ -54,15 +45,15 @@ def write_state(selection: ExportRange, directory: Path, base_url: str | None = 
     errors = translated("The export's temporary file (TMPDIR moves it)")
     with errors, whole_folder(directory) as folder, closing(sqlite3.connect("")) as scratch:
         scratch.executescript("".join(f"CREATE TABLE {table};" for table in _TABLES))
-        scratch.execute("CREATE INDEX replies_by_reply ON replies (reply)")
+        replies = Replies(scratch)
         for record in selection.saving_attachments(folder):
             if isinstance(record.event, MessageCreated):
                 _add_message(scratch, record, url_of)
             else:
-                _add_relationship_event(scratch, record.event)
-        # A message's parent is known only now, since any later event may assert or retract it.
-        messages = (encode(json.decode(line) | {"parent_id": parent}) for line, parent in scratch.execute(_MESSAGES))
-        files = {"messages.jsonl": _write_lines(folder / "messages.jsonl", messages)}
+                with suppress(sqlite3.IntegrityError):  # An archive that repeats a relationship's id is exported too.
+                    state.apply_event(scratch, record.event)
+                    replies.add(record.event)
+        files = {"messages.jsonl": _write_lines(folder / "messages.jsonl", _messages(scratch, replies))}
         standing = (line for (line,) in scratch.execute("SELECT item FROM relationships ORDER BY sequence"))
         for name, lines in (
             ("conversations.jsonl", _conversations(scratch, url_of)),
@@ -98,14 +89,9 @@ def _add_message(scratch: sqlite3.Connection, record: Record, url_of: _UrlOf) ->
     scratch.execute("INSERT INTO messages VALUES (?, ?)", (message.message_id, encode(fields)))
 
 
-def _add_relationship_event(scratch: sqlite3.Connection, event: RelationshipAsserted | RelationshipRetracted) -> None:
-    with suppress(sqlite3.IntegrityError):  # An archive that repeats a relationship's id can still be exported.
-        state.apply_event(scratch, event)
-        if isinstance(event, RelationshipRetracted):
-            scratch.execute("DELETE FROM replies WHERE id = ?", (event.data.relationship_id,))
-        elif (link := event.data).kind == REPLIES_TO and link.source_message_id != link.target_message_id:
-            row = link.relationship_id, link.source_message_id, link.target_message_id
-            scratch.execute("INSERT INTO replies VALUES (?, ?, ?)", row)
+def _messages(scratch: sqlite3.Connection, replies: Replies) -> Iterator[bytes]:
+    for message_id, line in scratch.execute("SELECT id, line FROM messages ORDER BY rowid"):
+        yield encode(json.decode(line) | {"parent_id": replies.parent_of(message_id)})
 
 
 def _conversations(scratch: sqlite3.Connection, url_of: _UrlOf) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from archiver.format.events import MessageCreated
 from tests.importers.samples import Importer, mail, mbox, multipart, reply
 from tests.importers.test_bodies import part
 from tests.importers.test_mail_attachments import GIF, files
+from tests.support import events
 
 AWKWARD = "From here\n>From there\n\nFrom x Mon Mar  2 10:00:00 2020\n.\n=?utf-8?q?a?= é"
 SLACK = {
@@ -184,3 +185,12 @@ def test_patches_of_one_second_are_imported_in_the_order_of_their_numbers(import
     subjects = [f"[PATCH {n}/6] Step {n}" for n in range(1, 7)]
     importer(mbox(*(mail(f"p{n}", Subject=subject) for n, subject in enumerate(subjects))))
     assert [one["subject"] for one in read(export(importer))] == subjects
+
+
+def test_a_message_is_never_its_own_parent(cli, tmp_path):
+    replies = [events.relationship(3, 1, 1), events.relationship(4, 2, 2), events.relationship(5, 2, 1)]
+    source = events.write_export(tmp_path / "events.jsonl", [events.message(1), events.message(2), *replies])
+    cli.ok("publish", source, tmp_path / "public", "--no-site")
+    cli.ok("export", tmp_path / "public", "--mbox", "--output", tmp_path / "out.mbox")
+    first, second = read(tmp_path / "out.mbox")
+    assert (first["in-reply-to"], second["in-reply-to"]) == (None, first["message-id"])
