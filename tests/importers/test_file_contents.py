@@ -152,6 +152,7 @@ def test_a_file_is_left_out_for_what_it_holds_and_otherwise_stays_as_it_is(kind)
     for data, reason in (
         (f"token={TOKEN}\n".encode(), "password, key or token"),
         (f"token={TOKEN}\n".encode("utf-16"), "password, key or token"),
+        (b"Your membership password is: k7Qp2xVm\n", "password, key or token"),
         (picture("JPEG"), "location"),
         (picture("PNG"), "location"),
         (b"BEGIN:VCARD\r\nFN:Mira\r\n", "contact card"),

@@ -13,7 +13,7 @@ _KIND_OF_BYTE = b"0" + bytes(b"-r"[byte in b"\t\n\r" or 32 <= byte < 127] for by
 _NARROW_RUN = re.compile(b"r" * 16 + b"r*+")
 _WIDE_RUN = re.compile(b"r0" * 15 + b"(?:r0)*+r?")
 """This matches Latin text in UTF-16 of either byte order."""
-_CREDENTIALS = {"private key", "cloud key", "API key", "access token", "password"}
+_CREDENTIALS = {"private key", "cloud key", "API key", "access token", "password", "list password"}
 
 
 def redacted(file: Text, keep_addresses: bool) -> tuple[bytes, list[str]]:
