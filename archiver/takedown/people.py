@@ -35,9 +35,7 @@ class Authorship(NamedTuple):
 
 
 @dataclass
-class Person:
-    """Someone who is erased."""
-
+class ErasedPerson:
     sender: str
     """This is their address, chat user id or author key, as the operator gave it."""
     keys: list[str]
@@ -66,7 +64,7 @@ class People:
         """These selected messages have no key, but the name of an erased person."""
         self.in_doubt: set[int] = set()
         """These messages may be by the same people: they share a name but not the key, or the key but not the name."""
-        self.erased = [Person(sender.strip(), keys_of(view, sender.strip())) for sender in request.senders]
+        self.erased = [ErasedPerson(sender.strip(), keys_of(view, sender.strip())) for sender in request.senders]
         self._chosen_keys = {key for one in self.erased for key in one.keys} | set(
             map(self._person_of, request.authors)
         )
@@ -79,7 +77,7 @@ class People:
     def without_key(self) -> int:
         return len(self._by_key[None])
 
-    def _erase(self, person: Person) -> None:
+    def _erase(self, person: ErasedPerson) -> None:
         found = [message for key in person.keys for message in self._by_key[key]]
         address = person.address.lower()  # After --keep-addresses, the author shows it.
         found += [

@@ -75,29 +75,29 @@ class Quotations:
 
 
 def find_quotations(view: View, removed: dict[int, Message], progress: Progress) -> Quotations:
-    groups = _grouped(view, removed)
-    found = Quotations(passages=groups)
-    elsewhere, common = _shared_lines(view, groups, progress)
-    for number, (group, others) in enumerate(zip(groups, elsewhere, strict=True)):
-        group.boilerplate = common
-        titles, same_message_id = _titles(group), group.messages.keys() - group.removed.keys()
+    passages = _passages_of(view, removed)
+    found = Quotations(passages=passages)
+    elsewhere, common = _shared_lines(view, passages, progress)
+    for number, (passage, others) in enumerate(zip(passages, elsewhere, strict=True)):
+        passage.boilerplate = common
+        titles, same_message_id = _titles(passage), passage.messages.keys() - passage.removed.keys()
         found.same_message_id |= same_message_id
         replies = {
             view.sequence_of(link.source_message_id) or 0
-            for message in group.messages.values()
+            for message in passage.messages.values()
             for link in _links(view, message.message_id)
             if link.target_message_id == message.message_id
         }
         thread = replies | {
             record.event.sequence
-            for conversation_id in {message.conversation_id for message in group.messages.values()}
+            for conversation_id in {message.conversation_id for message in passage.messages.values()}
             for record in view.messages(conversation_id=conversation_id)
         }
-        authors = {removed[sequence].author for sequence in group.removed}
-        progress.step("looking for quotations, in conversations", number, len(groups))
+        authors = {removed[sequence].author for sequence in passage.removed}
+        progress.step("looking for quotations, in conversations", number, len(passages))
         if not (staying := sorted(other for other in thread | others if other not in removed)):
             continue
-        own = group.own_words()
+        own = passage.own_words()
         claimed = set(own.claimed)
         for sequence in staying:
             message = message_of(view.record(sequence))
@@ -108,30 +108,30 @@ def find_quotations(view: View, removed: dict[int, Message], progress: Progress)
                 continue
             near = sequence in thread or _subject(message) in titles
             _examine(found, own, sequence, message.body, near, sequence in replies)
-        group.disowned = claimed - own.claimed.keys()
+        passage.disowned = claimed - own.claimed.keys()
     return found
 
 
-def _grouped(view: View, removed: dict[int, Message]) -> list[Passage]:
+def _passages_of(view: View, removed: dict[int, Message]) -> list[Passage]:
     by_conversation: dict[str, Passage] = defaultdict(Passage)
     by_prefix: dict[str, Passage] = {}
     for sequence, message in sorted(removed.items()):
         prefix = message.message_id[:PREFIX_LENGTH]
         if source_of(message) != "mail":
-            group = by_conversation[message.conversation_id]
+            passage = by_conversation[message.conversation_id]
         elif prefix in by_prefix:
-            group = by_prefix[prefix]
+            passage = by_prefix[prefix]
         else:
             mails = {record.event.sequence: message_of(record) for record in view.messages_with_prefix(prefix)}
-            group = by_prefix[prefix] = by_conversation[mails[min(mails)].conversation_id]
-            group.messages |= mails
-        group.messages[sequence] = message
-        group.removed[sequence] = _can_quote(view, sequence, message)
+            passage = by_prefix[prefix] = by_conversation[mails[min(mails)].conversation_id]
+            passage.messages |= mails
+        passage.messages[sequence] = message
+        passage.removed[sequence] = _can_quote(view, sequence, message)
     return list(by_conversation.values())
 
 
-def _titles(group: Passage) -> set[str]:
-    return {title for sequence in group.removed if (title := group.messages[sequence].title)}
+def _titles(passage: Passage) -> set[str]:
+    return {title for sequence in passage.removed if (title := passage.messages[sequence].title)}
 
 
 def _subject(message: Message) -> str:
@@ -186,18 +186,18 @@ def _can_quote(view: View, sequence: int, message: Message) -> bool:
     )
 
 
-def _shared_lines(view: View, groups: list[Passage], progress: Progress) -> tuple[list[set[int]], set[str]]:
-    """Return the other messages that have a long line of each group, and the lines that are common boilerplate."""
-    removed = {sequence for group in groups for sequence in group.removed}
+def _shared_lines(view: View, passages: list[Passage], progress: Progress) -> tuple[list[set[int]], set[str]]:
+    """Return the other messages that have a long line of each passage, and the lines that are common boilerplate."""
+    removed = {sequence for passage in passages for sequence in passage.removed}
     owners: dict[str, list[int]] = defaultdict(list)
     conversation_of: dict[str, str] = {}
-    for number, group in enumerate(groups):
-        for sequence, lines in group.lines().items():
+    for number, passage in enumerate(passages):
+        for sequence, lines in passage.lines().items():
             for text in {line.bare for line in lines if not line.marked and len(line.words) > 1}:
-                conversation_of[text] = group.messages[sequence].conversation_id
+                conversation_of[text] = passage.messages[sequence].conversation_id
                 if owners[text][-1:] != [number]:
                     owners[text].append(number)
-    same_message_id = {sequence for group in groups for sequence in group.messages} - removed
+    same_message_id = {sequence for passage in passages for sequence in passage.messages} - removed
     holders: dict[str, list[_Holder]] = defaultdict(list)
     conversations: dict[str, set[str]] = defaultdict(set)
     common: set[str] = set()
@@ -217,20 +217,20 @@ def _shared_lines(view: View, groups: list[Passage], progress: Progress) -> tupl
                         holders.pop(text, None)
         if not number % 1024:
             progress.step("looking for quotations, at sequence", sequence, view.at)
-    return _messages_to_compare(groups, owners, holders), common
+    return _messages_to_compare(passages, owners, holders), common
 
 
 def _messages_to_compare(
-    groups: list[Passage], owners: dict[str, list[int]], holders: dict[str, list[_Holder]]
+    passages: list[Passage], owners: dict[str, list[int]], holders: dict[str, list[_Holder]]
 ) -> list[set[int]]:
-    """Choose the messages to compare with each group. Comparing all that share a line would take quadratic time."""
-    others: list[set[int]] = [set() for _ in groups]
-    titles = list(map(_titles, groups))
+    """Choose the messages to compare with each passage. Comparing all that share a line would take quadratic time."""
+    others: list[set[int]] = [set() for _ in passages]
+    titles = list(map(_titles, passages))
     for text, holding in holders.items():
         by_title: dict[str, list[_Holder]] = defaultdict(list)
         for holder in holding:
             by_title[holder.subject].append(holder)
-        # Every group must learn that somebody else says the line too.
+        # Every passage must learn that somebody else says the line too.
         saying = [holder for holder in holding if holder.is_unquoted][:_MAX_COMPARED]
         uses: Counter[str] = Counter()
         for rank, number in enumerate(owners[text]):

@@ -30,7 +30,8 @@ from archiver.runtime import clock
 from archiver.runtime.progress import SILENT, Progress
 from archiver.takedown.attachments import PendingFiles
 from archiver.takedown.people import keys_of
-from archiver.takedown.plan import TakedownPlan, TakedownPlanner
+from archiver.takedown.plan import TakedownPlan
+from archiver.takedown.planner import TakedownPlanner
 from archiver.takedown.request import TakedownRequest
 
 
