@@ -76,7 +76,7 @@ def split_mbox(stream: IO[bytes], start: Start | None = None) -> Iterator[MboxEn
         separator, of_patches = stream.readline(), start.state.startswith(_OF_PATCHES)
     else:
         window.reach(_LOOKAHEAD)
-        offset, line, before, separator = 0, 1, _time_in(b""), b""
+        offset, line, before, separator = 0, 1, _time_digest(b""), b""
         if first := _FIRST_LINE.match(window.data):
             separator = first[0].lstrip()
             offset, line = first.end() - len(separator), first[0].count(b"\n")
@@ -110,7 +110,7 @@ def split_mbox(stream: IO[bytes], start: Start | None = None) -> Iterator[MboxEn
             begun = None if match or too_long or of_patches else _BEGUN.search(mail, max(0, len(mail) - _LOOKAHEAD))
             whole = mail[: begun.start(1)] if begun else mail
             unescaped = _ESCAPED.sub(b"\n", whole) if b">From " in whole else whole
-            has_own_time = _time_in(separator) not in (before, _time_in(match[0] if match else b""))
+            has_own_time = _time_digest(separator) not in (before, _time_digest(match[0] if match else b""))
             unfinished = None if match or begun or too_long else _sign_of_cut(mail)
             here = Start(offset, line, _OF_PATCHES * of_patches + before) if separator else None
             yield MboxEntry(line, separator, None if too_long else unescaped, has_own_time, unfinished, here)
@@ -118,14 +118,14 @@ def split_mbox(stream: IO[bytes], start: Start | None = None) -> Iterator[MboxEn
                 yield MboxEntry(line + 1 + whole.count(b"\n"), begun[1], b"", unfinished=_IN_HEADERS)
         if not match:
             return
-        before = _time_in(separator)
+        before = _time_digest(separator)
         offset += len(separator) + dropped_bytes + len(mail)
         line += bool(separator) + dropped_lines + mail.count(b"\n")
         separator = bytes(match[0][1:])
         del window.data[: match.end()]
 
 
-def _time_in(separator: bytes) -> bytes:
+def _time_digest(separator: bytes) -> bytes:
     """Returns a digest of the separator's time. A short separator ends in an address, which no cursor may hold."""
     return b"%08x" % crc32(separator.strip()[-24:])
 

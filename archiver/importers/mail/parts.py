@@ -1,4 +1,4 @@
-"""Turns a mail's MIME tree into one body, which has its text, its patches, and a note for each thing left out."""
+"""Turns a mail's MIME tree into one body, which has its text, its patches, and a mark for each attached file."""
 
 import binascii
 import re
@@ -11,10 +11,19 @@ from typing import Literal
 
 from archiver.format.attachments import MAX_ATTACHMENT_BYTES
 from archiver.format.events import ContentType
-from archiver.format.text_files import decoded
 from archiver.importers.diffs import diff_spans
 from archiver.importers.drafts import AttachedFile, Choices, Rejected, attachment_mark
-from archiver.importers.mail import embedded, headers, invitations, mime, scrubbed, senders, tnef, unpublished
+from archiver.importers.mail import (
+    embedded,
+    file_types,
+    headers,
+    invitations,
+    mime,
+    scrubbed,
+    senders,
+    tnef,
+    unpublished,
+)
 from archiver.importers.mail.charsets import decode
 from archiver.importers.mail.comparable import without_footers
 from archiver.importers.mail.flowed import unflowed
@@ -35,12 +44,6 @@ MAX_SHOWN_PATCH_BYTES = 2**21
 MAX_UNWRAPPED_PARTS = 8
 """Each signed part or `winmail.dat` is read anew, with limits of its own, so a mail may have only a few."""
 
-# These start PNG, JPEG, GIF, WebP, TIFF, HEIC or MP4, zip, gzip, older Office files, and TNEF.
-_BINARY_START = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF|II\*|MM\0|\0...ftyp|PK\x03|\x1f\x8b|\xd0\xcf\x11|x\x9f>", re.DOTALL
-)
-_PATCH_TYPES = {"x-patch", "x-diff", "patch", "diff"}
-_PATCH_START = re.compile(rb"diff -|Index: |--- [^\n]++\n\+\+\+ |From [0-9a-f]{40} ")
 _CALENDAR_TYPES = {"text/calendar", "text/x-vcalendar", "application/ics"}
 # These are text in name only: cards and reports that list people and their addresses.
 _RECORD_TYPES = {"vcard", "x-vcard", "directory", "calendar", "x-vcalendar", "rfc822-headers", "rtf"}
@@ -118,7 +121,11 @@ class Body:
             if version is chosen:
                 continue
             self._unused += [piece.source for piece in version if piece.kind == "plain" and not piece.is_extra]
-            if part.get_content_maintype() != "text" or self._name(part) or part.get_content_subtype() in _PATCH_TYPES:
+            if (
+                part.get_content_maintype() != "text"
+                or self._name(part)
+                or part.get_content_subtype() in file_types.PATCH_TYPES
+            ):
                 pieces += [one for one in version if one.is_extra and (one.source, one.attachment) not in shown]
             elif part.get_content_subtype() == "html":
                 pieces += [
@@ -153,7 +160,7 @@ class Body:
 
     def _leaf(self, part: Message, depth: int) -> list[Piece]:
         data, name, charset = mime.content_of(part), self._name(part), part.get_content_charset()
-        content_type = _true_type(part.get_content_type(), data, name, charset, depth)
+        content_type = file_types.true_type(part.get_content_type(), data, name, charset, depth)
         if content_type == "text/calendar" and part.get_content_type() != content_type:
             self._unused.append(decode(data, charset, []))  # Version 0.1 showed it, and stored such a body.
         kind, _, subtype = content_type.partition("/")
@@ -161,7 +168,7 @@ class Body:
         # A multipart whose boundary is missing has its text as its payload, unless it has parts that cannot be cut.
         is_text = kind == "text" or (kind == "multipart" and not re.search(rb"(?im)^content-\w+(?:-\w+)?:", data))
         is_shown = is_text and not (is_attached or subtype in _RECORD_TYPES or name.lower().endswith(_RECORD_FILES))
-        if is_shown and not (_is_named_as_patch(name, content_type) and b"\0" not in data):
+        if is_shown and not (file_types.is_named_as_patch(name, content_type) and b"\0" not in data):
             pieces = self._html(data, charset) if subtype == "html" else self._plain(part, data, charset)
             return [replace(piece, is_extra=True) for piece in pieces] if name and depth else pieces
         if content_type in _CALENDAR_TYPES and not is_attached and (invitation := self._invitation(data, charset)):
@@ -170,7 +177,9 @@ class Body:
 
     def _file(self, name: str, data: bytes, content_type: str, charset: str | None, depth: int) -> list[Piece]:
         """Gives the note for a file. A patch is also shown, and a wrapper gives way to what it holds."""
-        if (_is_named_as_patch(name, content_type) or _starts_like_patch(data)) and b"\0" not in data:
+        if (
+            file_types.is_named_as_patch(name, content_type) or file_types.starts_like_patch(data)
+        ) and b"\0" not in data:
             return self._patch(name, data, content_type, charset, depth)
         if content_type.endswith("pkcs7-mime") or name.lower() == "smime.p7m":
             if next(self._unwrapped) <= MAX_UNWRAPPED_PARTS and (signed := _signed_content(data)):
@@ -338,7 +347,7 @@ class Body:
     ) -> Piece:
         mime.check_part_count(next(self._notes))
         if not name and content_type:
-            name = _name_for(content_type) if self._choices.attachments else content_type
+            name = file_types.name_for(content_type) if self._choices.attachments else content_type
         withheld = withheld or unpublished.why_withheld(data or b"", content_type)
         size = len(data) if size is None and data is not None else size
         return Piece("note", "", is_extra=True, attachment=AttachedFile(name, data, size, content_type, withheld))
@@ -349,36 +358,9 @@ def _flattened(found: list[Piece | scrubbed.Note], restored: dict[scrubbed.Note,
     return [piece for one in found for piece in ([one] if isinstance(one, Piece) else unplaced.pop(one, []))]
 
 
-def _true_type(declared: str, data: bytes, name: str, charset: str | None, depth: int) -> str:
-    """Some mailers call every file text, and so does a part without a type. Its bytes must not become the body."""
-    if not declared.startswith("text/"):
-        return declared
-    if data.startswith(b"%PDF-") and b"%%EOF" in data[-1024:]:
-        return "application/pdf"
-    if depth and data.startswith(b"BEGIN:VCALENDAR"):
-        return "text/calendar"
-    may_be_file = b"\0" in data and (name or _BINARY_START.match(data)) and not re.search("16|32|ucs", charset or "")
-    return "application/octet-stream" if may_be_file and not decoded(data) else declared
-
-
-def _name_for(content_type: str) -> str:
-    """Names a file that its sender did not name. `mimetypes` is not used, since its answers depend on the machine."""
-    subtype = content_type.partition("/")[2].removeprefix("x-")
-    ending = {"plain": "txt", "jpeg": "jpg", "rfc822": "eml"}.get(subtype, subtype)
-    return f"attachment.{ending if re.fullmatch('[a-z0-9]{1,5}', ending) else 'bin'}"
-
-
-def _is_named_as_patch(name: str, content_type: str) -> bool:
-    return content_type.partition("/")[2] in _PATCH_TYPES or name.lower().endswith((".patch", ".diff"))
-
-
 def _without_folders(name: str) -> str:
     """Some mailers send the whole path, with the sender's account in it. Japanese Windows writes ¥ for a backslash."""
     return re.split(r"[/\\]|(?<=:)¥.*¥", name)[-1]
-
-
-def _starts_like_patch(data: bytes) -> bool:
-    return bool(_PATCH_START.match(data)) and bool(diff_spans(data[: 2**16].decode("latin-1")))
 
 
 def _diff_outside_utf8(data: bytes) -> bytes | None:

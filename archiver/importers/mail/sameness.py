@@ -87,7 +87,7 @@ def is_same(earlier: Version, later: Version) -> bool:
     if facts and new_facts and facts.isdisjoint(new_facts):
         return False
     title, body, new_title, new_body = _texts_masked_alike(earlier, later)
-    if earlier.is_stored and not body and new_title.startswith(title) and _may_be_stump(earlier, later):
+    if earlier.is_stored and not body and new_title.startswith(title) and _may_be_empty_copy(earlier, later):
         return True
     is_misread = _may_be_misread(earlier, later) or _may_be_misread(later, earlier)
     if earlier.times.isdisjoint(later.times) or not may_be_one_person(earlier.author, later.author, is_misread):
@@ -102,7 +102,7 @@ def is_same(earlier: Version, later: Version) -> bool:
     )
 
 
-def _may_be_stump(empty: Version, later: Version) -> bool:
+def _may_be_empty_copy(empty: Version, later: Version) -> bool:
     """Whether a stored mail without text was cut within its headers, or had nothing that the converter could read."""
     lacked_headers = empty.author == "unknown" or len(empty.title) < len(later.title) or not empty.seconds
     is_same_time = empty.seconds in (*later.times, later.evidence.arrived)
