@@ -50,7 +50,7 @@ class CorpusServer:
     def __init__(self, access_of: Callable[[Context], Access], origins: Origins) -> None:
         self._access_of, self._origins = access_of, origins
         self._subscriptions: dict[str | None, Subscription] = {}
-        """Those of clients from before 2026, by session. The one client on standard input has the key None."""
+        """The subscriptions under protocols from before 2026, by session. That of standard input has the key None."""
         self.sdk: Server[Any] = Server(
             "archiver",
             version=__version__,
@@ -102,9 +102,8 @@ class CorpusServer:
             msgspec.json.encode(given)  # This refuses half of a surrogate pair, which JSON can spell.
             # Models often send null for an argument that they mean to leave out, and a number as text.
             given = {key: value for key, value in given.items() if value is not None}
-            for key in (
-                given.keys() & _MESSAGE_ARGUMENTS
-            ):  # Results show a reference as an object, so it may come as one.
+            # Results show a reference as an object, so it may come as one.
+            for key in given.keys() & _MESSAGE_ARGUMENTS:
                 if isinstance(given[key], dict):
                     given[key] = _text(given[key]).text
             arguments = msgspec.convert(given, (tools.READING | tools.WRITING)[name], strict=False)

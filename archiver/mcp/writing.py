@@ -65,9 +65,10 @@ class Write(Arguments, kw_only=True):
 
 
 class _NewMessage(Write, kw_only=True):
-    conversation_id: Annotated[str | None, Meta(description="Without this or `reply_to`, a conversation begins.")] = (
-        None
-    )
+    conversation_id: Annotated[
+        str | None,
+        Meta(description="Without this or `reply_to`, a conversation begins."),
+    ] = None
     reply_to: Annotated[str | None, Meta(description="The id of the message that this one answers.")] = None
     title: str | None = None
     channel: str | None = None

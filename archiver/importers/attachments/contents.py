@@ -70,7 +70,8 @@ def public_version(file: AttachedFile, keep_addresses: bool) -> PublicFile:
         raise Excluded(_CONTACT_CARD)
     if _CALENDAR_TYPE.match(file.declared_type):
         raise Excluded(_CALENDAR)
-    if max(len(file.data or b""), file.size or 0 if file.data is None else 0) > MAX_ATTACHMENT_BYTES:
+    size = (file.size or 0) if file.data is None else len(file.data)
+    if size > MAX_ATTACHMENT_BYTES:
         raise Excluded(_TOO_LARGE)
     if not file.data:
         raise Excluded(NOT_IN_SOURCE if file.data is None else "empty")

@@ -15,6 +15,7 @@ from archiver.importers.chat.days import FINAL_REVISION, day_conversation, micro
 from archiver.importers.chat.discord_content import DiscordContent, DiscordNames, as_markdown, body_of
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.chat.exports import ChatFormat
+from archiver.importers.chat.uploads import first_saved
 from archiver.importers.drafts import DELETED, AttachedFile, Choices, Draft, Excluded, Rejected, SourceRecord
 from archiver.importers.files import File, Unread, files_under
 from archiver.importers.ids import derived_id
@@ -231,8 +232,7 @@ def _saved_upload(file: File, path: str) -> AttachedFile:
     if not written.root:
         return saved_file(file, folder, path, "")
     roots = (above / written.parent.name for above in (folder, folder.parent) if written.parent.name.strip("."))
-    found = (saved_file(file, root, written.name, "") for root in roots)
-    return next((saved for saved in found if saved.data is not None), AttachedFile("", None))
+    return first_saved(file, roots, written.name)
 
 
 def _id(channel_id: str | int, message_id: str | int) -> str:

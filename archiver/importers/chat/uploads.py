@@ -1,8 +1,12 @@
 """Collects the files that a chat message names, while its body is written."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from archiver.importers.drafts import AttachedFile, attachment_mark
+from archiver.importers.files import File
+from archiver.importers.saved_files import saved_file
 
 
 @dataclass
@@ -23,3 +27,9 @@ class Uploads:
             saved._replace(name=name) if saved and saved.data is not None else AttachedFile(name, None, size)
         )
         return attachment_mark(len(self.named) - 1)
+
+
+def first_saved(export_file: File, folders: Iterable[PurePath], path: str) -> AttachedFile:
+    """Read the file at this path in the first of the folders that has one."""
+    found = (saved_file(export_file, folder, path, "") for folder in folders)
+    return next((saved for saved in found if saved.data is not None), AttachedFile("", None))

@@ -16,12 +16,11 @@ from archiver.importers.chat.channels import ChannelNames
 from archiver.importers.chat.days import checked_time
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.chat.exports import ChatFormat
-from archiver.importers.chat.uploads import Uploads
+from archiver.importers.chat.uploads import Uploads, first_saved
 from archiver.importers.chat.zulip_html import Streams, decoded, from_zulip, upload_paths
 from archiver.importers.drafts import AttachedFile, Choices, Draft, Excluded, Rejected, SourceRecord
 from archiver.importers.files import File
 from archiver.importers.ids import derived_id
-from archiver.importers.saved_files import saved_file
 from archiver.importers.source_format import Copies
 
 _INDEX = "stream_index.json"
@@ -133,8 +132,7 @@ class Zulip(ChatFormat[_Archive]):
 def _saved_upload(file: File, root: PurePath, path: str) -> AttachedFile:
     """zulip-archive saves no files. A copy of the server's `user_uploads`, or a data export's `uploads`, has them."""
     folders = (above / name for above in (root, root.parent) for name in ("user_uploads", "uploads"))
-    found = (saved_file(file, folder, path, "") for folder in folders)
-    return next((saved for saved in found if saved.data is not None), AttachedFile("", None))
+    return first_saved(file, folders, path)
 
 
 def _root_of_archive(file: File) -> PurePath:
