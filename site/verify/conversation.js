@@ -54,7 +54,9 @@ class Thread {
         this.messages.set(data.message_id, event);
         this.#replies.set(data.message_id, this.#replies.get(data.message_id) ?? []);
       }
-      if (data.kind === "replies-to") this.#replies.get(data.source_message_id)?.push(event);
+      if (data.kind === "replies-to" && data.source_message_id !== data.target_message_id) {
+        this.#replies.get(data.source_message_id)?.push(event);
+      }
       if (event.type === "relationship.retracted") this.#retracted.add(data.relationship_id);
     }
     const last = events.at(-1)?.sequence ?? Infinity;
@@ -70,8 +72,7 @@ class Thread {
 
   /** Whether the page knows of a reply or a retraction that the segments read so far do not hold. */
   lags({ messageId, parentId, hasLinks }) {
-    const found = this.parentOf(messageId);
-    return found !== parentId && found !== messageId && Boolean(parentId || hasLinks);
+    return this.parentOf(messageId) !== parentId && Boolean(parentId || hasLinks);
   }
 }
 
