@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo
 
 channel, zone, in_second = sys.argv[1], ZoneInfo(sys.argv[2]), Counter()
 for line in sys.stdin.buffer:
+    if line.count(b"\t") < 2 or not line.endswith(b"\n"):
+        continue  # This is a note such as "Beginning of log", or a line that WeeChat is still writing.
     stamp, nick, text = line.decode(errors="replace").rstrip("\r\n").split("\t", 2)
     if nick.strip() not in ("-->", "<--", "--", "=!=", ""):  # These mark joins, parts, notices and errors.
         in_second[stamp] += 1  # IRC has no ids. The time and a count stay the same when the log grows.

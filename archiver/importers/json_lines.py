@@ -58,6 +58,16 @@ class _Message(Loose):
     private: bool = False
 
 
+_WANTED = {
+    **dict.fromkeys(("id", "thread", "parent", "author_id"), "a string or a number"),
+    **dict.fromkeys(("channel", "author", "text", "source", "title"), "a string"),
+    **dict.fromkeys(("time", "edited"), "ISO 8601 with a zone, or seconds since 1970"),
+    **dict.fromkeys(("deleted", "private"), "true or false"),
+    "format": "plain, markdown or html",
+    "files": "a list of paths, or of objects with `path`, `name` and `size`",
+}
+
+
 class JsonLines(SourceFormat):
     name = "jsonl"
     description = "messages in JSON Lines"
@@ -147,7 +157,12 @@ def _parsed(line: bytes) -> _Message:
         # A misspelt "private" must not publish a message, and a misspelt "parent" would lose its thread for good.
         if (meant := _meant_by(key[:40])) and meant not in item:
             raise Rejected(f"it has the key {key[:40]!r}; write {meant!r}")
-    message = shaped({key: value for key, value in item.items() if value is not None}, _Message)
+    try:
+        message = shaped({key: value for key, value in item.items() if value is not None}, _Message)
+    except Rejected as problem:
+        if at := re.search(rf" at `({'|'.join(_WANTED)})\b[^`]*`\Z", str(problem)):
+            raise Rejected(f"its `{at[1]}` must be {_WANTED[at[1]]}") from None
+        raise
     if not (_spelled(message.id) and _spelled(message.channel)):
         raise Rejected("its `id` and its `channel` must not be empty")
     if not message.deleted and ("author" not in item or (message.text is None and not message.files)):

@@ -149,9 +149,11 @@ def test_only_the_end_of_a_grown_log_is_read(importer, monkeypatch):
 
 def test_the_script_for_irc(importer):
     log = (
+        "2026-03-02 10:59:59\t****  Beginning of log  ****\n\n"
         "2026-03-02 11:00:00\t-->\tmira (~mira@host.example) has joined #harbour\n"
         "2026-03-02 11:00:05\t@mira\tIs the gate open?\n"
         "2026-03-02 11:00:05\t *\tola nods\n"
+        "2026-03-02 11:00:09\tmira\tThis line is only half wr"
     )
     command = [sys.executable, EXAMPLES / "weechat_to_jsonl.py", "harbour", "Europe/Oslo"]
     importer(subprocess.run(command, input=log.encode(), capture_output=True, check=True).stdout)
@@ -159,3 +161,23 @@ def test_the_script_for_irc(importer):
         ("2026-03-02T10:00:05Z", "mira", "Is the gate open?"),
         ("2026-03-02T10:00:05Z", "ola", "ola nods"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "wanted"),
+    [
+        ("id", True, "a string or a number"),
+        ("author", {"name": "Mira"}, "a string"),
+        ("time", [], "ISO 8601"),
+        ("files", "a.txt", "a list of paths"),
+        ("files", [{"size": "big"}], "a list of paths"),
+        ("format", "HTML", "plain, markdown or html"),
+        ("private", "maybe", "true or false"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_explained(importer, tmp_path, key, value, wanted):
+    good = {"id": 1, "channel": "help", "author": "Mira", "time": 1772445600, "text": "Hello"}
+    file = tmp_path / "odd.jsonl"
+    file.write_text(f"{json.dumps(good)}\n{json.dumps(good | {'id': 2, key: value})}\n")
+    (rejection,) = importer.cli.ok("import", importer.corpus, file)["rejections"]
+    assert rejection["reason"].startswith(f"its `{key}` must be {wanted}")
