@@ -1,3 +1,4 @@
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -115,17 +116,22 @@ def _lines(config: "Config", done: "Synced", dry_run: bool) -> Iterator[str]:
 
     there, published = config.destination, done.published
     exclusions = Counter({in_terms_of_the_file(reason): count for reason, count in done.report.exclusions.items()})
-    account = replace(done.report, exclusions=exclusions)
+    account = replace(done.report, exclusions=exclusions, amendable=0)
     lines = list(import_lines(account, there, True) if dry_run and account.read else _import_lines(done))
+    if amendable := done.report.amendable:
+        amend = shlex.join(["archiver", "amend", str(config.path)])
+        lines.append(f"The sources now give {counted(amendable, 'message')} differently: see `{amend}`.")
     changes = [
         *[f"Opt-outs take down {counted(len(done.removed), 'message')}."] * bool(done.removed),
         *[f"Edits and deletions correct {counted(len(done.amended), 'message')}."] * bool(done.amended),
     ]
+    is_rewrite = bool(done.previous_lineage or changes)
     lines += section("Under a new lineage" if done.previous_lineage or dry_run else "Before publishing", changes)
     unnamed = [f"{channel}, in {source}" for source, channel in done.unnamed_channels]
     lines += section(f"Not published until you name them under `only` in {config.path} (or under `skip`)", unnamed)
     if published:
-        events = counted(published.tally.new_events, "new event")
+        # A new lineage holds the old events too, so they are not all new.
+        events = counted(published.tally.new_events, "event" if is_rewrite else "new event")
         outcome = f"Published {events} to {there}." if published.tally.new_events else f"Nothing new for {there}."
         outcome = f"Would publish {events} to {there}." if dry_run else f"{outcome} {tally_text(published.tally)}"
         lines += ["", outcome]
@@ -148,5 +154,3 @@ def _import_lines(done: "Synced") -> Iterator[str]:
     rejections = [f"{place}: {reason}" for place, reason in account.rejections[:LISTED]]
     yield from section("Rejected", rejections, len(account.rejections))
     yield from section("Named under `only`, but not in what was read", account.unmatched_names)
-    if account.amendable:
-        yield f"The sources now give {counted(account.amendable, 'message')} differently: see `archiver amend CONFIG`."

@@ -200,6 +200,9 @@ def record_corpus_id(path: Path, corpus_id: str) -> None:
 def _check_top(file: TomlFile, tables: Tables) -> None:
     if not tables.destination:
         raise file.error(["destination"], '`destination` is needed at the top, as in destination = "public".')
+    if _URL.match(tables.destination) and not tables.destination.lower().startswith("s3://"):
+        problem = "`destination` takes a directory or s3://bucket/prefix. The site's address goes in `base_url`."
+        raise file.error(["destination"], problem)
     for key in ("corpus", "key_file", "opt_outs_file"):
         if getattr(tables, key) == "":
             raise file.error([key], f"`{key}` is empty. Give a file, or leave the key out.")

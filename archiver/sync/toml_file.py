@@ -120,6 +120,8 @@ def _homes(kind: type[msgspec.Struct], home: str) -> Iterator[tuple[str, str]]:
 
 def _unknown(key: str, known: list[str], homes: dict[str, str]) -> str:
     plain = key[:80].lower().replace("-", "_")
+    if plain in homes and plain not in known:
+        return f"`{key}` is not a key here. `{plain}` belongs {homes[plain]}."
     (nearest,) = get_close_matches(plain, known, 1, 0)
     problem = f"`{key[:80]}` is not a key here. The nearest one is `{nearest}`."
     if (elsewhere := get_close_matches(plain, list(homes), 1, 0.8)) and elsewhere[0] not in known:

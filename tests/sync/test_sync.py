@@ -305,6 +305,17 @@ def test_edits_are_applied_when_asked_and_a_mirror_follows(either, cli, tmp_path
     assert either.sync()["files_written"] == 0
 
 
+def test_the_report_of_an_edit_gives_the_command_and_calls_no_old_event_new(project, cli):
+    project.configure(CHAT)
+    project.chat(general=["see you", "stays"])
+    project.sync()
+    project.chat(general=[{"text": "see you tomorrow", "edited": {"ts": "1583160000.0"}}, "stays"])
+    for options in (["--dry-run"], []):
+        assert f"`archiver amend {project.config}`" in cli("sync", project.config, *options).out
+    project.edit("\n[[sources]]", "\n[import]\napply_edits = true\n[[sources]]")
+    assert "Published 2 events to" in cli("sync", project.config).out
+
+
 def test_amend_reads_the_configured_sources_with_their_options(either, cli):
     either.configure(CHAT + MAIL + "include_no_archive = true")
     either.mail("one", X_No_Archive="yes")
