@@ -1,13 +1,15 @@
 """Makes and reads the file that holds a signing key. No error repeats anything that could be the key."""
 
+import codecs
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from archiver.errors import InvalidInput, NotFound
 from archiver.format import keys
 from archiver.format.fields import Malformed
-from archiver.format.notes import PRIVATE_PREFIX, SigningKey
+from archiver.format.notes import PRIVATE_PREFIX, SigningKey, check_verifier_key
 from archiver.runtime.files import sync
 from archiver.runtime.progress import Progress
 from archiver.storage.store import ReadStore
@@ -46,7 +48,8 @@ def read_key(path: Path, progress: Progress) -> SigningKey:
         raise InvalidInput(f"{path} is a folder. Name the key's file, such as {path / 'archiver.key'}.") from None
     except (FileNotFoundError, NotADirectoryError):
         raise NotFound(f"There is no key file at {path}. `archiver key FILE` makes one.") from None
-    key = _decoded(data.decode("utf-8-sig", "replace"), str(path))
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Windows PowerShell saves text so.
+    key = _decoded(data.decode("utf-16" if is_utf16 else "utf-8", "replace"), str(path))
     if mode & 0o044:
         progress.note(f"Other users can read the key file {path}. `chmod 600` makes it private.")
     return key
@@ -59,21 +62,44 @@ def key_for(destination: ReadStore, path: Path | None, variable: str, progress: 
         return _decoded(text, variable) if text.strip() else None
     key = read_key(path, progress)
     if destination.disk:
-        # A web server follows links, so neither the file nor a link that leads to it may lie in the destination.
-        root = Path(destination.location).resolve()
-        if any(place.is_relative_to(root) for place in (path.resolve(), path.parent.resolve())):
-            raise _would_be_public(path, destination.location)
+        _refuse_served(path, destination.location)
     return key
 
 
+def _refuse_served(path: Path, destination: str) -> None:
+    """A web server follows links. Only the destination's top is searched for them, because a site has many files."""
+    root, file = Path(destination).resolve(), path.resolve()
+    if any(place.resolve().is_relative_to(root) for place in (path, path.parent)):
+        raise _would_be_public(path, destination)
+    for entry in root.iterdir() if root.is_dir() else ():
+        with suppress(OSError):  # A link may dangle, and another run may have deleted the entry.
+            if entry.samefile(file) or (entry.is_symlink() and any(map(entry.samefile, file.parents))):
+                raise InvalidInput(
+                    f"{Path(destination, entry.name)} is a link by which anyone could fetch the key file {path}. "
+                    "Remove the link, or keep the key elsewhere. If it has been served already, change to a new key."
+                )
+
+
 def _decoded(text: str, origin: str) -> SigningKey:
-    try:
-        return SigningKey.decode(text.strip())
-    except Malformed:
-        raise InvalidInput(
-            f"{origin} does not hold a signing key. Give what `archiver key FILE` wrote into FILE, not the verifier "
-            "key that it printed."
-        ) from None
+    """No key holds white space, so a key that was wrapped, or pasted with its quotes, has only one reading."""
+    spelled = "".join(text.removeprefix("\ufeff").split()).strip("\"'")
+    with suppress(Malformed):
+        return SigningKey.decode(spelled)
+    raise InvalidInput(
+        f"{origin} does not hold a signing key: {_held_instead(text.strip(), spelled)}. Give the line that "
+        "`archiver key FILE` wrote into FILE."
+    )
+
+
+def _held_instead(text: str, spelled: str) -> str:
+    if not spelled:
+        return "it is empty"
+    if PRIVATE_PREFIX in spelled:
+        return "the key in it is cut short, altered or mixed with other text"
+    with suppress(Malformed):
+        check_verifier_key(spelled)
+        return "it holds a verifier key, which is public and cannot sign"
+    return "it holds a file's name, and not that file's contents" if os.path.isfile(text) else "it holds other text"
 
 
 def _refuse_key_as_name(name: str) -> None:
