@@ -30,6 +30,17 @@ def to_trust(pinned: Pin | None, given: str | None) -> Pin | None:
     return Pin(verifier_key=given, retired_keys=pinned.retired_keys if pinned else ())
 
 
+def retiring(store: ReadStore, signed: Signed | None, pinned: Pin | None) -> Signed | None:
+    """Retires a pinned key that the user replaced by hand, if the publisher's notes lead from it to the signer too."""
+    if not signed or not pinned or pinned.verifier_key in signed.pin.retired_keys:
+        return signed
+    with suppress(BadObject):
+        if changes := key_changes(store, signed.note.corpus_id, pinned.verifier_key, signed.note.signer):
+            pin = repinned(signed.pin, *(change.old for change in changes), signed.note.signer)
+            return Signed(signed.note, pin, list(dict.fromkeys([*changes, *signed.changes])))
+    return signed
+
+
 def check_signature(store: ReadStore, head: Head, pin: Pin | None, cosigners: Sequence[str] = ()) -> Signed | None:
     """Returns None for an unsigned snapshot, if no key is demanded. Without a pin, any signer is accepted."""
     key, note = keys.signature(head.snapshot.sha256), read_note(store, head)
@@ -47,11 +58,16 @@ def check_signature(store: ReadStore, head: Head, pin: Pin | None, cosigners: Se
         problem = f"is signed by {note.signer}, {relation} the trusted key {pin.verifier_key}"
         error = BadObject.at(store, key, problem)
         error.message = (
-            f"{store.location}: {key}: {problem}. It may be a forgery. Give another key with --trust only if the "
-            "publisher has announced it somewhere that you trust."
+            f"{store.location}: {key}: {problem}. It may be a forgery, or a copy from before a change of keys. Give "
+            "another key with --trust only if the publisher has announced it somewhere that you trust."
         )
         raise error
     for cosigner in cosigners:
+        if cosigner == note.signer:
+            raise UnverifiedProvenance(
+                f"{fingerprint_of(cosigner)} is the publisher of {store.location}, and its signature is no "
+                "cosignature. Give the publisher's key with --trust, and a mirror's key with --cosigner."
+            )
         with blaming(store, key):
             if not is_signed_by(note.note, cosigner):
                 raise UnverifiedProvenance(

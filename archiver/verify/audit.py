@@ -7,9 +7,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from archiver.errors import HistoryLineageMismatch
 from archiver.format.documents import ArchiveCheckpoint, Head, expect_identity, head_of
+from archiver.format.notes import fingerprint_of
+from archiver.format.signatures import MAX_KEY_CHANGES
 from archiver.history.evidence import Claim, saving_evidence
-from archiver.reader.archive import Archive, read_head
-from archiver.reader.trust import Signed, check_signature, key_changes, read_signed_head, to_trust
+from archiver.publish.destination.marker import keys_left_behind
+from archiver.reader.archive import Archive, BadObject, read_head
+from archiver.reader.trust import (
+    Signed,
+    check_signature,
+    key_changes,
+    read_key_change,
+    read_signed_head,
+    retiring,
+    to_trust,
+)
 from archiver.runtime.progress import Progress
 from archiver.storage import open_read_store
 from archiver.verify import checkpoint as checkpoints
@@ -102,6 +113,8 @@ def _check_host(
     if saved and options.checkpoint and saved.history_lineage == archive.identity.history_lineage:
         with saving_evidence(checkpoints.claim_of(saved, store), claim, options.evidence):
             checkpoints.prove_continuity(archive, saved, options.checkpoint)
+    if signed := retiring(store, signed, checkpoints.pin_of(saved)):
+        _check_key_changes(archive, options.scope.history, progress)
     difference = site = None
     if earlier := copy or (archive.superseded() if options.scope.history else None):
         with saving_evidence(Claim(earlier, signed and earlier.note()), claim, options.evidence):
@@ -112,6 +125,26 @@ def _check_host(
         byte_count = findings.byte_count * options.scope.subset[1]
         site = verify_site(location, archive, byte_count, options.scope.jobs, progress)
     return Host(archive, signed, findings, earlier, difference, site)
+
+
+def _check_key_changes(archive: Archive, names_absent: bool, progress: Progress) -> None:
+    """Checks the notes that a reader with an earlier key needs. An abandoned key has none, so absence is no damage."""
+    store = archive.store
+    for old in keys_left_behind(store)[-MAX_KEY_CHANGES:]:
+        try:
+            change = read_key_change(store, archive.identity.corpus_id, old)
+        except BadObject as error:
+            error.message = (
+                f"{store.location}: {error.key}: the change from the key {fingerprint_of(old)} is damaged, and stops "
+                "every reader who trusts that key. Put back a mirror's copy of the file. At a mirror, --repair mends "
+                "it, and at the publisher, --repair with --old-key mends the latest change."
+            )
+            raise
+        if not change and names_absent:
+            progress.note(
+                f"{store.location} has no signed change from its earlier key {fingerprint_of(old)}. Unless that key "
+                "was abandoned, the note has been lost, and readers who trust the key cannot follow."
+            )
 
 
 def _follows(host: Host, hosts: list[Host]) -> int:

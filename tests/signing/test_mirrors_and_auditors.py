@@ -257,3 +257,27 @@ def test_hosts_that_do_not(cli, publish, origin, key, new_key, tmp_path):
         flip_byte(evidence, name)
     shutil.copy(evidence / "earlier.note", evidence / "later.note")
     cli.fails(*WRONG, "verify", evidence)
+
+
+def test_a_key_that_was_replaced_by_hand_and_by_the_publisher_is_retired(follower, publish, origin, key, new_key):
+    follower.accepts(origin, "--trust", key.verifier)
+    copy_of(origin, "thief")
+    thief, new = publish("thief", INVENTED, "--key", key.file), new_key("new")
+    publish("origin", history(6), "--key", new.file, "--old-key", key.file)
+    (origin / MARKER).unlink()  # A host need not serve the marker.
+    follower.accepts(origin, "--trust", new.verifier)
+    follower.refuses(WRONG, thief, "--trust", key.verifier)
+    follower.accepts(origin, "--trust", key.verifier)
+
+
+def test_verify_finds_a_damaged_change_of_keys(cli, publish, origin, key, new_key):
+    change = "--key", new_key("new").file, "--old-key", key.file
+    publish("origin", history(6), *change)
+    (origin / keys.successor(key.verifier)).write_text("damaged")
+    cli.fails(*WRONG, "verify", origin)
+    publish("origin", history(6), *change, "--repair")
+    cli.ok("verify", origin, "--trust", key.verifier)
+
+
+def test_the_publisher_is_not_its_own_cosigner(cli, origin, key):
+    cli.fails(*UNSIGNED, "verify", origin, "--cosigner", key.verifier)

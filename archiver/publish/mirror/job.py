@@ -30,7 +30,7 @@ from archiver.publish.mirror.fetching import (
 from archiver.publish.repair.job import Extent, Spares, beyond_repair, repair, with_repairs
 from archiver.reader.archive import Archive, BadObject, read_head
 from archiver.reader.index.cache import Cache, forget_removed_text
-from archiver.reader.trust import Signed, check_signature, key_history, read_signed_head, to_trust
+from archiver.reader.trust import Signed, check_signature, key_history, read_signed_head, retiring, to_trust
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import Forbidden, ReadStore, Store
 
@@ -76,6 +76,7 @@ def mirror(origin: ReadStore, store: Store, options: MirrorOptions, progress: Pr
             with run.transaction() as transaction:
                 if (pin := transaction.destination.pin) != destination.pin:  # Another run has pinned a key meanwhile.
                     signed = check_signature(origin, head, to_trust(pin, options.trust))
+                signed = retiring(origin, signed, pin)
                 return _Update(transaction, cache, nearest, signed, options).follow(theirs, extent)
 
     return with_repairs(attempt, store, options.repair)
@@ -111,6 +112,8 @@ def _with_signers(
     own = options.key.verifier_key if options.key else None
     if own and not note:
         progress.note("Nothing was cosigned, because the publisher has not signed this snapshot.")
+    elif note and own == note.signer:
+        progress.note("Nothing was cosigned, because this run's key is the publisher's. A mirror needs its own key.")
     is_cosigned = note and own and fingerprint_of(own) in note.claimed_cosigners
     return result._replace(signer=note.signer if note else None, cosigner=own if is_cosigned else None)
 
