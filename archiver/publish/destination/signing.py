@@ -49,7 +49,7 @@ class PublisherKeys(NamedTuple):
         if not self.key:
             raise InvalidInput(
                 f"{location} is signed by {present}, and its mirrors would refuse an unsigned snapshot. Give that "
-                "key with --key FILE, or in ARCHIVER_KEY."
+                "key with --key FILE, as `key_file` in a configuration, or in ARCHIVER_KEY."
             )
         ours = self.key.verifier_key
         if ours in pin.retired_keys:
@@ -60,7 +60,8 @@ class PublisherKeys(NamedTuple):
         if present not in (ours, self.abandoned, self.old_key and self.old_key.verifier_key):
             raise InvalidInput(
                 f"{location} is signed by {present}, but this run's key is {ours}. Give the right key. To change "
-                "keys, give the present one too, with --old-key FILE, or if that is lost, --abandon-key VERIFIER_KEY."
+                "keys, give the present one too, with --old-key FILE or in ARCHIVER_OLD_KEY. If that is lost, use "
+                "`archiver publish` with --abandon-key VERIFIER_KEY."
             )
         if present != ours and len(pin.retired_keys) >= MAX_KEY_CHANGES:
             raise InvalidInput(f"{location} has changed keys {MAX_KEY_CHANGES} times, and readers follow no more.")
