@@ -53,7 +53,7 @@ def counting_handler(sent, has_ranges=True):
             super().do_GET()
 
         def send_header(self, keyword, value):
-            if keyword == "Content-Length":
+            if keyword == "Content-Length" and self.command == "GET":
                 sent.append((self.path, int(value)))
             super().send_header(keyword, value)
 
