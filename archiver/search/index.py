@@ -100,7 +100,7 @@ class Index:
             share = BUDGET["tableShares"][probe.table]
             return sum(int(share * run.byte_count) >> run.tables[probe.table].shard_bits for run in self.runs)
         slots = {_locate(run, probe.table, key)[0] for run in self.runs for key in probe.keys}
-        return sum(end - start for start, end in map(self._bounds, slots))
+        return sum(BUDGET["headerBytes"] + end - start for start, end in map(self._bounds, slots))
 
     def points(self, probe: Probe, among: NDArray[np.bool_] | None = None) -> Points:
         """Score every message for a probe. Runs that have no message of `among` are not read."""
@@ -138,13 +138,13 @@ class Index:
             raise damaged(path)
         return np.repeat(np.cumsum(steps).astype(np.int32), counts)
 
-    def _lists(self, word: str, numbers: Iterable[int]) -> list[_Slot]:
-        paths = [_locate(run, "words", word_key(word))[0][0] for run in self.runs]
+    def _lists(self, runs: Sequence[SearchRun], word: str, numbers: Iterable[int]) -> list[_Slot]:
+        paths = [_locate(run, "words", word_key(word))[0][0] for run in runs]
         return [(path, NAMES_SLOT + number) for number in numbers for path in paths]
 
     def authors(self, last_word: str) -> list[tuple[str, str, int]]:
         """Return, for each run, at least the authors whose names end in the word: name, page and message count."""
-        slots, found = self._lists(last_word, [0]), []
+        slots, found = self._lists(self.runs, last_word, [0]), []
         for (path, _), data in zip(slots, self.at_once(self.slot, slots), strict=True):
             try:
                 found += msgspec.json.decode(data, type=list[tuple[str, str, int]])
@@ -152,12 +152,12 @@ class Index:
                 raise damaged(path) from None
         return found
 
-    def spellings(self, letters: str, length: int) -> list[tuple[str, int]]:
+    def spellings(self, runs: Sequence[SearchRun], letters: str, length: int) -> list[tuple[str, int]]:
         """Return, for each run, at least the words of about this length with these two letters at either end.
 
         Each comes with roughly the number of times that the run has it.
         """
         lengths = [near for near in (length - 1, length, length + 1) if near in SPELLED_LENGTHS]
-        slots = self._lists(letters, [1 + SPELLED_LENGTHS.index(near) for near in lengths])
+        slots = self._lists(runs, letters, [1 + SPELLED_LENGTHS.index(near) for near in lengths])
         text = b"".join(self.at_once(self.slot, slots)).decode(errors="replace")
         return [(word, 2 ** int(bits)) for word, bits in re.findall("([^0-9]+)([0-9])", text)]

@@ -27,7 +27,7 @@ NAMES_SLOT = 2**SLOT_BITS
 SPELLED_LENGTHS = range(3, 21)
 PLACES_IN_SLOT = 4
 PLACES_IN_FILE = 2048
-PAGES_IN_FILE = 1024
+PAGES_IN_FILE = 512
 PAGE_ENTRY = Struct(">16sQI")
 """A message's conversation id, sequence and page."""
 

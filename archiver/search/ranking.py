@@ -58,8 +58,11 @@ class Evidence:
         hint_budget = BUDGET["wholeFileSpareBytes"]
         budget = hint_budget if self._is_pasted else BUDGET["wholeFileBytes"]
         if index.files.has_ranges:
-            budget = hint_budget = min(BUDGET["mostBytes"], BUDGET["bytes"] + BUDGET["bytesPerMessage"] * index.size)
-            wanted = sorted(needed, key=costs.__getitem__) + sorted(wanted[len(needed) :], key=costs.__getitem__)
+            # A pasted text takes many requests, which leaves less for postings. Its rare pairs tell more than its
+            # common words do, so its hints need not wait for those.
+            base = BUDGET["pastedBytes" if self._is_pasted else "bytes"]
+            budget = hint_budget = min(BUDGET["mostBytes"], base + BUDGET["bytesPerMessage"] * index.size)
+            wanted.sort(key=lambda probe: (not self._is_pasted and probe not in needed, costs[probe]))
         for probe in wanted:
             if not self._spent or self._spent + costs[probe] <= (budget if probe in needed else hint_budget):
                 self._spent += costs[probe]

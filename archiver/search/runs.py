@@ -93,7 +93,7 @@ def search_run(name: str, messages: int, byte_count: int, first_at: str, last_at
         tables={
             "words": Table(key_bits=widest, shard_bits=shard_bits),
             "pairs": Table(key_bits=pair_bits, shard_bits=max(shard_bits, size_bits + 1)),
-            "threads": Table(key_bits=widest, shard_bits=max(0, shard_bits - 4)),
+            "threads": Table(key_bits=widest, shard_bits=max(0, size_bits - 2)),
         },
     )
 

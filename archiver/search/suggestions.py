@@ -1,6 +1,7 @@
 """Suggests spellings and authors, as site/search/suggestions.js does."""
 
 from collections import Counter
+from itertools import product
 from typing import NamedTuple
 
 from archiver.search.folding import folded
@@ -26,15 +27,17 @@ def spelling(index: Index, word: str) -> str | None:
     # A swap in the middle of four letters changes both ends.
     ends = dict.fromkeys([word[:2], word[-2:], *([word[0] + word[2]] if len(word) == 4 else [])])
     best, best_odds = None, 0
-    for letters in ends:
+    # Whole files are dear, so the first run, which is the largest, is then tried alone.
+    stages = [index.runs] if index.files.has_ranges else [index.runs[:1], index.runs]
+    for runs, letters in product(stages, ends):
         odds: Counter[str] = Counter()
-        for meant, count in index.spellings(letters, len(word)):
+        for meant, count in index.spellings(runs, letters, len(word)):
             if letters in (meant[:2], meant[-2:]) and (kind := slip(word, meant)):
                 odds[meant] += count * (_SWAP_ODDS if kind == 2 else 1)
         for meant, value in odds.items():
             if value > best_odds:
                 best, best_odds = meant, value
-        if best_odds >= _SWAP_ODDS:  # That is likely enough to spare the requests for the other end.
+        if best_odds >= _SWAP_ODDS:  # That is likely enough to spare the further requests.
             break
     return best
 

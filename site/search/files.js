@@ -19,6 +19,8 @@ let running = 0;
 const waiting = [];
 let stall = new AbortController();
 let stallTimer;
+/** The bytes of all answers so far. They are counted as they travelled, if the host said how many that was. */
+export let received = 0;
 
 /** Gives up all requests if none makes progress for a while. On a slow link some have to wait long for their turn. */
 function noteProgress() {
@@ -41,6 +43,7 @@ async function request(path, options) {
     for (let chunk; (chunk = (await reader?.read())?.value); noteProgress()) chunks.push(chunk);
     const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
     chunks.reduce((offset, chunk) => (bytes.set(chunk, offset), offset + chunk.length), 0);
+    if (bytes.length) received += Number(response.headers.get("Content-Length") ?? bytes.length);
     return { status: response.status, headers: response.headers, bytes };
   } catch {
     if (signal.aborted) throw new Stalled(path, `the host sent nothing for ${STALL_SECONDS} seconds`);
@@ -63,6 +66,11 @@ function checked(path, { status, bytes }, start) {
 /** Fetches a file that must begin with the ASCII text `start`. */
 export async function whole(path, start, cache = "default") {
   return checked(path, await request(path, { cache }), start);
+}
+
+/** Asks for a file's size without fetching it. Returns 0 if the host does not say. */
+export async function sizeOf(path) {
+  return Number((await request(path, { method: "HEAD" })).headers.get("Content-Length"));
 }
 
 export function jsonOf(path, bytes) {

@@ -83,7 +83,7 @@ export class Index {
     }
     const places = this.runs.flatMap((run) => keys.map((key) => locate(run, table, key)));
     const slots = await Promise.all(distinct(places, nameOf).map((place) => this.#open(place)));
-    return sum(slots.map((slot) => slot.size));
+    return sum(slots.map((slot) => rules.budget.headerBytes + slot.size));
   }
 
   /** Calls `take(message, impact, form)` for each posting of the keys. Runs with nothing in `among` are not read. */
@@ -142,25 +142,26 @@ export class Index {
     return days;
   }
 
-  async #lists(word, numbers, parse) {
-    const paths = this.runs.map((run) => locate(run, "words", wordKey(word)).path);
+  async #lists(runs, word, numbers, parse) {
+    const paths = runs.map((run) => locate(run, "words", wordKey(word)).path);
     const read = async (path, number) => parse(path, await this.slot({ path, slot: NAMES_SLOT + number }));
     return (await Promise.all(numbers.flatMap((number) => paths.map((path) => read(path, number))))).flat();
   }
 
   /** Returns, for each run, at least the authors whose names end in the word, as [name, page, message count]. */
   authors(lastWord) {
-    return this.#lists(lastWord, [0], jsonOf);
+    return this.#lists(this.runs, lastWord, [0], jsonOf);
   }
 
   /** Returns, for each run, at least the words of about this length with these letters at either end, and counts. */
-  spellings(letters, length) {
+  spellings(runs, letters, length) {
     const lengths = [length - 1, length, length + 1].filter(
       (near) => near >= SHORTEST_SPELLED && near <= LONGEST_SPELLED,
     );
     const parse = (_, bytes) =>
       Array.from(textOf(bytes).matchAll(/([^0-9]+)([0-9])/g), ([, word, bits]) => [word, 2 ** Number(bits)]);
     return this.#lists(
+      runs,
       letters,
       lengths.map((near) => 1 + near - SHORTEST_SPELLED),
       parse,

@@ -1,20 +1,22 @@
 // Reads the messages of an index by their numbers: from the archive's segments, or from the site's own pages.
 
-import { jsonOf, pageUrl, part, ROOT, textOf, Unreadable, viewOf, whole } from "./files.js";
+import { jsonOf, pageUrl, part, ROOT, sizeOf, textOf, Unreadable, viewOf, whole } from "./files.js";
 import { pathIn, remembered } from "./index.js";
 
 const PLACES_IN_SLOT = 4;
 const PLACES_IN_FILE = 2048;
-const PAGES_IN_FILE = 1024;
+const PAGES_IN_FILE = 512;
 const PAGE_ENTRY = 28;
 
 const objectPath = (folder, digest, suffix) => `archive/${folder}/${encodeURIComponent(digest)}.${suffix}`;
+const pagePath = ({ conversationId, page }) => pageUrl(conversationId, page).slice(ROOT.href.length);
 
 export class Messages {
   #listing;
   #index;
   #pages = new Map();
   #messages = new Map();
+  #pageFiles = new Map();
 
   constructor(listing, index) {
     this.#listing = listing;
@@ -39,9 +41,17 @@ export class Messages {
     return remembered(this.#messages, number, async () => {
       const place = await this.page(number);
       // A segment takes a megabyte on a host without ranges, and a page usually a small part of that.
-      const shown = this.#index.hasRanges ? null : await fromPage(place);
+      const path = pagePath(place);
+      const html = this.#index.hasRanges ? null : await remembered(this.#pageFiles, path, () => whole(path, ""));
+      const shown = html && fromPage(html, place.sequence);
       return { ...place, ...(shown ?? (await this.#fromSegment(number, place))) };
     });
+  }
+
+  /** Returns the bytes that a message's page would add to what has been fetched. */
+  async pageCost(number) {
+    const path = pagePath(await this.page(number));
+    return this.#pageFiles.has(path) ? 0 : sizeOf(path);
   }
 
   async #fromSegment(number, { conversationId, sequence }) {
@@ -83,9 +93,8 @@ async function presentSegment(listing, sequence) {
 }
 
 /** Reads a message as its conversation's page shows it. Returns null if a theme's page lacks the usual markup. */
-async function fromPage({ conversationId, page, sequence }) {
-  const path = pageUrl(conversationId, page).slice(ROOT.href.length);
-  const parsed = new DOMParser().parseFromString(textOf(await whole(path, "")), "text/html");
+function fromPage(html, sequence) {
+  const parsed = new DOMParser().parseFromString(textOf(html), "text/html");
   const article = parsed.querySelector(`[data-sequence="${sequence}"][data-message-id]`);
   const [author, time, body] = ["author", "time", "body"].map((name) => article?.querySelector(`.message-${name}`));
   const heading = parsed.querySelector("main h1")?.textContent;

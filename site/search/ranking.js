@@ -55,11 +55,16 @@ export class Evidence {
     // Whole files are dear, so less is spent on what a search can do without: hints, and words of a pasted text.
     let [spent, mostForHints] = [this.#spent, budget.wholeFileSpareBytes];
     let most = this.#isPasted ? mostForHints : budget.wholeFileBytes;
+    const wanted = groups.flat();
     if (index.hasRanges) {
-      most = mostForHints = Math.min(budget.mostBytes, budget.bytes + budget.bytesPerMessage * index.size);
-      for (const group of groups) group.sort((one, other) => costs.get(one) - costs.get(other));
+      // A pasted text takes many requests, which leaves less for postings. Its rare pairs tell more than its
+      // common words do, so its hints need not wait for those.
+      const base = this.#isPasted ? budget.pastedBytes : budget.bytes;
+      const waits = (probe) => Number(!this.#isPasted && groups[1].includes(probe));
+      most = mostForHints = Math.min(budget.mostBytes, base + budget.bytesPerMessage * index.size);
+      wanted.sort((one, other) => waits(one) - waits(other) || costs.get(one) - costs.get(other));
     }
-    for (const probe of groups.flat()) {
+    for (const probe of wanted) {
       if (spent && spent + costs.get(probe) > (groups[0].includes(probe) ? most : mostForHints)) continue;
       spent += costs.get(probe);
       chosen.push(probe);

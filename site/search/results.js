@@ -4,7 +4,7 @@
 // stands for its conversation, whose other candidates are then passed over. If that gives few results, a second ranking
 // adds partial matches.
 
-import { sendsRanges, withListing } from "./files.js";
+import { received, sendsRanges, withListing } from "./files.js";
 import { Index, pathIn, remembered } from "./index.js";
 import { distinct } from "./language.js";
 import { Reading } from "./matching.js";
@@ -29,8 +29,12 @@ export class Search {
     this.#isGrouped = isGrouped && !query.clauses.some(([term]) => term.field === "conversation");
   }
 
-  /** Adds up to `count` results to `state`, which is replaced if the site has moved on meanwhile. */
-  async more(count) {
+  /**
+   * Adds up to `count` results to `state`, which is replaced if the site has moved on meanwhile. On a host without
+   * ranges, a first page ends early rather than pass its budget of bytes.
+   */
+  async more(count, isFirstPage = false) {
+    const budgetEnd = received + budget.firstPage.bytes;
     const wanted = (this.state?.results.length ?? 0) + count;
     await withListing(async (listing) => {
       if (listing !== this.#listing) {
@@ -41,7 +45,9 @@ export class Search {
         await state.start(listing.author_pages);
         [this.#listing, this.state] = [listing, state];
       }
-      await this.state.fill(wanted);
+      // In a large archive the index alone may use up the budget.
+      const mostReceived = Math.max(budgetEnd, received + budget.firstPage.leastForResults);
+      await this.state.fill(wanted, isFirstPage ? mostReceived : Infinity);
     }, this.#listing);
   }
 }
@@ -137,11 +143,15 @@ class SearchOfListing {
   }
 
   /** Reads on until there are that many results. After many candidates that fail, the reader is asked to go on. */
-  async fill(wanted) {
+  async fill(wanted, mostReceived) {
     let missesLeft = this.#index.hasRanges ? budget.misses : budget.wholeFileMisses;
     while (this.results.length < wanted && !this.isDone && missesLeft > 0) {
-      const batch = this.#waiting(wanted - this.results.length);
+      let batch = this.#waiting(wanted - this.results.length);
       if (!batch.length) await this.#rankPartial();
+      else if (!this.#index.hasRanges && mostReceived < Infinity) {
+        batch = await this.#affordable(batch, mostReceived);
+        if (!batch.length) return;
+      }
       const pages = await Promise.all(batch.map((number) => this.#messages.page(number)));
       // Fetch the first candidate of each conversation ahead of its turn.
       const firsts = distinct(
@@ -153,6 +163,17 @@ class SearchOfListing {
         if (!this.#isTaken[number] && !(await this.#check(number))) missesLeft--;
       }
     }
+  }
+
+  /** Returns the first of the candidates whose pages fit the budget. The best candidate of all is read in any case. */
+  async #affordable(candidates, mostReceived) {
+    const { besidesPage } = budget.firstPage;
+    const least = Number(!this.results.length && !this.#ranking.position);
+    // Even finding a candidate's page takes a file, so only as many are asked about as could fit.
+    const batch = candidates.slice(0, Math.max(least, Math.floor((mostReceived - received) / besidesPage)));
+    const costs = await Promise.all(batch.map((number) => this.#messages.pageCost(number)));
+    let expected = received;
+    return batch.filter((_, at) => (expected += costs[at] + besidesPage) <= mostReceived || at < least);
   }
 
   async #rankPartial() {

@@ -107,12 +107,12 @@ function rememberPlace() {
   if (current && list.ariaBusy === "false") history.replaceState({ shown: list.children.length, scrollY }, "");
 }
 
-async function showMore(count, afterwards) {
+async function showMore(count, isFirstPage, afterwards) {
   const { search, query } = current;
   const [earlier, shown] = [search.state, list.children.length];
   list.ariaBusy = "true";
   report("Searching…");
-  const failure = await search.more(count).then(
+  const failure = await search.more(count, isFirstPage).then(
     () => null,
     (error) => error,
   );
@@ -171,6 +171,7 @@ async function start() {
   if (!started || (await leavesForLookup(text, lookupUrl)) || current !== started) return;
   await showMore(
     Math.max(PAGE, place?.shown ?? 0),
+    !place,
     () => place && scrollTo({ top: place.scrollY, behavior: "instant" }),
   );
 }
@@ -186,7 +187,7 @@ form.addEventListener("submit", (event) => {
 field("order").addEventListener("change", () => form.requestSubmit());
 more.addEventListener("click", () => {
   if (list.ariaBusy === "true") return;
-  showMore(PAGE, (first) => (first?.querySelector("a") ?? (more.hidden ? status : more)).focus());
+  showMore(PAGE, false, (first) => (first?.querySelector("a") ?? (more.hidden ? status : more)).focus());
 });
 
 // The results arrive after the browser would restore the place, so the page does it.

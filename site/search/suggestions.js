@@ -14,14 +14,16 @@ export async function spelling(index, word) {
   // A swap in the middle of four letters changes both ends.
   const ends = distinct([word.slice(0, 2), word.slice(-2), ...(word.length === 4 ? [word[0] + word[2]] : [])]);
   let [best, bestOdds] = [null, 0];
-  for (const letters of ends) {
+  // Whole files are dear, so the first run, which is the largest, is then tried alone.
+  const stages = index.hasRanges ? [index.runs] : [index.runs.slice(0, 1), index.runs];
+  for (const [runs, letters] of stages.flatMap((runs) => ends.map((letters) => [runs, letters]))) {
     const odds = new Map();
-    for (const [meant, count] of await index.spellings(letters, word.length)) {
+    for (const [meant, count] of await index.spellings(runs, letters, word.length)) {
       const kind = (meant.startsWith(letters) || meant.endsWith(letters)) && slip(word, meant);
       if (kind) odds.set(meant, (odds.get(meant) ?? 0) + count * (kind === 2 ? SWAP_ODDS : 1));
     }
     for (const [meant, value] of odds) if (value > bestOdds) [best, bestOdds] = [meant, value];
-    if (bestOdds >= SWAP_ODDS) break; // That is likely enough to spare the requests for the other end.
+    if (bestOdds >= SWAP_ODDS) break; // That is likely enough to spare the further requests.
   }
   return best;
 }

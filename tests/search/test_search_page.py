@@ -11,7 +11,7 @@ from archiver.format.ids import mail_id
 from archiver.reader import open_archive
 from tests.conftest import AnyHostHandler
 from tests.search import cases
-from tests.search.reading import NoRanges, ids, search, settled, shown
+from tests.search.reading import NoRanges, ids, in_browser, in_python, search, settled, shown
 from tests.search.scan import scan
 from tests.support.events import message, uuid
 
@@ -201,6 +201,26 @@ def test_hosts_without_usable_ranges(sample, serve, page, host):
     assert len(answers[0][1]) == 10
     remote = open_archive(serve(sample[0], host))
     assert [result.message_id for result in remote.search("memory leak since:2020", grouped=True)[:10]] == answers[0][1]
+
+
+@pytest.mark.slow
+def test_without_ranges_a_first_page_of_long_conversations_ends_within_its_budget(publish, serve, page):
+    site = publish([message(number, number, body="Walrus. " + "filler " * 40_000) for number in range(1, 13)])
+    assert search(page, serve(site, NoRanges), "walrus", order="oldest") == "12 messages, 6 shown"
+    assert 1_500_000 < sum(page.evaluate("performance.getEntries().map(one => one.transferSize ?? 0)")) < 2_000_000
+    page.get_by_role("button", name="Keep looking").click()
+    assert settled(page) == "12 messages"
+    page.reload()
+    settled(page)
+    assert shown(page) == ids(*range(1, 13))
+
+
+@pytest.mark.slow
+def test_without_ranges_a_spelling_is_found_in_a_later_run(publish, serve, page):
+    url = serve(publish([*notes(23), message(24, 24, body="A walrus.")]), NoRanges)
+    page.goto(url + "search.html")
+    for answer in in_browser(page, "warlus"), in_python(open_archive(url), "warlus"):
+        assert answer["corrections"] == {"warlus": "walrus"}
 
 
 @pytest.mark.parametrize("host", [AnyHostHandler, Forbidding, HomeForMissing])
