@@ -52,8 +52,11 @@ def slip(typed: str, meant: str) -> int:
     return int(typed[1:] in (meant, meant[1:]) or typed == meant[1:])
 
 
-def searched_text(body: str, content_type: str) -> tuple[str, int]:
-    """Return the text that a body shows, followed by the targets of its links, and the length of the shown part."""
+def searched_text(body: str, content_type: str, quote_mark: str = ">") -> tuple[str, int]:
+    """Return the text that a body shows, followed by the targets of its links, and the length of the shown part.
+
+    `quote_mark` stands for each `>` that begins a quotation in Markdown. Ranking needs those, but snippets do not.
+    """
     if content_type != "text/markdown":
         return body, len(body)
     targets: list[str] = []
@@ -63,6 +66,8 @@ def searched_text(body: str, content_type: str) -> tuple[str, int]:
         kind, inner = _MARKDOWN_KINDS[group], found[group + 1]
         if kind == "entity":
             return RULES["entities"].get(inner) or chr(min(int(inner[1:]), 0xD7FF))
+        if kind == "quote":
+            return inner.replace(">", quote_mark)
         if kind == "link":
             targets.append(found[group + 2])
         return inner if kind == "code" else _MARKDOWN.sub(shown, inner)

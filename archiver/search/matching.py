@@ -39,6 +39,7 @@ class Reading:
     """The searched texts of one message."""
 
     def __init__(self, message: Message) -> None:
+        self._message = message
         self._title = message.title or ""
         self._body, self._shown = searched_text(message.body, message.content_type)
         self._folded_title, self._folded_body = folded(self._title), folded(self._body)
@@ -55,9 +56,10 @@ class Reading:
         """Return the passage with most of the terms as one line. It is from a link's target if nothing else has one."""
         spans = _spans(self._body, self._folded_body, [term for term in terms if term.field == "text"])
         shown = [span for span in spans if span.end <= self._shown]
+        display, _ = searched_text(self._message.body, self._message.content_type, " ")
         if shown or not spans or any(_pattern(term).search(self._folded_title) for term in terms):
-            return _passage(self._body[: self._shown], shown)
-        return _passage(self._body, spans)
+            return _passage(self._body[: self._shown], display, shown)
+        return _passage(self._body, display, spans)
 
 
 def _spans(text: str, folded_text: str, terms: list[Term]) -> list[_Span]:
@@ -69,8 +71,11 @@ def _spans(text: str, folded_text: str, terms: list[Term]) -> list[_Span]:
     )
 
 
-def _passage(text: str, spans: list[_Span]) -> str:
-    """Choose the passage with most of the terms, and prefer the author's own words to quotations."""
+def _passage(text: str, display: str, spans: list[_Span]) -> str:
+    """Choose the passage with most of the terms, and prefer the author's own words to quotations.
+
+    The passage is cut from `display`, which is the text with spaces for the marks of Markdown's quotations.
+    """
     best, best_worth = 0, 0.0
     for number, (start, _, _) in enumerate(spans):
         near = {span.term for span in spans[number : number + 20] if span.end <= start + _LENGTH - _LEAD_IN}
@@ -83,4 +88,4 @@ def _passage(text: str, spans: list[_Span]) -> str:
     end = min(len(text), start + _LENGTH)
     if end < len(text):
         end = max((space.start() for space in _SPACE.finditer(text, end - 25, end)), default=end)
-    return " ".join(["…"] * (start > 0) + text[start:end].split() + ["…"] * (end < len(text)))
+    return " ".join(["…"] * (start > 0) + display[start:end].split() + ["…"] * (end < len(text)))

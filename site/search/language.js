@@ -50,14 +50,18 @@ const MARKDOWN = pattern(rules.markdown.map(([source]) => `(${anchored(source)})
 /** The kind of each rule, by the number of the group that holds the whole of it. */
 const MARKDOWN_KINDS = rules.markdown.flatMap(([source, kind]) => [kind, ...pattern(`|${source}`).exec("").slice(1)]);
 
-/** Returns the text that a body shows, followed by the targets of its links, and the length of the shown part. */
-export function searchedText(body, contentType) {
+/**
+ * Returns the text that a body shows, followed by the targets of its links, and the length of the shown part.
+ * `quoteMark` stands for each `>` that begins a quotation in Markdown. Ranking needs those, but snippets do not.
+ */
+export function searchedText(body, contentType, quoteMark = ">") {
   if (contentType !== "text/markdown") return [body, body.length];
   const targets = [];
   const shown = (_, ...groups) => {
     const group = groups.findIndex((text) => text !== undefined);
     const [kind, inner] = [MARKDOWN_KINDS[group], groups[group + 1]];
     if (kind === "entity") return rules.entities[inner] ?? String.fromCharCode(Math.min(inner.slice(1), 0xd7ff));
+    if (kind === "quote") return inner.replaceAll(">", quoteMark);
     if (kind === "link") targets.push(groups[group + 2]);
     return kind === "code" ? inner : inner.replace(MARKDOWN, shown);
   };

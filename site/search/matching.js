@@ -32,12 +32,14 @@ function patternOf(term) {
 export class Reading {
   #title;
   #body;
+  #display;
   #shown;
   #texts;
 
-  constructor({ title, body, contentType, author, targets = [] }) {
+  constructor({ title, body, contentType, author, targets = [], display }) {
     const [text, shown] = searchedText(body, contentType);
     [this.#title, this.#body, this.#shown] = [title, [text, ...targets].join("\n"), shown];
+    this.#display = [display ?? searchedText(body, contentType, " ")[0], ...targets].join("\n");
     this.#texts = { text: [folded(title), folded(this.#body)], title: [folded(title)], author: [folded(author)] };
   }
 
@@ -52,8 +54,10 @@ export class Reading {
       terms.filter((term) => term.field === "text"),
     );
     const shown = spans.filter((span) => span.end <= this.#shown);
-    if (!shown.length && spans.length && !spansIn(this.#title, terms).length) return passageOf(this.#body, spans);
-    return passageOf(this.#body.slice(0, this.#shown), shown);
+    if (shown.length || !spans.length || spansIn(this.#title, terms).length) {
+      return passageOf(this.#body.slice(0, this.#shown), this.#display, shown);
+    }
+    return passageOf(this.#body, this.#display, spans);
   }
 }
 
@@ -72,8 +76,11 @@ export function spansIn(text, terms) {
   return spans.sort((one, other) => one.start - other.start || one.end - other.end);
 }
 
-/** Chooses the passage with most of the terms, and prefers the author's own words to quotations. */
-function passageOf(text, spans) {
+/**
+ * Chooses the passage with most of the terms, and prefers the author's own words to quotations. The passage is cut from
+ * `display`, which is the text with spaces for the marks of Markdown's quotations.
+ */
+function passageOf(text, display, spans) {
   let [best, bestWorth] = [0, 0];
   spans.forEach(({ start }, index) => {
     const near = spans.slice(index, index + 20).filter((span) => span.end <= start + LENGTH - LEAD_IN);
@@ -92,7 +99,7 @@ function passageOf(text, spans) {
   const isInsideCharacter = (at) => at > 0 && text.codePointAt(at - 1) > 0xffff;
   if (isInsideCharacter(from)) from--;
   if (isInsideCharacter(to)) to++;
-  return [{ text: from ? "… " : "" }, ...piecesOf(text, spans, from, to), { text: to < text.length ? " …" : "" }];
+  return [{ text: from ? "… " : "" }, ...piecesOf(display, spans, from, to), { text: to < text.length ? " …" : "" }];
 }
 
 /** Splits a passage into {text, isMarked} pieces. */

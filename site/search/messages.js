@@ -92,6 +92,15 @@ async function presentSegment(listing, sequence) {
   return (await follow("manifests", manifest)).sha256;
 }
 
+/** Returns the text of a message's body, with a mark before each line of a quotation. */
+function bodyText(body, quoteMark) {
+  const copy = body.cloneNode(true);
+  for (const quotation of copy.querySelectorAll("blockquote:not(blockquote *)")) {
+    quotation.replaceWith(quotation.textContent.trim().replace(/^/gm, `${quoteMark} `));
+  }
+  return copy.textContent;
+}
+
 /** Reads a message as its conversation's page shows it. Returns null if a theme's page lacks the usual markup. */
 function fromPage(html, sequence) {
   const parsed = new DOMParser().parseFromString(textOf(html), "text/html");
@@ -101,16 +110,14 @@ function fromPage(html, sequence) {
   if (!author || !time || !body || !heading) return null;
   for (const label of body.querySelectorAll("summary, button")) label.remove();
   for (const block of body.querySelectorAll("p, div, pre, blockquote, li, br, td, th")) block.after("\n");
-  for (const quotation of body.querySelectorAll("blockquote:not(blockquote *)")) {
-    quotation.replaceWith(quotation.textContent.trim().replace(/^/gm, "> "));
-  }
   const hidden = [...body.querySelectorAll("a")].filter((link) => link.textContent !== link.getAttribute("href"));
   return {
     id: article.getAttribute("data-message-id"),
     author: author.textContent,
     time: time.getAttribute("datetime"),
     title: article.querySelector(".message-title")?.textContent ?? heading,
-    body: body.textContent,
+    body: bodyText(body, ">"),
+    display: bodyText(body, body.querySelector(".markdown") ? " " : ">"),
     targets: hidden.map((link) => link.getAttribute("href")),
     contentType: "text/plain",
     channels: [],

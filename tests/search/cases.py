@@ -56,6 +56,7 @@ EVENTS = [
     message(28, 28, body="A dunlin.", author="writer", channel="first", metadata=_named("second")),
     message(29, 29, body="A dunlin.", author="writer", channel="first", metadata=_named("third")),
     message(30, 30, body="````md\n```\na*b*d\n````\n**Knots**", content_type="text/markdown", author="writer"),
+    message(31, 31, body="> > Avocets?\n> No.\n\n```\n> 2 > 1\n```", content_type="text/markdown", author="writer"),
 ]
 EXPORT = [attachment(FILE), *EVENTS]
 

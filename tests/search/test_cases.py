@@ -75,6 +75,7 @@ def test_a_name_offers_the_page_of_an_author_who_has_one(archive, site):
 def test_a_snippet_of_markdown_is_its_text(archive):
     assert archive.search("guide")[0].snippet == "Set JAVA_HOME to a*b*c, see the guide & m[[2]]"
     assert archive.search("knots")[0].snippet == "``` a*b*d Knots"
+    assert archive.search("avocets")[0].snippet == "Avocets? No. > 2 > 1"
     assert archive.search("tern")[0].snippet.endswith("https://example.org/tern")
 
 
@@ -132,3 +133,4 @@ def test_a_host_without_ranges_gives_the_same_messages(site, archive, serve, pag
         answers = in_python(archive, query), in_python(remote, query), in_browser(page, query)
         local, *others = ([result[:3] for result in answer["results"]] for answer in answers)
         assert others == [local, local], query
+    assert in_browser(page, "avocets") == in_python(archive, "avocets")
