@@ -7,7 +7,6 @@ keys.py defines it. All arithmetic is on integers, so every machine builds the s
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from string import punctuation
@@ -95,15 +94,17 @@ class Vocabulary:
     """Counts the words of a run, from which readers get spellings. Several threads may add to it at once."""
 
     def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
+        self.counts: dict[str, int] = {}
         self._lock = Lock()
 
     def add(self, words: list[str], counts: list[int]) -> None:
         with self._lock:
             known = self.counts
             for word, count in zip(words, counts, strict=True):
-                if len(word) in SPELLED_LENGTHS and word.isalpha():
-                    known[word] = known.get(word, 0) + count
+                if word in known:
+                    known[word] += count
+                elif len(word) in SPELLED_LENGTHS and word.isalpha():
+                    known[word] = count
 
 
 def postings_of(messages: list[Searchable], vocabulary: Vocabulary) -> Iterator[tuple[TableName, Postings]]:
