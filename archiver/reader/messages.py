@@ -44,8 +44,6 @@ Hint = TypeVar("Hint")
 
 _KEPT_SEGMENTS = 16
 _MARKER = "archiver-state/marker.json"
-_SHARD_LIMIT = 2**22
-_LOOKUP_ENTRY_BYTES = 44
 
 
 class WrongHint(Exception):
@@ -181,14 +179,9 @@ class Messages:
 
     def _covered_by_lookup(self, message_id: str) -> int:
         """Return the sequence up to which whole lookup files lack the id, so that a mistyped id costs no scan."""
-        if not (site := self._site()):
+        site = self._site()
+        if not site or not all(lookup.has_whole_shard(self._archive.store, run, message_id) for run in site.lookup):
             raise WrongHint
-        for run in site.lookup:
-            path, shard = lookup.shard_path(run, lookup.shard_of(message_id, run.shards)), b""
-            with suppress(Forbidden, ObjectTooLarge):
-                shard = self._archive.store.get(path, _SHARD_LIMIT) or b""
-            if not shard.startswith(lookup.MAGIC) or (len(shard) - len(lookup.MAGIC)) % _LOOKUP_ENTRY_BYTES:
-                raise WrongHint
         return site.at
 
     def conversation(self, conversation_id: str, part: slice) -> Conversation:

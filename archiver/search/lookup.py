@@ -17,7 +17,7 @@ from archiver.errors import Unavailable
 from archiver.format.fields import MAX_SEQUENCE
 from archiver.search import listing
 from archiver.search.listing import LookupRun
-from archiver.storage.store import ObjectTooLarge, ReadStore
+from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
 
 MAGIC = b"ARLK"
 _ENTRY = struct.Struct(">16s16sQI")
@@ -69,6 +69,14 @@ def entries(store: ReadStore, wanted_id: str) -> Iterator[Entry]:
             for found, leads_to, sequence, page in _ENTRY.iter_unpack(data[len(MAGIC) :]):
                 if found == wanted and 1 <= sequence <= MAX_SEQUENCE:
                     yield Entry(str(UUID(bytes=leads_to)), sequence, page)
+
+
+def has_whole_shard(store: ReadStore, run: LookupRun, message_id: str) -> bool:
+    """Whether the file that would hold this id is present, and ends with a complete entry."""
+    with suppress(Forbidden, ObjectTooLarge):
+        data = store.get(shard_path(run, shard_of(message_id, run.shards)), _SHARD_LIMIT) or b""
+        return data.startswith(MAGIC) and not (len(data) - len(MAGIC)) % _ENTRY.size
+    return False
 
 
 def locate(store: ReadStore, message_id: str) -> int | None:

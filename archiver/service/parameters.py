@@ -13,8 +13,6 @@ from archiver.protocol import wire
 from archiver.protocol.reading import MAX_OFFSET
 from archiver.search.rules import LIMITS
 
-__all__ = ["FILTERS", "MAX_OFFSET", "PARAMETERS", "SEARCH_FILTERS", "Query", "parse_query", "parse_value"]
-
 _POSITION = {"type": "integer", "minimum": 0, "maximum": MAX_SEQUENCE}
 _SEARCH_TEXT = {"type": "string", "maxLength": LIMITS["characters"]}
 

@@ -12,13 +12,14 @@ from archiver.corpus.view import View
 from archiver.errors import InvalidInput, Unavailable
 from archiver.protocol import wire
 from archiver.protocol.channels import stated_label
+from archiver.protocol.reading import MAX_OFFSET
 from archiver.search.probes import probes_of
 from archiver.search.query import Query as ParsedQuery
 from archiver.search.query import mail_named_by, parse_query, with_renamed_channels
 from archiver.search.results import Search
 from archiver.service import reads
 from archiver.service.live import LiveCorpus
-from archiver.service.parameters import MAX_OFFSET, Query
+from archiver.service.parameters import Query
 from archiver.service.search_index import CorpusIndex, index_more, is_behind
 
 _PATIENCE_SECONDS = 20
