@@ -159,7 +159,7 @@ def _read_typed(query: Query, parts: list[re.Match[str]]) -> None:
             continue
         if part[0] == "AND" and 0 < number < len(parts) - 1:
             continue
-        # In `author: Ann Lee`, a capitalized word may be the rest of the name as well as a word of the text.
+        # In `author: Release Planner`, a capitalized word may be the rest of the name as well as a word of the text.
         is_capitalized = not minus and bool(_CAPITALIZED.match(bare))
         may_be_name = is_capitalized and follows_name and not name
         follows_name = may_be_name or (is_capitalized and RULES["fields"].get(name) == "author")

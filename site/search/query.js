@@ -117,7 +117,7 @@ function readTyped(query, parts) {
       return;
     }
     if (all === "AND" && number > 0 && number < parts.length - 1) return;
-    // In `author: Ann Lee`, a capitalized word may be the rest of the name as well as a word of the text.
+    // In `author: Release Planner`, a capitalized word may be the rest of the name as well as a word of the text.
     const isCapitalized = !minus && pattern(patterns.capitalized).test(bare);
     const mayBeName = isCapitalized && followsName && !name;
     followsName = mayBeName || (isCapitalized && rules.fields[name] === "author");
