@@ -31,7 +31,7 @@ from archiver.history.difference.accounting import ids_in
 from archiver.history.difference.changes import subject_of
 from archiver.reader.archive import Archive
 from archiver.runtime.progress import Progress
-from archiver.takedown.fresh_ids import Renames, source_of
+from archiver.takedown.fresh_ids import FreshIds, source_of
 from archiver.takedown.quotes import find_quotations
 
 
@@ -78,7 +78,7 @@ class Takeover:
                     changed[message_id] = record
                 elif message_id[:PREFIX_LENGTH] in unmatched:
                     unlisted.add(message_id)
-        renames, dropped = Renames(), set[str]()
+        renames, dropped = FreshIds(), set[str]()
         published = archive.records()
         theirs = next(published, None)
         for record in records:

@@ -11,7 +11,7 @@ from archiver.cli.options import jobs_option, yes_option
 from archiver.cli.output import ask, counted, one_line, report, terminal_progress
 
 if TYPE_CHECKING:
-    from archiver.sync.init import Found, Initialised
+    from archiver.sync.init import Initialised, SurveyedSource
 
 
 @click.command("init")
@@ -32,7 +32,7 @@ def command(yes: bool, as_json: bool, **options: Any) -> None:
 
     with terminal_progress() as progress:
 
-        def decline(source: "Found") -> list[str]:
+        def decline(source: "SurveyedSource") -> list[str]:
             if yes or as_json or not source.channels or not (sys.stdin and sys.stdin.isatty()):
                 return []
             if ask(progress, "\n".join([*map(one_line, _found_lines(source)), "Publish all of these channels?"])):
@@ -52,7 +52,7 @@ def command(yes: bool, as_json: bool, **options: Any) -> None:
     report(as_json, {**result, "channels": channels}, "\n".join(map(one_line, lines)))
 
 
-def _found_lines(source: "Found") -> Iterator[str]:
+def _found_lines(source: "SurveyedSource") -> Iterator[str]:
     from archiver.sync.options import in_terms_of_the_file
 
     if not source.report.read:

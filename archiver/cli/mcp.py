@@ -36,7 +36,7 @@ def command(
             "The MCP server needs the `mcp` extra. Install archiver again with it: in its source folder, "
             "pip install '.[mcp]'; or add the package with pip install mcp."
         )
-    from archiver.mcp.sources import ServiceSource, open_source
+    from archiver.mcp.sources import ServedService, open_source
 
     token = os.environ.get("ARCHIVER_TOKEN", "").strip()
     source = open_source(location, token, corpus_id, lineage, trust)
@@ -46,5 +46,5 @@ def command(
     from archiver.mcp.server import Access, CorpusServer
     from archiver.mcp.writing import Origins
 
-    access = Access(source, may_write=bool(token) and isinstance(source, ServiceSource))
+    access = Access(source, may_write=bool(token) and isinstance(source, ServedService))
     anyio.run(CorpusServer(lambda _: access, Origins(origins, allows_any_url=True)).serve_standard_streams)

@@ -46,9 +46,9 @@ def command(
 
 def _message(source: "WholeSource", message_id: str) -> tuple[dict[str, Any], list[str]]:
     """Return what is shown of a message, as fields of the JSON and as lines for people."""
-    from archiver.corpus.view import event_of
     from archiver.format.canonical import encode
     from archiver.format.documents import Observation, Reference
+    from archiver.format.segment import event_of
     from archiver.history.proof import no_such_message, prove_message
     from archiver.history.references import permalink_in
     from archiver.history.sources.archive import ArchiveSource

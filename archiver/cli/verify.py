@@ -20,7 +20,7 @@ from archiver.errors import UnverifiedProvenance
 
 if TYPE_CHECKING:
     from archiver.reader.trust import Signed
-    from archiver.verify.audit import AuditOptions, Host
+    from archiver.verify.audit import AuditOptions, CheckedHost
 
 _NOT_AUTHORSHIP = "This proves integrity, not authorship: hashes do not show who published or wrote these events."
 _NOT_THE_AUTHOR = "A signature names the publisher. It does not prove who wrote a message."
@@ -108,7 +108,7 @@ def command(
     return report(as_json, result, "\n".join([*lines, _NOT_THE_AUTHOR if latest.signed else _NOT_AUTHORSHIP]))
 
 
-def _host_lines(host: "Host", options: "AuditOptions", is_pinned: bool) -> list[str]:
+def _host_lines(host: "CheckedHost", options: "AuditOptions", is_pinned: bool) -> list[str]:
     from archiver.verify.checkpoint import AGAINST
 
     archive, found, earlier, (turn, turns) = host.archive, host.findings, host.compared_with, options.scope.subset
@@ -140,7 +140,7 @@ def _host_lines(host: "Host", options: "AuditOptions", is_pinned: bool) -> list[
     return lines
 
 
-def _host_fields(host: "Host", cosigners: tuple[str, ...]) -> dict[str, object]:
+def _host_fields(host: "CheckedHost", cosigners: tuple[str, ...]) -> dict[str, object]:
     found = host.findings
     fields = {
         **position_fields(host.archive.snapshot),

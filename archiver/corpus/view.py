@@ -13,10 +13,10 @@ from archiver.errors import ForkPreparationIncomplete, IntegrityFailure, Lineage
 from archiver.format.attachments import ATTACHMENTS, attachments_of
 from archiver.format.canonical import convert, decode, digest, encode
 from archiver.format.documents import ForkAncestry, Identity, ImportProvenance, Removal, check_ancestry
-from archiver.format.events import Message, MessageCreated, parse_event
+from archiver.format.events import Message, parse_event
 from archiver.format.fields import MAX_SEQUENCE, Malformed
 from archiver.format.marks import is_amended
-from archiver.format.segment import Record, encode_frame
+from archiver.format.segment import Record, encode_frame, event_of
 
 PREFIX_LENGTH = 18
 """All mails with one Message-ID, and all imports of one message, share this many leading characters of their ids."""
@@ -285,12 +285,6 @@ def own_author_key(key: Key, sender: str) -> str:
 
 def position_of(view: View) -> CorpusPosition:
     return CorpusPosition(view.identity.corpus_id, view.identity.history_lineage, view.at, view.record_count)
-
-
-def event_of(record: Record | None) -> MessageCreated:
-    """Return the event of a record that the caller knows to be a message."""
-    assert record and isinstance(record.event, MessageCreated)
-    return record.event
 
 
 def message_of(record: Record | None) -> Message:

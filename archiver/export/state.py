@@ -10,12 +10,11 @@ from typing import Any
 from msgspec import json, to_builtins
 
 from archiver.corpus.database import translated
-from archiver.corpus.view import event_of
 from archiver.export.events import ExportRange
 from archiver.export.replies import Replies
 from archiver.format.canonical import encode
 from archiver.format.events import MessageCreated, author_key_of
-from archiver.format.segment import Record
+from archiver.format.segment import Record, event_of
 from archiver.history.sources.archive import ArchiveSource
 from archiver.protocol import pages, state
 from archiver.runtime.files import whole_folder

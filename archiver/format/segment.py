@@ -87,3 +87,9 @@ def decode_segment(data: bytes) -> list[Record]:
     except Malformed as error:
         raise Malformed(f"frame at byte {offset}: {error}") from None
     return records
+
+
+def event_of(record: Record | None) -> MessageCreated:
+    """Return the event of a record that the caller knows to be a message."""
+    assert record and isinstance(record.event, MessageCreated)
+    return record.event

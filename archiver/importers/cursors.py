@@ -17,14 +17,14 @@ from archiver.corpus import schema
 from archiver.corpus.view import View
 from archiver.corpus.write import Write
 from archiver.importers.drafts import Choices
-from archiver.importers.files import Start
+from archiver.importers.files import RecordStart
 from archiver.importers.settings import Settings
 
 _VERSION = f"{__version__}/1"
 """Another release may read what this one could not, so it ignores these cursors."""
 
 
-class Part(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+class Stretch(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """A run of records that is read or passed over as a whole. Only a file that can grow at its end has several."""
 
     records: int = 0
@@ -34,7 +34,7 @@ class Part(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """Whether every import reads it again, because it has a record that was rejected, is cut or can be amended."""
     withholds: bool = False
     """Whether it marks a message as private or deleted. It is read beside anything new, which may hold a copy."""
-    start: Start | None = None
+    start: RecordStart | None = None
 
 
 class FileMark(msgspec.Struct, array_like=True, gc=False):
@@ -42,7 +42,7 @@ class FileMark(msgspec.Struct, array_like=True, gc=False):
     """The digest of the file's path within its source."""
     size: int
     digest: bytes
-    parts: list[Part] = []
+    parts: list[Stretch] = []
 
 
 class Cursor(msgspec.Struct):

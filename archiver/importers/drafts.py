@@ -21,7 +21,7 @@ from archiver.format.events import (
     string_array,
 )
 from archiver.format.fields import format_time, parse_time
-from archiver.importers.files import Start
+from archiver.importers.files import RecordStart
 from archiver.importers.privacy import Finding, Spelling
 
 DELETED = "deleted at its source"
@@ -218,7 +218,7 @@ class SourceRecord(msgspec.Struct, gc=False):
     size: int = 2000
     sameness: Hashable = None
     """If given, records with an equal value are read only once. A rebuilt archive may hold whole months twice."""
-    start: Start | None = None
+    start: RecordStart | None = None
     """A format that can begin to read in the middle of a file sets this, so that only the file's new end is read."""
     is_cut: bool = False
     """Whether its writer has not finished it."""

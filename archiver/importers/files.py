@@ -120,7 +120,7 @@ class _Members(dict[PurePath, Opener]):
         return self._names.get(folder, ())
 
 
-class Start(NamedTuple):
+class RecordStart(NamedTuple):
     """The place of a record in a file that can grow at its end, with what its format needs to read on from there."""
 
     offset: int
@@ -138,7 +138,7 @@ class File:
     tree: _Disk | _Members
     allowance: _Allowance
     tree_label: str = ""
-    start: Start | None = None
+    start: RecordStart | None = None
     """If set, the format is to read from this value of `SourceRecord.start` on."""
 
     def is_plain(self, head: bytes) -> bool:
@@ -268,7 +268,7 @@ def _left_out_of(tree: _Disk | _Members, folder: PurePath) -> set[str]:
     return _NOT_CONTENT
 
 
-def on_disk(label: str, path: str, start: Start | None = None) -> File:
+def on_disk(label: str, path: str, start: RecordStart | None = None) -> File:
     allowance = _Allowance(label, os.path.getsize(path))
     return File(label, Path(path), lambda: open(path, "rb"), _Disk(), allowance, start=start)
 

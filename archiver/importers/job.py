@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from archiver.corpus.creation import rolled_back, writing
 from archiver.corpus.database import Corpus
-from archiver.corpus.view import event_of
 from archiver.corpus.write import Write
 from archiver.format.documents import Identity
+from archiver.format.segment import event_of
 from archiver.importers.authors import Authors
 from archiver.importers.cursors import cursors_of, store_cursors
 from archiver.importers.drafts import Draft, time_of

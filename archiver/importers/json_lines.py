@@ -17,7 +17,7 @@ from typing import IO, Any, Literal
 from archiver.importers.chat.days import FINAL_REVISION, checked_time, day_conversation, microseconds_of
 from archiver.importers.chat.documents import Loose, shaped
 from archiver.importers.drafts import DELETED, AttachedFile, Choices, Draft, Rejected, SourceRecord, rejected
-from archiver.importers.files import DAMAGE, File, Start
+from archiver.importers.files import DAMAGE, File, RecordStart
 from archiver.importers.ids import derived_id
 from archiver.importers.mail.mbox import MAX_MAIL_BYTES
 from archiver.importers.markdown import from_html
@@ -97,7 +97,7 @@ class JsonLines(SourceFormat):
             for line, length in _lines(stream):
                 if line is None or line.strip():
                     record = self._record(file, number, line)
-                    record.start = Start(offset, number)
+                    record.start = RecordStart(offset, number)
                     yield record
                 offset, number = offset + length, number + 1
 

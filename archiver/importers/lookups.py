@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from archiver.corpus.view import event_of
 from archiver.corpus.write import Write
 from archiver.format.events import MessageCreated
+from archiver.format.segment import event_of
 
 _MAX_CONVERSATIONS = 8
 _SUBJECT_MARKS = re.compile(

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from archiver.corpus.view import PREFIX_LENGTH, event_of
+from archiver.corpus.view import PREFIX_LENGTH
 from archiver.corpus.write import Write
 from archiver.format.events import MessageCreated
+from archiver.format.segment import event_of
 from archiver.importers.authors import BARRED, Authors
 from archiver.importers.corrections import correction_of, differs_in_text
 from archiver.importers.drafts import Draft

@@ -15,12 +15,12 @@ from archiver.importers.cursors import Cursor
 from archiver.importers.drafting import Drafted, batches, draft_batch
 from archiver.importers.drafts import Choices, Draft, RecordPlace, SourceRecord, rejected
 from archiver.importers.fetching import fetching
-from archiver.importers.files import DAMAGE, HEAD_BYTES, File, Start, Unread, files_within, on_disk
+from archiver.importers.files import DAMAGE, HEAD_BYTES, File, RecordStart, Unread, files_within, on_disk
 from archiver.importers.formats import FORMATS, Formats
 from archiver.importers.report import HeldBack, Report
 from archiver.importers.settings import remember, settings_of
 from archiver.importers.skipping import Skipping
-from archiver.importers.sources import STANDARD_INPUT, Fetched, Found, UnreadableInput
+from archiver.importers.sources import STANDARD_INPUT, Fetched, SourceFile, UnreadableInput
 from archiver.importers.sources import Sources as Sources
 from archiver.importers.spool import Spool
 from archiver.runtime.parallel import in_processes
@@ -205,7 +205,7 @@ def _records_of(source: Fetched, group: Group, read: Input, may_be_empty: bool) 
     """Gives the records of a source that have to be read, and refuses a source that has nothing of a known format."""
     seen = _Seen()
     for found in source.files:
-        entry = Found(found.label, "") if isinstance(found, Unread) else found
+        entry = SourceFile(found.label, "") if isinstance(found, Unread) else found
         yield from read.skipping.records(source, entry, partial(_records_in, found, source.label, group, read, seen))
     if read.skipping.is_partly_read(source):
         group.met.update(source.cursor.formats)
@@ -221,10 +221,10 @@ def _records_of(source: Fetched, group: Group, read: Input, may_be_empty: bool) 
 
 
 def _records_in(
-    entry: Found | Unread, given: str, group: Group, read: Input, seen: _Seen, start: Start | None
+    entry: SourceFile | Unread, given: str, group: Group, read: Input, seen: _Seen, start: RecordStart | None
 ) -> Generator[SourceRecord, None, None]:
     """Offers a file, or each file in it, to the source formats, and gives the records of the one that knows it."""
-    if isinstance(entry, Found) and not os.path.exists(entry.path):
+    if isinstance(entry, SourceFile) and not os.path.exists(entry.path):
         return  # A mail reader has moved it within its Maildir since it was found.
     for found in [entry] if isinstance(entry, Unread) else files_within(on_disk(entry.label, entry.path, start)):
         if not isinstance(found, Unread):

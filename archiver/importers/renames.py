@@ -10,9 +10,9 @@ from itertools import count
 
 import msgspec
 
-from archiver.corpus.view import event_of
 from archiver.corpus.write import Write
 from archiver.format.events import CHANNEL_DESCRIPTION, CHANNEL_ID, CHANNEL_NAME, MessageCreated
+from archiver.format.segment import event_of
 from archiver.importers.drafts import Draft, microseconds_of
 from archiver.importers.matching import Match
 from archiver.importers.reading import Input

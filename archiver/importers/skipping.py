@@ -8,16 +8,16 @@ import msgspec
 from msgspec.structs import replace
 
 from archiver.corpus.write import Write
-from archiver.importers.cursors import Cursor, FileMark, Part, cursors_of
+from archiver.importers.cursors import Cursor, FileMark, Stretch, cursors_of
 from archiver.importers.drafts import SourceRecord
-from archiver.importers.files import Start, status_of
+from archiver.importers.files import RecordStart, status_of
 from archiver.importers.report import Report
-from archiver.importers.sources import Fetched, Found
+from archiver.importers.sources import Fetched, SourceFile
 
 EXCLUDED_BEFORE = "in unchanged files, as in an earlier run (--reread gives the reasons)"
 PART_BYTES = 2**17
 
-Reader = Callable[[Start | None], Generator[SourceRecord, None, None]]
+Reader = Callable[[RecordStart | None], Generator[SourceRecord, None, None]]
 """Gives the records of one file, from its beginning or from the start of a record."""
 
 
@@ -25,7 +25,7 @@ class Skipping:
     """Serves one run. `SourceRecord.part` and `Draft.part` are places in `parts`, where later stages note outcomes."""
 
     def __init__(self, sources: Sequence[Fetched], lineage: str | None, report: Report) -> None:
-        self.parts: list[Part] = []
+        self.parts: list[Stretch] = []
         self.rejected: set[int] = set()
         """The numbers of the parts in which a record was rejected or is cut."""
         self._lineage = lineage
@@ -42,10 +42,10 @@ class Skipping:
         """Whether the source has records that this run does not see. Ask once its files have been read."""
         return id(source) in self._partly_read
 
-    def records(self, source: Fetched, found: Found, read: Reader) -> Iterator[SourceRecord]:
+    def records(self, source: Fetched, found: SourceFile, read: Reader) -> Iterator[SourceRecord]:
         """Give the records of a file that have to be read, and count the others as the earlier run did."""
         earlier = found.earlier if self._trusts(source) else None
-        old = earlier.parts if earlier else [Part(is_open=True)]
+        old = earlier.parts if earlier else [Stretch(is_open=True)]
         has_grown = bool(earlier and found.now and found.now.size > earlier.size)
 
         def is_due(number: int) -> bool:
@@ -53,7 +53,7 @@ class Skipping:
             part = old[number]
             return part.is_open or (part.withholds and self._has_news) or (has_grown and number == len(old) - 1)
 
-        parts: list[Part] = []
+        parts: list[Stretch] = []
         was_read = False
         for due, numbers in groupby(range(len(old)), is_due):
             first, *rest = numbers
@@ -71,7 +71,9 @@ class Skipping:
             if mark := replace(found.now, parts=parts) if is_true else earlier:
                 self._marks[id(source)].append(mark)
 
-    def _read(self, label: str, read: Reader, start: Start | None, end: Start | None) -> Iterator[SourceRecord]:
+    def _read(
+        self, label: str, read: Reader, start: RecordStart | None, end: RecordStart | None
+    ) -> Iterator[SourceRecord]:
         part, skipped_before = self._new_part(label, start), self._report.skipped_files
         with closing(read(start)) as records:
             for record in records:
@@ -88,12 +90,12 @@ class Skipping:
         # A file of no known format is quick to look at, and every report is to name it.
         part.is_open |= bool(part.skipped_files and not part.records)
 
-    def _new_part(self, label: str, start: Start | None) -> Part:
-        self.parts.append(Part(start=start))
+    def _new_part(self, label: str, start: RecordStart | None) -> Stretch:
+        self.parts.append(Stretch(start=start))
         self._labels.append(label)
         return self.parts[-1]
 
-    def _count(self, source: Fetched, parts: list[Part]) -> None:
+    def _count(self, source: Fetched, parts: list[Stretch]) -> None:
         report = self._report
         for part in parts:
             report.read += part.records

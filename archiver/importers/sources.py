@@ -18,7 +18,7 @@ class UnreadableInput(InvalidInput):
     """The fault lies in the messages that were given, so another try with the same ones would fail too."""
 
 
-class Found(NamedTuple):
+class SourceFile(NamedTuple):
     """A file on this machine that belongs to a source, or that was downloaded from it."""
 
     label: str
@@ -36,7 +36,7 @@ class Fetched:
     """The files of one source that a run may have to read."""
 
     label: str
-    files: Sequence[Found | Unread]
+    files: Sequence[SourceFile | Unread]
     has_news: bool
     is_remote: bool = False
     lists: bytes = b""

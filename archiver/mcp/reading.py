@@ -29,7 +29,7 @@ class Arguments(Struct, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class Search(Arguments, kw_only=True):
+class SearchMessages(Arguments, kw_only=True):
     """Search all messages. Each result is the best message of one conversation, as a snippet: read on with
     get_conversation or get_message, and cite the `url`."""
 
@@ -91,7 +91,7 @@ class GetConversation(Arguments, kw_only=True):
     offset: Offset = 0
     limit: Annotated[int, Meta(ge=1, le=100, description="Fewer messages come if they would not fit.")] = 20
 
-    def run(self, present: Present) -> results.ConversationAnswer:
+    def run(self, present: Present) -> results.ConversationExcerpt:
         corpus_id, named = present.reader.identity.corpus_id, self.conversation_id.strip()
         if named.startswith(uris.SCHEME):
             named = uris.resource_in(named, corpus_id).id
@@ -106,7 +106,7 @@ class GetConversation(Arguments, kw_only=True):
             for item in found
         )
         end = self.offset + len(messages)
-        return results.ConversationAnswer(
+        return results.ConversationExcerpt(
             **_heading(present),
             conversation_id=found.conversation_id,
             uri=uris.Resource("conversations", found.conversation_id).uri(corpus_id),
@@ -205,8 +205,8 @@ def _hit(found: SearchResult) -> results.Hit:
     )
 
 
-def _change(present: Present, event: Event, provenance: ImportProvenance | None) -> results.ShownChange:
-    change = results.ShownChange(
+def _change(present: Present, event: Event, provenance: ImportProvenance | None) -> results.ListedChange:
+    change = results.ListedChange(
         sequence=event.sequence, type=str(event.__struct_config__.tag), occurred_at=event.occurred_at
     )
     if isinstance(event, MessageCreated):

@@ -74,7 +74,7 @@ class Cited(Struct, kw_only=True):
     untrusted: bool = True
 
 
-class AttachedFile(Struct):
+class ListedFile(Struct):
     name: Untrusted
     byte_count: int
     sha256: str
@@ -86,7 +86,7 @@ class ShownMessage(Cited, kw_only=True):
     channel: Untrusted | None
     content_type: str
     metadata: Annotated[dict[str, str], Meta(description="Untrusted. Entries that do not fit are left out.")]
-    attachments: Annotated[list[AttachedFile], Meta(description="As many of the message's files as fit.")]
+    attachments: Annotated[list[ListedFile], Meta(description="As many of the message's files as fit.")]
     folded_lines: Annotated[int, Meta(description="The number of quoted lines that were left out on request.")]
     body: Untrusted
     next_body_offset: Annotated[
@@ -111,7 +111,7 @@ class MessageAnswer(ShownMessage, kw_only=True):
     verification: Verification
 
 
-class ConversationAnswer(Answer, kw_only=True):
+class ConversationExcerpt(Answer, kw_only=True):
     conversation_id: str
     uri: str
     title: Untrusted
@@ -163,7 +163,7 @@ class ShownRelationship(Struct, kw_only=True):
     target_message_id: str | None = None
 
 
-class ShownChange(Struct, kw_only=True):
+class ListedChange(Struct, kw_only=True):
     sequence: int
     type: str
     occurred_at: str
@@ -172,7 +172,7 @@ class ShownChange(Struct, kw_only=True):
 
 
 class ChangesAnswer(Answer, kw_only=True):
-    changes: list[ShownChange]
+    changes: list[ListedChange]
     more: bool
     cursor: Annotated[str, Meta(description="Give this to get_changes for what follows, now or later.")]
 
@@ -249,7 +249,7 @@ def shown(item: MessageItem, room: int, fold_quotes: bool = False, offset: int =
     body, folded_lines = folded(item.body) if fold_quotes else (item.body, 0)
     part = start_of(body[offset : offset + room], room)
     metadata = [entry for entry in (item.metadata or {}).items() if not entry[0].startswith("archiver.")]
-    files = (AttachedFile(clipped(file.name), file.byte_count, file.sha256) for file in attachments_of(item))
+    files = (ListedFile(clipped(file.name), file.byte_count, file.sha256) for file in attachments_of(item))
     return ShownMessage(
         **cited(item),
         uri=Resource("messages", item.message_id).uri(item.reference.corpus_id),

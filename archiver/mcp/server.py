@@ -17,7 +17,7 @@ from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 from archiver import __version__
 from archiver.errors import ArchiverError, CorpusIdentityMismatch, InternalError, InvalidInput, NotFound, Unavailable
 from archiver.mcp import reading, results, tools
-from archiver.mcp.sources import ServiceSource, Source
+from archiver.mcp.sources import Served, ServedService
 from archiver.mcp.subscriptions import Subscription
 from archiver.mcp.uris import Resource, resource_in
 from archiver.mcp.writing import Origins
@@ -42,7 +42,7 @@ Context = ServerRequestContext[Any, Any]
 class Access(NamedTuple):
     """What one request may use."""
 
-    source: Source
+    source: Served
     may_write: bool
 
 
@@ -111,7 +111,7 @@ class CorpusServer:
             raise InvalidInput(f"Cannot use the arguments of {name}: {error}.") from None
         if name in tools.READING:
             return arguments.run(access.source.present())
-        if not isinstance(access.source, ServiceSource):
+        if not isinstance(access.source, ServedService):
             raise InvalidInput("An archive can only be read. Writing needs a corpus service and a token.")
         return arguments.run(access.source.client, self._origins)
 

@@ -48,7 +48,7 @@ class Present:
     is_signer_trusted: bool = False
 
 
-class Source(Protocol):
+class Served(Protocol):
     poll_seconds: float
     """A subscription looks for changes this often."""
 
@@ -77,7 +77,7 @@ class _Lineages:
         self.last, self.corpus_id = identity, identity.corpus_id
 
 
-class ArchiveSource:
+class ServedArchive:
     """Reads the head again for every request. The first signer that it sees is demanded from then on."""
 
     def __init__(
@@ -125,7 +125,7 @@ class ArchiveSource:
         return archive
 
 
-class ServiceSource:
+class ServedService:
     """`connect` makes a client that expects the given corpus and lineage, of which either may be None."""
 
     poll_seconds = _POLL_SECONDS
@@ -166,13 +166,13 @@ class ServiceSource:
 
 def open_source(
     location: str, token: str | None, corpus_id: str | None, lineage: str | None, trust: str | None
-) -> ArchiveSource | ServiceSource:
+) -> ServedArchive | ServedService:
     """Open the archive or the service at a location, and check that it can be read."""
     if kind_of(location) == "corpus":
         raise InvalidInput(
             f"{location} is a corpus file. Give the URL that `archiver serve` prints for it, or a published archive."
         )
-    source: ArchiveSource | ServiceSource = ArchiveSource(location, corpus_id, lineage, trust)
+    source: ServedArchive | ServedService = ServedArchive(location, corpus_id, lineage, trust)
     try:
         source.present()
     except (NotFound, Forbidden):
@@ -180,7 +180,7 @@ def open_source(
             raise
         if trust:
             raise InvalidInput("A service signs nothing, so --trust cannot be met. Give its archive.") from None
-        source = ServiceSource(
+        source = ServedService(
             lambda *ids: Client(location, token, corpus_id=ids[0], lineage=ids[1]), corpus_id, lineage
         )
         source.present()

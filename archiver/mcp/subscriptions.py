@@ -9,7 +9,7 @@ from mcp.types import ResourceUpdatedNotification, ResourceUpdatedNotificationPa
 from archiver.errors import InvalidInput, LineageUnavailable, NotFound, Unavailable
 from archiver.format.documents import Identity
 from archiver.format.events import MessageCreated
-from archiver.mcp.sources import Source
+from archiver.mcp.sources import Served
 from archiver.mcp.uris import Resource, resource_in
 from archiver.protocol import wire
 
@@ -27,7 +27,7 @@ class Subscription:
     """The resources that one client watches, and the position that it was last told about."""
 
     def __init__(
-        self, source: Source, send: Callable[[ResourceUpdatedNotification], Awaitable[None]], meta: dict[str, Any]
+        self, source: Served, send: Callable[[ResourceUpdatedNotification], Awaitable[None]], meta: dict[str, Any]
     ) -> None:
         self._source, self._send, self._meta = source, send, meta
         self._resources: dict[str, Resource] = {}

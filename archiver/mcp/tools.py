@@ -9,7 +9,7 @@ from mcp.types import Tool, ToolAnnotations
 from archiver.mcp import reading, results, writing
 
 READING: dict[str, Any] = {
-    "search": reading.Search,
+    "search": reading.SearchMessages,
     "get_message": reading.GetMessage,
     "get_conversation": reading.GetConversation,
     "list_channels": reading.ListChannels,

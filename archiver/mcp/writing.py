@@ -45,7 +45,7 @@ class Origins:
         return open_archive(location, corpus_id)
 
 
-class Write(Arguments, kw_only=True):
+class WriteArguments(Arguments, kw_only=True):
     operation_token: Annotated[
         str | None,
         Meta(
@@ -64,7 +64,7 @@ class Write(Arguments, kw_only=True):
         return str(uuid.uuid4()) if self.operation_token is None else self.operation_token
 
 
-class _NewMessage(Write, kw_only=True):
+class _NewMessage(WriteArguments, kw_only=True):
     conversation_id: Annotated[
         str | None,
         Meta(description="Without this or `reply_to`, a conversation begins."),
@@ -130,7 +130,7 @@ class ImportMessage(_NewMessage, kw_only=True):
         return self._post(client, token, body, title=title, content_type=content_type, import_provenance=claim)
 
 
-class RelateMessages(Write, kw_only=True):
+class RelateMessages(WriteArguments, kw_only=True):
     """Assert a relationship from one message of this corpus to another."""
 
     source_message_id: str
@@ -143,7 +143,7 @@ class RelateMessages(Write, kw_only=True):
         return _written(client, token, client.relate(source, self.kind, target, operation_token=token))
 
 
-class RetractRelationship(Write, kw_only=True):
+class RetractRelationship(WriteArguments, kw_only=True):
     """Retract a relationship. Its assertion stays in the history, and its messages stay as they are."""
 
     relationship_id: str

@@ -26,7 +26,7 @@ from archiver.format.events import (
     RelationshipRetracted,
 )
 from archiver.format.fields import Position
-from archiver.format.segment import Record
+from archiver.format.segment import Record, event_of
 from archiver.protocol import channels, pages
 from archiver.protocol.channels import ChannelCounter, ChannelTotals, SiteTotals
 from archiver.protocol.reading import Conversation, title_of
@@ -76,11 +76,6 @@ def no_such_message(location: str, corpus_id: str, message_id: str, removals: Se
         f"{location} has no message {message_id} in corpus {corpus_id}. It may be a conversation's id, another "
         "corpus's, not yet published, or taken down."
     )
-
-
-def event_in(record: Record) -> MessageCreated:
-    assert isinstance(record.event, MessageCreated)
-    return record.event
 
 
 class Messages:
@@ -138,7 +133,7 @@ class Messages:
 
     def item(self, record: Record, page: int | None) -> MessageItem:
         """`page` is None for a message that the site does not have."""
-        item = message_item(self._archive.identity, event_in(record), record.provenance)
+        item = message_item(self._archive.identity, event_of(record), record.provenance)
         if not page or not self.base_url:
             return item
         return replace(item, url=self.base_url + pages.message_path(item.conversation_id, page, item.message_id))
@@ -173,7 +168,7 @@ class Messages:
         for record in self._scan("message_id", message_id, covered):
             if record.event.sequence > self.site_position() or not self.base_url:
                 return self.item(record, None)
-            items = self._scan_conversation(event_in(record).data.conversation_id)
+            items = self._scan_conversation(event_of(record).data.conversation_id)
             return next(item for item in items if item.message_id == message_id)
         raise no_such_message(archive.store.location, archive.identity.corpus_id, message_id, archive.removals())
 
@@ -305,7 +300,7 @@ class Messages:
         return (message.channel == name and channels.stated_label(message)) or name
 
     def _message_at(self, sequence: int) -> Message:
-        return event_in(self.at(sequence)).data
+        return event_of(self.at(sequence)).data
 
 
 def _has(record: Record, field: str, value: str) -> bool:

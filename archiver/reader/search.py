@@ -19,11 +19,11 @@ from archiver.format import keys
 from archiver.format.canonical import decode
 from archiver.format.events import Message, MessageCreated
 from archiver.format.fields import Digest, Malformed
-from archiver.format.segment import MAGIC, Record, decode_segment
+from archiver.format.segment import MAGIC, Record, decode_segment, event_of
 from archiver.protocol import channels, pages
 from archiver.protocol.reading import AuthorLink, SearchPart, SearchResult, title_of
 from archiver.protocol.wire import Filters
-from archiver.reader.messages import WrongHint, event_in
+from archiver.reader.messages import WrongHint
 from archiver.search import listing, lookup
 from archiver.search.index import Index, damaged
 from archiver.search.listing import PAGE_ENTRY, PAGES_IN_FILE, PLACES_IN_FILE, PLACES_IN_SLOT, RunListing
@@ -99,7 +99,7 @@ class _ArchiveMessages:
     def proven(self, number: int) -> Record:
         conversation_id, sequence, _ = self.page(number)
         with suppress(WrongHint):
-            if event_in(record := self._archive.finder.at(sequence)).data.conversation_id == conversation_id:
+            if event_of(record := self._archive.finder.at(sequence)).data.conversation_id == conversation_id:
                 return record
         raise damaged(f"its entry for sequence {sequence}")
 
@@ -130,12 +130,12 @@ class _ArchiveMessages:
         """Return the proven first message of this message's conversation."""
         members = self._index.members(message.conversation_id, np.ones(self._index.size, np.bool_))
         first = next((int(one) for one in members if self.conversation_id(one) == message.conversation_id), number)
-        return event_in(self.proven(first)).data
+        return event_of(self.proven(first)).data
 
     def title_given_at(self, sequence: int, conversation_id: str) -> str | None:
         """Return the title of the mail that has renamed a conversation, if the archive's snapshot has that mail."""
         with suppress(WrongHint):
-            if (mail := event_in(self._archive.finder.at(sequence)).data).conversation_id == conversation_id:
+            if (mail := event_of(self._archive.finder.at(sequence)).data).conversation_id == conversation_id:
                 return title_of(mail)
         return None
 
@@ -153,7 +153,7 @@ class _ArchiveMessages:
                 frame = self._index.files.read(keys.segment(place.segment), place.offset, place.offset + place.length)
                 if isinstance(event := decode_segment(MAGIC + frame)[0].event, MessageCreated):
                     return event.data
-        return event_in(self.proven(number)).data
+        return event_of(self.proven(number)).data
 
     def place(self, number: int) -> _Place:
         run, number = self._index.run_of(number)

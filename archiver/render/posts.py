@@ -18,7 +18,7 @@ from archiver.render.body.text import visible
 from archiver.render.plan import PageContext
 from archiver.render.reply import reply_link
 from archiver.render.tables import HEADING, start_of
-from archiver.render.views import AttachedFile, Post, RelationshipLink
+from archiver.render.views import OfferedFile, Post, RelationshipLink
 
 MAX_LINKS = 100
 """A page shows this many relationships from one message, and as many to it."""
@@ -114,13 +114,13 @@ def _reply(
     return address and reply_link(address, message.title, thread)
 
 
-def _attached_files(message: Message) -> list[AttachedFile]:
+def _attached_files(message: Message) -> list[OfferedFile]:
     attachments = attachments_of(message)
     sizes = image_sizes(message) if attachments else {}
     files = []
     for attachment in attachments:
         path, kind = keys.attachment(attachment.sha256, attachment.suffix), _KINDS.get(attachment.suffix, "file")
-        files.append(file := AttachedFile(visible(attachment.name), path, attachment.byte_count, kind))
+        files.append(file := OfferedFile(visible(attachment.name), path, attachment.byte_count, kind))
         if kind == "image" and attachment.sha256 in sizes:
             width, height = sizes[attachment.sha256]
             file.height = min(height, IMAGE_HEIGHT) or 1

@@ -29,7 +29,7 @@ class RelationshipLink(Struct, gc=False):
     retracted_by: str | None = None
 
 
-class AttachedFile(Struct, gc=False):
+class OfferedFile(Struct, gc=False):
     name: str
     path: str
     byte_count: int
@@ -66,7 +66,7 @@ class Post(Struct, gc=False):
     corrected_at: str | None = None
     author_path: str | None = None
     """The author's page, if they have one."""
-    attachments: list[AttachedFile] = []
+    attachments: list[OfferedFile] = []
     reply: str | None = None
     """A `mailto:` URL that answers this mail on its list."""
     thread_replies: int = 0

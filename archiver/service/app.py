@@ -26,7 +26,7 @@ from archiver.service.answers import RequestTooLarge, json_answer, refusal
 from archiver.service.channels import Channels
 from archiver.service.live import LiveCorpus
 from archiver.service.mcp_route import McpRoute
-from archiver.service.parameters import Query, parse_query, parse_value
+from archiver.service.parameters import ReadParameters, parse_query, parse_value
 from archiver.service.settings import Settings
 from archiver.service.writes import Operation, parse_body
 
@@ -84,7 +84,7 @@ class _Service:
     async def read(self, route: routes.Route, request: Request) -> ASGIApp:
         live, admit = self._live, partial(_admit_reader, headers=request.headers, public=self._public)
 
-        def checked_query(view: View) -> Query:
+        def checked_query(view: View) -> ReadParameters:
             admit(view)
             query = parse_query(request.scope["query_string"], route.parameters)._replace(base_url=self._base_url)
             if route is routes.STREAM and (last := request.headers.get(wire.LAST_EVENT_ID)):

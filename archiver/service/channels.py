@@ -8,7 +8,7 @@ from archiver.corpus.view import View
 from archiver.format.canonical import encode
 from archiver.protocol import wire
 from archiver.protocol.channels import ChannelCounter
-from archiver.service.parameters import Query
+from archiver.service.parameters import ReadParameters
 
 
 class Channels:
@@ -18,7 +18,7 @@ class Channels:
         self._counted: tuple[int, str] | None = None
         """The sequence up to which the counter has the messages, and the history's fingerprint there."""
 
-    def page(self, view: View, query: Query) -> wire.ChannelPage:
+    def page(self, view: View, query: ReadParameters) -> wire.ChannelPage:
         with self._lock:
             counted, self._counted = self._counted, None  # A count that fails halfway must not be continued.
             if not counted or view.running_hash(counted[0]) != counted[1]:

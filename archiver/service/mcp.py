@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from archiver.client import Client
 from archiver.client.endpoint import Endpoint
 from archiver.mcp.server import MAX_SESSIONS, SESSION_HEADER, Access, Context, CorpusServer
-from archiver.mcp.sources import ServiceSource
+from archiver.mcp.sources import ServedService
 from archiver.mcp.writing import Origins
 from archiver.service.answers import headers_of
 from archiver.service.live import LiveCorpus
@@ -76,7 +76,7 @@ class McpEndpoint:
         client.endpoint = _OwnRoutes(
             str(request.base_url), headers.get("Authorization", "").partition(" ")[2], request.app
         )
-        access = Access(ServiceSource(lambda *_: client), may_write)
+        access = Access(ServedService(lambda *_: client), may_write)
 
         async def answer(scope: Scope, receive: Receive, send: Send) -> None:
             async def send_with_identity(message: Message) -> None:

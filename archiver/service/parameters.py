@@ -43,7 +43,7 @@ SEARCH_FILTERS = ("author", "in_channel", "since", "until")
 FILTERS = ("conversation_id", "channel")
 
 
-class Query(NamedTuple):
+class ReadParameters(NamedTuple):
     filters: wire.Filters
     after: int = 0
     at: int | None = None
@@ -71,7 +71,7 @@ class Query(NamedTuple):
         return f"{resource}?{urlencode({**values, **to_builtins(self.filters)})}"
 
 
-def parse_query(text: bytes, allowed: Collection[str]) -> Query:
+def parse_query(text: bytes, allowed: Collection[str]) -> ReadParameters:
     """Refuse unknown parameters. A blank one counts as absent, except a filter, which would then select everything."""
     try:
         pairs = parse_qsl(text.decode(), keep_blank_values=True, errors="strict")
@@ -85,7 +85,7 @@ def parse_query(text: bytes, allowed: Collection[str]) -> Query:
             raise InvalidInput(f"The parameter `{name}` is given twice. Give it once.")
         if value or name in FILTERS:
             values[name] = parse_value(name, value, f"`{name}`")
-    return Query(wire.Filters(**{name: values.pop(name, None) for name in FILTERS}), **values)
+    return ReadParameters(wire.Filters(**{name: values.pop(name, None) for name in FILTERS}), **values)
 
 
 def parse_value(name: str, text: str, what: str) -> Any:

@@ -15,7 +15,7 @@ from archiver.protocol.channels import opening_channel, own_channels
 from archiver.protocol.pages import conversation_path
 from archiver.protocol.reading import title_of
 from archiver.protocol.state import conversation_item, message_item, relationship_item
-from archiver.service.parameters import Query
+from archiver.service.parameters import ReadParameters
 from archiver.service.urls import with_urls
 
 _CHANGE = f"{COLUMNS}, running_hash"
@@ -31,7 +31,7 @@ WHERE source = :reply AND kind = :kind AND target != source AND r.sequence <= :a
 ORDER BY r.sequence LIMIT 1"""
 
 
-def start_of(view: View, query: Query) -> wire.Start:
+def start_of(view: View, query: ReadParameters) -> wire.Start:
     at = view.at if query.at is None else query.at
     if (furthest := max(at, query.after)) > view.at:
         raise HistoryDiscontinuity(
@@ -50,7 +50,7 @@ def start_of(view: View, query: Query) -> wire.Start:
     )
 
 
-def snapshot(view: View, query: Query) -> wire.CorpusSnapshot:
+def snapshot(view: View, query: ReadParameters) -> wire.CorpusSnapshot:
     start = start_of(view, query)
     links: dict[str, str] = {category: query.link(f"{category}.json", at=start.at) for category in wire.CATEGORIES}
     return wire.CorpusSnapshot(
@@ -63,7 +63,7 @@ def snapshot(view: View, query: Query) -> wire.CorpusSnapshot:
     )
 
 
-def changes(view: View, query: Query) -> wire.ChangePage:
+def changes(view: View, query: ReadParameters) -> wire.ChangePage:
     start = start_of(view, query)
     found, more = _page_of(view, "changes", start, query.limit)
     boundary = {} if query.at is None else {"at": query.at}
@@ -71,7 +71,7 @@ def changes(view: View, query: Query) -> wire.ChangePage:
     return wire.ChangePage(**asdict(start), changes=found, next=link)
 
 
-def items(category: wire.Category, view: View, query: Query) -> wire.ItemPage:
+def items(category: wire.Category, view: View, query: ReadParameters) -> wire.ItemPage:
     is_newest_first = query.order == "newest"
     if query.order == "best" or (query.before is not None and not is_newest_first):
         raise InvalidInput("A list's `order` is `oldest` or `newest`, and `before` goes only with `newest`.")
@@ -91,7 +91,7 @@ def items(category: wire.Category, view: View, query: Query) -> wire.ItemPage:
     return wire.PAGES[category](**asdict(start), items=listed, next=link)
 
 
-def conversation(view: View, query: Query, conversation_id: str) -> wire.ConversationAnswer:
+def conversation(view: View, query: ReadParameters, conversation_id: str) -> wire.ConversationAnswer:
     start, stored = start_of(view, query), view.conversation(conversation_id)
     if not stored or stored.sequence > start.at:
         raise NotFound(
@@ -125,7 +125,7 @@ def conversation(view: View, query: Query, conversation_id: str) -> wire.Convers
     )
 
 
-def with_headings(view: View, query: Query, page: wire.SearchPage) -> wire.SearchPage:
+def with_headings(view: View, query: ReadParameters, page: wire.SearchPage) -> wire.SearchPage:
     """Give each result of a search its URL, its channels and its conversation's title."""
 
     def with_heading(item: wire.SearchItem) -> wire.SearchItem:
@@ -148,7 +148,7 @@ def item_of(category: wire.Category, view: View, change: wire.Change) -> Any:
     return message_item(view.identity, event, change.import_provenance)
 
 
-def message(view: View, query: Query, message_id: str) -> wire.MessageItem:
+def message(view: View, query: ReadParameters, message_id: str) -> wire.MessageItem:
     record = view.message(message_id)
     if not record or not isinstance(record.event, MessageCreated):
         why = "It was taken down." if view.was_removed(message_id) else "Check the id, and whose it is."
@@ -156,13 +156,13 @@ def message(view: View, query: Query, message_id: str) -> wire.MessageItem:
     return with_urls(view, query.base_url, [message_item(view.identity, record.event, record.provenance)])[0]
 
 
-def attachment(view: View, _: Query, sha256: str) -> wire.AttachmentAnswer:
+def attachment(view: View, _: ReadParameters, sha256: str) -> wire.AttachmentAnswer:
     if (data := view.attachment(sha256)) is None:
         raise NotFound(f"Corpus {view.identity.corpus_id} has no attachment {sha256}. It may have been taken down.")
     return wire.AttachmentAnswer(**asdict(view.identity), base64=data)
 
 
-def fork_ancestry(view: View, _: Query) -> wire.AncestryAnswer:
+def fork_ancestry(view: View, _: ReadParameters) -> wire.AncestryAnswer:
     try:
         ancestry = view.ancestry()
     except AncestryInconsistent as error:
@@ -172,7 +172,7 @@ def fork_ancestry(view: View, _: Query) -> wire.AncestryAnswer:
     return wire.AncestryAnswer(**asdict(view.identity), **asdict(ancestry))
 
 
-def removals(view: View, _: Query) -> wire.RemovalsAnswer:
+def removals(view: View, _: ReadParameters) -> wire.RemovalsAnswer:
     return wire.RemovalsAnswer(**asdict(view.identity), removals=tuple(view.removals()))
 
 

@@ -14,18 +14,18 @@ from archiver.protocol import wire
 from archiver.protocol.channels import stated_label
 from archiver.protocol.reading import MAX_OFFSET
 from archiver.search.probes import probes_of
-from archiver.search.query import Query as ParsedQuery
+from archiver.search.query import Query
 from archiver.search.query import mail_named_by, parse_query, with_renamed_channels
 from archiver.search.results import Search
 from archiver.service import reads
 from archiver.service.live import LiveCorpus
-from archiver.service.parameters import Query
+from archiver.service.parameters import ReadParameters
 from archiver.service.search_index import CorpusIndex, index_more, is_behind
 
 _PATIENCE_SECONDS = 20
 
 
-async def prepare(live: LiveCorpus, query: Query) -> Query:
+async def prepare(live: LiveCorpus, query: ReadParameters) -> ReadParameters:
     """Fix the query's boundary, and index every message up to it."""
     at = (await live.read(lambda view: _checked_start(view, query))).at
     behind, backup = await live.read(lambda view: (is_behind(view, at), view.backed_up_at))
@@ -39,12 +39,12 @@ async def prepare(live: LiveCorpus, query: Query) -> Query:
     return query._replace(at=at)
 
 
-def _checked_start(view: View, query: Query) -> wire.Start:
+def _checked_start(view: View, query: ReadParameters) -> wire.Start:
     parse_query(query.q, query.search_filters)
     return reads.start_of(view, query)
 
 
-def _renames(corpus: CorpusIndex, query: ParsedQuery) -> Iterator[tuple[str, str]]:
+def _renames(corpus: CorpusIndex, query: Query) -> Iterator[tuple[str, str]]:
     """Yield the first and the later name of each channel that the query calls by a later name.
 
     The index has a later name only for the messages that state it, so the last of those tells which channel is meant.
@@ -57,7 +57,7 @@ def _renames(corpus: CorpusIndex, query: ParsedQuery) -> Iterator[tuple[str, str
                 yield message.channel, label
 
 
-def results(view: View, query: Query) -> wire.SearchPage:
+def results(view: View, query: ReadParameters) -> wire.SearchPage:
     at, corpus = reads.start_of(view, query).at, CorpusIndex(view)
     corpus.index.is_visible &= corpus.sequences <= at
     if query.filters != wire.EVERYTHING:
@@ -67,7 +67,7 @@ def results(view: View, query: Query) -> wire.SearchPage:
     wanted, mail = parse_query(query.q, query.search_filters, query.order), mail_named_by(query.q)
     if mail and (sequence := view.sequence_of(mail)):
         corpus.index.is_visible &= corpus.sequences == sequence
-        wanted = ParsedQuery()
+        wanted = Query()
     search = Search(corpus.index, corpus, with_renamed_channels(wanted, _renames(corpus, wanted)), bool(query.grouped))
     # Scripts take the items for the set of messages with every word, so partial matches come only if that is empty.
     matches = list(islice(search.matches(few=1), query.offset, query.offset + query.limit + 1))

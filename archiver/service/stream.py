@@ -15,7 +15,7 @@ from archiver.service import reads
 from archiver.service.answers import headers_of, refusal
 from archiver.service.connections import most_connections
 from archiver.service.live import LiveCorpus
-from archiver.service.parameters import Query
+from archiver.service.parameters import ReadParameters
 
 
 def response(live: LiveCorpus, content: ContentStream) -> ASGIApp:
@@ -45,7 +45,7 @@ async def events(live: LiveCorpus, start: wire.Start, admit: Callable[[View], No
 
     def poll(after: int, fingerprint: str, view: View) -> tuple[bytes, int, str, bool]:
         admit(view)
-        page = reads.changes(view, Query(start.filters, after, limit=wire.MAX_LIMIT))
+        page = reads.changes(view, ReadParameters(start.filters, after, limit=wire.MAX_LIMIT))
         if page.after_fingerprint != fingerprint:
             raise HistoryDiscontinuity("The corpus was replaced by a copy with other events. Ask its operator why.")
         text = b"".join(

@@ -55,7 +55,7 @@ class ImportTable(Struct, kw_only=True):
     include_no_archive: bool = False
 
 
-class SourceTable(Struct, kw_only=True):
+class SourceSettings(Struct, kw_only=True):
     path: str = ""
     url: str = ""
     imap: str = ""
@@ -87,7 +87,7 @@ class Tables(Struct, kw_only=True):
     opt_outs_file: str | None = None
     site: SiteTable = field(default_factory=SiteTable)
     importing: ImportTable = field(default_factory=ImportTable, name="import")
-    sources: list[SourceTable] = field(default_factory=list)
+    sources: list[SourceSettings] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Config:
     def reads_standard_input(self) -> bool:
         return any(source.path == STANDARD_INPUT for source in self.tables.sources)
 
-    def setting(self, source: SourceTable, name: str) -> bool:
+    def setting(self, source: SourceSettings, name: str) -> bool:
         own = getattr(source, name)
         return bool(getattr(self.tables.importing, name) if own is None else own)
 
@@ -216,7 +216,7 @@ def _check_top(file: TomlFile, tables: Tables) -> None:
         raise file.error(["sources"], "Only one source can read standard input.")
 
 
-def _check_source(file: TomlFile, number: int, source: SourceTable) -> None:
+def _check_source(file: TomlFile, number: int, source: SourceSettings) -> None:
     def error(key: str, problem: str) -> InvalidInput:
         return file.error(["sources", number, key], problem)
 

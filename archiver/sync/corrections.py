@@ -9,7 +9,7 @@ from archiver.importers.drafts import Choices
 from archiver.importers.reading import Sources
 from archiver.publish.destination.transaction import RunResult
 from archiver.runtime.progress import Progress
-from archiver.sync.config import STANDARD_INPUT, Config, SourceTable
+from archiver.sync.config import STANDARD_INPUT, Config, SourceSettings
 from archiver.sync.homes import change_and_publish
 from archiver.sync.options import RunChoices, sources_of
 from archiver.takedown.amend import AmendPlan
@@ -31,7 +31,9 @@ def _sources(config: Config, given: Sources) -> Iterator[Sources]:
     for path in given.paths:
         place = os.path.realpath(path)
         same = [one for one in config.tables.sources if path == one.name or place == _real_path(config, one)]
-        chosen += same or [SourceTable(path=os.path.abspath(path)) if os.path.lexists(path) else SourceTable(url=path)]
+        chosen += same or [
+            SourceSettings(path=os.path.abspath(path)) if os.path.lexists(path) else SourceSettings(url=path)
+        ]
     asked = {one.name: value for one in fields(Choices) if (value := getattr(given.choices, one.name)) != one.default}
     for source in chosen:
         sources = sources_of(config, source, given.jobs)
@@ -39,5 +41,5 @@ def _sources(config: Config, given: Sources) -> Iterator[Sources]:
         yield replace(sources, choices=replace(sources.choices, **asked), settings=settings, strict=strict)
 
 
-def _real_path(config: Config, source: SourceTable) -> str:
+def _real_path(config: Config, source: SourceSettings) -> str:
     return source.path and os.path.realpath(config.located(source.path))

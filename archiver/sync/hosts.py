@@ -21,18 +21,18 @@ class Measures(NamedTuple):
     files_in_one_folder: int = 0
 
 
-class Host(NamedTuple):
+class StaticHost(NamedTuple):
     name: str
     domain: str
     limits: Measures
 
 
 HOSTS = {
-    "cloudflare-pages": Host(
+    "cloudflare-pages": StaticHost(
         "Cloudflare Pages' free plan", ".pages.dev", Measures(files=20_000, bytes_in_one_file=25 * 2**20)
     ),
-    "github-pages": Host("GitHub Pages", ".github.io", Measures(bytes=10**9, bytes_in_one_file=100 * 2**20)),
-    "netlify": Host("Netlify", ".netlify.app", Measures(files_in_one_folder=54_000)),
+    "github-pages": StaticHost("GitHub Pages", ".github.io", Measures(bytes=10**9, bytes_in_one_file=100 * 2**20)),
+    "netlify": StaticHost("Netlify", ".netlify.app", Measures(files_in_one_folder=54_000)),
 }
 
 

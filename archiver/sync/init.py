@@ -28,21 +28,21 @@ KEY_FILE = "archiver.key"
 _PLAIN_FOLDER = re.compile(r"\w[\w-]*(?:/\w[\w-]*)*")
 
 
-class Channel(NamedTuple):
+class CountedChannel(NamedTuple):
     name: str
     messages: int
     is_chat: bool
 
 
 @dataclass
-class Found:
+class SurveyedSource:
     """One source, and what a look at it has shown."""
 
     key: str
     """This is `path`, `url` or `imap`."""
     place: str
     report: Report = field(default_factory=Report)
-    channels: list[Channel] = field(default_factory=list)
+    channels: list[CountedChannel] = field(default_factory=list)
     declined: list[str] = field(default_factory=list)
 
 
@@ -59,13 +59,13 @@ class InitRequest:
 
 class Initialised(NamedTuple):
     config: Config
-    found: list[Found]
+    found: list[SurveyedSource]
     files: list[str]
     """These files were written or extended."""
     verifier_key: str | None
 
 
-def init(request: InitRequest, decline: Callable[[Found], list[str]], progress: Progress) -> Initialised:
+def init(request: InitRequest, decline: Callable[[SurveyedSource], list[str]], progress: Progress) -> Initialised:
     """Writes into the working directory, and replaces no file. `decline` returns the channels to leave out."""
     path = Path(DEFAULT_NAME)
     if os.path.lexists(path):
@@ -105,18 +105,18 @@ def password_variables(config: Config) -> list[str]:
     return sorted({sources_of(config, source, 1).password_env for source in config.tables.sources if source.imap})
 
 
-def _look_at(place: str, jobs: int, progress: Progress) -> Found:
+def _look_at(place: str, jobs: int, progress: Progress) -> SurveyedSource:
     """Only files are read. The other sources hold mail, which needs no list of channels."""
     if is_http(place) or place.lower().startswith(("imap://", "imaps://")):
-        return Found("url" if is_http(place) else "imap", place)
+        return SurveyedSource("url" if is_http(place) else "imap", place)
     if place == STANDARD_INPUT or (os.path.isdir(place) and not os.listdir(place)):
-        return Found("path", place)
+        return SurveyedSource("path", place)
     sources = Sources([place], Choices(known_chat=frozenset()), jobs=jobs, settings={"attachments": False})
     with tempfile.TemporaryDirectory() as folder:
         report = import_sources(os.path.join(folder, "corpus.db"), sources, True, progress).report
-    lists = [Channel(name, gain.messages, False) for (_, name), gain in report.channels.items() if name]
-    chat = [Channel(name, messages, True) for name, messages in report.held_back[0].channels.items()]
-    return Found("path", place, report, sorted([*lists, *chat]))
+    lists = [CountedChannel(name, gain.messages, False) for (_, name), gain in report.channels.items() if name]
+    chat = [CountedChannel(name, messages, True) for name, messages in report.held_back[0].channels.items()]
+    return SurveyedSource("path", place, report, sorted([*lists, *chat]))
 
 
 def _key_name(base_url: str | None) -> str:
@@ -124,7 +124,7 @@ def _key_name(base_url: str | None) -> str:
     return re.sub(r"[^A-Za-z0-9./_-]", "", f"{url.hostname or ''}{url.path}")[:100].rstrip("/") or DEFAULT_KEY_NAME
 
 
-def _config_lines(request: InitRequest, found: list[Found]) -> Iterator[str]:
+def _config_lines(request: InitRequest, found: list[SurveyedSource]) -> Iterator[str]:
     def optional(key: str, value: str | None, example: str) -> str:
         return f"{key} = {spelled(value)}" if value else f"# {key} = {example}"
 

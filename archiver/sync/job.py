@@ -17,7 +17,7 @@ from archiver.importers.report import HeldBack, Report
 from archiver.publish.destination.transaction import RunResult
 from archiver.runtime.progress import SILENT, Progress
 from archiver.sync import notes
-from archiver.sync.config import Config, SourceTable, record_corpus_id
+from archiver.sync.config import Config, SourceSettings, record_corpus_id
 from archiver.sync.homes import Home, at_home
 from archiver.sync.hosts import limit_warnings
 from archiver.sync.options import NO_CHANNEL, RunChoices, bare, in_terms_of_the_file, sources_of
@@ -39,15 +39,15 @@ _WAITING_MAIL = {
 """The warning for each field of `HeldBack`. Every run repeats it, since nobody reads every log of a scheduled job."""
 
 
-class Failure(NamedTuple):
-    source: SourceTable
+class SourceFailure(NamedTuple):
+    source: SourceSettings
     error: ArchiverError
 
 
 @dataclass
 class Synced:
     report: Report = field(default_factory=Report)
-    failures: list[Failure] = field(default_factory=list)
+    failures: list[SourceFailure] = field(default_factory=list)
     unnamed_channels: list[tuple[str, str]] = field(default_factory=list)
     """Each chat channel that waits to be named in the configuration, after the name of its source."""
     amended: list[str] = field(default_factory=list)
@@ -77,7 +77,7 @@ def sync(config: Config, run: RunChoices, progress: Progress = SILENT) -> Synced
 
 
 class _Fetched(NamedTuple):
-    source: SourceTable
+    source: SourceSettings
     sources: Sources
     applies_edits: bool
 
@@ -133,13 +133,13 @@ class _Attempt:
                 )
             notes.write(path, wait, {notes.OPT_OUTS: earlier.union(map(notes.short_digest, new))})
 
-    def _note_of(self, source: SourceTable) -> str:
+    def _note_of(self, source: SourceSettings) -> str:
         return notes.of_source(source.name, source.channel, source.only, self._config.setting(source, "apply_edits"))
 
     def _read_note(self, name: str) -> set[str]:
         return self._notes[name] if name in self._notes else notes.read(self._home.cursors, name)
 
-    def _fetch(self, source: SourceTable, downloads: ExitStack) -> _Fetched | None:
+    def _fetch(self, source: SourceSettings, downloads: ExitStack) -> _Fetched | None:
         applies_edits, cursors = self._config.setting(source, "apply_edits"), self._home.cursors
         # Without a note, earlier runs have read the source without applying its edits.
         reread = self._run.reread or (applies_edits and self._note_of(source) not in cursors)
@@ -187,23 +187,23 @@ class _Attempt:
             return one.sources
         return replace(one.sources, choices=replace(one.sources.choices, known_chat=known_chat))
 
-    def _note_what_waits(self, source: SourceTable, held_back: HeldBack) -> None:
+    def _note_what_waits(self, source: SourceSettings, held_back: HeldBack) -> None:
         note = self._note_of(source)
         self._notes[note] = self._read_note(note).union(held_back.channels)
         self._notes[notes.of_waiting_mail(note)] = {reason for reason in _WAITING_MAIL if getattr(held_back, reason)}
 
-    def _say_what_waits(self, source: SourceTable) -> None:
+    def _say_what_waits(self, source: SourceSettings) -> None:
         note, skipped = self._note_of(source), {bare(name).casefold() for name in source.skip}
         unnamed = sorted(channel for channel in self._read_note(note) if channel.casefold() not in skipped)
         self._done.unnamed_channels += [(source.name, channel) for channel in unnamed]
         reasons = sorted(self._read_note(notes.of_waiting_mail(note)) & _WAITING_MAIL.keys())
         self._done.warnings += [_WAITING_MAIL[reason].format(source=source.name) for reason in reasons]
 
-    def _fail(self, source: SourceTable, error: ArchiverError | OSError) -> None:
+    def _fail(self, source: SourceSettings, error: ArchiverError | OSError) -> None:
         if isinstance(error, OSError):
             error = Unavailable(f"{error.filename or source.name}: {error.strerror or error}.")
         error.message = in_terms_of_the_file(error.message)
-        self._done.failures.append(Failure(source, error))
+        self._done.failures.append(SourceFailure(source, error))
 
     def _known_chat(self) -> frozenset[str]:
         """The names of the chat channels that the corpus has."""

@@ -16,7 +16,7 @@ from archiver.publish.destination.signing import PublisherKeys
 from archiver.publish.key_file import key_for
 from archiver.runtime.progress import Progress
 from archiver.storage.store import Store
-from archiver.sync.config import STANDARD_INPUT, Config, SourceTable
+from archiver.sync.config import STANDARD_INPUT, Config, SourceSettings
 
 NO_CHANNEL = "#"
 """This stands for `only = []`, since an empty `Choices.only` selects everything. No channel has this name."""
@@ -45,7 +45,7 @@ def in_terms_of_the_file(text: str) -> str:
     return re.sub(rf"(?<![\w-])--({options})\b", lambda option: f"`{option[1].replace('-', '_')}`", text)
 
 
-def sources_of(config: Config, source: SourceTable, jobs: int) -> Sources:
+def sources_of(config: Config, source: SourceSettings, jobs: int) -> Sources:
     only = [] if source.only is None else [bare(name).casefold() for name in source.only] or [NO_CHANNEL]
     choices = Choices(
         keep_addresses=config.setting(source, "keep_addresses"),

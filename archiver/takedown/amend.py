@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from archiver.corpus.creation import rolled_back
 from archiver.corpus.database import Corpus
 from archiver.corpus.rewrite import rewrite
-from archiver.corpus.view import CorpusPosition, event_of, position_of
+from archiver.corpus.view import CorpusPosition, position_of
 from archiver.corpus.write import Write
 from archiver.format.attachments import attachments_of
 from archiver.format.documents import Removal
 from archiver.format.events import AMENDED_AT, MessageCreated, encode_event, parse_event
 from archiver.format.marks import COMPLETED, corrected_at
-from archiver.format.segment import Record, record_of
+from archiver.format.segment import Record, event_of, record_of
 from archiver.importers.corrections import differs_in_text, loses_text
 from archiver.importers.drafts import DELETED, channels_of
 from archiver.importers.lookups import Lookups

@@ -25,7 +25,7 @@ _REMOVED_TRIED = 16
 """A broken mailer may give thousands of mails one Message-ID. If more were removed, an id is replaced in doubt."""
 
 
-class Renames:
+class FreshIds:
     """Maps old ids to fresh ones, together with the ids that were derived from them."""
 
     def __init__(self) -> None:
@@ -69,9 +69,9 @@ class RevealingIds:
         self._view = view
         self._revealing_with_prefix = cache(self._find_revealing)
 
-    def renames_for(self, edits: Mapping[int, Record | None]) -> Renames:
+    def renames_for(self, edits: Mapping[int, Record | None]) -> FreshIds:
         """Return the fresh ids that these edits need. `Renames.learn_from` adds those of relationships and imports."""
-        renames, retitled = Renames(), set()
+        renames, retitled = FreshIds(), set()
         for sequence, edited in edits.items():
             record = self._view.record(sequence)
             if not record or not isinstance(record.event, MessageCreated):

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from archiver.corpus.view import View, event_of
+from archiver.corpus.view import View
 from archiver.errors import InvalidInput
 from archiver.format.events import author_key_of, is_author_key
-from archiver.format.segment import Record
+from archiver.format.segment import Record, event_of
 from archiver.importers.mail.senders import sender_ids
 from archiver.takedown.names import forms_of
 from archiver.takedown.request import TakedownRequest

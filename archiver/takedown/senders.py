@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from archiver.corpus.database import Corpus
 from archiver.corpus.rewrite import rewrite
 from archiver.corpus.screening.key import ensure_key, stored_key
-from archiver.corpus.view import CorpusPosition, View, event_of, message_of, own_author_key, position_of
+from archiver.corpus.view import CorpusPosition, View, message_of, own_author_key, position_of
 from archiver.corpus.write import Write
 from archiver.errors import NotFound
 from archiver.format.events import AUTHOR_KEY, author_key_of, is_author_key
-from archiver.format.segment import record_of
+from archiver.format.segment import event_of, record_of
 from archiver.importers.mail.senders import sender_ids
 from archiver.runtime import clock
 from archiver.runtime.progress import Progress

@@ -46,7 +46,7 @@ class AuditOptions:
     evidence: Path = Path()
 
 
-class Host(NamedTuple):
+class CheckedHost(NamedTuple):
     """A host that has passed every check."""
 
     archive: Archive
@@ -62,8 +62,8 @@ class Host(NamedTuple):
 
 
 class Audit(NamedTuple):
-    hosts: list[Host]
-    latest: Host
+    hosts: list[CheckedHost]
+    latest: CheckedHost
     """The host that contains all the others."""
     saved: ArchiveCheckpoint | None
     """The checkpoint as it was before this run."""
@@ -85,7 +85,7 @@ def audit(locations: Sequence[str], options: AuditOptions, progress: Progress) -
 
 def _check_host(
     location: str, saved: ArchiveCheckpoint | None, copy: Archive | None, options: AuditOptions, progress: Progress
-) -> Host:
+) -> CheckedHost:
     store, pin = open_read_store(location), to_trust(checkpoints.pin_of(saved), options.trust)
 
     def check_head(head: Head) -> None:
@@ -124,7 +124,7 @@ def _check_host(
 
         byte_count = findings.byte_count * options.scope.subset[1]
         site = verify_site(location, archive, byte_count, options.scope.jobs, progress)
-    return Host(archive, signed, findings, earlier, difference, site)
+    return CheckedHost(archive, signed, findings, earlier, difference, site)
 
 
 def _check_key_changes(archive: Archive, names_absent: bool, progress: Progress) -> None:
@@ -147,7 +147,7 @@ def _check_key_changes(archive: Archive, names_absent: bool, progress: Progress)
             )
 
 
-def _follows(host: Host, hosts: list[Host]) -> int:
+def _follows(host: CheckedHost, hosts: list[CheckedHost]) -> int:
     """Counts the hosts whose key this one has replaced. A change of keys adds no events, so sequences may tie."""
     signers = {other.signed.note.signer for other in hosts if other.signed}
     if not host.signed or len(signers) == 1:
@@ -156,7 +156,7 @@ def _follows(host: Host, hosts: list[Host]) -> int:
     return sum(key_changes(archive.store, archive.identity.corpus_id, key, own) is not None for key in signers)
 
 
-def _compare_hosts(host: Host, latest: Host, options: AuditOptions) -> None:
+def _compare_hosts(host: CheckedHost, latest: CheckedHost, options: AuditOptions) -> None:
     one, other = host.archive, latest.archive
     here, there = one.store.location, other.store.location
     expect_identity(here, one.identity, other.identity.corpus_id)

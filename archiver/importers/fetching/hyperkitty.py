@@ -18,7 +18,7 @@ import msgspec
 from archiver.errors import InvalidInput, Unavailable
 from archiver.importers.fetching.website import MAX_PAGE_BYTES, MAX_VOLUME_BYTES, Website, require
 from archiver.importers.files import DAMAGE, on_disk
-from archiver.importers.sources import Fetched, Found
+from archiver.importers.sources import Fetched, SourceFile
 from archiver.runtime.progress import Progress
 
 LIST_URL = re.compile(r"(?P<root>.+)/list/(?P<list>(?:[\w.+=-]|%2[Bb])+(?:@|%40)[\w.-]+)(?:/|$)", re.ASCII)
@@ -71,11 +71,11 @@ def fetch(site: Website, address: re.Match[str], position: bytes, folder: Path, 
         if not changes and last.digests:  # Without the API, only the latest months are affordable on every run.
             wanted = (listed - months) | {*sorted(months)[-2:], _LATER}
     months |= wanted - {_EARLIER, _LATER}
-    digests, files = dict(last.digests), dict[str, Found]()
+    digests, files = dict(last.digests), dict[str, SourceFile]()
 
-    def export(month: str) -> Found:
+    def export(month: str) -> SourceFile:
         file = f"{name}-{month}.mbox.gz"
-        found = Found(f"{base}/export/{file}", str(folder / file))
+        found = SourceFile(f"{base}/export/{file}", str(folder / file))
         require(site.get(found.label + _query(month, months), Path(found.path), MAX_VOLUME_BYTES), found.label)
         digests[month] = _digest(found)
         return found
@@ -140,7 +140,7 @@ def _after(month: str) -> str:
     return f"{year + 1:04}-01-01" if number == 12 else f"{year:04}-{number + 1:02}-01"
 
 
-def _digest(export: Found) -> bytes:
+def _digest(export: SourceFile) -> bytes:
     """This also checks the export. A server that fails midway has already answered 200, and simply stops."""
     digest = sha256()
     with open(export.path, "rb") as file:

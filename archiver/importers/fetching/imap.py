@@ -16,7 +16,7 @@ import msgspec
 
 from archiver.errors import InvalidInput, NotFound, Unavailable
 from archiver.importers.mail.mbox import MAX_MAIL_BYTES
-from archiver.importers.sources import Fetched, Found
+from archiver.importers.sources import Fetched, SourceFile
 from archiver.runtime.progress import Progress
 
 TIMEOUT_SECONDS = 60.0
@@ -69,13 +69,13 @@ def fetch(url: str, position: bytes, folder: Path, password_env: str, progress: 
         listed = _listed(server, last)
         wanted = [mail for mail in listed if not mail.is_set_aside]
         has_news = not {mail.uid for mail in wanted} <= set(last.rejected)
-        files: dict[int, Found] = {}
+        files: dict[int, SourceFile] = {}
         for mail, data in _downloaded(server, wanted if has_news else []):
             # The file has the name that it would have in a Maildir, which tells the time of its arrival.
             path = folder / "cur" / f"{mail.arrived}.{mail.uid}"
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(data)
-            files[mail.uid] = Found(f"{address.label}/;UID={mail.uid}", str(path))
+            files[mail.uid] = SourceFile(f"{address.label}/;UID={mail.uid}", str(path))
             progress.step(f"Fetching {address.label}", len(files), len(wanted))
 
     def next_position(rejected: Set[str]) -> bytes:

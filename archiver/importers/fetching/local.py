@@ -8,7 +8,7 @@ from pathlib import Path
 from archiver.importers.cursors import Cursor, FileMark
 from archiver.importers.files import Unread, is_attachment, paths_under, status_of
 from archiver.importers.formats import FORMATS
-from archiver.importers.sources import Fetched, Found
+from archiver.importers.sources import Fetched, SourceFile
 from archiver.runtime.progress import Progress
 
 _DIGEST_BYTES = 16
@@ -25,7 +25,7 @@ def fetch(given: str, cursor: Cursor, progress: Progress) -> Fetched:
     lists = _digest_of_lists(given, [path for _, path in paths])
     # The lists say which channels are public, so a change in them may bring out messages of any file.
     marks = {mark.key: mark for mark in cursor.files} if lists == cursor.lists else {}
-    files: list[Found | Unread] = [entry for entry in entries if isinstance(entry, Unread)]
+    files: list[SourceFile | Unread] = [entry for entry in entries if isinstance(entry, Unread)]
     has_news = not cursor.lineage
     for done, (label, path) in enumerate(paths):
         if done % 500 == 0:
@@ -49,7 +49,7 @@ def _key(name: str, path: str) -> bytes:
     return sha256(os.fsencode("\0".join([name, *pages]))).digest()[:8]
 
 
-def _compared(label: str, path: str, key: bytes, mark: FileMark | None) -> Found:
+def _compared(label: str, path: str, key: bytes, mark: FileMark | None) -> SourceFile:
     status = status_of(path)
     digest, size = sha256(), 0
     if path.endswith("/HEAD"):
@@ -63,7 +63,7 @@ def _compared(label: str, path: str, key: bytes, mark: FileMark | None) -> Found
                 if mark and size == mark.size:
                     begins_the_same = mark.digest == digest.digest()[:_DIGEST_BYTES]
     now = FileMark(key, size, digest.digest()[:_DIGEST_BYTES])
-    return Found(label, path, now, mark if begins_the_same else None, status)
+    return SourceFile(label, path, now, mark if begins_the_same else None, status)
 
 
 def _tips_of_repository(folder: Path) -> bytes:

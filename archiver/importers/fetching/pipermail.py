@@ -15,10 +15,17 @@ from msgspec.structs import replace
 from archiver.errors import InvalidInput
 from archiver.format.attachments import MAX_ATTACHMENT_BYTES
 from archiver.format.old_links import LIST_NAME, VOLUME
-from archiver.importers.fetching.website import CONNECTIONS, MAX_PAGE_BYTES, MAX_VOLUME_BYTES, Answer, Website, require
+from archiver.importers.fetching.website import (
+    CONNECTIONS,
+    MAX_PAGE_BYTES,
+    MAX_VOLUME_BYTES,
+    WebResponse,
+    Website,
+    require,
+)
 from archiver.importers.files import DAMAGE, on_disk
 from archiver.importers.mail import mbox, scrubbed
-from archiver.importers.sources import Fetched, Found
+from archiver.importers.sources import Fetched, SourceFile
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
 
@@ -93,8 +100,8 @@ class _Tree:
         self._base = base
         self._folder = folder
 
-    def found(self, path: str) -> Found:
-        return Found(f"{self._base}/{path}", str(self._folder / path))
+    def found(self, path: str) -> SourceFile:
+        return SourceFile(f"{self._base}/{path}", str(self._folder / path))
 
     def volume(self, name: str, known: _Volume) -> _Volume:
         """Download a volume's text file unless it is unchanged. Mailman renews the .gz only once a night."""
@@ -142,7 +149,7 @@ class _Tree:
     def _copy(self, paths: Iterable[str], limit: int) -> None:
         """Download those of the files that the site still has."""
 
-        def copy(path: str) -> Answer:
+        def copy(path: str) -> WebResponse:
             answer = self._site.get(f"{self._base}/{path}", self._folder / path, limit)
             length = answer.headers.get("Content-Length", "")
             if answer.is_cut and re.fullmatch("[0-9]{8,12}", length) and int(length) > limit:

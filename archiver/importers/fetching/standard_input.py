@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from archiver.errors import WrongUsage
-from archiver.importers.sources import Fetched, Found
+from archiver.importers.sources import Fetched, SourceFile
 
 LABEL = "standard input"
 
@@ -26,7 +26,7 @@ def fetch(folder: Path) -> Fetched:
         kept.seek(0)
     with (folder / "input").open("wb") as copy:
         shutil.copyfileobj(kept, copy)
-    return Fetched(LABEL, [Found(LABEL, str(folder / "input"))], has_news=True)
+    return Fetched(LABEL, [SourceFile(LABEL, str(folder / "input"))], has_news=True)
 
 
 @lru_cache(1)

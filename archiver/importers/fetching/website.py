@@ -23,7 +23,7 @@ _MAX_REDIRECTS = 10
 _CHUNK = 2**18
 
 
-class Answer(NamedTuple):
+class WebResponse(NamedTuple):
     status: int
     headers: Mapping[str, str]
     is_cut: bool = False
@@ -51,11 +51,11 @@ class Website(AbstractContextManager["Website"]):
     def __exit__(self, *_: object) -> None:
         self._pool.clear()
 
-    def get(self, url: str, target: Path, limit: int, headers: Mapping[str, str] | None = None) -> Answer:
+    def get(self, url: str, target: Path, limit: int, headers: Mapping[str, str] | None = None) -> WebResponse:
         """Save the body in `target` if the status is 200. A redirect to another site comes back as it is."""
         return self._request("GET", url, target, limit, headers or {})
 
-    def head(self, url: str) -> Answer:
+    def head(self, url: str) -> WebResponse:
         return self._request("HEAD", url, None, 0, {})
 
     def text(self, url: str, scratch: Path) -> str:
@@ -63,11 +63,13 @@ class Website(AbstractContextManager["Website"]):
         require(self.get(url, scratch, MAX_PAGE_BYTES), url)
         return scratch.read_text("latin-1")
 
-    def _request(self, method: str, url: str, target: Path | None, limit: int, headers: Mapping[str, str]) -> Answer:
+    def _request(
+        self, method: str, url: str, target: Path | None, limit: int, headers: Mapping[str, str]
+    ) -> WebResponse:
         log_call("read", url, "")
         return retrying(lambda: self._follow(method, url, target, limit, {**self._headers, **headers}), f"fetch {url}")
 
-    def _follow(self, method: str, url: str, target: Path | None, limit: int, headers: dict[str, str]) -> Answer:
+    def _follow(self, method: str, url: str, target: Path | None, limit: int, headers: dict[str, str]) -> WebResponse:
         try:
             for _ in range(_MAX_REDIRECTS):
                 response = self._pool.request(
@@ -93,7 +95,7 @@ class Website(AbstractContextManager["Website"]):
         raise Unavailable(f"Cannot fetch {url}: more than {_MAX_REDIRECTS} redirects.")
 
 
-def require(answer: Answer, url: str) -> None:
+def require(answer: WebResponse, url: str) -> None:
     """Raise the error for any answer but a whole file."""
     if answer.is_cut:
         raise InvalidInput(f"{url} is larger than the limit. If you trust it, download it and import the file.")
@@ -110,7 +112,7 @@ def _origin(url: str) -> tuple[str, str | None, int]:
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
-def _saved(response: urllib3.BaseHTTPResponse, target: Path | None, limit: int) -> Answer:
+def _saved(response: urllib3.BaseHTTPResponse, target: Path | None, limit: int) -> WebResponse:
     if response.status in TRANSIENT_STATUSES:
         with suppress(InvalidHeader):
             raise TransientError(f"HTTP {response.status}", urllib3.Retry().get_retry_after(response) or 0)
@@ -122,4 +124,4 @@ def _saved(response: urllib3.BaseHTTPResponse, target: Path | None, limit: int) 
             while size <= limit and (piece := response.read1(_CHUNK, decode_content=True)):
                 size += file.write(piece)
                 deadline.received(len(piece))
-    return Answer(response.status, response.headers, size > limit)
+    return WebResponse(response.status, response.headers, size > limit)

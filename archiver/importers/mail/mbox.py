@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 from zlib import crc32
 
-from archiver.importers.files import DAMAGE, Start
+from archiver.importers.files import DAMAGE, RecordStart
 
 MAX_MAIL_BYTES = 128 * 2**20
 
@@ -50,7 +50,7 @@ class MboxEntry(NamedTuple):
     """Whether its separator's time differs from its neighbours'. Some programs write one time for all mails."""
     unfinished: str | None = None
     """For the last mail, the sign that its writer has not finished it, if there is one."""
-    start: Start | None = None
+    start: RecordStart | None = None
     """Where `split_mbox` can begin, to give this mail and all later ones just as it does now."""
 
 
@@ -68,7 +68,7 @@ def is_mbox(head: bytes) -> bool:
     )
 
 
-def split_mbox(stream: IO[bytes], start: Start | None = None) -> Iterator[MboxEntry]:
+def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[MboxEntry]:
     """Gives each mail of an mbox. Text before the first separator comes as an entry with an empty `separator`."""
     window = _Window(stream)
     if start:
@@ -112,7 +112,7 @@ def split_mbox(stream: IO[bytes], start: Start | None = None) -> Iterator[MboxEn
             unescaped = _ESCAPED.sub(b"\n", whole) if b">From " in whole else whole
             has_own_time = _time_digest(separator) not in (before, _time_digest(match[0] if match else b""))
             unfinished = None if match or begun or too_long else _sign_of_cut(mail)
-            here = Start(offset, line, _OF_PATCHES * of_patches + before) if separator else None
+            here = RecordStart(offset, line, _OF_PATCHES * of_patches + before) if separator else None
             yield MboxEntry(line, separator, None if too_long else unescaped, has_own_time, unfinished, here)
             if begun:
                 yield MboxEntry(line + 1 + whole.count(b"\n"), begun[1], b"", unfinished=_IN_HEADERS)

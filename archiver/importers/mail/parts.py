@@ -208,7 +208,7 @@ class Body:
 
     def _with_scrubbed_parts(self, pieces: list[Piece]) -> list[Piece]:
         """Puts back what Mailman took out of the mail. Signatures and the HTML version of the text are only noise."""
-        found: list[Piece | scrubbed.Note] = []
+        found: list[Piece | scrubbed.ScrubNote] = []
         for piece in pieces:
             stretches = list(scrubbed.split_at_notes(piece.source)) if piece.kind == "plain" else [""]
             split = (replace(piece, source=one) if isinstance(one, str) else one for one in stretches)
@@ -216,14 +216,16 @@ class Body:
         if len(found) == len(pieces):
             return pieces
         # Each file is taken once, however many notes name it.
-        notes = {one.path: one for one in found if isinstance(one, scrubbed.Note) and not one.is_signature}.values()
+        notes = {
+            one.path: one for one in found if isinstance(one, scrubbed.ScrubNote) and not one.is_signature
+        }.values()
         mime.check_part_count(len(notes))
         restored = {note: self._scrubbed_part(note) for note in notes if note.content_type != "text/html"}
         text = without_footers(joined([piece for piece in _flattened(found, restored) if piece.has_words]))
         restored |= {note: self._scrubbed_html(note, text) for note in notes if note not in restored}
         return _flattened(found, restored)
 
-    def _scrubbed_part(self, note: scrubbed.Note) -> list[Piece]:
+    def _scrubbed_part(self, note: scrubbed.ScrubNote) -> list[Piece]:
         name = _without_folders(note.name)
         saved = self._saved.get(note.path, _ABSENT)
         if (saved.size or 0) > MAX_ATTACHMENT_BYTES:
@@ -236,7 +238,7 @@ class Body:
             return self._split("plain", data, None)  # Mailman also takes out inline text that names no charset.
         return self._file(name, data, note.content_type, None, 1)
 
-    def _scrubbed_html(self, note: scrubbed.Note, text: str) -> list[Piece]:
+    def _scrubbed_html(self, note: scrubbed.ScrubNote, text: str) -> list[Piece]:
         """The HTML is the text of a mail that has no other, and an attachment only if it says something else."""
         if (data := self._saved.get(note.path, _ABSENT).data) is None:
             return [] if text.strip() else self._scrubbed_part(note)
@@ -353,7 +355,7 @@ class Body:
         return Piece("note", "", is_extra=True, attachment=AttachedFile(name, data, size, content_type, withheld))
 
 
-def _flattened(found: list[Piece | scrubbed.Note], restored: dict[scrubbed.Note, list[Piece]]) -> list[Piece]:
+def _flattened(found: list[Piece | scrubbed.ScrubNote], restored: dict[scrubbed.ScrubNote, list[Piece]]) -> list[Piece]:
     unplaced = dict(restored)
     return [piece for one in found for piece in ([one] if isinstance(one, Piece) else unplaced.pop(one, []))]
 

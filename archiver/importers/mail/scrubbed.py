@@ -33,7 +33,7 @@ _ESCAPE = re.compile(rb"&((?:lt|gt|quot|amp);|nbsp;?)")
 _MEDIA_TYPE = re.compile(r"[\w.+-]++/[\w.+-]++")
 
 
-class Note(NamedTuple):
+class ScrubNote(NamedTuple):
     url: str
     """This and the path are empty if Mailman discarded the part."""
     path: str
@@ -48,7 +48,7 @@ class Note(NamedTuple):
         return self.content_type in SIGNATURE_TYPES or self.name == "signature.asc"
 
 
-def split_at_notes(text: str) -> Iterator[str | Note]:
+def split_at_notes(text: str) -> Iterator[str | ScrubNote]:
     """Gives the stretches of text and the notes between them. The rules around a note go with it."""
     parts = _RULE.split(text) if "/attachments/" in text or _DISCARDED_HTML in text else [text]
     stretch: list[str] = []
@@ -56,7 +56,7 @@ def split_at_notes(text: str) -> Iterator[str | Note]:
         note = _NOTE.fullmatch(part)
         if note or part.strip() == _DISCARDED_HTML:
             yield "".join(stretch)
-            yield _read(note) if note else Note("", "", "", "text/html", None)
+            yield _read(note) if note else ScrubNote("", "", "", "text/html", None)
             stretch = []
         else:
             stretch += (rule, part) if stretch else (part,)
@@ -71,7 +71,7 @@ def original_html(saved: bytes) -> bytes:
     return _ESCAPE.sub(lambda escape: _ESCAPED[escape[1].rstrip(b";")], source)
 
 
-def _read(note: re.Match[str]) -> Note:
+def _read(note: re.Match[str]) -> ScrubNote:
     """The number of fields shows the kind of note: none for HTML, one for text, and four for a mail or other file."""
     values = [" ".join(value.split()) for value in _FIELD.findall(note["fields"])]
     size = next((int(found[1]) for value in values[2:] if (found := re.fullmatch(r"(\d{1,12})\b\D*", value))), None)
@@ -85,4 +85,4 @@ def _read(note: re.Match[str]) -> Note:
         name, content_type = "", "message/rfc822"
     # For a part without a name, Mailman writes "not available" or its translation.
     is_missing = "." not in name and (" " in name or not name.isascii())
-    return Note(note["url"], note["path"], "" if is_missing else name, content_type, size)
+    return ScrubNote(note["url"], note["path"], "" if is_missing else name, content_type, size)
