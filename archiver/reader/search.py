@@ -25,10 +25,10 @@ from archiver.protocol.reading import AuthorLink, SearchPart, SearchResult, titl
 from archiver.protocol.wire import Filters
 from archiver.reader.messages import WrongHint
 from archiver.search import listing, lookup
-from archiver.search.index import Index, damaged
+from archiver.search.index import SearchIndex, damaged
 from archiver.search.listing import PAGE_ENTRY, PAGES_IN_FILE, PLACES_IN_FILE, PLACES_IN_SLOT, RunListing
 from archiver.search.query import Query, mail_named_by, parse_query, with_renamed_channels
-from archiver.search.results import Match, Search
+from archiver.search.results import MatchedMessage, Search
 from archiver.search.rules import BUDGET, LIMITS
 from archiver.search.suggestions import author_pages
 from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
@@ -83,7 +83,7 @@ class _StoreFiles:
 class _ArchiveMessages:
     """Gives a search its candidates, and then reads each result from a segment that is checked up to the head."""
 
-    def __init__(self, archive: "Archive", index: Index) -> None:
+    def __init__(self, archive: "Archive", index: SearchIndex) -> None:
         self._archive, self._index = archive, index
         self.page = cache(self._read_page)
         self.message = cache(self._read_candidate)
@@ -176,7 +176,7 @@ class Members:
     def __init__(self, archive: "Archive", conversation_id: str) -> None:
         with _as_wrong_hint():
             runs = _read_listing(archive)
-            index = Index(_StoreFiles(archive.store), runs.search)
+            index = SearchIndex(_StoreFiles(archive.store), runs.search)
             self._messages = _ArchiveMessages(archive, index)
             self._numbers = index.members(conversation_id, index.is_visible).tolist()
             if runs.at > archive.snapshot.at:
@@ -201,7 +201,7 @@ class PagesBySequence:
     @cached_property
     def _messages(self) -> _ArchiveMessages:
         return _ArchiveMessages(
-            self._archive, Index(_StoreFiles(self._archive.store), _read_listing(self._archive).search)
+            self._archive, SearchIndex(_StoreFiles(self._archive.store), _read_listing(self._archive).search)
         )
 
     def page(self, sequence: int) -> int | None:
@@ -293,7 +293,7 @@ def _search(
     files = _StoreFiles(archive.store)
     if runs.search:  # This shows whether the host sends ranges.
         files.read(f"search/{runs.search[-1].name}/days.bin", 0, len(listing.MAGIC))
-    index = Index(files, runs.search)
+    index = SearchIndex(files, runs.search)
     messages = _ArchiveMessages(archive, index)
     # The archive may have grown since it was opened, and its later messages cannot be proven against this snapshot.
     if runs.at > archive.snapshot.at:
@@ -315,7 +315,7 @@ def _search(
 
     retitled = {conversation_id: sequence for conversation_id, sequence, _ in runs.titles}
 
-    def result_of(match: Match) -> SearchResult:
+    def result_of(match: MatchedMessage) -> SearchResult:
         page = messages.page(match.number)[2]
         message = archive.finder.item(messages.proven(match.number), page)
         title, names = messages.heading(match.number, message)

@@ -32,7 +32,7 @@ _TYPED, _OTHER_FORM = (np.array(POINTS[name], np.uint8) for name in ("typed", "o
 _SLOT_LIMIT = 2**28
 
 
-class Files(Protocol):
+class SearchFiles(Protocol):
     concurrency: int
     has_ranges: bool
     """Without ranges, reading a part of a file costs as much as reading all of it."""
@@ -63,8 +63,8 @@ def _locate(run: SearchRun, name: TableName, key: int) -> tuple[_Slot, int]:
     return slot, rest << run.message_bits + IMPACT_BITS
 
 
-class Index:
-    def __init__(self, files: Files, runs: Sequence[SearchRun]) -> None:
+class SearchIndex:
+    def __init__(self, files: SearchFiles, runs: Sequence[SearchRun]) -> None:
         self.files = files
         self.runs = runs
         self._firsts = list(accumulate((run.messages for run in runs), initial=0))

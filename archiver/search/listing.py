@@ -32,7 +32,7 @@ PAGE_ENTRY = Struct(">16sQI")
 """A message's conversation id, sequence and page."""
 
 
-class Table(Document, frozen=True, kw_only=True):
+class PostingsTable(Document, frozen=True, kw_only=True):
     """The shape of one of a run's three tables of postings."""
 
     key_bits: Annotated[int, Meta(ge=28, le=40)]
@@ -47,7 +47,7 @@ class SearchRun(Document, frozen=True, kw_only=True):
     first_day: int
     last_day: int
     """Both are counted in days since 1970-01-01."""
-    tables: dict[TableName, Table]
+    tables: dict[TableName, PostingsTable]
 
     @property
     def message_bits(self) -> int:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from archiver.search.index import Index, Points
+from archiver.search.index import Points, SearchIndex
 from archiver.search.probes import Probe, is_decided_by_index, probes_of
 from archiver.search.query import LABELS, WORD, Clause, Query, Term, term_of
 from archiver.search.rules import BUDGET, POINTS
@@ -21,13 +21,13 @@ _TYPED_FIRST = 2**20
 """A bonus above any score. The points of a typed form are even, and those of another form odd."""
 
 
-class Evidence:
+class TermEvidence:
     """What the index says about some terms, as far as the budget of bytes allows.
 
     The probes that do not fit are skipped, commonest first, and their terms are then checked in each message's text.
     """
 
-    def __init__(self, index: Index, query: Query) -> None:
+    def __init__(self, index: SearchIndex, query: Query) -> None:
         self._index, self._is_pasted = index, query.is_pasted
         self._read: dict[Probe, Points] = {}
         self._seen: set[Probe] = set()
@@ -116,7 +116,9 @@ def _weight(points: Points, share: float) -> int:
     return math.ceil(100 * share * math.log(1 + (len(points) - having + 0.5) / (having + 0.5)))
 
 
-def rank(evidence: Evidence, query: Query, clauses: list[Clause], hints: list[Term], is_partial: bool) -> Candidates:
+def rank(
+    evidence: TermEvidence, query: Query, clauses: list[Clause], hints: list[Term], is_partial: bool
+) -> Candidates:
     """A partial match meets at least one of the optional clauses, and any other match meets them all."""
     allowed = evidence.in_scope.copy()
     held, scores = np.ones(len(allowed), np.int32), np.zeros(len(allowed), np.int64)

@@ -13,10 +13,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from archiver.format.events import Message
-from archiver.search.index import Index
+from archiver.search.index import SearchIndex
 from archiver.search.matching import Reading
 from archiver.search.query import Clause, Query, Term, refuse, term_of
-from archiver.search.ranking import Candidates, Evidence, hints_of, is_plain_text, rank
+from archiver.search.ranking import Candidates, TermEvidence, hints_of, is_plain_text, rank
 from archiver.search.rules import BUDGET, LIMITS
 from archiver.search.suggestions import spelling
 
@@ -24,14 +24,14 @@ _MAX_FAILURES = 1000
 """A search gives up once this many more candidates have failed the check of their text than have passed it."""
 
 
-class Messages(Protocol):
+class NumberedMessages(Protocol):
     """Gives the messages of an index by their numbers. Several threads may call it at once."""
 
     def conversation_id(self, number: int) -> str: ...
     def message(self, number: int) -> Message: ...
 
 
-class Match(NamedTuple):
+class MatchedMessage(NamedTuple):
     number: int
     terms: list[Term]
     more: int
@@ -44,10 +44,10 @@ class Match(NamedTuple):
 
 
 class Search:
-    def __init__(self, index: Index, messages: Messages, query: Query, is_grouped: bool = True) -> None:
+    def __init__(self, index: SearchIndex, messages: NumberedMessages, query: Query, is_grouped: bool = True) -> None:
         self._index, self._messages, self._query = index, messages, query
         self._is_grouped = is_grouped and not any(clause[0].field == "conversation" for clause in query.clauses)
-        self._evidence = evidence = Evidence(index, query)
+        self._evidence = evidence = TermEvidence(index, query)
         self._terms = [*(term for clause in query.clauses for term in clause), *query.excluded]
         hints = hints_of(query.clauses, False) if query.order == "best" else []
         evidence.gather(self._terms, hints)
@@ -79,7 +79,7 @@ class Search:
         found = {word.typed: spelling(self._index, word.chunks[0]) for word in unknown[: LIMITS["corrections"]]}
         return {typed: meant for typed, meant in found.items() if meant}
 
-    def matches(self, at_a_time: int = 10, few: int = BUDGET["fewResults"]) -> Iterator[Match]:
+    def matches(self, at_a_time: int = 10, few: int = BUDGET["fewResults"]) -> Iterator[MatchedMessage]:
         """Yield the matches, and then the partial ones if there were fewer than `few`."""
         query, found = self._query, 0
         may_be_partial = query.order == "best" and (
@@ -107,7 +107,7 @@ class Search:
 
     def _checked_matches(
         self, candidates: Candidates, clauses: list[Clause], is_partial: bool, at_a_time: int
-    ) -> Iterator[Match]:
+    ) -> Iterator[MatchedMessage]:
         index, messages, is_candidate = self._index, self._messages, candidates.held > 0
         members = cache(lambda conversation_id: index.members(conversation_id, is_candidate))
         waiting = (int(number) for number in candidates.order if not self._is_taken[number])
@@ -146,7 +146,7 @@ class Search:
                 left_out = [typed for typed, used in pairs if used in lacking or used != typed]
                 names = tuple(" OR ".join(term.typed for term in clause) for clause in left_out)
                 found += 1
-                yield Match(number, terms, more, names)
+                yield MatchedMessage(number, terms, more, names)
 
     def _lacking(self, number: int, clauses: list[Clause]) -> list[Clause] | None:
         """Return the clauses that a message lacks, or None if it is not even a partial match."""

@@ -14,7 +14,7 @@ from archiver.format.canonical import digest
 from archiver.format.documents import Snapshot
 from archiver.format.segment import FRAME_OVERHEAD, MAGIC
 from archiver.search import SEARCH_VERSION
-from archiver.search.listing import LookupRun, RunListing, SearchRun, Table, day_number
+from archiver.search.listing import LookupRun, PostingsTable, RunListing, SearchRun, day_number
 
 SEARCH_TIERS = tuple(2**power for power in range(40, -1, -1))
 LOOKUP_TIERS = (4096, 256, 16, 1)
@@ -91,9 +91,9 @@ def search_run(name: str, messages: int, byte_count: int, first_at: str, last_at
         first_day=day_number(first_at),
         last_day=day_number(last_at),
         tables={
-            "words": Table(key_bits=widest, shard_bits=shard_bits),
-            "pairs": Table(key_bits=pair_bits, shard_bits=max(shard_bits, size_bits + 1)),
-            "threads": Table(key_bits=widest, shard_bits=max(0, size_bits - 2)),
+            "words": PostingsTable(key_bits=widest, shard_bits=shard_bits),
+            "pairs": PostingsTable(key_bits=pair_bits, shard_bits=max(shard_bits, size_bits + 1)),
+            "threads": PostingsTable(key_bits=widest, shard_bits=max(0, size_bits - 2)),
         },
     )
 

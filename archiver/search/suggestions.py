@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from archiver.search.folding import folded
-from archiver.search.index import Index
+from archiver.search.index import SearchIndex
 from archiver.search.language import slip
 from archiver.search.query import WORD, Query
 from archiver.search.rules import LIMITS
@@ -20,7 +20,7 @@ class AuthorPage(NamedTuple):
     messages: int
 
 
-def spelling(index: Index, word: str) -> str | None:
+def spelling(index: SearchIndex, word: str) -> str | None:
     """Return the archive's likeliest word that is one slip away."""
     if len(word) < 4 or any(character in "0123456789" for character in word):
         return None
@@ -42,7 +42,7 @@ def spelling(index: Index, word: str) -> str | None:
     return best
 
 
-def author_pages(index: Index, query: Query) -> list[AuthorPage]:
+def author_pages(index: SearchIndex, query: Query) -> list[AuthorPage]:
     """Return the authors whose names have all of the query's words, and end in its last. One message makes no page."""
     terms = [term for clause in query.clauses for term in clause]
     words = [word for term in terms for chunk in term.chunks for word in WORD.findall(chunk)]

@@ -14,8 +14,7 @@ from archiver.protocol import wire
 from archiver.protocol.channels import stated_label
 from archiver.protocol.reading import MAX_OFFSET
 from archiver.search.probes import probes_of
-from archiver.search.query import Query
-from archiver.search.query import mail_named_by, parse_query, with_renamed_channels
+from archiver.search.query import Query, mail_named_by, parse_query, with_renamed_channels
 from archiver.search.results import Search
 from archiver.service import reads
 from archiver.service.live import LiveCorpus

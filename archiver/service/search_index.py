@@ -9,7 +9,7 @@ from archiver.corpus.view import View
 from archiver.corpus.write import Write
 from archiver.format.canonical import decode, encode
 from archiver.format.events import CHANNEL_NAME, FURTHER_CHANNELS, Message, MessageCreated, string_array
-from archiver.search.index import Index, damaged
+from archiver.search.index import SearchIndex, damaged
 from archiver.search.listing import SearchRun
 from archiver.search.postings import Searchable
 from archiver.search.rules import LIMITS
@@ -38,7 +38,7 @@ class CorpusIndex:
         self._view = view
         query = f"SELECT entry, sequences FROM {_RUNS} ORDER BY after"
         rows = view.connection.execute(query).fetchall() if _exists(view) else []
-        self.index = Index(self, [decode(entry, SearchRun) for entry, _ in rows])
+        self.index = SearchIndex(self, [decode(entry, SearchRun) for entry, _ in rows])
         self.sequences: NDArray[np.int64] = np.frombuffer(b"".join(sequences for _, sequences in rows), "<i8")
 
     def read(self, path: str, start: int, end: int) -> bytes:
