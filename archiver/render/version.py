@@ -9,7 +9,7 @@ from zlib import crc32
 from archiver import __version__, search
 from archiver.render import pages
 
-PAGES_VERSION = 1
+PAGES_VERSION = 2
 """Raise this when the bytes of an existing site file outside search change. tests/site/test_versions.py checks."""
 
 _LIBRARIES = ("Jinja2", "MarkupSafe", "pyromark")

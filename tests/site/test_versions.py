@@ -28,6 +28,9 @@ RECORDED = {
     ("INDEX_VERSION", 1): "a575f67644e1cc8f",
     ("SEARCH_VERSION", 1): "2891eee636d83a3c",
     ("PAGES_VERSION", 1): "0a6a3f197123ad3a",
+    ("INDEX_VERSION", 2): "2d2e385766be94c0",
+    ("SEARCH_VERSION", 2): "ad500d655b497538",
+    ("PAGES_VERSION", "2.9bb73538"): "d854719105607c6e",
 }
 
 SEARCH = ("search/", "lookup/", "search-index.txt")

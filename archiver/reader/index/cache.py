@@ -16,7 +16,7 @@ from archiver.reader.index.tables import Index
 from archiver.runtime.files import sync
 from archiver.storage.flock import locked
 
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 """Raise this when the index's tables or rows change, including the site's. tests/site/test_versions.py checks."""
 
 _KEEP_DOCUMENTS = 86_400
