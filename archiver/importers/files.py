@@ -46,8 +46,11 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x28\xb5\x2f\xfd": ZstdReader,
 }
 _NOT_CONTENT = {".git", ".hg", ".svn", ".notmuch", "__MACOSX"}
+# Zulip gives each upload a folder with a random name, which tells it from a web site's uploads/2024/05/list.mbox.
+# On a disk, that folder lies within a short one. In S3 it does not, and is known by its 24 characters.
+_ZULIP_UPLOAD = r"/uploads/\d++/(?:\w\w?/[\w-]++|[\w-]{24})/"
 # Here the chats' exporters save uploads, even those to private channels. An upload may look like mail.
-_UPLOAD = re.compile(r"/(?:__|user_)uploads/|/uploads/\d++/\w\w?/|\.json_Files/|/attachments/F[A-Z0-9]++-")
+_UPLOAD = re.compile(rf"/(?:__|user_)uploads/|{_ZULIP_UPLOAD}|\.json_Files/|/attachments/F[A-Z0-9]++-")
 # Here Mailman saves the parts that it takes out of mails. They are read with their mails, and need no report.
 _SCRUBBED = re.compile(r"/attachments/\d{8}/[0-9a-f]{8}/")
 _ONLY_WITH_ITS_MESSAGE = "an attachment, which is read only with its message"
