@@ -70,7 +70,7 @@ class Matcher:
                 drafts.append(draft)
         if not drafts:
             return Match(claimed_id, [], [])
-        rules = self._read.formats[drafts[0].source]
+        rules = self._read.group_of(drafts[0]).formats[drafts[0].source]
         messages = rules.distinct(drafts)
         found = [] if self._is_empty else self._found_in_corpus(rules, stored, messages)
         paired = {id(copies) for _, copies in found}

@@ -56,6 +56,7 @@ class Group:
         self.held_back.has_several_lists = len(lists) > 1
 
     def cursor(self) -> Cursor:
+        # A cursor names no list that was left out, so two placeholders record that there were several.
         lists = [self.personal_list] if self.personal_list else ["1", "2"] * self.held_back.has_several_lists
         return Cursor(formats=sorted(self.met), selected=sorted(self.selected), personal_lists=lists)
 
@@ -71,7 +72,7 @@ class Input:
 
     @property
     def formats(self) -> Formats:
-        """The rules for identity and threading, which do not depend on a group's options."""
+        """The rules for threading, which are the same in every group. Corrections need those of `group_of`."""
         return self.groups[0].formats
 
     @property

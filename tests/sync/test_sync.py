@@ -376,3 +376,32 @@ def test_an_author_key_serves_as_an_opt_out(project):
     project.mail("three", "bob")
     project.sync()
     assert project.bodies() == ["one"]
+
+
+def test_a_blanked_message_keeps_the_addresses_that_its_own_source_keeps(project, cli):
+    project.configure("[import]\napply_edits = true\n" + MAIL + CHAT + "keep_addresses = true\n")
+    project.mail("one")
+    project.chat(general=["Ask help@example.org for hunter2hunter2"])
+    project.sync()
+    cli.ok("remove", project.config, "--text", "hunter2hunter2", "--reason", "A password", "--yes")
+    before = project.bodies()
+    assert "help@example.org" in before[0]
+    assert project.sync("--reread")["amended"] == 0
+    assert project.bodies() == before
+
+
+def test_mail_among_the_dated_uploads_of_a_web_site_is_no_chat_attachment(project):
+    project.configure('[[sources]]\npath = "uploads/2024/05"\nchannel = "dev"\n')
+    project.write("uploads/2024/05/one.eml", mail("one"))
+    project.mail("two")
+    shutil.make_archive(str(project.folder / "uploads/2024/05/list"), "zip", project.folder / "mail")
+    project.sync()
+    assert project.bodies() == ["one", "two"]
+
+
+def test_an_upload_to_a_zulip_server_that_stores_its_files_in_s3_is_not_read_as_mail(project):
+    project.configure()
+    project.mail("one")
+    project.write("mail/uploads/2/Qm9ndXMtdG9rZW4_aGVyZS0x/private.eml", mail("private"))
+    project.sync()
+    assert project.bodies() == ["one"]
