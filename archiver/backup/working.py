@@ -139,7 +139,7 @@ class WorkingCorpus:
         return RunResult(snapshot, self._run.tally, signer=key.verifier_key)
 
     def _read_state(self) -> None:
-        """Only the key's holder can have sealed a state for the head's snapshot, so it vouches for the archive too."""
+        """Reads the head's private state. Only the key's holder can have sealed it, so the head is genuine too."""
         head, there = self.head, self._store.location
         self._options.keys.check(self._destination.pin, there)
         if not head:

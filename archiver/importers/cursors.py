@@ -68,7 +68,7 @@ def cursor_name(place: str, choices: Choices, settings: Settings) -> str:
 
 
 def decoded(stored: bytes | None, reread: bool) -> Cursor:
-    """A source that is read again from its start still keeps to the list that is taken from its personal mailbox."""
+    """Return the stored cursor, or a fresh one that remembers only which list is taken from a personal mailbox."""
     with suppress(msgspec.DecodeError):
         cursor = msgspec.msgpack.decode(stored or b"", type=Cursor)
         if cursor.version == _VERSION and not reread:

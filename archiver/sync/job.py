@@ -96,8 +96,9 @@ class _Attempt:
 
     def carry_out(self, opt_outs: list[str]) -> Synced:
         done, head = self._done, self._home.head
-        # An erasure needs a person's messages to find the quotations of them. While nothing is public, it can wait for
-        # the import at no cost. A dry run must not show those messages among its samples.
+        # Opt-outs normally come before the import, which then leaves those people's messages out. A first run erases
+        # after the import instead: nothing is public yet, and an erasure needs the messages to find their quotations.
+        # A dry run always erases first, so that its samples show none of those messages.
         erases_last = not head and not self._run.dry_run
         if not erases_last:
             self._erase(opt_outs)
