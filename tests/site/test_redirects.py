@@ -175,6 +175,13 @@ def test_forwarding_pages_come_and_go_with_their_setting_and_their_messages(publ
     assert not [*site.glob("pipermail/**/*.html"), *site.glob("archives/**/*.html")]
 
 
+def test_a_mail_without_a_channel_gets_its_forwarding_page_once_its_list_is_known(publish):
+    mails = [old_mail(1, channel=None), old_mail(2, 2)]
+    publish(mails[:1], "--old-url-pages")
+    site = publish(mails)
+    assert target_of(site / "dev/2010-April/000001.html") == f"{site}/{permalink(1)}"
+
+
 @pytest.mark.parametrize("folder", ["../up", "archive/old", "c", ".git", "a b", "index.html"])
 def test_a_folder_that_is_not_free_is_refused(publish, cli, folder):
     site = publish(MAILS)

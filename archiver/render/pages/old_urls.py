@@ -83,15 +83,18 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
         name = hyperkitty[1] if hyperkitty else folder.split("/")[-2]
         if old := lists.get(name.lower()):
             pages = _of_hyperkitty if hyperkitty else _of_pipermail
-            for path, target in pages(update, name, old, name.lower() in changed):
+            # A list that has only now become known also needs the pages of the mails that arrived before.
+            (known_from,) = database.execute("SELECT sequence FROM old_lists WHERE name = ?", [name.lower()]).fetchone()
+            since = 0 if known_from > update.since else update.since
+            for path, target in pages(database, since, name, old, name.lower() in changed):
                 yield PageTask(folder + path, "forward.html", known={"target": target}, size=700)
 
 
-def _of_pipermail(update: SiteUpdate, name: str, old: OldList, has_new_month: bool) -> Iterator[tuple[str, str | None]]:
-    database, volumes = update.database, set[str]()
-    for (path,) in database.execute(
-        f"SELECT path FROM ({_PAGES}) WHERE list = :name", {"since": update.since, "name": name}
-    ):
+def _of_pipermail(
+    database: sqlite3.Connection, since: int, name: str, old: OldList, has_new_month: bool
+) -> Iterator[tuple[str, str | None]]:
+    volumes: set[str] = set()
+    for (path,) in database.execute(f"SELECT path FROM ({_PAGES}) WHERE list = :name", {"since": since, "name": name}):
         volumes.add(path.split("/")[1])
         yield path.partition("/")[2], old_links.path_of_key(database, path.lower())
     if has_new_month:  # It may now be the first month of an earlier volume.
@@ -103,14 +106,9 @@ def _of_pipermail(update: SiteUpdate, name: str, old: OldList, has_new_month: bo
 
 
 def _of_hyperkitty(
-    update: SiteUpdate, name: str, old: OldList, has_new_month: bool
+    database: sqlite3.Connection, since: int, name: str, old: OldList, has_new_month: bool
 ) -> Iterator[tuple[str, str | None]]:
-    database = update.database
-    is_new_list = database.execute(
-        "SELECT 1 FROM old_lists WHERE name = ? AND sequence > ?", (name.lower(), update.since)
-    )
-    values = {"since": 0 if is_new_list.fetchone() else update.since, "channel": old.channel}
-    for key, begins_thread in database.execute(_HASHES, values):
+    for key, begins_thread in database.execute(_HASHES, {"since": since, "channel": old.channel}):
         for kind in ("message", "thread") if begins_thread else ("message",):
             yield f"{kind}/{key[-32:].upper()}/index.html", old_links.path_of_key(database, key)
     if has_new_month:
