@@ -261,15 +261,16 @@ class _Batch:
         self._days[ALL_CHANNELS, time[:10]] += 1
         if message.channel in names:
             self._describe(self._channel(message.channel), message)
+        if sequence != first and self._gives_heading(message, conversation, time):
+            self._database.execute("REPLACE INTO site_headings VALUES (?, ?)", (first, sequence))
         for name in dict.fromkeys((conversation.channel, *names)):
             self._add_to_channel(self._channel(name), first, sequence, time)
-        if sequence != first and self._gives_heading(message, conversation):
-            self._database.execute("REPLACE INTO site_headings VALUES (?, ?)", (first, sequence))
 
-    def _gives_heading(self, message: _Arrival, conversation: _Conversation) -> bool:
+    def _gives_heading(self, message: _Arrival, conversation: _Conversation, time: str) -> bool:
         """A mail that arrives after its replies names the thread, if it is on the page whose heading is verified."""
-        whole = self._memberships[conversation.first_sequence, conversation.channel_number]
-        is_starter = whole.earliest == message.sequence and conversation.pages == 1
+        so_far = self._memberships[conversation.first_sequence, conversation.channel_number]
+        # Only whole seconds are compared, because as text a time with a fraction sorts before the one without.
+        is_starter = time[:19] < so_far.first_at[:19] and conversation.pages == 1
         return is_starter and message.source == "mail" and labels.opens_a_subject(message.title)
 
     def _conversation(self, message: _Arrival, channel: str) -> Any:

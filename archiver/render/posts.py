@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple, cast
 
 from archiver.format import keys
@@ -9,6 +10,7 @@ from archiver.format.attachments import attachments_of, image_sizes
 from archiver.format.canonical import decode
 from archiver.format.documents import ImportProvenance
 from archiver.format.events import FURTHER_CHANNELS, REPLIES_TO, Message, string_array
+from archiver.format.fields import parse_time
 from archiver.format.marks import corrected_at
 from archiver.format.mbox import header_id
 from archiver.reader.index.messages import StoredMessage
@@ -70,13 +72,13 @@ def read_posts(context: PageContext, first: int, page: int, title: str) -> PageP
     """Read one page of the conversation that begins at the sequence `first` and has this title."""
     database, settings = context.database, context.settings
     posts, messages, authors, parents = found = PagePosts({}, {}, {}, {})
-    times: dict[int, str] = {}
+    times: dict[int, datetime] = {}
     hrefs = old_links.hrefs_on_page(database, first, page)
     rows = database.execute(_MESSAGES, (first, page)).fetchall()
     for segment, offset, length, channel, line, time, author, identity, replied_to, is_cited in rows:
         event = context.messages.read(segment, offset, length)
         message, sequence = event.data, event.sequence
-        messages[sequence], authors[sequence], times[sequence] = message, author, time
+        messages[sequence], authors[sequence], times[sequence] = message, author, parse_time(time)
         body = render_body(message.body, message.content_type, message.metadata, hrefs)
         byline = labels.byline(message.author)
         posts[sequence] = post = Post(message.message_id, sequence, *byline, event.occurred_at, None, body, [])

@@ -22,6 +22,13 @@ def neighbours(site, number):
     return parse(site / conversation_path(number)).texts(".neighbours a")
 
 
+def test_a_whole_second_comes_before_its_fractions(publish):
+    times = "2026-01-01T10:00:00Z", "2026-01-01T10:00:00.500000Z"
+    site = publish([message(n, 1, time, title=f"Title {n}", metadata=MAIL) for n, time in enumerate(times, 1)])
+    page = parse(site / conversation_path(1))
+    assert (sequences(page), page.one("h1").text) == ([1, 2], "Title 1")
+
+
 def test_earlier_mail_that_arrives_later_starts_the_conversation(publish):
     lines = [
         message(n, n, on(day), title=f"T{n}", channel="dev") for n, day in enumerate(("02-01", "03-01", "04-01"), 1)
