@@ -92,6 +92,13 @@ def test_mentions_are_marked_outside_code_and_links():
     assert not rendered("@param x", PLAIN, MAIL).all(".mention")
 
 
+def test_the_search_for_mentions_is_bounded():
+    long_name = "@" + "a" * 500
+    metadata = {"source": "slack", "archiver.mentions": json.dumps(["@Mira", long_name], separators=(",", ":"))}
+    body = f"{long_name} @Mira {'@ ' * 2000}@Mira"
+    assert rendered(body, PLAIN, metadata).texts(".mention") == ["@Mira"]
+
+
 def test_the_browser_accepts_all_of_it_and_refuses_forgeries(compare):  # noqa: F811
     pieces = [OLD, f"<{OLD}>", f"[a]({OLD})", "[b](#narrow/stream/7/near/5)", "[c](#narrow/stream/7/near/6)", "*", "> "]
     pieces += ["@Mira Voss", "@teo", "#dev\\_ops", "\n-- \n", "\n\n\\--\n", f"\n{FOOTER}\n", "\n", "\n\n", " ", "word"]

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import islice
 
 from archiver.format.old_links import parse_link
 from archiver.render.body.text import REL, attribute, escape
 
 MAX_LINKS = 1000
-"""One piece of text gets this many links, and as many mentions. This bounds the markup."""
+"""One piece of text gets this many links, and as many of its @ and # signs may begin a mention."""
 HERE = "in this archive"
 """The label of the link that follows an old URL, if the archive has the message that the URL led to."""
 
@@ -23,7 +24,9 @@ _URL = re.compile(
 )
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _ONE_WORD_MENTION = re.compile(r"(?<![\w@/.…])@\w(?:[\w.-]*\w)?(?![\w@(])")
+_MENTION_SIGN = re.compile(r"(?<![A-Za-z0-9])[@#]")
 _MAX_NAMES = 100
+_MAX_NAME_LENGTH = 400
 
 
 class Prose:
@@ -32,8 +35,8 @@ class Prose:
         self._hrefs = hrefs
         self._mention = _ONE_WORD_MENTION if guess_mentions else None
         # A pattern for each message would be slow to compile, so the names are compared at each @ and #.
-        self._names = sorted((name for name in mentions if name[1:] and name[0] in "@#"), key=len, reverse=True)
-        del self._names[_MAX_NAMES:]
+        names = (name for name in mentions if 1 < len(name) <= _MAX_NAME_LENGTH and name[0] in "@#")
+        self._names = sorted(names, key=len, reverse=True)[:_MAX_NAMES]
 
     def href_of(self, url: str) -> str | None:
         link = parse_link(url) if self._hrefs else None
@@ -66,13 +69,11 @@ class Prose:
     def _with_mentions(self, text: str) -> str:
         parts: list[str] = []
         done = 0
-        for sign in re.finditer(r"(?<![A-Za-z0-9])[@#]", text):
+        for sign in islice(_MENTION_SIGN.finditer(text), MAX_LINKS):
             start = sign.start()
             if start >= done and (name := self._mention_at(text, start)):
                 parts += escape(text[done:start]), f'<span class="mention">{escape(name)}</span>'
                 done = start + len(name)
-                if len(parts) == 2 * MAX_LINKS:
-                    break
         return "".join(parts) + escape(text[done:])
 
     def _mention_at(self, text: str, start: int) -> str | None:
