@@ -1,4 +1,4 @@
-"""Removes case and accents, as site/search/words.js does. In folded text, every non-ASCII character is a letter."""
+"""Removes case and accents, as site/search/folding.js does. In folded text, every non-ASCII character is a letter."""
 
 import re
 import unicodedata

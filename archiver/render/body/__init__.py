@@ -14,7 +14,7 @@ from archiver.render.body.prose import Prose
 from archiver.render.body.text import displayable
 
 _NONE: Mapping[str, str] = MappingProxyType({})
-_CHAT_SOURCES = ("slack", "zulip", "discord")
+CHAT_SOURCES = ("slack", "zulip", "discord")
 
 
 def render_body(
@@ -27,8 +27,8 @@ def render_body(
     text, source = displayable(body), metadata.get("source")
     mentions = _mentions_in(metadata[MENTIONS]) if MENTIONS in metadata else []
     # Chat that an earlier release imported has no list of mentions.
-    prose = Prose(hrefs, mentions, guess_mentions=source in _CHAT_SOURCES and MENTIONS not in metadata and "@" in text)
-    is_mail = source == "mail" or (content_type == "text/plain" and source not in _CHAT_SOURCES)
+    prose = Prose(hrefs, mentions, guess_mentions=source in CHAT_SOURCES and MENTIONS not in metadata and "@" in text)
+    is_mail = source == "mail" or (content_type == "text/plain" and source not in CHAT_SOURCES)
     if content_type == "text/markdown":
         from archiver.render.body.markdown import render_markdown  # It is slow to load, and mail seldom needs it.
 

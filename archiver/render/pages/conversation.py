@@ -11,6 +11,7 @@ from archiver.format.documents import ImportProvenance, Reference
 from archiver.format.fields import parse_time
 from archiver.reader.index.messages import StoredMessage
 from archiver.render import labels, lists, neighbours, old_links, paths, previews
+from archiver.render.body import CHAT_SOURCES
 from archiver.render.outline import outline
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.posts import read_posts
@@ -18,7 +19,6 @@ from archiver.render.samples import ID, OTHER_ID, TIME, sample
 from archiver.render.tables import GROWN_MEMBERSHIPS, HEADING, RENAMED_CHANNELS, RETITLED, THREADED_SOURCE
 from archiver.render.views import ConversationView, PageLink, Post
 
-_CHAT_SOURCES = ("slack", "zulip", "discord")
 _CHAT_LINE = 240
 _GROUPING_GAP = timedelta(minutes=5)
 _EMPTY_PAGE_BYTES = 2000
@@ -163,7 +163,7 @@ def _under_roots(tree: list[Post]) -> list[Post]:
 def _is_chat(messages: list[StoredMessage], is_nested: bool) -> bool:
     """Go by the importer's metadata. Without it, chat is a series of short messages, and a long one if replies nest."""
     source = messages[0].metadata.get("source")
-    if source == "mail" or source in _CHAT_SOURCES:
+    if source == "mail" or source in CHAT_SOURCES:
         return source != "mail"
     if len(messages) < (20 if is_nested else 3):
         return False
