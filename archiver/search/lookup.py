@@ -14,6 +14,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from archiver.errors import Unavailable
+from archiver.format.canonical import DECODING_ERRORS
 from archiver.format.fields import MAX_SEQUENCE
 from archiver.search import listing
 from archiver.search.listing import LookupRun
@@ -59,7 +60,7 @@ def entries(store: ReadStore, wanted_id: str) -> Iterator[Entry]:
 
     This takes one request for the listing and one for each run asked, starting with the oldest and largest.
     """
-    with suppress(Unavailable, ObjectTooLarge, ValueError, struct.error):
+    with suppress(Unavailable, ObjectTooLarge, ValueError, *DECODING_ERRORS, struct.error):
         wanted = UUID(wanted_id).bytes
         first_line = (store.get(listing.PATH, listing.LIMIT) or b"").partition(b"\n")[0]
         for run in listing.lookup_runs(first_line)[:_MAX_RUNS]:
