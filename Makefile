@@ -17,11 +17,11 @@ demo: $(VENV)/.product
 test: $(VENV)/.dev
 	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
-# The quick tests need no browser, no S3 server and no waiting.
+# The quick tests need no browser, no S3 server and no waiting. The lengthy ones are left out, to stay within a minute.
 quick: $(VENV)/.dev
-	$(BIN)/pytest $(QUICK) $(ARGS)
+	$(BIN)/pytest $(QUICK) -m "not lengthy" $(ARGS)
 
-# These two run the quick tests at the edges of what pyproject.toml allows.
+# These two run the quick tests, the lengthy ones included, at the edges of what pyproject.toml allows.
 quick-newest:
 	$(PYTHON) -m venv --clear build/newest
 	build/newest/bin/pip install --quiet --editable ".[quick]"

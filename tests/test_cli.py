@@ -42,6 +42,7 @@ def test_wrong_places_get_a_message(cli, export, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("before", "after"), [(["--verbose"], []), ([], ["--verbose"]), (["-v"], ["-v"])])
+@pytest.mark.lengthy
 def test_verbose_logs_stages_and_storage_calls(cli, export, tmp_path, before, after):
     source, out = export(history(3)), tmp_path / "o\x1b[2J\nut"
     done = cli(*before, "publish", source, out, "--json", *after)
@@ -93,6 +94,7 @@ def archive(cli, export, tmp_path):
 
 
 @pytest.mark.parametrize(("redirection", "cause"), [(">/dev/full", "No space left"), (">&-", "it is closed")])
+@pytest.mark.lengthy
 def test_output_that_cannot_be_written_exits_5_and_says_so(cli, archive, tmp_path, redirection, cause):
     cli.ok("token", tmp_path / "corpus.db", "planner")
     serve = ("serve", tmp_path / "corpus.db", "--port", 0)
@@ -118,6 +120,7 @@ def test_a_reader_that_has_gone_ends_the_command_quietly(archive):
 
 
 @pytest.mark.parametrize("redirection", ["2>&- <&-", "2>/dev/full"])
+@pytest.mark.lengthy
 def test_a_broken_standard_error_changes_no_outcome(archive, tmp_path, redirection):
     done = in_shell(redirection, "token", tmp_path / "corpus.db", "planner")
     assert done.returncode == 0 and done.stdout.startswith("arc_")
@@ -183,6 +186,7 @@ elif not os.path.exists("pressed"):  # A worker imports this file before its ini
         ("twice_while_a_thread_is_busy", -signal.SIGINT, ""),
     ],
 )
+@pytest.mark.lengthy
 def test_ctrl_c_prints_no_traceback(tmp_path, moment, status, said):
     (tmp_path / "program.py").write_text(INTERRUPTED_PROGRAM)
     command = [sys.executable, "program.py", "status", moment]

@@ -44,6 +44,7 @@ def everything(reader):
     ]
 
 
+@pytest.mark.lengthy
 def test_an_archive_and_a_service_give_the_same_values(world, client):
     archive = open_archive(str(world.site))
     assert everything(archive) == everything(client)
@@ -105,6 +106,7 @@ def test_a_search_goes_on_where_a_failure_stopped_it(world, client, monkeypatch)
         assert [one.sequence for one in found] == [one.sequence for one in client.search("heron", order="oldest")]
 
 
+@pytest.mark.lengthy
 def test_a_conversation_gives_each_parent_wherever_it_was_asserted(cli, start, tmp_path, monkeypatch):
     def filler(first):
         return [message(n, n, body="x" * 400_000) for n in range(first, first + 4)]
@@ -154,6 +156,7 @@ def test_references_are_taken_as_they_are_copied_and_mistakes_are_named(world, c
                 method(uuid(9999))
 
 
+@pytest.mark.lengthy
 def test_only_the_needed_segments_are_read(cli, tmp_path, monkeypatch):
     export = write_export(tmp_path / "events.jsonl", history(40, body_bytes=80_000))
     cli.ok("publish", export, tmp_path / "site", "--jobs", 1)

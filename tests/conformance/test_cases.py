@@ -60,6 +60,7 @@ def expected(folder, name):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.lengthy
 def test_command_line(cli, folder, name):
     wanted = expected(folder, name)
     options = [word for option in ("trust", "cosigner") if wanted[option] for word in (f"--{option}", wanted[option])]

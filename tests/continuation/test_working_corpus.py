@@ -148,6 +148,7 @@ def test_attachments_are_fetched_only_by_a_takedown_that_searches_them(cli, runn
     cli.ok("verify", runner.dest)
 
 
+@pytest.mark.lengthy
 def test_takedowns_last_and_leave_one_unreadable_state(cli, runner):
     runner.sync(1, body=f"Use {SECRET} here")
     runner.sync(2, sender="bob")
@@ -297,6 +298,7 @@ def test_a_state_that_is_not_the_heads_is_refused(runner, harm):
 
 @pytest.mark.parametrize("witness", ["marker", "cache"])
 @pytest.mark.parametrize("since", ["mail", "opt-out", "takedown"])
+@pytest.mark.lengthy
 def test_a_host_that_goes_back_is_noticed(runner, witness, since):
     runner.sync(1)
     earlier = runner.copy()

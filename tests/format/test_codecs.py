@@ -57,6 +57,7 @@ def test_every_unicode_scalar_is_written_as_rfc_8785_says():
 
 
 @given(events())
+@pytest.mark.lengthy
 def test_a_segment_has_the_documented_bytes_and_decodes_again(plain):
     expected = bytes.fromhex("45564c4f47000004")
     for event in plain:

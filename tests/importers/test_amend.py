@@ -30,6 +30,7 @@ def edited(text, after=9):
     return said(text, edited={"ts": f"{NOON + after}.000000"})
 
 
+@pytest.mark.lengthy
 def test_an_edit_is_corrected_and_its_old_text_purged_at_the_destination_and_at_a_mirror(importer, cli, tmp_path):
     public, mirror, others = tmp_path / "public", tmp_path / "mirror", [said("kept", 1), said("also kept", 2)]
     old = importer(slack(said("call zebracorn"), *others))["history_lineage"]

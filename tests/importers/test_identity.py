@@ -65,6 +65,7 @@ def test_what_another_converter_stored_is_the_same_mail(importer, stored, source
         (multipart("mixed", "\nSee", PDF), multipart("mixed", "\nSee", PDF.replace("plan", "map") + "more")),
     ],
 )
+@pytest.mark.lengthy
 def test_different_mails_under_one_id_are_both_kept(importer, first, second, together):
     for mails in [(first, second)] if together else [(first,), (second,)]:
         importer(mbox(*mails))
@@ -142,6 +143,7 @@ def test_no_id_depends_on_the_text(cli, tmp_path, message_id):
     assert len(ids[0]) == 2
 
 
+@pytest.mark.lengthy
 def test_many_different_mails_under_one_id(importer):
     mails = mbox(*(mail(body=f"report {number} ends") for number in range(500)))
     assert importer.counts(mails) == (500, 0, 0, 0)

@@ -121,6 +121,7 @@ with open(sys.argv[1], "ab") as box:
 
 
 @pytest.mark.parametrize("kind", ["lockf", "flock", "file"])
+@pytest.mark.lengthy
 def test_import_waits_for_the_mail_servers_lock(importer, cli, monkeypatch, kind):
     box = importer.write(mbox(mail(body="First half"))) / "list.txt"
     lock_file = box.with_name("list.txt.lock")

@@ -57,6 +57,7 @@ def published(cli, importer, tmp_path):
     return publish
 
 
+@pytest.mark.lengthy
 def test_a_file_is_purged_everywhere_with_the_last_message_that_holds_it(cli, importer, remove, published):
     importer(mbox(mail("one", {"plan.pdf": PLAN}), mail("two", {"copy.pdf": PLAN}, "Mine too.", minute=1)))
     published()
@@ -72,6 +73,7 @@ def test_a_file_is_purged_everywhere_with_the_last_message_that_holds_it(cli, im
 @pytest.mark.parametrize(
     "given", ["plan_b.pdf", "{hash}", "{hash:.12}", "https://x.example/archive/attachments/{hash}.pdf"]
 )
+@pytest.mark.lengthy
 def test_one_attachment_goes_alone_and_stays_away(cli, importer, remove, published, given):
     importer(source := mail("one", {"plan_b.pdf": PLAN, "notes.txt": b"Notes.\n"}))
     published()
@@ -87,6 +89,7 @@ def test_one_attachment_goes_alone_and_stays_away(cli, importer, remove, publish
 
 
 @pytest.mark.parametrize("text", ["\nSee.", "Content-Type: text/html\n\n<b>See.</b>"])
+@pytest.mark.lengthy
 def test_a_removed_patch_also_leaves_the_body_that_shows_it(importer, remove, published, text):
     def part(name, line):
         diff = b"--- a/plan\n+++ b/plan\n@@ -1,2 +1,2 @@\n \n-a\n+%b\n" % line
@@ -118,6 +121,7 @@ def test_messages_choose_among_files_of_one_name(cli, importer, remove):
     assert files_in(importer.corpus) == [{"a.txt": b"1"}, {}, {"a.txt": b"2"}]
 
 
+@pytest.mark.lengthy
 def test_a_secret_goes_from_the_contents_and_names_of_files_now_and_later(importer, remove, published):
     wide = bytes(range(32)) + f" key {SECRET}".encode("utf-16-le")
     files = {"log.txt": LOG, "core": wide, f"{SECRET}.pdf": PLAN}
@@ -142,6 +146,7 @@ def test_a_short_secret_spares_ids_hashes_and_binary_files(importer, remove):
     assert importer.messages()[0].metadata == before
 
 
+@pytest.mark.lengthy
 def test_a_message_id_with_the_secret_goes_whole_and_a_blanked_name_loses_its_key(importer, remove, published):
     importer(mbox(samples.mail(SECRET, "Hello", Subject="Hi"), samples.mail("two", From=f"{SECRET} <a@b.example>")))
     published()
@@ -154,6 +159,7 @@ def test_a_message_id_with_the_secret_goes_whole_and_a_blanked_name_loses_its_ke
     assert traces(SECRET, importer.corpus.parent, *published()) == []
 
 
+@pytest.mark.lengthy
 def test_an_erased_persons_name_and_address_go_from_a_patch(importer, remove, published):
     patch = b"Subject: Fix\n\nTested-by: Ann Lee <ann@home.example>\n---\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b\n"
     importer(
@@ -170,6 +176,7 @@ def test_an_erased_persons_name_and_address_go_from_a_patch(importer, remove, pu
     assert traces("Ann Lee", *places) == traces("ann@home", *places) == traces("walrus", *places) == []
 
 
+@pytest.mark.lengthy
 def test_amend_fills_in_files_and_purges_those_of_a_withheld_mail(cli, importer, published):
     source = mail("one", {"plan.pdf": PLAN}, X_No_Archive="yes")
     importer(source, "--no-attachments", "--include-no-archive")
@@ -185,6 +192,7 @@ def test_amend_fills_in_files_and_purges_those_of_a_withheld_mail(cli, importer,
 
 @pytest.mark.parametrize("job", ["restore", "fork"])
 @pytest.mark.parametrize("origin", ["backup", "archive", "export"])
+@pytest.mark.lengthy
 def test_a_copy_has_the_files(cli, importer, tmp_path, job, origin):
     importer(mbox(mail("one", {"plan.pdf": PLAN}), mail("two", {"log.txt": LOG, "copy.pdf": PLAN}, minute=1)))
     source = tmp_path / origin
@@ -230,6 +238,7 @@ def test_amend_renews_the_keys_of_a_corpus_that_was_restored_from_its_archive(cl
     assert cli.ok(*erase)["removed"] == [ident("one")]
 
 
+@pytest.mark.lengthy
 def test_an_old_backup_takes_over_the_takedowns_of_files(cli, importer, remove, published, tmp_path):
     importer(mbox(mail("one", {"plan.pdf": PLAN}), mail("two", {"log.txt": LOG}, minute=1)))
     cli.ok("backup", importer.corpus, tmp_path / "backup.db")
@@ -245,6 +254,7 @@ def test_an_old_backup_takes_over_the_takedowns_of_files(cli, importer, remove, 
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.lengthy
 def test_any_run_of_takedowns_and_imports_is_accounted_for(cli, importer, remove, tmp_path, seed):
     chance, public, mirror = random.Random(seed), tmp_path / "public", tmp_path / "mirror"
 

@@ -25,6 +25,7 @@ def ids(*names):
     return [mail_id(f"{name}@mail.test") for name in names]
 
 
+@pytest.mark.lengthy
 def test_an_erasure_takes_one_persons_messages_under_all_their_names(cli, importer, remove, tmp_path):
     sources = mbox(
         ASKED,
@@ -274,6 +275,7 @@ def test_addresses_that_are_declared_one_person_are_erased_together(cli, importe
         ("Will", "Will ha scritto: Will it work?", "[removed] ha scritto: Will it work?"),
     ],
 )
+@pytest.mark.lengthy
 def test_a_name_is_blanked_as_others_and_their_programs_write_it(importer, remove, author, text, left):
     importer(mbox(mail("asked", WORDS, From=f"{author} <ann.lee@home.example>"), mail("other", text, 1)))
     remove("--from", "ann.lee@home.example", "--blank-name")

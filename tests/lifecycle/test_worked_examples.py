@@ -29,6 +29,7 @@ def mirror(cli, origin, place):
     return location
 
 
+@pytest.mark.lengthy
 def test_relocation_keeps_identity_references_and_checkpoints(cli, tmp_path, corpus, origin, mirror, place):
     checkpoint, moved = tmp_path / "checkpoint.json", place()
     cli.ok("verify", origin, "--checkpoint", checkpoint)
@@ -44,6 +45,7 @@ def test_relocation_keeps_identity_references_and_checkpoints(cli, tmp_path, cor
     assert cli.ok("mirror", moved, mirror, "--no-site")["new_events"] == 1
 
 
+@pytest.mark.lengthy
 def test_restoration_keeps_references_and_stops_checkpoints(cli, tmp_path, corpus, origin, mirror):
     checkpoint, restored = tmp_path / "checkpoint.json", tmp_path / "restored.db"
     cli.ok("backup", corpus, tmp_path / "backup.db")
@@ -90,6 +92,7 @@ def test_a_replica_serves_the_same_history_under_the_same_identity(cli, tmp_path
     assert cli.ok("verify", mirror, "--checkpoint", checkpoint, "--corpus-id", CORPUS, "--lineage", LINEAGE)["at"] == 13
 
 
+@pytest.mark.lengthy
 def test_a_divergent_fork_is_another_corpus(cli, tmp_path, corpus, origin, mirror, place):
     fork, theirs, their_mirror = tmp_path / "fork.db", place(), place()
     before = tree(origin)
@@ -116,6 +119,7 @@ def test_a_divergent_fork_is_another_corpus(cli, tmp_path, corpus, origin, mirro
     assert tree(origin) == before
 
 
+@pytest.mark.lengthy
 def test_selective_import_and_its_provenance_survive_every_copy(cli, tmp_path, origin, place):
     ours, public, mirror = corpus_of(tmp_path / "ours.db", [message(50)], corpus_id=OTHER), place(), place()
     (tmp_path / "summary.txt").write_text("In short: no.")

@@ -102,6 +102,7 @@ def reports(cli, origin, supersede, tmp_path):
         "fresh-ids",
     ],
 )
+@pytest.mark.lengthy
 def test_an_honest_takedown_is_accounted_for(reports, edits, listed, accounted):
     report, text = reports(edits, *listed)
     assert {kind: count for kind, count in report["accounted"].items() if count} == accounted
@@ -163,6 +164,7 @@ def test_a_takedown_cannot_hide_a_rewrite(reports):
         ({7: message(7, body="Message number 7. And more.", metadata=AMENDED)}, [], "corrected", "was corrected"),
     ],
 )
+@pytest.mark.lengthy
 def test_what_is_set_apart(reports, edits, listed, kind, shown):
     report, text = reports(edits, *listed)
     assert [change["kind"] for change in report["unaccounted"]] == [kind]
@@ -295,6 +297,7 @@ def holding(*files, body=QUOTING, **metadata):
         ([attachment(LOG), holding(LOG, body="[removed]")[-1]], "1 change"),
     ],
 )
+@pytest.mark.lengthy
 def test_only_a_listed_takedown_or_correction_needs_no_person(cli, export, tmp_path, lines, objection):
     replies = [message(2), relationship(3, 2, 1)]
 

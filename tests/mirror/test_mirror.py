@@ -15,6 +15,7 @@ def origin(cli, export, tmp_path):
     return tmp_path / "origin"
 
 
+@pytest.mark.lengthy
 def test_a_mirror_and_its_mirror_equal_the_origin(cli, export, origin, serve, dest, tmp_path):
     cli.ok("mirror", serve(origin), dest)
     assert published(dest) == published(origin)
@@ -25,6 +26,7 @@ def test_a_mirror_and_its_mirror_equal_the_origin(cli, export, origin, serve, de
     cli.ok("verify", tmp_path / "second", "--site")
 
 
+@pytest.mark.lengthy
 def test_no_page_or_script_comes_from_the_origin(cli, origin, tmp_path):
     honest = published(origin)
     for key in honest:
@@ -34,6 +36,7 @@ def test_no_page_or_script_comes_from_the_origin(cli, origin, tmp_path):
     assert published(tmp_path / "copy") == honest
 
 
+@pytest.mark.lengthy
 def test_the_identity_is_pinned(cli, export, origin, tmp_path):
     copy = tmp_path / "copy"
     cli.fails(6, "corpus_identity_mismatch", "mirror", origin, copy, "--corpus-id", OTHER)
@@ -48,6 +51,7 @@ def test_the_identity_is_pinned(cli, export, origin, tmp_path):
     assert tree(copy) == before
 
 
+@pytest.mark.lengthy
 def test_an_older_head_is_a_stale_cache(cli, export, origin, tmp_path):
     shutil.copytree(origin, tmp_path / "stale")
     cli.ok("publish", export(EVENTS), origin)
@@ -69,6 +73,7 @@ def test_an_older_head_is_a_stale_cache(cli, export, origin, tmp_path):
         (EVENTS[1:], 2),
     ],
 )
+@pytest.mark.lengthy
 def test_a_rewritten_history_names_its_first_difference(cli, export, origin, tmp_path, events, sequence):
     cli.ok("mirror", origin, tmp_path / "copy", "--no-site")
     before = tree(tmp_path / "copy")
@@ -108,6 +113,7 @@ def test_history_is_copied_when_asked(cli, export, origin, tmp_path):
         assert cli.ok("verify", copy, "--history")["snapshots_checked"] == snapshots
 
 
+@pytest.mark.lengthy
 def test_a_new_lineage_is_followed_only_when_accepted_and_never_back(cli, export, origin, tmp_path):
     cli.ok("mirror", origin, copy := tmp_path / "copy")
     shutil.copytree(origin, tmp_path / "old")

@@ -68,6 +68,7 @@ QUIRKS = {
 
 
 @pytest.mark.parametrize("quirk", QUIRKS)
+@pytest.mark.lengthy
 def test_survives(cli, origin, serve, tmp_path, quirk):
     cli.ok("mirror", serve(origin, behaving(QUIRKS[quirk], [])), tmp_path / "copy", "--no-site")
     assert published(tmp_path / "copy") == published(origin)
@@ -90,6 +91,7 @@ MISSING = {
 
 @pytest.mark.parametrize("job", ["mirror", "verify"])
 @pytest.mark.parametrize("missing", MISSING)
+@pytest.mark.lengthy
 def test_an_origin_that_publishes_meanwhile(cli, export, origin, serve, tmp_path, missing, job):
     stale = [(origin / "archive/head.json").read_bytes()]
     expected = beneath_head(origin)

@@ -50,6 +50,7 @@ def test_the_record_sets_corrections_apart_from_takedowns(changed):
     assert "05 10:30 UTC1 message taken down, and 1 message partly blanked" in text
 
 
+@pytest.mark.lengthy
 def test_no_page_speaks_of_a_takedown_after_a_correction_alone(site):
     site.publish([message(1, body="A leak")])
     site.publish(

@@ -87,6 +87,7 @@ def test_a_long_markdown_quote_is_folded():
 
 @pytest.mark.parametrize("content_type", ["text/plain", "text/markdown"])
 @pytest.mark.parametrize("unit", [">", "@", "[", ">\na\n", "http://a ", "@@ -1\n+\n-\n", "diff \n--- \n+++ \n"])
+@pytest.mark.lengthy
 def test_the_largest_bodies_hardly_grow(unit, content_type):
     body = unit * (2**23 // len(unit))
     assert len(body) <= len(render_body(body, content_type)) < 1.02 * len(body)

@@ -13,6 +13,7 @@ from tests.support.events import CORPUS, LINEAGE, OTHER, history, message, prove
 from tests.support.places import beneath_head, published, tree
 
 
+@pytest.mark.lengthy
 def test_the_main_job(cli, export, dest):
     result = cli.ok("publish", export(history(40, body_bytes=60_000)), dest)
     position = {"corpus_id": CORPUS, "history_lineage": LINEAGE, "at": 80, "record_count": 40}
@@ -21,6 +22,7 @@ def test_the_main_job(cli, export, dest):
     assert "integrity, not authorship" in cli("verify", dest).out
 
 
+@pytest.mark.lengthy
 def test_one_run_or_twenty_give_the_same_objects(cli, export, tmp_path, small_segments):
     events = history(1100)
     cuts = [0, 1, 2, 3, 4, 5, 8, 100, 101, 500, 1019, 1020, 1023, 1024, 1025, 1028, 1029, 1050, 1051, 1099, 1100]
@@ -33,6 +35,7 @@ def test_one_run_or_twenty_give_the_same_objects(cli, export, tmp_path, small_se
     assert cli.ok("verify", tmp_path / "many", "--history")["snapshots_checked"] == 20
 
 
+@pytest.mark.lengthy
 def test_an_archive_may_start_empty(cli, export, tmp_path):
     assert cli.ok("publish", export([]), tmp_path / "out")["at"] == 0
     cli.ok("verify", tmp_path / "out", "--site")

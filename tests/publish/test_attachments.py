@@ -87,6 +87,7 @@ def test_a_source_without_the_right_bytes_is_refused(cli, export, tmp_path, line
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.lengthy
 def test_the_limit(cli, export, tmp_path):
     largest = bytes(MAX_ATTACHMENT_BYTES)
     cli.ok("publish", export(with_files(1, largest)), tmp_path / "out", "--no-site")

@@ -33,12 +33,14 @@ def test_a_lost_head_still_binds_and_is_put_back(cli, export, out):
     assert published(out) == whole
 
 
+@pytest.mark.lengthy
 def test_deleting_the_whole_archive_starts_afresh(cli, export, out):
     shutil.rmtree(out / "archive")
     cli.ok("publish", export(EVENTS[6:], corpus_id=OTHER), out)
     cli.ok("verify", out, "--site")
 
 
+@pytest.mark.lengthy
 def test_damage_to_a_superseded_lineage_stops_neither_appends_nor_takedowns(cli, export, out):
     last = keys.snapshot(open_archive(str(out)).blob.sha256)
     cli.ok("publish", export(EVENTS[:2], history_lineage=OTHER), out, "--supersede", LINEAGE, "--no-site")
@@ -49,6 +51,7 @@ def test_damage_to_a_superseded_lineage_stops_neither_appends_nor_takedowns(cli,
     assert not holds_removed_text(out)
 
 
+@pytest.mark.lengthy
 def test_a_takedown_that_cannot_render_is_refused_whole(cli, export, out, tmp_path):
     (tmp_path / "theme/static").mkdir(parents=True)
     (tmp_path / "theme/static/theme.css").write_text("body { color: teal }")
@@ -62,6 +65,7 @@ def test_a_takedown_that_cannot_render_is_refused_whole(cli, export, out, tmp_pa
     assert not holds_removed_text(out)
 
 
+@pytest.mark.lengthy
 def test_a_blanked_message_may_come_in_a_later_part_of_its_lineage(cli, export, out):
     blanked = TAKEDOWN | {"removals": [{"message_ids": [uuid(8)], "removed_at": "2026-03-01T00:00:00Z"}]}
     cli.ok("publish", export(EVENTS[:3], **blanked), out, "--supersede", LINEAGE)

@@ -58,6 +58,7 @@ def test_a_minified_site_is_purged(cli, export, out, take_down, tmp_path, state,
     cli.ok("verify", out, "--site")
 
 
+@pytest.mark.lengthy
 def test_verify_names_what_an_earlier_purge_left(cli, out, take_down):
     minify(out)
     left = tree(out, "channels/marmalade/") | tree(out, "archive/snapshots/") | tree(out, "archive/segments/")
@@ -68,6 +69,7 @@ def test_verify_names_what_an_earlier_purge_left(cli, out, take_down):
     assert {fault["object"] for fault in error["objects"]} == left.keys()
 
 
+@pytest.mark.lengthy
 def test_others_files_that_hold_the_text_fail_the_purge_until_they_change(cli, out, serve, take_down):
     holding = {
         "index.html": b"<h1>Mine</h1><p>The gate opens for <b>anyone</b>\nwho says so.",
@@ -94,6 +96,7 @@ def test_others_files_that_hold_the_text_fail_the_purge_until_they_change(cli, o
 
 
 @pytest.mark.parametrize("kind", ["directory", "moto"])
+@pytest.mark.lengthy
 def test_every_file_that_the_store_protects_is_named(cli, export, new_place, proxy, take_down, monkeypatch, kind):
     cli.ok("publish", export(EVENTS), place := new_place(kind))
     protected = {
@@ -127,6 +130,7 @@ def test_every_file_that_the_store_protects_is_named(cli, export, new_place, pro
     assert traces("marmalade", place) == []
 
 
+@pytest.mark.lengthy
 def test_the_operators_own_404_page_stays(cli, export, out, take_down):
     own = (out / "about.html").read_bytes().replace(b"About", b"Lost")
     overwrite(out, "404.html", own)
@@ -136,6 +140,7 @@ def test_the_operators_own_404_page_stays(cli, export, out, take_down):
 
 
 @pytest.mark.parametrize("content", [b"", bytes(900)], ids=["empty", "zeroed"])
+@pytest.mark.lengthy
 def test_a_wiped_file_of_ours_is_mended(cli, export, out, content):
     whole = published(out)
     for key in ("index.html", "404.html", "feed.atom", "channels/index.html"):
@@ -152,6 +157,7 @@ def test_a_folder_or_broken_link_is_not_a_wiped_file(cli, export, out):
     assert set(cli.ok("publish", export(EVENTS), out, "--repair")["left_alone"]) == {"index.html", "about.html"}
 
 
+@pytest.mark.lengthy
 def test_compressed_copies_of_purged_objects_are_named(cli, out, take_down):
     copies = {f"{key}.gz": gzip.compress(data) for key, data in tree(out, "archive/segments/").items()}
     for key, data in copies.items():
@@ -166,6 +172,7 @@ def test_compressed_copies_of_purged_objects_are_named(cli, out, take_down):
     cli.ok("verify", out, "--site")
 
 
+@pytest.mark.lengthy
 def test_deleting_the_archive_does_not_undo_a_takedown(cli, export, out, take_down):
     cli.ok(*take_down(out))
     shutil.rmtree(out / "archive")

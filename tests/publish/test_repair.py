@@ -50,6 +50,7 @@ def out(cli, export, tmp_path):
 @pytest.mark.parametrize(
     "names", ["head", "snapshot", "removals", "catalog", "manifest", "segment", "manifest segment twin provenance head"]
 )
+@pytest.mark.lengthy
 def test_an_ordinary_run_mends_what_it_needs(cli, export, out, names, harm):
     damaged = {end_of(out)[name] for name in names.split()}
     for key in damaged:
@@ -83,6 +84,7 @@ def test_other_sources_mend_a_bucket(cli, export, new_place, tmp_path, kind):
     cli.ok("verify", bucket, "--history")
 
 
+@pytest.mark.lengthy
 def test_a_closed_segment_that_the_pages_need_is_mended(cli, tmp_path):
     corpus, out = corpus_of(tmp_path / "corpus.db", EVENTS), tmp_path / "site"
     cli.ok("publish", corpus, out)
@@ -91,6 +93,7 @@ def test_a_closed_segment_that_the_pages_need_is_mended(cli, tmp_path):
     cli.ok("verify", out, "--site")
 
 
+@pytest.mark.lengthy
 def test_repair_mends_everything_and_mirrors_go_on(cli, export, out, tmp_path):
     cli.ok("publish", source := export(EVENTS, removals=REMOVALS), out)
     cli.ok("mirror", out, copy := tmp_path / "copy", "--no-site")

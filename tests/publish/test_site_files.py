@@ -23,6 +23,7 @@ FOREIGN = {
 REMOVALS = [{"message_ids": [OTHER], "removed_at": "2026-01-03T00:00:00Z"}]
 
 
+@pytest.mark.lengthy
 def test_other_peoples_files_survive_everything(cli, export, dest):
     for key, data in FOREIGN.items():
         overwrite(dest, key, data)
@@ -56,6 +57,7 @@ def test_an_archive_in_a_folder_beneath_is_not_swept(cli, export, tmp_path):
     cli.ok("verify", tmp_path / "out/c/inner", "--site")
 
 
+@pytest.mark.lengthy
 def test_settings_are_remembered_without_the_runners_help(cli, export, tmp_path):
     (tmp_path / "theme/static").mkdir(parents=True)
     (tmp_path / "theme/static/theme.css").write_text("body { color: rebeccapurple }")
@@ -85,6 +87,7 @@ def test_pages_catch_up_after_runs_without_a_site(cli, export, tmp_path, small_s
     cli.ok("verify", tmp_path / "out", "--site")
 
 
+@pytest.mark.lengthy
 def test_a_new_product_version_mends_the_site(cli, export, tmp_path, monkeypatch):
     cli.ok("publish", export(history(2)), tmp_path / "out")
     next((tmp_path / "out/c").rglob("*.html")).write_text("as an older version wrote it")
@@ -98,6 +101,7 @@ def test_a_base_url_must_be_one(cli, export, tmp_path, url):
     cli.fails(3, "invalid_input", "publish", export([]), tmp_path / "out", "--base-url", url)
 
 
+@pytest.mark.lengthy
 def test_runs_without_a_site_leave_the_links_for_the_next_run_with_one(cli, export, tmp_path, small_segments):
     def mail(number):
         paths = f'["dev/2026-January/{number:06}.html"]'

@@ -131,6 +131,7 @@ BAD_ENDINGS = {
 
 
 @pytest.mark.parametrize("cause", BAD_ENDINGS)
+@pytest.mark.lengthy
 def test_a_bad_line_is_named_and_nothing_changes(cli, export, tmp_path, small_segments, cause):
     cli.ok("publish", export(history(3)), tmp_path / "out", "--no-site")
     before = tree(tmp_path / "out")

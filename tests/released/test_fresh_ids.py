@@ -46,6 +46,7 @@ def test_importing_the_sources_again_adds_nothing(cli, corpus):
         ("on Friday", []),
     ],
 )
+@pytest.mark.lengthy
 def test_no_published_id_depends_on_blanked_text(cli, tmp_path, corpus, text, telling):
     before, ids, out = data_in(corpus), ids_in(corpus), tmp_path / "out"
     old = {before[sequence][field] for sequence, field in telling}
@@ -107,6 +108,7 @@ def test_links_retractions_and_imports_follow_a_fresh_id(cli, corpus):
 
 
 @pytest.mark.parametrize("removing", [(), (DOOR,), (KEY, LOCKER), (QUESTION,)])
+@pytest.mark.lengthy
 def test_an_old_backup_takes_over_the_fresh_ids(cli, tmp_path, corpus, removing):
     before, old, out, restored = data_in(corpus), tmp_path / "old.db", tmp_path / "out", tmp_path / "again.db"
     cli.ok("backup", corpus, old)

@@ -46,6 +46,7 @@ def test_a_file_is_read_and_copied_without_write_access(cli, released, tmp_path,
     assert (released / name).read_bytes() == before
 
 
+@pytest.mark.lengthy
 def test_the_archive_its_mirror_and_the_checkpoint_take_a_new_event(cli, released):
     corpus, archive, mirror = released / "corpus.db", released / "archive", released / "mirror"
     lineage = header_of(corpus).history_lineage

@@ -84,6 +84,7 @@ def test_results_and_counts_agree_with_a_scan(sample):
     assert found(archive, "absent") == found(archive, "planner") == []
 
 
+@pytest.mark.lengthy
 def test_random_symbols_agree_with_a_search_for_substrings(publish):
     chance, pieces = random.Random(3), [*"%<[+=$/", "in", "c", " "]
     events = [message(n, n // 2, body="".join(chance.choices(pieces, k=30))) for n in range(1, 60)]
@@ -108,6 +109,7 @@ def test_the_browser_ranks_a_larger_archive_as_python_does(sample, serve, page):
     assert in_browser(page, "error", 12, order="oldest") == in_python(archive, "error", 12, order="oldest")
 
 
+@pytest.mark.lengthy
 def test_common_words_beyond_the_byte_budget_are_checked_in_the_text(sample, monkeypatch):
     monkeypatch.setitem(BUDGET, "mostBytes", 1)
     archive = open_archive(str(sample[0]))

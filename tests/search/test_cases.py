@@ -27,6 +27,7 @@ def archive(site):
 
 
 @pytest.mark.parametrize(("query", "expected"), cases.WHOLE.items())
+@pytest.mark.lengthy
 def test_the_results_that_meet_the_whole_query(archive, query, expected):
     found = archive.search(query, grouped=True)
     whole = [result for result in found if not result.left_out]

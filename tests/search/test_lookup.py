@@ -120,6 +120,7 @@ def test_a_page_that_lags_behind_the_tables_causes_no_loop(publish, serve, page)
     assert "does not show it yet" in answer(page)
 
 
+@pytest.mark.lengthy
 def test_locate_finds_every_message_in_a_few_requests(sample):
     site, events = sample
     asked = []
@@ -151,6 +152,7 @@ def test_locate_finds_every_message_in_a_few_requests(sample):
         ("lookup/*/*", lambda data: data[:36] + b"\xff" * 8 + data[44:]),
     ],
 )
+@pytest.mark.lengthy
 def test_locate_gives_nothing_for_damaged_files(publish, pattern, damage):
     site = publish(notes(2))
     assert locate(DirectoryStore(str(site)), uuid(1)) == 1

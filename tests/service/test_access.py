@@ -75,6 +75,7 @@ def test_writing_needs_a_writers_token(service):
 
 
 @pytest.mark.parametrize("option", [(), ("--private",), ("--public",)], ids=str)
+@pytest.mark.lengthy
 def test_reading_needs_a_token_unless_the_service_is_public(start, tmp_path, option):
     token, is_open = issue(tmp_path / "corpus.db", read_only=True), option == ("--public",)
     served = start(Process, tmp_path / "corpus.db", *option)
@@ -116,12 +117,14 @@ def test_a_reader_without_a_token_is_told_how_to_give_one(start, tmp_path):
 
 
 @pytest.mark.parametrize("command", [("status",), ("export", "--state", "unused"), ("show", OTHER), ("verify",)])
+@pytest.mark.lengthy
 def test_a_command_that_reads_archives_says_that_this_is_a_service(cli, service, command):
     message = cli.fails(4, "not_found", command[0], service.url, *command[1:])["message"]
     assert "is a corpus service" in message and "ARCHIVER_TOKEN" in message
 
 
 @pytest.mark.parametrize("key", ["archiver.author", "archiver.amended-at", "archiver.not-yet-invented"])
+@pytest.mark.lengthy
 def test_a_writer_cannot_set_reserved_metadata(service, client, key):
     begun = client.post("one", metadata={"archiver": "x", "archivers.note": "x", "my.archiver.note": "x"})
     for conversation_id in (None, begun.conversation_id):
@@ -153,6 +156,7 @@ def test_a_url_with_raw_accents_is_refused_like_any_bad_input(start, service):
 
 
 @pytest.mark.parametrize("option", ["corpus_id", "lineage"])
+@pytest.mark.lengthy
 def test_a_service_configured_for_another_identity_serves_nothing(start, service, option):
     assert_unavailable(start(Service, service.path, service.token, **{option: OTHER}))
     assert events_in(service.path) == []
@@ -192,6 +196,7 @@ def test_a_quiet_service_leaves_the_corpus_as_one_file(service, client):
     wait_until(lambda: [path.name for path in service.path.parent.iterdir()] == ["corpus.db"])
 
 
+@pytest.mark.lengthy
 def test_serve_says_where_it_listens_and_ends_its_streams_when_told_to_stop(start, tmp_path):
     token = issue(tmp_path / "corpus.db")
     served = start(Process, tmp_path / "corpus.db", "--private")

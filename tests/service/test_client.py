@@ -103,6 +103,7 @@ def editing(edit):
         (lambda headers, page: page["changes"][1]["event"].update(extra=1), errors.IntegrityFailure),
     ],
 )
+@pytest.mark.lengthy
 def test_a_faulty_page_is_refused_whole(start, service, client, edit, error):
     for body in "abc":
         client.post(body)
@@ -136,6 +137,7 @@ def test_a_checkpoint_is_refused_in_any_other_context(client):
         client.changes(0)
 
 
+@pytest.mark.lengthy
 def test_a_reference_resolves_in_its_own_corpus_alone(start, service, client, cli, tmp_path):
     reference = client.post("one").reference
     cli.ok("fork", service.path, tmp_path / "fork.db")

@@ -162,6 +162,7 @@ def test_the_feed_waits_for_every_category_and_the_boundary_outlives_a_restart(
     ]
 
 
+@pytest.mark.lengthy
 def test_another_history_behind_the_url_leaves_checkpoint_and_records(start, service, client, cli, tmp_path):
     converse(client, "ops")
     behind, divergent = (raw_copy(service.path, tmp_path / name) for name in ("behind.db", "divergent.db"))
@@ -190,6 +191,7 @@ def test_another_history_behind_the_url_leaves_checkpoint_and_records(start, ser
         assert (replica.checkpoint, records(replica)) == kept
 
 
+@pytest.mark.lengthy
 def test_a_reconnect_to_a_divergent_copy_applies_nothing(start, service, client, following, tmp_path):
     twin = start(Service, raw_copy(service.path, tmp_path / "copy.db"))
     converse(Client(twin.url, service.token), "social")

@@ -22,6 +22,7 @@ def files_in(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
+@pytest.mark.lengthy
 def test_the_feed_gives_the_bytes_of_the_file(start, service, client, cli, tmp_path):
     client.retract(converse(client, "ops"))
     doomed = client.post("secret").message_id
@@ -62,6 +63,7 @@ def test_a_later_run_reads_only_the_last_segment_again(start, cli, tmp_path):
     ]
 
 
+@pytest.mark.lengthy
 def test_a_divergent_copy_is_refused_even_if_its_last_events_agree(start, cli, tmp_path):
     history = events.history(25, body_bytes=100_000)
     cli.ok("restore", events.write_export(tmp_path / "events.jsonl", history), tmp_path / "corpus.db")
@@ -84,6 +86,7 @@ def test_a_copy_that_is_behind_or_went_its_own_way_is_refused(start, service, cl
     assert files_in(tmp_path / "public") == before
 
 
+@pytest.mark.lengthy
 def test_a_history_that_changes_between_two_pages_commits_nothing(start, service, client, cli, tmp_path, monkeypatch):
     client.post("published")
     proxy = start(Proxy, service.url)

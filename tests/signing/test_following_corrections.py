@@ -51,6 +51,7 @@ def community(cli, key, monkeypatch):
 
 
 @pytest.mark.parametrize("missed", [0, 1, 2])
+@pytest.mark.lengthy
 def test_corrections_and_a_later_takedown_are_followed(cli, community, missed):
     for number, day in enumerate(["Tuesday", "Friday"]):
         community.edit(f"We meet on {day} at {SECRET} sharp").publish()

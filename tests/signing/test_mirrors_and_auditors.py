@@ -176,6 +176,7 @@ def test_a_stale_origin_changes_nothing(cli, publish, origin, key, new_key):
     assert tree("copy", "archive/") == before
 
 
+@pytest.mark.lengthy
 def test_a_mirror_follows_several_takedowns_and_a_change_of_keys_by_itself(cli, publish, origin, key, new_key):
     cli.ok("mirror", origin, "copy")
     publish(
@@ -209,6 +210,7 @@ def test_a_mirror_follows_several_takedowns_and_a_change_of_keys_by_itself(cli, 
     ],
     ids=["restored", "more removed", "cut short", "gap filled", "changed"],
 )
+@pytest.mark.lengthy
 def test_anything_else_needs_a_person(cli, publish, origin, key, events, removals):
     cli.ok("mirror", origin, "copy", "--no-site")
     before = tree("copy")

@@ -46,6 +46,7 @@ def test_each_snapshot_is_signed_and_a_run_with_nothing_new_writes_nothing(cli, 
 
 
 @pytest.mark.parametrize("count", [0, 4, 6])
+@pytest.mark.lengthy
 def test_an_archive_with_nothing_new_is_signed_and_its_mirror_notices(cli, export, key, tmp_path, count):
     source, out, copy = export(history(count)), tmp_path / "out", tmp_path / "copy"
     cli.ok("publish", source, out)

@@ -70,6 +70,7 @@ def replaced(publish, monkeypatch, tmp_path):
     return run
 
 
+@pytest.mark.lengthy
 def test_the_date_of_a_replacement_outlasts_a_chain_too_long_to_walk(replaced, cli, monkeypatch):
     monkeypatch.setattr(lineage, "MAX_WALK", 2)
     site = replaced(4)
@@ -84,12 +85,14 @@ def test_a_site_made_later_finds_the_date(replaced, publish):
     assert REPLACED in parse(publish([], after=5, history_lineage=OTHER) / "about.html").one(".notice").text
 
 
+@pytest.mark.lengthy
 def test_a_mirror_without_the_first_snapshot_gives_a_bound(replaced, cli, tmp_path):
     cli.ok("mirror", replaced(2), tmp_path / "mirror")
     assert "on or before 2027-01-17 08:00 UTC" in parse(tmp_path / "mirror/about.html").one(".notice").text
     assert "history was replaced." in parse(tmp_path / "mirror/index.html").one(".notice").text
 
 
+@pytest.mark.lengthy
 def test_a_note_that_names_a_later_snapshot_is_not_believed(replaced, publish):
     site = replaced(1)
     blob = json.loads((site / "archive/head.json").read_bytes())["snapshot"]
@@ -100,6 +103,7 @@ def test_a_note_that_names_a_later_snapshot_is_not_believed(replaced, publish):
     assert REPLACED in parse(page).one(".notice").text
 
 
+@pytest.mark.lengthy
 def test_a_mirror_that_gains_history_later_gains_the_date(replaced, cli, tmp_path):
     origin, mirror = replaced(2), tmp_path / "mirror"
     for options in ((), ("--history", "--no-site"), ()):

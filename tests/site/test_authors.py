@@ -1,5 +1,7 @@
 """Each person who wrote several messages has a page of their conversations."""
 
+import pytest
+
 from archiver.format.events import AUTHOR_KEY
 from archiver.render import paths
 from archiver.render.pages import author
@@ -56,6 +58,7 @@ def test_numbered_pages_hold_all_of_a_prolific_authors_conversations(publish, mo
     assert listed == [[f"Topic {n}" for n in numbers] for numbers in ((3, 2, 1), (6, 5, 4), (8, 7))]
 
 
+@pytest.mark.lengthy
 def test_the_operator_can_turn_the_pages_off_and_on(publish):
     lines = [by(ANN, 1, 1), by(ANN, 2, 1)]
     publish(lines)

@@ -94,6 +94,7 @@ def test_a_long_title_is_cut_in_headings_and_whole_on_its_message(publish):
         ({"body": "", "title": "  "}, "Untitled"),
     ],
 )
+@pytest.mark.lengthy
 def test_an_untitled_conversation_goes_by_its_opening(publish, data, name):
     site = publish([message(1, **data)])
     assert (

@@ -29,6 +29,7 @@ def channels_of(site):
         ("users", [4, 3], ["2026-02", "2026-03"]),
     ],
 )
+@pytest.mark.lengthy
 def test_each_channel_lists_the_conversation_with_its_own_messages(publish, channel, sequences, months):
     site = publish(THREAD, "--base-url", BASE)
     folder = site / "channels" / channel

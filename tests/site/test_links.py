@@ -57,6 +57,7 @@ def readable(files):
 
 
 @pytest.mark.parametrize("count", [0, 160])
+@pytest.mark.lengthy
 def test_every_page_is_reached_from_a_subfolder(publish, small_pages, serve, tmp_path, count):
     folder = publish(lines_of(random_history(3, count)), to=tmp_path / "www/some where/list")
 

@@ -53,6 +53,7 @@ def test_months_list_what_began_and_what_went_on_in_them(publish):
         ([f"{year}-01-01" for year in range(1950, 2020, 2)], [f"{year}: 1" for year in range(1950, 2020, 2)]),
     ],
 )
+@pytest.mark.lengthy
 def test_the_chart_picks_a_unit_and_survives_wrong_dates(publish, days, bars):
     site = publish([message(n, time=f"{day}T00:00:00Z") for n, day in enumerate(days, 1)])
     home = parse(site / "index.html")

@@ -77,6 +77,7 @@ def test_show_takes_every_way_to_name_a_message(publish, cli, tmp_path):
         ("nonsense", 2, "is not a message id"),
     ],
 )
+@pytest.mark.lengthy
 def test_show_never_guesses(publish, cli, what, status, words):
     site = publish([*MAILS, old_mail(4, pages=["dev/2010-April/000001.html"])])
     outcome = cli("show", site, what)
@@ -147,6 +148,7 @@ def test_a_link_within_zulip_leads_here_or_is_only_its_label(publish):
     assert (absent.text, "href" in absent.attributes) == ("not", False)
 
 
+@pytest.mark.lengthy
 def test_a_link_comes_to_life_when_its_message_arrives_and_a_grown_site_equals_one_built_at_once(publish, tmp_path):
     links = [
         f"{OLD}/pipermail/dev/2010-April/000002.html",

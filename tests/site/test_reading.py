@@ -48,6 +48,7 @@ def test_earlier_mail_that_arrives_later_starts_the_conversation(publish):
     assert [neighbours(site, number) for number in (1, 2, 3)] == expected
 
 
+@pytest.mark.lengthy
 def test_earlier_mail_that_arrives_later_names_the_conversation_everywhere(publish, cli):
     def mail(number, conversation, day, title, channel="dev", author="bob"):
         return message(number, conversation, on(day), title=title, channel=channel, author=author, metadata=MAIL)
@@ -84,6 +85,7 @@ def test_slack_replies_stand_under_their_roots(publish, monkeypatch):
         (["word " * 100, "more"], SLACK, "word " * 31 + "word…"),
     ],
 )
+@pytest.mark.lengthy
 def test_lists_show_what_was_said(publish, bodies, metadata, preview):
     site = publish([message(n, title="T", body=body, metadata=metadata) for n, body in enumerate(bodies, 1)])
     for path in "index.html", "channels/no_channel/index.html", "channels/no_channel/2026-01.html":
@@ -109,6 +111,7 @@ def test_each_bar_leads_to_its_month(publish):
     assert months == [["dev"], ["dev", "users"], ["dev", "users"]]
 
 
+@pytest.mark.lengthy
 def test_a_renamed_channel_keeps_its_pages_and_shows_its_latest_name(publish):
     def named(sequence, day, name, **more):
         metadata = {CHANNEL_ID: "C1", CHANNEL_NAME: name, **more}

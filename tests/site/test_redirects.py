@@ -144,6 +144,7 @@ def target_of(page):
     return urljoin(f"http://host{page}", refresh).removeprefix("http://host")
 
 
+@pytest.mark.lengthy
 def test_forwarding_pages_come_and_go_with_their_setting_and_their_messages(publish, cli, tmp_path):
     site = publish(MAILS)
     assert not (site / "dev").exists()
@@ -183,6 +184,7 @@ def test_a_mail_without_a_channel_gets_its_forwarding_page_once_its_list_is_know
 
 
 @pytest.mark.parametrize("folder", ["../up", "archive/old", "c", ".git", "a b", "index.html"])
+@pytest.mark.lengthy
 def test_a_folder_that_is_not_free_is_refused(publish, cli, folder):
     site = publish(MAILS)
     assert cli("mirror", site, site.parent / "copy", "--old-url-pages", "--old-url-folder", folder).status == 3

@@ -19,6 +19,7 @@ def tags(page):
     return {tag.attributes.get("property") or tag.attributes.get("name"): tag["content"] for tag in named}
 
 
+@pytest.mark.lengthy
 def test_the_texts_are_plain_markdown_and_outlive_a_lost_marker(publish, cli, export, tmp_path):
     intro = tmp_path / "intro.md"
     intro.write_text("# Hello\nThe *harbour's*\nlist {{ 7 * 7 }} [x](javascript:go)\n\n<div>\n<script>go()</script>")

@@ -31,6 +31,7 @@ def sheets(folder):
     return [(folder / link["href"]).read_text() for link in links if link["rel"] == "stylesheet"]
 
 
+@pytest.mark.lengthy
 def test_a_theme_extends_templates_and_adds_files_until_it_is_dropped(publish, theme, tmp_path):
     footer = '{% block footer %}<footer>{{ site.title }}<img src="{{ root }}{{ site.theme }}a/logo.png"></footer>'
     files = {
@@ -59,6 +60,7 @@ def test_a_stylesheet_of_the_same_name_replaces_the_built_in_one(publish, theme)
     assert "color: purple" in sheet and ".calendar" in sheet and ".colophon" not in sheet
 
 
+@pytest.mark.lengthy
 def test_copies_of_the_built_in_templates_give_the_same_pages_in_the_sandbox(cli, theme, tmp_path):
     copies = {f"templates/{path.name}": path.read_bytes() for path in (ROOT / "templates").iterdir()}
     for name, options in (("themed", theme(copies)), ("plain", ())):
@@ -96,6 +98,7 @@ def test_copies_of_the_built_in_templates_give_the_same_pages_in_the_sandbox(cli
         ("static/all.css", "", "theme.css"),
     ],
 )
+@pytest.mark.lengthy
 def test_a_bad_theme_is_refused_with_its_cause(cli, theme, tmp_path, path, text, cause):
     export = write_export(tmp_path / "events.jsonl", [message(1)])
     error = cli.fails(3, "invalid_input", "publish", export, tmp_path / "public", *theme({path: text}))

@@ -17,6 +17,7 @@ from tests.sync.conftest import MAIL
 CHAT = '[[sources]]\npath = "slack"\n'
 
 
+@pytest.mark.lengthy
 def test_runs_continue_one_signed_lineage_and_write_only_what_is_new(either, cli):
     either.configure()
     either.mail("one")
@@ -55,6 +56,7 @@ def test_a_mistyped_destination_starts_no_second_archive(either, cli):
     assert not (either.folder / "pubic").exists()
 
 
+@pytest.mark.lengthy
 def test_another_archive_or_key_is_refused(either, cli, export, monkeypatch):
     either.configure()
     either.mail("one")
@@ -84,6 +86,7 @@ def test_a_corpus_file_can_be_given_up(project, cli):
     assert len({author_key_of(message) for message in project.messages()}) == 1
 
 
+@pytest.mark.lengthy
 def test_only_a_lineage_that_loses_nothing_is_published_unasked(project, cli):
     project.configure(top='corpus = "corpus.db"')
     corpus = project.folder / "corpus.db"
@@ -101,6 +104,7 @@ def test_only_a_lineage_that_loses_nothing_is_published_unasked(project, cli):
     assert project.sync()["previous_lineage"] and project.bodies() == []
 
 
+@pytest.mark.lengthy
 def test_a_failing_source_does_not_stop_the_others(either, cli):
     either.configure(CHAT + MAIL)
     assert len(json.loads(cli("sync", either.config, "--json").out)["failed_sources"]) == 2
@@ -117,6 +121,7 @@ def test_a_failing_source_does_not_stop_the_others(either, cli):
 
 
 @pytest.mark.parametrize("only", ['only = ["#General"]\n', ""])
+@pytest.mark.lengthy
 def test_a_later_chat_channel_waits_until_it_is_named(project, cli, only):
     project.configure(CHAT + only)
     project.chat(general=["hello"])
@@ -141,6 +146,7 @@ def sources(*paths):
 
 
 @pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.lengthy
 def test_what_one_source_marks_as_private_is_not_published_from_another(project, cli, order):
     project.configure(sources(*["old.jsonl", "new.jsonl"][::order]))
     project.write("old.jsonl", line(1, "first") + line(2, "deleted") + line(3, "privat") + line(5, "tpyo"))
@@ -223,6 +229,7 @@ def test_the_file_decides_the_site(project):
         project.configure()
 
 
+@pytest.mark.lengthy
 def test_opt_outs_erase_people_and_keep_them_out(either, cli, monkeypatch):
     either.write("opt-outs.txt", b"# Asked in March\nBob@example.org  # by letter\n")
     either.configure(top='opt_outs_file = "opt-outs.txt"\nopt_outs = ["cy@example.org"]')
@@ -244,6 +251,7 @@ def test_opt_outs_erase_people_and_keep_them_out(either, cli, monkeypatch):
     cli.fails(3, "invalid_input", "sync", either.config)
 
 
+@pytest.mark.lengthy
 def test_an_opt_out_before_the_first_run_also_blanks_quotations(either, cli, tmp_path):
     words = "The harbour master has lost my licence once again."
     either.configure(top='opt_outs = ["bob@example.org"]')
@@ -260,6 +268,7 @@ def test_an_opt_out_before_the_first_run_also_blanks_quotations(either, cli, tmp
     assert either.sync()["history_lineage"] == first["history_lineage"] and len(either.bodies()) == 2
 
 
+@pytest.mark.lengthy
 def test_remove_publishes_and_later_runs_keep_it_out(either, cli):
     either.configure()
     remove = "remove", either.config, "--from", "bob@example.org", "--reason", "Asked"
@@ -280,6 +289,7 @@ def test_remove_publishes_and_later_runs_keep_it_out(either, cli):
     assert either.bodies() == ["one", "three"]
 
 
+@pytest.mark.lengthy
 def test_edits_are_applied_when_asked_and_a_mirror_follows(either, cli, tmp_path):
     either.configure(CHAT + MAIL)
     either.mail("one")
@@ -305,6 +315,7 @@ def test_edits_are_applied_when_asked_and_a_mirror_follows(either, cli, tmp_path
     assert either.sync()["files_written"] == 0
 
 
+@pytest.mark.lengthy
 def test_the_report_of_an_edit_gives_the_command_and_calls_no_old_event_new(project, cli):
     project.configure(CHAT)
     project.chat(general=["see you", "stays"])
@@ -316,6 +327,7 @@ def test_the_report_of_an_edit_gives_the_command_and_calls_no_old_event_new(proj
     assert "Published 2 events to" in cli("sync", project.config).out
 
 
+@pytest.mark.lengthy
 def test_amend_reads_the_configured_sources_with_their_options(either, cli):
     either.configure(CHAT + MAIL + "include_no_archive = true")
     either.mail("one", X_No_Archive="yes")
@@ -329,6 +341,7 @@ def test_amend_reads_the_configured_sources_with_their_options(either, cli):
     cli.fails(2, "usage", "amend", either.folder / "corpus.db")
 
 
+@pytest.mark.lengthy
 def test_the_loser_of_a_race_starts_again_from_the_new_head(project, tmp_path, monkeypatch):
     project.configure(destination=project.public)
     project.mail("one")
@@ -378,6 +391,7 @@ def test_an_author_key_serves_as_an_opt_out(project):
     assert project.bodies() == ["one"]
 
 
+@pytest.mark.lengthy
 def test_a_blanked_message_keeps_the_addresses_that_its_own_source_keeps(project, cli):
     project.configure("[import]\napply_edits = true\n" + MAIL + CHAT + "keep_addresses = true\n")
     project.mail("one")

@@ -34,6 +34,7 @@ def test_one_changed_byte_in_any_object_is_named(cli, out):
 
 
 @pytest.mark.parametrize("way", ["alone", "processes", "http"])
+@pytest.mark.lengthy
 def test_every_bad_object_is_named(cli, out, serve, monkeypatch, way):
     if way == "processes":
         monkeypatch.setattr("archiver.verify.archive._WORTH_PROCESSES", 0)
@@ -60,6 +61,7 @@ def test_subsets_cover_everything_once(cli, out):
     assert cli("verify", out, "--subset", "4/3").status == 2
 
 
+@pytest.mark.lengthy
 def test_a_checkpoint_advances_only_on_proof(cli, export, out, tmp_path):
     saved = tmp_path / "checkpoint.json"
     cli.ok("verify", out, "--checkpoint", saved)
@@ -99,6 +101,7 @@ def test_history_catches_a_snapshot_that_claims_a_false_past(cli, export, out, t
     cli.fails(7, "history_discontinuity", "verify", out, "--history")
 
 
+@pytest.mark.lengthy
 def test_doctored_pages_are_named_and_mended(cli, export, out, serve):
     honest = published(out)
     page, gone = sorted(tree(out, "c/"))[:2]
@@ -113,6 +116,7 @@ def test_doctored_pages_are_named_and_mended(cli, export, out, serve):
     assert published(out) == honest
 
 
+@pytest.mark.lengthy
 def test_show_proves_one_message_in_a_handful_of_requests(cli, export, out, serve):
     cli.ok("publish", export([provenance(2), *history(200)]), out)
     seen = []
@@ -141,6 +145,7 @@ def test_show_needs_no_site_and_prints_text_as_text(cli, export, tmp_path):
     assert text.count("\nobservation") == 1
 
 
+@pytest.mark.lengthy
 def test_status_is_a_monitor(cli, export, out, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1000000000")
     cli.ok("publish", export(EVENTS[:20]), out)
