@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from archiver.reader.archive import Archive
 from archiver.reader.index.messages import MessageReader
+from archiver.render.earlier import EarlierSite
 from archiver.render.job import SiteSettings
 from archiver.render.lineage import first_snapshot
 from archiver.render.tables import RETITLED
@@ -29,6 +30,8 @@ class SiteUpdate:
     is_full_build: bool
     """Whether every file is to be written. `since` is then 0."""
     progress: Progress
+    earlier: EarlierSite | None = None
+    """In a full build, the site that the destination has, if pages that show the same facts there may be kept."""
 
     @cached_property
     def first_snapshot(self) -> Archive | None:
@@ -69,6 +72,8 @@ class PageTask(NamedTuple):
     """An estimate of the file's size in bytes, by which tasks are batched."""
     trailer: str = ""
     """Text that follows the template's output, whatever the theme."""
+    is_unchanged: bool = False
+    """Whether the earlier site has these very bytes, so that the file need only be rendered if it is missing."""
 
 
 class PageKind(NamedTuple):
