@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from string import punctuation
-from threading import Lock
 
 import numpy as np
 from msgspec import Struct
@@ -74,14 +73,13 @@ class Searchable(Struct, gc=False):
     body: str
     author: str
     conversation_id: str
-    channels: list[str]
     has_attachment: bool = False
 
     @classmethod
-    def of(cls, message: Message, channels: list[str]) -> "Searchable":
+    def of(cls, message: Message) -> "Searchable":
         body, _ = searched_text(message.body, message.content_type)
         attached = bool(attachments_of(message))
-        return cls(message.title or "", body, message.author, message.conversation_id, channels, attached)
+        return cls(message.title or "", body, message.author, message.conversation_id, attached)
 
 
 class _Text(Struct, gc=False):
@@ -91,20 +89,18 @@ class _Text(Struct, gc=False):
 
 
 class Vocabulary:
-    """Counts the words of a run, from which readers get spellings. Several threads may add to it at once."""
+    """Counts the words of some messages, from which readers get spellings."""
 
     def __init__(self) -> None:
         self.counts: dict[str, int] = {}
-        self._lock = Lock()
 
     def add(self, words: list[str], counts: list[int]) -> None:
-        with self._lock:
-            known = self.counts
-            for word, count in zip(words, counts, strict=True):
-                if word in known:
-                    known[word] += count
-                elif len(word) in SPELLED_LENGTHS and word.isalpha():
-                    known[word] = count
+        known = self.counts
+        for word, count in zip(words, counts, strict=True):
+            if word in known:
+                known[word] += count
+            elif len(word) in SPELLED_LENGTHS and word.isalpha():
+                known[word] = count
 
 
 def postings_of(messages: list[Searchable], vocabulary: Vocabulary) -> Iterator[tuple[TableName, Postings]]:
@@ -123,20 +119,17 @@ def postings_of(messages: list[Searchable], vocabulary: Vocabulary) -> Iterator[
     for batch in _batches(authors):
         tokens = _Tokens(batch, keys.AUTHOR_SALT)
         yield "words", _weighed(np.concatenate([tokens.words(None), tokens.word_pairs(), *tokens.symbols()]), rows)
-    yield "words", _labelled("channel", (filter(None, message.channels) for message in messages))
-    yield "words", _labelled("has", (["attachment"] * message.has_attachment for message in messages))
-    yield "threads", _labelled("conversation", ([message.conversation_id] for message in messages))
+    numbered = list(enumerate(messages))
+    yield "words", labelled("has", ((number, "attachment") for number, message in numbered if message.has_attachment))
+    yield "threads", labelled("conversation", ((number, message.conversation_id) for number, message in numbered))
 
 
 _label_key = lru_cache(256)(keys.label_key)
 
 
-def _labelled(field: str, values_by_message: Iterable[Iterable[str]]) -> Postings:
-    postings = {
-        _label_key(field, value) << LOW_BITS | number << IMPACT_BITS
-        for number, values in enumerate(values_by_message)
-        for value in values
-    }
+def labelled(field: str, values: Iterable[tuple[int, str]]) -> Postings:
+    """Return the sorted postings of a filter, given its values with their messages' numbers."""
+    postings = {_label_key(field, value) << LOW_BITS | number << IMPACT_BITS for number, value in values}
     return np.array(sorted(postings), np.uint64)
 
 

@@ -1,74 +1,87 @@
-"""Sorts the postings of one table, however many there are, by spreading them over scratch files."""
+"""Merges the pieces of one bucket into its files, however large they are, by spreading them over scratch files."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from threading import Lock
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from archiver.search.listing import SearchRun
+from archiver.search.name_lists import Author, list_slots
+from archiver.search.pieces import Bucket, Divider, decode_piece
 from archiver.search.postings import Postings
+from archiver.search.shards import encode_postings
 
-_SHARDS_AT_ONCE_BITS = 2
-"""Four shards are sorted together in memory, which is about half a million postings."""
-_BUCKET_BITS = 6
-_HELD_POSTINGS = 2**19
+_HELD_BYTES = 2**23
+"""Pieces are divided further once this many bytes of them have been read."""
 
 
-class Sorter:
-    """Sorts postings by key and then by their low bits.
+def bucket_contents(
+    run: SearchRun, bucket: Bucket, pieces: Iterable[bytes], scratch: Path | None
+) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and bytes of each of the bucket's files. Without a scratch folder, everything stays in memory."""
+    parts = bucket.parts()
+    if len(parts) == 1:
+        yield from _sorted_in_memory(run, bucket, pieces)
+    elif scratch is None:
+        for part, own in zip(parts, zip(*_divided(bucket, pieces), strict=True), strict=True):
+            yield from bucket_contents(run, part, own, None)
+    else:
+        with TemporaryDirectory(dir=scratch) as folder:
+            paths = [Path(folder, str(part.first_shard)) for part in parts]
+            for divided in _divided(bucket, pieces):
+                for path, piece in zip(paths, divided, strict=True):
+                    with path.open("ab") as file:
+                        file.writelines((len(piece).to_bytes(8), piece))
+            for part, path in zip(parts, paths, strict=True):
+                yield from bucket_contents(run, part, _read_back(path), scratch)
 
-    The top bits of a key choose a bucket and are not stored, so a key and its low bits may together pass 64 bits.
-    Without a path for scratch files, everything stays in memory.
-    """
 
-    def __init__(self, key_bits: int, low_bits: int, shard_bits: int, scratch: Path | None) -> None:
-        bits = min(_BUCKET_BITS, max(0, shard_bits - _SHARDS_AT_ONCE_BITS))
-        self.buckets = range(2**bits)
-        self._key_bits, self._low_bits, self._shard_bits = key_bits - bits, low_bits, shard_bits - bits
-        """These describe what is left of a posting within its bucket."""
-        self._scratch = scratch
-        self._held: list[list[Postings]] = [[] for _ in self.buckets]
-        self._held_count = 0
-        self._has_spilled = False
-        self._lock = Lock()
+def _divided(bucket: Bucket, pieces: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Yield, at least once, a piece for each of the bucket's parts."""
+    held: list[bytes] = []
+    size = 0
+    for piece in pieces:
+        held.append(piece)
+        size += len(piece)
+        if size > _HELD_BYTES:
+            yield _divide(bucket, held)
+            held, size = [], 0
+    yield _divide(bucket, held)
 
-    def add(self, keys: Postings, lows: Postings) -> None:
-        """The keys must be sorted. Several threads may call this at once, and `shards` once all has been added."""
-        cuts = np.searchsorted(keys, np.array(self.buckets[1:], np.uint64) << np.uint64(self._key_bits))
-        values = (keys & np.uint64(2**self._key_bits - 1)) << np.uint64(self._low_bits) | lows
-        with self._lock:
-            for held, start, end in zip(self._held, [0, *cuts.tolist()], [*cuts.tolist(), len(keys)], strict=True):
-                held.append(values[start:end])
-            self._held_count += len(values)
-            if self._scratch and self._held_count > _HELD_POSTINGS:
-                for bucket, held in enumerate(self._held):
-                    with open(f"{self._scratch}-{bucket}", "ab") as file:
-                        file.write(np.concatenate(held).data)
-                    held.clear()
-                self._held_count, self._has_spilled = 0, True
 
-    def _pieces(self, bucket: int) -> Iterator[Postings]:
-        yield from self._held[bucket]
-        if self._has_spilled:
-            path = Path(f"{self._scratch}-{bucket}")
-            with path.open("rb") as file:
-                while data := file.read(8 * _HELD_POSTINGS):
-                    yield np.frombuffer(data, np.uint64)
-            path.unlink()
+def _divide(bucket: Bucket, pieces: list[bytes]) -> list[bytes]:
+    divider = Divider(bucket)
+    values, divider.spellings, divider.authors = _joined(pieces)
+    divider.add(values >> np.uint64(bucket.low_bits), values & np.uint64(2**bucket.low_bits - 1))
+    return divider.pieces()
 
-    def shards(self, bucket: int) -> Iterator[tuple[int, Postings]]:
-        """Yield each shard's number and sorted postings, without the bits of the key that chose the shard."""
-        first = bucket << self._shard_bits
-        if self._shard_bits > _SHARDS_AT_ONCE_BITS:
-            scratch = self._scratch and Path(f"{self._scratch}-{bucket}")
-            inner = Sorter(self._key_bits, self._low_bits, self._shard_bits, scratch)
-            for piece in map(np.sort, self._pieces(bucket)):
-                inner.add(piece >> np.uint64(self._low_bits), piece & np.uint64(2**self._low_bits - 1))
-            yield from ((first + shard, own) for part in inner.buckets for shard, own in inner.shards(part))
-            return
-        values = np.concatenate([np.empty(0, np.uint64), *self._pieces(bucket)])
-        values.sort()
-        width = self._key_bits + self._low_bits - self._shard_bits
-        floors = np.array([shard << width for shard in range(1, 2**self._shard_bits)], np.uint64)
-        for shard, own in enumerate(np.split(values, np.searchsorted(values, floors)), first):
-            yield shard, own & np.uint64(2**width - 1)
+
+def _read_back(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while size := file.read(8):
+            yield file.read(int.from_bytes(size))
+    path.unlink()
+
+
+def _joined(pieces: Iterable[bytes]) -> tuple[Postings, Counter[str], list[Author]]:
+    postings, authors = bytearray(), []
+    spellings: Counter[str] = Counter()
+    for piece in map(decode_piece, filter(None, pieces)):
+        postings += piece.postings
+        spellings.update(piece.spellings)
+        authors += piece.authors
+    values = np.frombuffer(postings, np.uint64)
+    values.sort()
+    return values, spellings, authors
+
+
+def _sorted_in_memory(run: SearchRun, bucket: Bucket, pieces: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
+    values, spellings, authors = _joined(pieces)
+    lists = list_slots(run, bucket.shards, bucket.shard_of, authors, spellings) if bucket.table == "words" else None
+    width = bucket.key_bits + bucket.low_bits - bucket.shard_bits
+    floors = np.array([shard << width for shard in range(1, len(bucket.shards))], np.uint64)
+    for number, own in enumerate(np.split(values, np.searchsorted(values, floors))):
+        data = encode_postings(own & np.uint64(2**width - 1), width, lists[number] if lists else ())
+        yield bucket.file_name(bucket.shards[number]), data

@@ -15,7 +15,7 @@ from archiver.search.postings import Searchable
 from archiver.search.rules import LIMITS
 from archiver.search.runs import search_run
 from archiver.search.shards import encode_days
-from archiver.search.terms import RunBuilder
+from archiver.search.terms import index_labels, index_messages, merge_bucket
 
 _RUNS, _FILES = f"{DERIVED}search_runs", f"{DERIVED}search_files"
 _TABLES = (
@@ -114,9 +114,11 @@ def _write_run(write: Write, after: int, last: int, byte_count: int) -> None:
     def put(name: str, data: bytes) -> None:
         write.connection.execute(f"INSERT INTO {_FILES} VALUES (?, ?)", (f"search/{run.name}/{name}", data))
 
-    builder = RunBuilder(run)
-    builder.add([Searchable.of(_with_author(event.data), _channels(write, event.data)) for event in events], 0)
-    builder.write(put)
+    texts = index_messages(run, [(0, [Searchable.of(_with_author(event.data)) for event in events])])
+    labels = index_labels(run, enumerate(_channels(write, event.data) for event in events), ())
+    for bucket, pieces in enumerate(zip(texts, labels, strict=True)):
+        for name, data in merge_bucket(run, bucket, pieces, None):
+            put(name, data)
     put("days.bin", encode_days(time[:10] for time in times))
     sequences = np.array([event.sequence for event in events], "<i8").tobytes()
     row = after, last, byte_count, encode(run), sequences

@@ -6,12 +6,11 @@ import shutil
 import tracemalloc
 import unicodedata
 
-import numpy as np
 import pytest
 
 from archiver.errors import Unavailable
 from archiver.publish.destination import pages
-from archiver.search import postings, runs, sorting
+from archiver.search import runs
 from archiver.search.postings import Searchable, Vocabulary, postings_of
 from tests.search import make_tables
 from tests.search.scan import generated
@@ -19,8 +18,6 @@ from tests.search.test_search_page import notes
 from tests.support.events import OTHER, message, relationship, write_export
 
 pytestmark = pytest.mark.slow
-
-_USUAL_BATCH = postings._BATCH_BYTES
 
 
 def index_files(site):
@@ -43,13 +40,6 @@ def test_grown_equals_built_at_once_and_no_published_file_changes(publish):
         assert all(seen.setdefault(path, data) == data for path, data in grown.items())
 
 
-def test_worker_processes_build_the_same_runs(publish, monkeypatch):
-    monkeypatch.setattr(postings, "_BATCH_BYTES", _USUAL_BATCH)  # Workers see no patch.
-    monkeypatch.setattr("archiver.search.terms._WORTH_A_PROCESS", 0)
-    events = generated(170)
-    assert index_files(publish(events, "--jobs", 2)) == index_files(publish(events, "--jobs", 1, name="alone"))
-
-
 def test_runs_merge_in_aligned_tiers(publish):
     before = listing(publish(notes(8 * 23 + 3)))
     assert [run["messages"] for run in before["search"]] == [128, 32, 16, 8, 3]
@@ -64,18 +54,6 @@ def test_the_number_of_runs_is_logarithmic():
     segments = [runs.SegmentSummary(n, n + 1, n + 1, "0" * 64, 2**20, 350, time, time) for n in range(177_000)]
     planner = runs.RunPlanner(segments, bytes)
     assert [len(planner.runs_at(at).search) for at in (2**17, 177_000)] == [18, 12]
-
-
-def test_postings_that_spill_to_files_sort_as_they_do_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(sorting, "_HELD_POSTINGS", 500)
-    chance, sorter, added = np.random.default_rng(1), sorting.Sorter(40, 30, 10, tmp_path / "scratch"), []
-    for _ in range(8):
-        keys, lows = np.sort(chance.integers(0, 2**40, 9000, np.uint64)), chance.integers(0, 2**30, 9000, np.uint64)
-        sorter.add(keys, lows)
-        added += (key << 30 | low for key, low in zip(keys.tolist(), lows.tolist(), strict=True))
-    shards = [shard for bucket in sorter.buckets for shard in sorter.shards(bucket)]
-    assert [number << 60 | value for number, values in shards for value in values.tolist()] == sorted(added)
-    assert not list(tmp_path.glob("scratch*"))
 
 
 def test_an_append_builds_only_the_last_run(publish):
@@ -123,7 +101,7 @@ def test_the_largest_body_takes_a_few_times_its_size(unit):
     body = "first " + unit * (2**23 // len(unit.encode()))
     tracemalloc.start()
     try:
-        count = sum(len(piece) for _, piece in postings_of([Searchable("", body, "planner", "", [])], Vocabulary()))
+        count = sum(len(piece) for _, piece in postings_of([Searchable("", body, "planner", "")], Vocabulary()))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
