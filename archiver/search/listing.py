@@ -30,6 +30,7 @@ PLACES_IN_FILE = 2048
 PAGES_IN_FILE = 512
 PAGE_ENTRY = Struct(">16sQI")
 """A message's conversation id, sequence and page."""
+LOOKUP_PARTS = 32
 
 
 class PostingsTable(Document, frozen=True, kw_only=True):
@@ -57,6 +58,8 @@ class SearchRun(Document, frozen=True, kw_only=True):
 class LookupRun(Document, frozen=True, kw_only=True):
     name: FolderName
     shards: Annotated[int, Meta(ge=1)]
+    part: Annotated[int, Meta(ge=0, lt=LOOKUP_PARTS)] | None = None
+    """The run holds only the ids of this part. Without one, it holds all the ids of its segments."""
 
 
 class RunListing(Document, frozen=True, kw_only=True):
@@ -65,7 +68,7 @@ class RunListing(Document, frozen=True, kw_only=True):
     at: Position
     search: tuple[SearchRun, ...]
     lookup: tuple[LookupRun, ...]
-    """Both lists begin with the oldest run."""
+    """Search runs come oldest first, and so do the lookup runs that may hold one id."""
     base_url: str | None = None
     author_pages: bool = False
     channel_labels: tuple[tuple[str, str], ...] = ()
@@ -82,7 +85,7 @@ class _LookupPart(msgspec.Struct):
 
 
 def lookup_runs(first_line: bytes) -> tuple[LookupRun, ...]:
-    """Read only the lookup runs of a listing, which are the same in every version of it."""
+    """Read only the lookup runs of a listing, which every version of it has."""
     return msgspec.json.decode(first_line, type=_LookupPart).lookup
 
 

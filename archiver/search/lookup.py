@@ -17,14 +17,14 @@ from archiver.errors import Unavailable
 from archiver.format.canonical import DECODING_ERRORS
 from archiver.format.fields import MAX_SEQUENCE
 from archiver.search import listing
-from archiver.search.listing import LookupRun
+from archiver.search.listing import LOOKUP_PARTS, LookupRun
 from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
 
 MAGIC = b"ARLK"
 _ENTRY = struct.Struct(">16s16sQI")
 _PRIME = 2**32 - 5
 _MAX_RUNS = 5
-"""There is one run for each tier and one for the last segment, so a listing with more is not ours."""
+"""At most this many runs may hold one id, so a listing with more is not ours."""
 _SHARD_LIMIT = 2**22
 
 
@@ -35,10 +35,23 @@ class Entry(NamedTuple):
     page: int
 
 
-def shard_of(message_id: str, shards: int) -> int:
-    """Mails with one Message-ID have version 8 ids with the same first half, and so share a shard."""
-    digits = message_id.replace("-", "")
-    return int(digits[:16] if digits[12] == "8" else digits, 16) % _PRIME % shards
+def spread_of(own_id: str) -> int:
+    """Return the number whose remainders give an id's part and shard.
+
+    Mails with one Message-ID have version 8 ids with the same first half, and so share a shard.
+    """
+    digits = own_id.replace("-", "")
+    return int(digits[:16] if digits[12] == "8" else digits, 16) % _PRIME
+
+
+def shard_of(own_id: str, shards: int) -> int:
+    return spread_of(own_id) % shards
+
+
+def _paths_for(runs: Iterable[LookupRun], wanted_id: str) -> list[str]:
+    """Return the files that may hold an id, oldest first."""
+    spread = spread_of(wanted_id)
+    return [shard_path(run, spread % run.shards) for run in runs if run.part in (None, spread % LOOKUP_PARTS)]
 
 
 def shard_path(run: LookupRun, shard: int) -> str:
@@ -58,13 +71,13 @@ def _packed(uuid: str) -> bytes:
 def entries(store: ReadStore, wanted_id: str) -> Iterator[Entry]:
     """Yield what the site's tables have under an id. That is only a hint, which the caller must prove.
 
-    This takes one request for the listing and one for each run asked, starting with the oldest and largest.
+    This takes one request for the listing and one for each run asked, starting with the oldest.
     """
     with suppress(Unavailable, ObjectTooLarge, ValueError, *DECODING_ERRORS, struct.error):
         wanted = UUID(wanted_id).bytes
         first_line = (store.get(listing.PATH, listing.LIMIT) or b"").partition(b"\n")[0]
-        for run in listing.lookup_runs(first_line)[:_MAX_RUNS]:
-            data = store.get(shard_path(run, shard_of(wanted_id, run.shards)), _SHARD_LIMIT) or b""
+        for path in _paths_for(listing.lookup_runs(first_line), wanted_id)[:_MAX_RUNS]:
+            data = store.get(path, _SHARD_LIMIT) or b""
             if not data.startswith(MAGIC):
                 return
             for found, leads_to, sequence, page in _ENTRY.iter_unpack(data[len(MAGIC) :]):
@@ -73,10 +86,10 @@ def entries(store: ReadStore, wanted_id: str) -> Iterator[Entry]:
 
 
 def has_whole_shard(store: ReadStore, run: LookupRun, message_id: str) -> bool:
-    """Whether the file that would hold this id is present, and ends with a complete entry."""
+    """Whether the run's file for this id, if it should have one, is present and ends with a complete entry."""
     with suppress(Forbidden, ObjectTooLarge):
-        data = store.get(shard_path(run, shard_of(message_id, run.shards)), _SHARD_LIMIT) or b""
-        return data.startswith(MAGIC) and not (len(data) - len(MAGIC)) % _ENTRY.size
+        files = (store.get(path, _SHARD_LIMIT) or b"" for path in _paths_for([run], message_id))
+        return all(data.startswith(MAGIC) and not (len(data) - len(MAGIC)) % _ENTRY.size for data in files)
     return False
 
 

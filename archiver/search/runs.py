@@ -2,7 +2,8 @@
 
 A run is one immutable part of the index. The last segment is a run by itself, since it may still grow. Earlier
 segments fall into aligned groups, largest first. So the runs depend on the archive alone, an append leaves all but
-the smallest as they are, and their number grows with the logarithm of the archive's size.
+the smallest as they are, and their number grows with the logarithm of the archive's size. lookup_runs.py groups
+the earlier segments for the lookup tables.
 """
 
 from bisect import bisect_left
@@ -15,16 +16,13 @@ from archiver.format.documents import Snapshot
 from archiver.format.segment import FRAME_OVERHEAD, MAGIC
 from archiver.search import SEARCH_VERSION
 from archiver.search.listing import LookupRun, PostingsTable, RunListing, SearchRun, day_number
-
-SEARCH_TIERS = tuple(2**power for power in range(40, -1, -1))
-LOOKUP_TIERS = (4096, 256, 16, 1)
+from archiver.search.lookup_runs import Cover, covers, lookup_run
 
 _BYTES_PER_SHARD = 2**20
 """In a large run, each file of words indexes this many bytes of segments, and each file of pairs half as many."""
 _SMALL_RUN_BITS = 7
 _SPARE_KEY_BITS = 12
 """A pair's key has this many more bits than a run's size has, so it is mistaken for another once in 50,000 times."""
-_IDS_PER_SHARD = 1024
 
 
 class SegmentSummary(NamedTuple):
@@ -52,6 +50,8 @@ class IndexRun(NamedTuple):
     folder: str
     name: str
     segments: list[SegmentSummary]
+    part: int | None = None
+    """A lookup run may hold only this part of its segments' ids."""
 
     @property
     def sequences(self) -> tuple[int, int]:
@@ -71,7 +71,7 @@ class IndexRun(NamedTuple):
         return search_run(self.name, self.messages, self.byte_count, first, last)
 
     def lookup_entry(self) -> LookupRun:
-        return LookupRun(name=self.name, shards=-(-self.messages // _IDS_PER_SHARD))
+        return lookup_run(self.name, self.messages, self.part)
 
 
 def search_run(name: str, messages: int, byte_count: int, first_at: str, last_at: str) -> SearchRun:
@@ -126,14 +126,14 @@ class RunPlanner:
         count = bisect_left(self._segments, at, key=lambda segment: segment.last_sequence)
         chain = [*self._chain[: count + 1], _link(self._chain[count], self._digest_at(self._segments[count], at))]
 
-        def runs(folder: str, groups: Iterator[tuple[int, int]]) -> Iterator[IndexRun]:
-            for start, end in *groups, (count, count + 1):
-                name = _link(chain[end], str(start))[:32]
-                if (run := IndexRun(f"{folder}/{name}/", name, self._segments[start:end])).messages:
-                    yield run
+        def runs(folder: str, closed: Iterator[Cover]) -> Iterator[IndexRun]:
+            for start, end, part in *closed, Cover(count, count + 1):
+                name = _link(chain[end], str(start) if part is None else f"{start} {part}")[:32]
+                segments = self._segments[start:end]
+                if any(segment.messages for segment in segments):
+                    yield IndexRun(f"{folder}/{name}/", name, segments, part)
 
-        search, lookup = _groups(count, SEARCH_TIERS), _groups(count, LOOKUP_TIERS)
-        return RunSet(list(runs("search", search)), list(runs("lookup", lookup)))
+        return RunSet(list(runs("search", _groups(count))), list(runs("lookup", covers(count))))
 
     def _digest_at(self, segment: SegmentSummary, at: int) -> str:
         """Return the digest that the segment had then. An old open segment is a prefix of the one that replaces it."""
@@ -149,10 +149,9 @@ def _link(chain: str, addition: str) -> str:
     return digest(f"{chain} {addition}".encode())
 
 
-def _groups(count: int, tiers: tuple[int, ...]) -> Iterator[tuple[int, int]]:
-    """Yield each run's range of segments. A run takes as many whole groups of its tier's size as are left."""
-    start = 0
-    for size in tiers:
-        if (end := count - count % size) > start:
-            yield start, end
-        start = end
+def _groups(count: int) -> Iterator[Cover]:
+    """Yield the segments of each search run. There is one run for each bit that is set in `count`."""
+    for power in reversed(range(count.bit_length())):
+        if count >> power & 1:
+            end = count >> power << power
+            yield Cover(end - 2**power, end)

@@ -8,6 +8,7 @@ const UUID = "[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}";
 const MOST_CHARACTERS = 4000;
 const PRIME = 2n ** 32n - 5n;
 const ENTRY = 44;
+const PARTS = 32;
 const ADDRESS = /^(?:\w+:\/\/|\/|#narrow\/|www\.|[\w-]+(?:\.[\w-]+)+\/|list\/[^/]+\/)/;
 
 export class Refused extends Error {}
@@ -87,7 +88,8 @@ async function entriesUnder(listing, wantedId, siblings) {
     }
     return found;
   };
-  return (await Promise.all(listing.lookup.map(inRun))).flat();
+  const runs = listing.lookup.filter((run) => run.part === undefined || run.part === spread % PARTS);
+  return (await Promise.all(runs.map(inRun))).flat();
 }
 
 /** Finds the message with this id, or with `siblings` all mails that have the same Message-ID. */

@@ -4,7 +4,7 @@ import pytest
 
 from archiver.cli.app import run
 from archiver.format import packing
-from archiver.search import postings, runs
+from archiver.search import lookup_runs, postings, runs
 from tests.search.scan import generated
 from tests.support.events import write_export
 
@@ -12,7 +12,9 @@ from tests.support.events import write_export
 def shrink(monkeypatch):
     monkeypatch.setattr(packing, "CLOSING_RECORDS", 8)
     monkeypatch.setattr(runs, "_BYTES_PER_SHARD", 2**14)
-    monkeypatch.setattr(runs, "_IDS_PER_SHARD", 16)
+    monkeypatch.setattr(lookup_runs, "_IDS_PER_SHARD", 16)
+    monkeypatch.setattr(lookup_runs, "_TURN", 16)
+    monkeypatch.setattr(lookup_runs, "_GROUP", 4)
     monkeypatch.setattr(postings, "_BATCH_BYTES", 600)
 
 

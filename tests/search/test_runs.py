@@ -46,7 +46,7 @@ def test_runs_merge_in_aligned_tiers(publish):
     after = listing(publish(notes(8 * 24 + 1)))
     assert [run["messages"] for run in after["search"]] == [128, 64, 1]
     assert after["search"][0] == before["search"][0]
-    assert after["lookup"][0] == before["lookup"][0]
+    assert after["lookup"][:32] == before["lookup"][:32]
 
 
 def test_the_number_of_runs_is_logarithmic():
