@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from archiver.cli.cluster_option import cluster_option
 from archiver.cli.options import Command, jobs_option, option_group
 from archiver.cli.output import counted, size
 
@@ -63,11 +64,12 @@ _options = option_group(
     single_writer_option,
     wait_option,
     jobs_option,
+    cluster_option,
 )  # fmt: skip
 
 
 def destination_options(command: Command) -> Command:
-    """Give the command `single_writer`, `wait` and `jobs`, and the other options as one `SiteOptions` named `site`."""
+    """Give the command `single_writer`, `wait`, `jobs` and `cluster`, and the rest as a `SiteOptions` named `site`."""
 
     @wraps(command)
     def with_site(no_site: bool, rebuild_site: bool, **given: Any) -> None:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from archiver.cli.cluster_option import connect
 from archiver.cli.destination_options import destination_options, tally_text
 from archiver.cli.key_options import KEY_FILE, evidence_option, trust_option
 from archiver.cli.options import UUID, identity_options
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 def command(
     location: str, dest: str, history: bool, accept_lineage: str | None, follow_takedowns: bool, trust: str | None,
     key: Path | None, evidence: Path, repair: bool, corpus_id: str | None,
-    lineage: str | None, site: "SiteOptions", single_writer: bool, wait: float, jobs: int, as_json: bool,
+    lineage: str | None, site: "SiteOptions", single_writer: bool, wait: float, jobs: int, cluster: str | None,
+    as_json: bool,
 ) -> None:  # fmt: skip
     """Copy an archive, with proof that its history only grew.
 
@@ -44,7 +46,7 @@ def command(
         options = MirrorOptions(
             history=history, accept_lineage=accept_lineage, follow_takedowns=follow_takedowns, trust=trust,
             key=key_for(store, key, "ARCHIVER_KEY", progress), evidence=evidence, repair=repair, corpus_id=corpus_id,
-            lineage=lineage, site=site, jobs=jobs, wait=wait,
+            lineage=lineage, site=site, jobs=jobs, wait=wait, cluster=connect(cluster, [dest], single_writer),
         )  # fmt: skip
         done = mirror(origin, store, options, progress)
     if done.stale_at is not None:

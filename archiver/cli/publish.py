@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from archiver.cli.cluster_option import connect
 from archiver.cli.destination_options import destination_options, tally_text
 from archiver.cli.key_options import KEY_FILE, VERIFIER_KEY
 from archiver.cli.options import UUID, attested_identity_options
@@ -31,7 +32,8 @@ if TYPE_CHECKING:
 def command(
     source: str, dest: str, dry_run: bool, repair: bool, supersede: str | None, key: Path | None,
     old_key: Path | None, abandon_key: str | None, corpus_id: str | None,
-    lineage: str | None, site: "SiteOptions", single_writer: bool, wait: float, jobs: int, as_json: bool,
+    lineage: str | None, site: "SiteOptions", single_writer: bool, wait: float, jobs: int, cluster: str | None,
+    as_json: bool,
 ) -> None:  # fmt: skip
     """Publish new events as an archive and a site.
 
@@ -66,7 +68,7 @@ def command(
             raise click.UsageError("To change keys, give the new one too, with --key or in ARCHIVER_KEY.")
         options = PublishOptions(
             dry_run=dry_run, repair=repair, supersede=supersede, keys=PublisherKeys(new, old, abandon_key), site=site,
-            jobs=jobs, wait=wait,
+            jobs=jobs, wait=wait, cluster=connect(cluster, [dest], single_writer),
         )  # fmt: skip
         done = publish(opened, store, options, progress)
     if os.path.isdir(dest):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from archiver.cli.cluster_option import cluster_option, connect
 from archiver.cli.destination_options import tally_text, wait_option
 from archiver.cli.import_report import LISTED, import_lines, report_fields, section
 from archiver.cli.key_options import KEY_FILE
@@ -38,7 +39,8 @@ if TYPE_CHECKING:
 @click.option("--old-key", type=KEY_FILE, help="Change from this key to the configured one. Or set ARCHIVER_OLD_KEY.")
 @wait_option
 @jobs_option
-def command(path: Path, as_json: bool, **options: Any) -> None:
+@cluster_option
+def command(path: Path, cluster: str | None, as_json: bool, **options: Any) -> None:
     """Fetch, import, publish and sign, as a configuration says.
 
     CONFIG is archiver.toml unless given. If a source fails, the others are published, and the exit status is 5.
@@ -54,6 +56,7 @@ def command(path: Path, as_json: bool, **options: Any) -> None:
     with mail_server_statuses(seems_to_read_standard_input(path)):
         config = load_config(path)
     with mail_server_statuses(config.reads_standard_input):
+        run = replace(run, cluster=connect(cluster, [config.destination], config.tables.single_writer))
         with terminal_progress() as progress:
             done = sync(config, run, progress)
         for warning in done.warnings:

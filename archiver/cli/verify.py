@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from archiver.cli.cluster_option import cluster_option, connect
 from archiver.cli.key_options import VERIFIER_KEY, evidence_option, trust_option
 from archiver.cli.options import UUID, identity_options, jobs_option
 from archiver.cli.output import (
@@ -51,10 +52,11 @@ def _subset(context: click.Context, parameter: click.Parameter, text: str | None
 @evidence_option
 @identity_options
 @jobs_option
+@cluster_option
 def command(
     locations: tuple[str, ...], site: bool, history: bool, subset: tuple[int, int], checkpoint: Path | None,
     against: str | None, accept_lineage: str | None, trust: str | None, cosigners: tuple[str, ...], evidence: Path,
-    corpus_id: str | None, lineage: str | None, jobs: int, as_json: bool,
+    corpus_id: str | None, lineage: str | None, jobs: int, cluster: str | None, as_json: bool,
 ) -> None:  # fmt: skip
     """Check the signature, every hash and every event.
 
@@ -65,6 +67,7 @@ def command(
     from archiver.verify.archive import Scope
     from archiver.verify.audit import AuditOptions, audit
 
+    scope = Scope(subset, history, jobs, connect(cluster, locations))
     for path in (Path(location) for location in locations if "://" not in location):
         is_segment = path.suffix == ".v4" and not path.is_dir()
         if not (is_segment or path.is_file() or is_evidence(path)):
@@ -81,7 +84,7 @@ def command(
         raise check_evidence(path, trust)
 
     options = AuditOptions(
-        scope=Scope(subset, history, jobs), site=site, checkpoint=checkpoint, against=against, corpus_id=corpus_id,
+        scope=scope, site=site, checkpoint=checkpoint, against=against, corpus_id=corpus_id,
         lineage=lineage, accept_lineage=accept_lineage, trust=trust, cosigners=cosigners, evidence=evidence,
     )  # fmt: skip
     with terminal_progress() as progress:

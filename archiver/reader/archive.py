@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import cached_property
 from itertools import chain, pairwise, takewhile
 from os import PathLike, fspath
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from archiver.errors import HistoryDiscontinuity, IntegrityFailure, NotFound
 from archiver.format import checks, keys
@@ -61,6 +61,10 @@ class BadObject(IntegrityFailure):
         error = cls(f"{store.location}: {key}: {problem}. {_ADVICE}", objects=[{"object": key, "problem": problem}])
         error.store, error.key, error.problem, error.missing = store, key, problem, missing
         return error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A store cannot be pickled, so the error of a worker arrives without one. See in_workers.py."""
+        return BadObject, (self.message,), {name: value for name, value in vars(self).items() if name != "store"}
 
 
 class DocumentCache(Protocol):

@@ -1,6 +1,6 @@
 """The inputs and outputs of building a site."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +11,9 @@ from archiver.format.fields import Digest
 from archiver.reader.archive import Archive
 from archiver.reader.index.segments import LocalSegments
 from archiver.reader.index.tables import Index
+from archiver.render.earlier import EarlierSite
 from archiver.runtime.progress import SILENT, Progress
+from archiver.runtime.workers import Cluster, Workers
 
 
 class SiteSettings(Document, frozen=True, kw_only=True):
@@ -53,13 +55,26 @@ class SiteJob:
     """The position of the destination's complete site, or None unless it has this lineage, settings and version."""
     unfinished: tuple[int, ...] = ()
     """Each later position for which an interrupted run may have written a part of the site."""
+    earlier: EarlierSite | None = None
+    """In a full build, the site that the destination has, if its unchanged pages and runs may be kept."""
     jobs: int = 1
+    cluster: Cluster | None = None
     progress: Progress = SILENT
+
+    @property
+    def workers(self) -> Workers:
+        return self.segments.workers
 
 
 class SiteFile(NamedTuple):
     path: str
     data: bytes
+
+
+class Kept(NamedTuple):
+    """Files that the site needs, and that the destination has already."""
+
+    paths: Sequence[str]
 
 
 class Obsolete(NamedTuple):

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from archiver.storage.directory import UNFINISHED
 from archiver.storage.headers import content_type
+from archiver.storage.store import UNFINISHED
 
 _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 

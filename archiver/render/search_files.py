@@ -1,139 +1,151 @@
-"""Plans which search and lookup runs to write and delete, and feeds `archiver.search` their rows from the index."""
+"""Divides the building of search runs into tasks, which feed `archiver.search` from the segments and the index.
+
+The largest run is at least half of an archive, so a large run is built in two steps. Tasks index its parts, and leave
+one piece for each bucket of keys in an exchange. Further tasks then merge the pieces of each bucket into its files.
+"""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing
-from itertools import groupby
-from operator import itemgetter
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from msgspec.structs import replace
+from archiver.reader.index.segments import SegmentFiles, StoredSegment
+from archiver.render import search_rows
+from archiver.render.job import SiteFile, SiteJob
+from archiver.render.search_rows import Block
+from archiver.render.tasks import FileTask, TaskContext
+from archiver.runtime.batches import batches
+from archiver.runtime.exchange import Exchange, FolderExchange, Piece
+from archiver.runtime.workers import PerWorker
+from archiver.search import terms
+from archiver.search.listing import SearchRun
+from archiver.search.runs import IndexRun
 
-from archiver.format.canonical import encode
-from archiver.render import labels, paths, tables
-from archiver.render.job import Obsolete, SiteFile, SiteJob
-from archiver.render.lookup_files import lookup_files
-from archiver.search import listing
-from archiver.search.rules import LIMITS
-from archiver.search.runs import IndexRun, RunPlanner, SegmentSummary, SegmentText
+PART_BYTES = 8 * 2**20
+"""One task indexes this many bytes of segments, and up to eight times as many in a run of over `_MANY_PARTS` parts."""
+_MANY_PARTS = 512
 
-_CHANNEL_LENGTH = LIMITS["channelLength"]
-_CHANNEL = tables.start_of("c.channel", _CHANNEL_LENGTH)
-_PLACED = """
-FROM messages m JOIN site_placement p USING (sequence) JOIN site_conversations c ON c.first_sequence = p.conversation
-WHERE m.sequence BETWEEN ? AND ? ORDER BY m.sequence
-"""
-_FURTHER_CHANNELS = f"""
-SELECT n.sequence, {tables.start_of("h.name", _CHANNEL_LENGTH)} FROM site_message_channels n
-CROSS JOIN site_placement p USING (sequence) CROSS JOIN site_conversations c ON c.first_sequence = p.conversation
-CROSS JOIN site_channels h ON h.number = n.channel
-WHERE n.sequence BETWEEN ? AND ? AND n.channel != c.channel_number ORDER BY n.sequence, n.channel
-"""
-_RENAMED_CHANNELS = f"""
-SELECT {tables.start_of("h.name", _CHANNEL_LENGTH)}, {tables.start_of("later.name", _CHANNEL_LENGTH)} FROM (
-    SELECT channel, name FROM site_aliases
-    UNION SELECT number, label FROM site_channels WHERE number IN (SELECT channel FROM site_aliases)
-) later CROSS JOIN site_channels h ON h.number = later.channel
-ORDER BY later.name != h.label, h.number, later.name LIMIT 1000
-"""
-"""SQL for the later names of renamed channels. The present names come first, so that the limit spares them."""
-_RETITLED = f"""
-SELECT c.conversation_id, t.sequence, {tables.HEADING} AS heading FROM site_headings t
-CROSS JOIN site_conversations c ON c.first_sequence = t.conversation
-WHERE heading != {tables.TITLE} ORDER BY t.sequence DESC LIMIT 250
-"""
-"""SQL for the conversations that were last renamed. Every search downloads them, so their number is limited."""
+_Part = list[tuple[int, StoredSegment]]
+"""Some segments, each with the number that its first message has in the run."""
 
 
-def build(job: SiteJob, database: sqlite3.Connection) -> Iterator[SiteFile | Obsolete]:
-    """Yield the runs that the site lacked at `job.since`, then the listing, then the folders of obsolete runs."""
-    rows = database.execute(
-        "SELECT ordinal, first_sequence, last_sequence, sha256, byte_count, coalesce(messages, 0), first_at, last_at"
-        " FROM segments LEFT JOIN site_segments USING (ordinal) ORDER BY ordinal"
-    )
-    segments, snapshot = list(map(SegmentSummary._make, rows)), job.archive.snapshot
-    planner = RunPlanner(segments, lambda ordinal: Path(job.segments.paths([ordinal])[ordinal]).read_bytes())
-    runs = planner.runs_at(snapshot.at)
-    published = planner.runs_at(job.since or 0).folders()
-    interrupted = {folder for at in job.unfinished for folder in planner.runs_at(at).folders()}
+class _Pieces(NamedTuple):
+    """What one task has left in the exchange."""
 
-    yield from _search_files(job, database, [run for run in runs.search if run.folder not in published])
-    for run in runs.lookup:
-        if run.folder not in published:
-            yield from lookup_files(database, run)
-    entries = replace(
-        runs.listing(snapshot),
-        base_url=job.settings.base_url,
-        author_pages=job.settings.author_pages,
-        channel_labels=tuple(reversed(database.execute(_RENAMED_CHANNELS).fetchall())),
-        titles=tuple((*source, labels.title(title)) for *source, title in database.execute(_RETITLED)),
-    )
-    yield SiteFile(listing.PATH, encode(entries) + b"\n")
-    yield from map(Obsolete, sorted((published | interrupted) - runs.folders()))
+    name: str
+    offsets: "array[int]"
+
+    def of(self, bucket: int) -> Piece:
+        return Piece(self.name, self.offsets[bucket], self.offsets[bucket + 1])
 
 
-def _search_files(job: SiteJob, database: sqlite3.Connection, runs: list[IndexRun]) -> Iterator[SiteFile]:
-    from archiver.search.shards import encode_days, encode_pages, encode_places  # These import numpy, which is slow.
-    from archiver.search.terms import RunContent, term_files
+class SearchBuild:
+    """Builds runs in the workers. Without an exchange, as for workers that may write nowhere, each run is one task."""
 
-    def content_of(run: IndexRun) -> RunContent:
-        return RunContent(list(_texts(job, database, run)), _authors(database, run))
+    def __init__(self, job: SiteJob, exchange: Exchange | None) -> None:
+        self._job, self._exchange = job, exchange
+        self._begun: dict[tuple[int, int], list[Callable[[], _Pieces]]] = {}
 
-    with closing(term_files(runs, content_of, job.jobs, job.segments.scratch)) as built:
-        for done, (run, shards) in enumerate(built, 1):
-            job.progress.step("indexing for search, runs", done, len(runs))
-            yield from (SiteFile(run.folder + shard.name, shard.read_bytes()) for shard in shards)
-            for number, places in enumerate(_places(database, run)):
-                yield SiteFile(f"{run.folder}places-{number}.bin", encode_places(places))
-            rows = database.execute(f"SELECT m.conversation_id, m.sequence, p.page {_PLACED}", run.sequences)
-            for number, pages in enumerate(_blocks(rows, listing.PAGES_IN_FILE)):
-                yield SiteFile(f"{run.folder}pages-{number}.bin", encode_pages(pages))
-            query = "SELECT substr(occurred_at, 1, 10) FROM messages WHERE sequence BETWEEN ? AND ? ORDER BY sequence"
-            days = map(itemgetter(0), database.execute(query, run.sequences))
-            yield SiteFile(f"{run.folder}days.bin", encode_days(days))
+    def index_texts(self, runs: Iterable[IndexRun]) -> None:
+        """Start to index the texts of the large runs. That needs only segments, so the index may change meanwhile."""
+        job, exchange = self._job, self._exchange
+        for run in runs:
+            if exchange and run.sequences not in self._begun and len(parts := self._parts(run)) > 1:
+                work = partial(_leave_texts, exchange, job.segments.files, run.search_entry())
+                self._begun[run.sequences] = [job.workers.start(work, part) for part in parts]
 
+    def first_tasks(self, runs: list[IndexRun], context: PerWorker[TaskContext]) -> Iterator[FileTask]:
+        """Yield the tasks that wait for no other, and start those that `last_tasks` waits for."""
+        self.index_texts(runs)
+        for run in runs:
+            entry, blocks = run.search_entry(), search_rows.blocks_of(run)
+            if self._exchange and run.sequences in self._begun:
+                work = partial(_leave_labels, self._exchange, context, entry)
+                self._begun[run.sequences] += (self._job.workers.start(work, block) for block in blocks)
+            else:
+                make = partial(_whole_run, run.folder, entry, self._parts(run), blocks)
+                yield FileTask(_paths_of_postings(run), make, run.byte_count)
+            yield from search_rows.file_tasks(run, blocks)
 
-def _texts(job: SiteJob, database: sqlite3.Connection, run: IndexRun) -> Iterator[SegmentText]:
-    segments = [segment for segment in run.segments if segment.messages]
-    files, first = job.segments.paths(segment.ordinal for segment in segments), 0
-    for segment in segments:
-        span = segment.first_sequence, segment.last_sequence
-        further = _further_channels(database, *span)
-        rows = database.execute(f"SELECT m.sequence, m.offset, m.length, {_CHANNEL} {_PLACED}", span)
-        frames = [(*frame, *further.get(sequence, ())) for sequence, *frame in rows]
-        yield SegmentText(files[segment.ordinal], first, encode(frames))
-        first += segment.messages
+    def last_tasks(self, runs: list[IndexRun]) -> Iterator[FileTask]:
+        for done, run in enumerate(runs, 1):
+            if self._exchange and run.sequences in self._begun:
+                entry, left = run.search_entry(), [wait() for wait in self._begun.pop(run.sequences)]
+                for bucket in _buckets(entry):
+                    pieces = [one.of(bucket) for one in left]
+                    merge = partial(_merge, self._exchange, run.folder, entry, bucket, pieces)
+                    size = sum(piece.end - piece.start for piece in pieces)
+                    yield FileTask(_paths(run.folder, entry, bucket), merge, size)
+            self._job.progress.step("indexing for search, runs", done, len(runs))
 
-
-def _further_channels(database: sqlite3.Connection, first: int, last: int) -> dict[int, list[str]]:
-    """Return, by sequence, the channels that a message is in besides the one in which its conversation began."""
-    rows = database.execute(_FURTHER_CHANNELS, (first, last))
-    return {sequence: [name for _, name in group] for sequence, group in groupby(rows, key=itemgetter(0))}
-
-
-def _authors(database: sqlite3.Connection, run: IndexRun) -> list[tuple[str, str, int]]:
-    """Return the name, page and number of messages of each author, once for each name that they used."""
-    rows = database.execute(
-        f"SELECT {tables.start_of('m.author')}, a.identity, count(*) FROM messages m"
-        " CROSS JOIN site_placement p USING (sequence) CROSS JOIN site_authors a ON a.number = p.author"
-        " WHERE m.sequence BETWEEN ? AND ? GROUP BY 1, 2",
-        run.sequences,
-    )
-    return [(labels.author(name), paths.author(identity), count) for name, identity, count in rows]
+    def _parts(self, run: IndexRun) -> list[_Part]:
+        segments = [segment for segment in run.segments if segment.messages]
+        firsts = accumulate((segment.messages for segment in segments), initial=0)
+        numbered = zip(firsts, self._job.segments.stored(segment.ordinal for segment in segments), strict=False)
+        size = min(max(PART_BYTES, run.byte_count // _MANY_PARTS), 8 * PART_BYTES)
+        return list(batches(numbered, lambda one: one[1].blob.byte_count, size))
 
 
-def _blocks(rows: sqlite3.Cursor, size: int) -> Iterator[list[Any]]:
-    return iter(lambda: rows.fetchmany(size), [])
+def paths_of(run: IndexRun) -> list[str]:
+    others = search_rows.file_tasks(run, search_rows.blocks_of(run))
+    return [*_paths_of_postings(run), *(path for task in others for path in task.paths)]
 
 
-def _places(database: sqlite3.Connection, run: IndexRun) -> Iterator[list[object]]:
-    digests = {segment.ordinal: segment.sha256 for segment in run.segments}
-    query = f"SELECT m.segment, m.offset, m.length, m.sequence, {tables.TITLE}, {_CHANNEL} {_PLACED}"
-    for block in _blocks(database.execute(query, run.sequences), listing.PLACES_IN_FILE):
-        titles = {title: labels.title(title) for title in {row[4] for row in block}}
-        further = _further_channels(database, block[0][3], block[-1][3])
-        yield [
-            (digests[segment], offset, length, titles[title], [*filter(None, [channel]), *further.get(sequence, ())])
-            for segment, offset, length, sequence, title, channel in block
-        ]
+def _paths_of_postings(run: IndexRun) -> list[str]:
+    entry = run.search_entry()
+    return [path for bucket in _buckets(entry) for path in _paths(run.folder, entry, bucket)]
+
+
+def _buckets(run: SearchRun) -> range:
+    return range(terms.bucket_count(run))
+
+
+def _paths(folder: str, run: SearchRun, bucket: int) -> list[str]:
+    return [folder + name for name in terms.bucket_files(run, bucket)]
+
+
+# The functions below run in the workers.
+
+
+def _leave(exchange: Exchange, pieces: list[bytes]) -> _Pieces:
+    return _Pieces(exchange.put(pieces), array("Q", accumulate(map(len, pieces), initial=0)))
+
+
+def _texts(files: SegmentFiles, run: SearchRun, part: _Part) -> list[bytes]:
+    paths = files.paths([segment for _, segment in part])
+    return terms.index_texts(run, ((first, Path(paths[segment.ordinal]).read_bytes()) for first, segment in part))
+
+
+def _labels(database: sqlite3.Connection, run: SearchRun, block: Block) -> list[bytes]:
+    return terms.index_labels(run, search_rows.channels(database, block), search_rows.authors(database, block))
+
+
+def _leave_texts(exchange: Exchange, files: PerWorker[SegmentFiles], run: SearchRun, part: _Part) -> _Pieces:
+    return _leave(exchange, _texts(files.get(), run, part))
+
+
+def _leave_labels(exchange: Exchange, context: PerWorker[TaskContext], run: SearchRun, block: Block) -> _Pieces:
+    return _leave(exchange, _labels(context.get().database, run, block))
+
+
+def _merge(
+    exchange: Exchange, folder: str, run: SearchRun, bucket: int, pieces: list[Piece], context: TaskContext
+) -> Iterator[SiteFile]:
+    with TemporaryDirectory(dir=context.segments.scratch) as scratch:
+        for name, data in terms.merge_bucket(run, bucket, exchange.read(pieces), Path(scratch)):
+            yield SiteFile(folder + name, data)
+
+
+def _whole_run(
+    folder: str, run: SearchRun, parts: list[_Part], blocks: list[Block], context: TaskContext
+) -> Iterator[SiteFile]:
+    with TemporaryDirectory(dir=context.segments.scratch) as scratch:
+        exchange = FolderExchange(Path(scratch))
+        left = [_leave(exchange, _texts(context.segments, run, part)) for part in parts]
+        left += (_leave(exchange, _labels(context.database, run, block)) for block in blocks)
+        for bucket in _buckets(run):
+            yield from _merge(exchange, folder, run, bucket, [one.of(bucket) for one in left], context)

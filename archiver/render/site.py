@@ -1,18 +1,46 @@
-"""Builds a site in three stages: update the index, plan which files the new events affect, and render each file."""
+"""Builds a site in three stages: update the index, plan which files the new events affect, and make each file."""
 
-from collections.abc import Generator, Mapping
-from contextlib import closing
+import sqlite3
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from importlib import import_module
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
 
-from archiver.render import host_headers, pages, placement, redirects, samples, search_files, tables
+from archiver.reader.in_workers import reading_in_workers
+from archiver.reader.index.segments import LocalSegments
+from archiver.render import (
+    host_headers,
+    lookup_files,
+    pages,
+    placement,
+    redirects,
+    samples,
+    search_files,
+    search_plan,
+    tables,
+    tasks,
+)
 from archiver.render.assets import Assets
-from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
+from archiver.render.job import Kept, Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.render.plan import PageKind, SiteUpdate
-from archiver.render.tasks import render_tasks
+from archiver.render.search_files import SearchBuild
+from archiver.render.tasks import FileTask, TaskContext
 from archiver.render.templating import Renderer, site_of, templates_of
 from archiver.render.theme import check_blocks, check_theme_files
 from archiver.render.version import page_modules
+from archiver.runtime.batches import batches
+from archiver.runtime.exchange import Exchange, FolderExchange
+from archiver.runtime.workers import PerWorker, local_workers
 from archiver.search import listing
+from archiver.search.runs import IndexRun
+
+WORTH_WORKERS = 4000
+"""Starting worker processes pays off from this many new events."""
+_SHARE_FOR_A_CLUSTER = 20
+"""Each worker of a cluster gets a copy of the whole index, which pays off if one event in this many is new."""
 
 _MODULES = [import_module(f"{pages.__name__}.{name}") for name in page_modules()]
 KINDS: list[PageKind] = [module.KIND for module in _MODULES if hasattr(module, "KIND")]
@@ -22,27 +50,88 @@ FOLDERS = tuple(
 """Every folder that the site writes to. After a full build, our files in them that it did not yield are deleted."""
 
 
-def build(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
-    """Yield each file whose bytes may differ between `job.since` and now, or every file if `since` is None.
+class Build(NamedTuple):
+    context: PerWorker[TaskContext]
+    items: Iterator[FileTask | Kept | Obsolete]
+    """Tasks for each file whose bytes may differ between `job.since` and now, or for every file if `since` is None.
 
     No append takes a page away, so these files include any that an interrupted run may have written.
     """
+    batch_bytes: int | None
+
+    def batches(self, some: Iterable[FileTask]) -> Iterator[list[FileTask]]:
+        return batches(some, attrgetter("size"), self.batch_bytes)
+
+
+@contextmanager
+def with_workers(job: SiteJob) -> Iterator[SiteJob]:
+    """Yield the job with the workers that suit the amount of work: a cluster's, processes, or none."""
+    query = "SELECT total(record_count) FROM segments WHERE first_sequence > ?"
+    (new_events,) = job.index.connection.execute(query, (job.since or 0,)).fetchone()
+    is_large = new_events >= max(WORTH_WORKERS, job.archive.snapshot.record_count // _SHARE_FOR_A_CLUSTER)
+    if job.cluster and (job.since is None or is_large):
+        starting = job.cluster.workers()
+    else:
+        starting = local_workers(job.jobs if new_events >= WORTH_WORKERS else 1)
+    with reading_in_workers(job.archive), starting as workers:
+        yield replace(job, segments=LocalSegments(job.archive, job.index, job.segments.scratch, workers))
+
+
+@contextmanager
+def build(job: SiteJob, stored: Collection[str] = (), bucket: Exchange | None = None) -> Iterator[Build]:
+    """`stored` has the destination's paths, and `bucket` is where workers without a common disk may leave data."""
+    workers = job.workers
+    local = FolderExchange(job.segments.scratch) if workers.count > 1 else None
+    search = SearchBuild(job, local if workers.shares_disk else bucket)
+    if not job.earlier:  # Otherwise, it takes the messages' places to tell which runs can be kept.
+        search.index_texts(search_plan.unnamed_search_runs(job))
     placement.update_tables(job.index.connection, job.segments)
 
     # From here on the index is read-only, so the order of the kinds and of their tasks does not matter.
     with closing(tables.open_read_only(job.index.path)) as database:
-        update = SiteUpdate(database, job.archive, job.settings, job.since or 0, job.since is None, job.progress)
-        kinds, assets = _kinds_for(job.settings), Assets(job.theme)
-        tasks = (task for kind in kinds for task in kind.plan(update))
+        assets = Assets(job.theme)
+        site = site_of(job.settings, job.archive.identity.corpus_id, assets)
+        context = tasks.context_per_worker(job, database, site, templates_of(job.theme))
+        items = _plan(job, database, assets, search, context, stored if job.earlier else ())
+        with closing(items):
+            yield Build(context, items, tasks.TASK_BYTES if workers.count > 1 else None)
 
-        renderer = Renderer(site_of(job.settings, job.archive.identity.corpus_id, assets), templates_of(job.theme))
-        if update.is_full_build:
-            yield from map(SiteFile._make, assets.files().items())
-            yield from (Obsolete(path) for kind in KINDS if kind not in kinds for path in kind.fixed_paths)
-        yield from render_tasks(tasks, job, database, renderer)
-        yield from search_files.build(job, database)
-        yield from redirects.build(update)
-        yield from host_headers.build(update)
+
+def _plan(
+    job: SiteJob,
+    database: sqlite3.Connection,
+    assets: Assets,
+    search: SearchBuild,
+    context: PerWorker[TaskContext],
+    stored: Collection[str],
+) -> Generator[FileTask | Kept | Obsolete, None, None]:
+    since, kinds = job.since or 0, _kinds_for(job.settings)
+    update = SiteUpdate(database, job.archive, job.settings, since, job.since is None, job.progress, job.earlier)
+    if update.is_full_build:
+        yield from (FileTask.of(SiteFile(*file)) for file in assets.files().items())
+        yield from (Obsolete(path) for kind in KINDS if kind not in kinds for path in kind.fixed_paths)
+
+    runs = search_plan.plan(job, database)
+    new_runs = yield from _unless_stored(runs.search, search_files.paths_of, stored)
+    yield from search.first_tasks(new_runs, context)
+    yield from lookup_files.tasks((yield from _unless_stored(runs.lookup, lookup_files.paths_of, stored)))
+    yield from tasks.page_tasks((task for kind in kinds for task in kind.plan(update)), stored)
+    yield from search.last_tasks(new_runs)
+    for item in chain([runs.listing], runs.obsolete, redirects.build(update), host_headers.build(update)):
+        yield item if isinstance(item, Obsolete) else FileTask.of(item)
+
+
+def _unless_stored(
+    runs: list[IndexRun], paths_of: Callable[[IndexRun], list[str]], stored: Collection[str]
+) -> Generator[Kept, None, list[IndexRun]]:
+    """Keep each run whose files are all there, since its name stands for its content. Return the others."""
+    lacking = []
+    for run in runs:
+        if stored and all(path in stored for path in paths_of(run)):
+            yield Kept(paths_of(run))
+        else:
+            lacking.append(run)
+    return lacking
 
 
 def fixed_paths(settings: SiteSettings) -> list[str]:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from archiver.format.events import REPLIES_TO
 from archiver.render import labels
-from archiver.search.lookup import shard_of
 
 ALL_CHANNELS = 0
 """The channel number under which `site_activity` counts the whole site."""
@@ -156,7 +155,6 @@ GROWN_MEMBERSHIPS = """(
 def open_read_only(index: Path) -> sqlite3.Connection:
     database = sqlite3.connect(f"{index.absolute().as_uri()}?mode=ro", uri=True)
     database.create_function("start_of", 2, lambda text, length: text[:length], deterministic=True)
-    database.create_function("lookup_shard", 2, shard_of, deterministic=True)
     database.execute("PRAGMA cache_size = -16384")
     database.execute("BEGIN")  # One transaction takes the file lock once, instead of for each query.
     return database

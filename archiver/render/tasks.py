@@ -1,78 +1,96 @@
-"""Renders page tasks in batches, in worker processes when there are many."""
+"""The tasks into which a site is divided. A worker runs a task from the index and the segments alone."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import chain
+from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from archiver.reader.index.messages import MessageReader
-from archiver.render import tables
-from archiver.render.job import SiteFile, SiteJob, SiteSettings
+from archiver.reader.index.segments import SegmentFiles, stored_segments
+from archiver.render import ownership, tables
+from archiver.render.job import Kept, SiteFile, SiteJob, SiteSettings
 from archiver.render.plan import PageContext, PageTask
 from archiver.render.templating import Renderer, Site
-from archiver.runtime.parallel import in_processes
+from archiver.runtime.batches import batches
+from archiver.runtime.workers import PerWorker
 
-_BATCH_BYTES = 2**20
-_LARGE_BYTES = 2 * 2**20
-_WORTH_WORKERS = 4000
-"""Starting worker processes pays off from this many new events."""
-
-_Batch = tuple[list[PageTask], dict[int, str]]
-"""Some tasks, and the paths of the segments that they read."""
-
-_worker: tuple[sqlite3.Connection, Renderer] | None = None
-"""A worker process keeps these until it ends, and with them its prepared queries and compiled templates."""
+TASK_BYTES = 2**20
+"""Files of about this size together are worth sending to a worker."""
 
 
-def render_tasks(
-    tasks: Iterable[PageTask], job: SiteJob, database: sqlite3.Connection, renderer: Renderer
-) -> Iterator[SiteFile]:
-    query = "SELECT total(record_count) FROM segments WHERE first_sequence > ?"
-    (new_events,) = database.execute(query, (job.since or 0,)).fetchone()
-    large: list[list[PageTask]] = []
-
-    def with_segments(batch: list[PageTask]) -> _Batch:
-        return batch, job.segments.paths(ordinal for task in batch for ordinal in task.segments)
-
-    batches = map(with_segments, _batches(tasks, large))
-    if job.jobs > 1 and new_events >= _WORTH_WORKERS:
-        work = partial(_render_in_worker, job.index.path, job.settings, renderer.site, renderer.overrides)
-        yield from chain.from_iterable(in_processes(work, batches, job.jobs))
-    for batch in chain(batches, map(with_segments, large)):  # These are the batches that no worker took.
-        yield from _render(database, job.settings, renderer, batch)
+class TaskContext(NamedTuple):
+    database: sqlite3.Connection
+    """The index, up to date and read-only."""
+    segments: SegmentFiles
+    renderer: Renderer
+    settings: SiteSettings
 
 
-def _batches(tasks: Iterable[PageTask], large: list[list[PageTask]]) -> Iterator[list[PageTask]]:
-    """Batch the tasks. Very large pages go to `large`, since workers would hold several at once, each twice."""
-    pending, size = [], 0
+class FileTask(NamedTuple):
+    """Makes some files. A task may be sent to another machine, so everything in it must be picklable."""
+
+    paths: Sequence[str]
+    make: Callable[[TaskContext], Iterable[SiteFile]]
+    size: int
+    """An estimate of the files' bytes, by which tasks are batched."""
+
+    @classmethod
+    def of(cls, file: SiteFile) -> "FileTask":
+        """Wrap a file that planning has made already."""
+        return cls([file.path], partial(_ready_made, file), len(file.data))
+
+
+def _ready_made(file: SiteFile, context: TaskContext) -> list[SiteFile]:
+    return [file]
+
+
+def files_of(tasks: Iterable[FileTask], context: TaskContext) -> Iterator[SiteFile]:
+    """Run the tasks, and yield their files exactly as they are stored."""
     for task in tasks:
-        if task.size > _LARGE_BYTES:
-            large.append([task])
-            continue
-        pending.append(task)
-        size += task.size
-        if size >= _BATCH_BYTES:
-            yield pending
-            pending, size = [], 0
-    yield pending
+        yield from (SiteFile(path, ownership.stamped(path, data)) for path, data in task.make(context))
 
 
-def _render_in_worker(
-    index: Path, settings: SiteSettings, site: Site, overrides: Mapping[str, str], batch: _Batch
-) -> list[SiteFile]:
-    global _worker
-    database, renderer = _worker = _worker or (tables.open_read_only(index), Renderer(site, overrides))
-    return _render(database, settings, renderer, batch)
+def context_per_worker(
+    job: SiteJob, database: sqlite3.Connection, site: Site, overrides: Mapping[str, str]
+) -> PerWorker[TaskContext]:
+    """A worker keeps its context until the job ends, and with it its prepared queries and compiled templates."""
+    workers, files = job.workers, job.segments.files
+    own = TaskContext(database, files.get(), Renderer(site, overrides), job.settings)
+    index = workers.shared_file(job.index.path)
+    return workers.per_worker(own, partial(_open_context, index, files, site, overrides, job.settings))
 
 
-def _render(database: sqlite3.Connection, settings: SiteSettings, renderer: Renderer, batch: _Batch) -> list[SiteFile]:
-    tasks, segment_paths = batch
-    with closing(MessageReader(segment_paths)) as messages:
-        context, files = PageContext(database, messages, settings), []
-        for task in tasks:
-            variables = {**task.known, **task.read(context)} if task.read else task.known
-            data = renderer.render(task.path, task.template, variables)
-            files.append(SiteFile(task.path, data + task.trailer.encode()))
-        return files
+def _open_context(
+    index: PerWorker[Path],
+    files: PerWorker[SegmentFiles],
+    site: Site,
+    overrides: Mapping[str, str],
+    settings: SiteSettings,
+) -> TaskContext:
+    return TaskContext(tables.open_read_only(index.get()), files.get(), Renderer(site, overrides), settings)
+
+
+def page_tasks(pages: Iterable[PageTask], stored: Container[str]) -> Iterator[FileTask | Kept]:
+    """Batch the pages, except for the unchanged ones that the destination has."""
+    for batch in batches(pages, attrgetter("size"), TASK_BYTES):
+        changed = [page for page in batch if not (page.is_unchanged and page.path in stored)]
+        if len(changed) < len(batch):
+            yield Kept([page.path for page in batch if page.is_unchanged and page.path in stored])
+        if changed:
+            yield FileTask(
+                [page.path for page in changed], partial(_render, changed), sum(page.size for page in changed)
+            )
+
+
+def _render(pages: list[PageTask], context: TaskContext) -> Iterator[SiteFile]:
+    database = context.database
+    paths = context.segments.paths(stored_segments(database, (one for page in pages for one in page.segments)))
+    with closing(MessageReader(paths)) as messages:
+        inputs = PageContext(database, messages, context.settings)
+        for page in pages:
+            variables = {**page.known, **page.read(inputs)} if page.read else page.known
+            data = context.renderer.render(page.path, page.template, variables)
+            yield SiteFile(page.path, data + page.trailer.encode())

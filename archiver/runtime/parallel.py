@@ -10,8 +10,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from archiver.errors import Unavailable
 
@@ -60,6 +61,13 @@ def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: in
     if jobs <= 1:
         yield from map(work, items)
         return
+    with process_pool(jobs) as submit:
+        yield from _ordered(lambda item: submit(partial(work, item)), items, window=4 * jobs)
+
+
+@contextmanager
+def process_pool(jobs: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+    """Yield a function that sends a picklable task to one of `jobs` processes. Each starts when it is first needed."""
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
@@ -68,12 +76,8 @@ def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: in
     # Submitting a task may start a worker. That happens in a thread that blocks SIGINT, because the worker inherits the
     # block from its first instruction on, and because Ctrl-C cannot interrupt such a thread with a worker half started.
     starter = ThreadPoolExecutor(1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, [signal.SIGINT]))
-
-    def submit(item: Item) -> Future[Result]:
-        return starter.submit(partial(pool.submit, work, item)).result()
-
     try:
-        yield from _ordered(submit, items, window=4 * jobs)
+        yield lambda task: starter.submit(pool.submit, task).result()
     except BrokenExecutor as error:
         raise Unavailable("A worker process died, perhaps for lack of memory. Run again with fewer --jobs.") from error
     finally:

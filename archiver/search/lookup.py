@@ -44,10 +44,6 @@ def spread_of(own_id: str) -> int:
     return int(digits[:16] if digits[12] == "8" else digits, 16) % _PRIME
 
 
-def shard_of(own_id: str, shards: int) -> int:
-    return spread_of(own_id) % shards
-
-
 def _paths_for(runs: Iterable[LookupRun], wanted_id: str) -> list[str]:
     """Return the files that may hold an id, oldest first."""
     spread = spread_of(wanted_id)

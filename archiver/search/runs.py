@@ -36,16 +36,6 @@ class SegmentSummary(NamedTuple):
     last_at: str | None
 
 
-class SegmentText(NamedTuple):
-    """Where the indexer finds the messages of one segment."""
-
-    path: str
-    first: int
-    """The number, within the run, of the segment's first message."""
-    frames: bytes
-    """Each message's offset, length and channels. JSON saves memory, since a whole run's are held at once."""
-
-
 class IndexRun(NamedTuple):
     folder: str
     name: str

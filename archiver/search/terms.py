@@ -4,10 +4,8 @@ First, `index_texts` and `index_labels` turn some of the run's messages into one
 `merge_bucket` turns all the pieces of one bucket into its files. A piece may be empty, and can then be left out.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,7 +16,6 @@ from archiver.search.listing import IMPACT_BITS, SearchRun, TableName
 from archiver.search.name_lists import Author
 from archiver.search.pieces import Bucket, Divider
 from archiver.search.postings import LOW_BITS, Postings, Searchable, Vocabulary, labelled, postings_of
-from archiver.search.runs import IndexRun, SegmentText
 from archiver.search.sorting import bucket_contents
 
 _TABLES: tuple[TableName, ...] = ("words", "pairs", "threads")
@@ -109,30 +106,3 @@ def _messages_in(segment: bytes) -> Iterator[Searchable]:
         if segment[start + 4] == MessageCreated.code:
             yield Searchable.of(_decode_message(view[start + FRAME_OVERHEAD - 4 : end - 4]).data)
         start = end
-
-
-class RunContent(NamedTuple):
-    segments: list[SegmentText]
-    authors: list[Author]
-
-
-def term_files(
-    runs: list[IndexRun], content_of: Callable[[IndexRun], RunContent], _jobs: int, scratch: Path
-) -> Generator[tuple[IndexRun, list[Path]], None, None]:
-    """Yield each run with its files, which are temporary."""
-    for run in runs:
-        entry, (segments, authors) = run.search_entry(), content_of(run)
-        channels = (
-            (number, names)
-            for segment in segments
-            for number, (_, _, *names) in enumerate(msgspec.json.decode(segment.frames), segment.first)
-        )
-        pieces = [index_labels(entry, channels, authors)]
-        for start in range(0, len(segments), 8):
-            texts = ((segment.first, Path(segment.path).read_bytes()) for segment in segments[start : start + 8])
-            pieces.append(index_texts(entry, texts))
-        with TemporaryDirectory(dir=scratch) as folder:
-            for bucket, own in enumerate(zip(*pieces, strict=True)):
-                for name, data in merge_bucket(entry, bucket, own, scratch):
-                    Path(folder, name).write_bytes(data)
-            yield run, sorted(Path(folder).iterdir())

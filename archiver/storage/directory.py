@@ -5,7 +5,7 @@ import shutil
 import stat
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from hashlib import sha256
 from io import FileIO
 from itertools import count, islice
@@ -16,6 +16,7 @@ from archiver.runtime.files import sync
 from archiver.storage.flock import locked
 from archiver.storage.store import (
     STATE,
+    UNFINISHED,
     Conflict,
     Denied,
     LocalDisk,
@@ -26,7 +27,6 @@ from archiver.storage.store import (
     log_call,
 )
 
-UNFINISHED = f"{STATE}unfinished"
 _BATCH = 1024
 _SYNC_ONE_BY_ONE = 256
 """Past this many files, one sync of the whole file system is cheaper than a sync of each."""
@@ -44,6 +44,9 @@ class DirectoryStore:
         self.location = str(root)
         self.address = os.path.realpath(root)
         self.disk: LocalDisk | None = self
+
+    def locator(self) -> str:
+        return self.location
 
     def path(self, key: str) -> str:
         if not _INVALID_PARTS.isdisjoint(key.split("/")):
@@ -79,15 +82,15 @@ class DirectoryStore:
         return None if data is None else Versioned(data, sha256(data).hexdigest())
 
     def put(self, objects: Iterable[tuple[str, bytes]]) -> None:
-        def temporary_files() -> Iterator[tuple[str, str]]:
-            folder = None
-            for key, data in objects:
-                folder = folder or self.staging_folder()
-                with self._reporting("write", key):
-                    write_public(temporary := f"{folder}/{os.getpid()}-{next(_serial)}", data)
-                yield key, temporary
+        self.adopt(self.stage(objects))
 
-        self.adopt(temporary_files())
+    def stage(self, objects: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, str]]:
+        folder = None
+        for key, data in objects:
+            folder = folder or self.staging_folder()
+            with self._reporting("write", key):
+                write_public(temporary := f"{folder}/{os.getpid()}-{next(_serial)}", data)
+            yield key, temporary
 
     def staging_folder(self) -> str:
         with self._reporting("write", UNFINISHED):
@@ -178,6 +181,13 @@ class DirectoryStore:
                 if is_new:
                     with suppress(OSError):  # A first run that is refused must leave nothing behind.
                         os.rmdir(self.address)
+
+    def lock_holder(self) -> str | None:
+        """Workers only stage their files, and the holder of the lock adopts them."""
+        return None
+
+    def on_behalf_of(self, holder: str | None) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _make_folder(self, folder: str, changed: set[str]) -> set[str]:
         """Creates the folder. Returns `changed`, to which it adds the folders that the caller must sync."""

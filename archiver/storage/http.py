@@ -36,11 +36,15 @@ class HttpStore(ReadStore):
             raise InvalidInput(f"Cannot use the URL: {error}.") from None
         # Users paste the URL from their browser's address bar.
         folder = parts.path.removesuffix(f"/{keys.HEAD}").removesuffix("/index.html").rstrip("/")
+        self._url = url
         self._origin = f"{parts.scheme}://{host}/"
         self.location = f"{parts.scheme}://{host}{folder}/"
         password = f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else None
         self._credentials = urllib3.make_headers(basic_auth=password)
         self._pool = connection_pool(self.location, self.concurrency)
+
+    def locator(self) -> str:
+        return self._url
 
     def get(self, key: str, limit: int) -> bytes | None:
         return self._fetch(key, {"Accept-Encoding": "gzip"}, lambda response, url: _body(response, url, key, limit))

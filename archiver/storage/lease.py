@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from archiver.errors import InvalidInput, Unavailable
-from archiver.storage.store import STATE, Conflict, LockLost, ObjectTooLarge, Store, Versioned, still_locked
+from archiver.storage.store import STATE, Conflict, LateWrite, LockLost, ObjectTooLarge, Store, Versioned, still_locked
 
 KEY = f"{STATE}lease.json"
 LIFETIME = 40.0
@@ -29,7 +29,7 @@ class Lease:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._owner = secrets.token_hex(16)
+        self.owner = secrets.token_hex(16)
         self._writes = 0
         self._version: str | None = None
         self._renewed = (0.0, 0.0)
@@ -115,13 +115,49 @@ class Lease:
     def _next_content(self) -> bytes:
         """Equal bytes would get an equal version, so every write has different bytes."""
         self._writes += 1
-        return b'{"owner":"%s","write":%d}' % (self._owner.encode(), self._writes)
+        return b'{"owner":"%s","write":%d}' % (self.owner.encode(), self._writes)
 
     def _is_ours(self, found: Versioned | None) -> bool:
-        return bool(found and self._owner.encode() in found.data)
+        return bool(found and self.owner.encode() in found.data)
 
     def _read(self) -> Versioned | None:
         try:
             return self._store.get_versioned(KEY, 4096)
         except ObjectTooLarge:
             raise InvalidInput(f"{self._store.location}: {KEY} is not a lease. Move it away.") from None
+
+
+class BorrowedLease:
+    """A worker's view of its run's lease. The worker cannot renew it, so it reads it before and after its writes."""
+
+    def __init__(self, store: Store, owner: str) -> None:
+        self._store = store
+        self._owner = owner
+        self._seen = (0.0, 0.0)
+        self._has_written = False
+        self._mutex = threading.Lock()
+
+    @contextmanager
+    def watched(self) -> Iterator[Callable[[], None]]:
+        """Yields a function to call before each write. Raises `LateWrite` if a write may have come too late."""
+        self._look()
+        try:
+            yield self._check
+        finally:
+            if self._has_written:
+                self._look()
+
+    def _check(self) -> None:
+        with self._mutex:
+            if max(time.monotonic() - self._seen[0], time.time() - self._seen[1]) > LIFETIME / 40:
+                self._look()
+            self._has_written = True
+
+    def _look(self) -> None:
+        began, found = (time.monotonic(), time.time()), self._store.get(KEY, 4096)
+        if not found or self._owner.encode() not in found:
+            raise (LateWrite if self._has_written else LockLost)(
+                f"A worker found that this run does not hold {self._store.location}. If another run has taken over, "
+                "run again. Otherwise, check that the workers' AWS_* settings lead to the same bucket."
+            )
+        self._seen = began

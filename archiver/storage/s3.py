@@ -3,8 +3,9 @@
 import base64
 import copy
 import hashlib
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from archiver.errors import InvalidInput, NotFound, Unavailable
 from archiver.runtime.parallel import in_threads
 from archiver.storage import deadline
 from archiver.storage.headers import cache_control, content_type, is_download
-from archiver.storage.lease import Lease, no_conditional_writes
+from archiver.storage.lease import BorrowedLease, Lease, no_conditional_writes
 from archiver.storage.retry import TRANSIENT_STATUSES, TransientError, retrying
 from archiver.storage.store import (
     Conflict,
@@ -39,6 +40,8 @@ _BROKEN_CONNECTION = (
     exceptions.IncompleteReadError,
     HTTPError,
 )
+_CREATING_CLIENT = threading.Lock()
+"""A worker may have several threads, and boto3's default session serves only one at a time."""
 
 
 class _Refused(Unavailable):
@@ -60,6 +63,7 @@ class S3Store(Store):
         self.location = f"s3://{self._bucket}/{self._prefix}".rstrip("/")
         self._single_writer = single_writer
         self._check_lease: Callable[[], None] = lambda: None
+        self._holder: str | None = None
         self._quotes: list[bool] = [True, False]
         """The ways to write an ETag in If-Match that may work here: R2 needs the quotes, and Ceph refuses them."""
         config = Config(
@@ -71,7 +75,8 @@ class S3Store(Store):
             response_checksum_validation="when_required",
         )
         try:
-            self._client = boto3.client("s3", config=config)
+            with _CREATING_CLIENT:
+                self._client = boto3.client("s3", config=config)
         except (exceptions.BotoCoreError, ValueError) as error:
             raise InvalidInput(f"Cannot use {self.location}: {error}. Check the AWS_* settings.") from error
         self._client.meta.events.register("before-sign.s3", _without_expect)
@@ -171,12 +176,28 @@ class S3Store(Store):
         if self._single_writer:
             yield
             return
-        unchecked = self._check_lease
-        with Lease(copy.copy(self)).held(wait) as self._check_lease:
+        lease = Lease(copy.copy(self))
+        with self._checking(lease.held(wait), lease.owner):
+            yield
+
+    def lock_holder(self) -> str | None:
+        return self._holder
+
+    def on_behalf_of(self, holder: str | None) -> AbstractContextManager[None]:
+        if holder == self._holder:
+            return nullcontext()
+        return self._checking(BorrowedLease(self, holder or "").watched(), holder)
+
+    @contextmanager
+    def _checking(self, lease: AbstractContextManager[Callable[[], None]], holder: str | None) -> Iterator[None]:
+        """Within the block, each write first calls the function that the lease yields."""
+        before = self._check_lease, self._holder
+        with lease as self._check_lease:
+            self._holder = holder
             try:
                 yield
             finally:
-                self._check_lease = unchecked
+                self._check_lease, self._holder = before
 
     def _put(self, key: str, data: bytes, **condition: Any) -> str:
         md5 = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()

@@ -14,6 +14,9 @@ from archiver.errors import Unavailable
 STATE = "archiver-state/"
 """The folder beside the archive in which a publisher keeps its own files."""
 
+UNFINISHED = f"{STATE}unfinished"
+"""The folder for the temporary files of the run that holds the lock."""
+
 MAX_WHOLE_BYTES = 2**26
 """The largest object that is taken whole when only a part of it was wanted."""
 
@@ -41,6 +44,7 @@ class Denied(Unavailable):
     def __init__(self, reasons: dict[str, str]) -> None:
         others = f" The same goes for {len(reasons) - 1:,} more." if len(reasons) > 1 else ""
         super().__init__(next(iter(reasons.values())) + others)
+        self.reasons = reasons
         self.keys = list(reasons)
 
 
@@ -50,6 +54,10 @@ class Conflict(Exception):
 
 class LockLost(Unavailable):
     """This run stalled for so long that another may have taken over."""
+
+
+class LateWrite(LockLost):
+    """A worker found the lock lost after it had written, so its write may have replaced one of the next run's."""
 
 
 def still_locked(name: str, wait: float) -> Unavailable:
@@ -84,6 +92,9 @@ class LocalDisk(Protocol):
     def staging_folder(self) -> str:
         """Returns a private folder on the same disk, which lasts while the store's lock is held."""
 
+    def stage(self, objects: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, str]]:
+        """Writes each object to a file in the staging folder, and yields its key and that file's path."""
+
     def adopt(self, files: Iterable[tuple[str, str]]) -> None:
         """Works like `put`, but takes the path of a file in the staging folder for each key, and moves that file."""
 
@@ -98,6 +109,10 @@ class ReadStore(Protocol):
     can_list: bool = False
     """Whether the store is a `ListableStore`."""
     disk: LocalDisk | None = None
+
+    def locator(self) -> str:
+        """Returns the text from which a worker opens this store again. It may hold a password, so it is never shown."""
+        return self.location
 
     def get(self, key: str, limit: int) -> bytes | None:
         """Returns the object, or None if there is none. Raises `ObjectTooLarge` on reading more than `limit` bytes."""
@@ -133,3 +148,9 @@ class Store(ListableStore, Protocol):
 
     def exclusive(self, wait: float) -> AbstractContextManager[None]:
         """Locks other writers out, after waiting up to `wait` seconds for them. A dead holder's lock soon expires."""
+
+    def lock_holder(self) -> str | None:
+        """Returns the name under which this process holds the lock, if a worker has to check that it still does."""
+
+    def on_behalf_of(self, holder: str | None) -> AbstractContextManager[None]:
+        """Lets a worker write for the lock's holder. Raises `LockLost` before, during or after the block."""

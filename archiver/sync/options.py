@@ -15,6 +15,7 @@ from archiver.publish.destination.marker import read_marker
 from archiver.publish.destination.signing import PublisherKeys
 from archiver.publish.key_file import key_for
 from archiver.runtime.progress import Progress
+from archiver.runtime.workers import Cluster
 from archiver.storage.store import Store
 from archiver.sync.config import STANDARD_INPUT, Config, SourceSettings
 
@@ -32,6 +33,7 @@ class RunChoices:
     supersede: str | None = None
     old_key: Path | None = None
     jobs: int = 1
+    cluster: Cluster | None = None
     wait: float = 90.0
 
 
@@ -71,7 +73,7 @@ def publish_options(config: Config, store: Store, run: RunChoices, progress: Pro
     )
     return PublishOptions(
         site=site, keys=_keys(config, store, run, progress), keeps_private_state=True, dry_run=run.dry_run,
-        repair=run.repair, supersede=run.supersede, jobs=run.jobs, wait=run.wait,
+        repair=run.repair, supersede=run.supersede, jobs=run.jobs, cluster=run.cluster, wait=run.wait,
     )  # fmt: skip
 
 

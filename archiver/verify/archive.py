@@ -1,10 +1,9 @@
 """Checks every object beneath a snapshot. A manifest with the objects beneath it is one unit of parallel work."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 
 from archiver.errors import ArchiverError, IntegrityFailure, Unavailable
 from archiver.format import checks, keys
@@ -14,9 +13,11 @@ from archiver.format.segment import Record, attachments_in
 from archiver.publish.listed import UneditedMessages, concerns
 from archiver.reader import walk
 from archiver.reader.archive import Archive, blaming, fetch_twin
+from archiver.reader.in_workers import archive_per_worker
 from archiver.runtime.batches import batches
-from archiver.runtime.parallel import in_processes, in_threads
+from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import SILENT, Progress
+from archiver.runtime.workers import IN_THIS_PROCESS, Cluster, PerWorker, Threads, Workers, local_workers
 from archiver.verify import rules
 from archiver.verify.findings import Findings
 
@@ -26,6 +27,8 @@ _ADVICE = (
 )
 _WORTH_PROCESSES = 15_000
 """Checking fewer events than this takes less time than starting worker processes."""
+_LEAST_COST = 2**16
+"""Fetching a small attachment takes about as long as fetching one of this many bytes."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Scope:
     """(N, T) selects the Nth of every T segments. A segment stays in the same subset as the archive grows."""
     history: bool = False
     jobs: int = 1
+    cluster: Cluster | None = None
 
 
 def verify_current(archive: Archive, scope: Scope, progress: Progress = SILENT) -> tuple[Archive, Findings]:
@@ -88,15 +92,12 @@ def _check_snapshot(
     (turn, turns), store, count = scope.subset, archive.store, archive.snapshot.record_count
     spans = (span for ordinal, span in enumerate(archive.spans(guard=findings.noting)) if ordinal % turns == turn - 1)
     part_count = rules.parts_for(count // turns)
-    work = partial(_check_segment, Archive(store, archive.snapshot), part_count, unedited.listed)
-    if store.is_remote:
-        results = in_threads(work, spans, min(store.concurrency, 8))
-    else:
-        results = in_processes(work, spans, scope.jobs if count // turns > _WORTH_PROCESSES else 1)
     before = findings.events
     attachments: list[Attachment] = []
-    with rules.RuleCheck(part_count) as check:
-        for result, claims, concerned, named in results:
+    with _workers_for(archive, scope) as workers, rules.RuleCheck(part_count) as check:
+        own = archive_per_worker(Archive(store, archive.snapshot), workers)
+        work = partial(_check_segment, own, part_count, unedited.listed)
+        for result, claims, concerned, named in workers.map(work, spans):
             unedited.see(concerned)
             findings.include(result)
             attachments += walk.distinct(named, attachments_seen)
@@ -107,10 +108,32 @@ def _check_snapshot(
         findings.bad = check.broken(saw_every_event) | findings.bad
     if saw_every_event:
         unedited.warn(store.location, progress)
-    for batch in batches(attachments, attrgetter("byte_count")):
-        for result in in_threads(partial(_check_attachment, archive), batch, max(scope.jobs, store.concurrency)):
+    _check_attachments(archive, attachments, scope, findings, progress)
+
+
+def _workers_for(archive: Archive, scope: Scope) -> AbstractContextManager[Workers]:
+    if scope.cluster:
+        return scope.cluster.workers()
+    if archive.store.is_remote:
+        return nullcontext(Threads(min(archive.store.concurrency, 8)))
+    return local_workers(scope.jobs if archive.snapshot.record_count // scope.subset[1] > _WORTH_PROCESSES else 1)
+
+
+def _check_attachments(
+    archive: Archive, attachments: list[Attachment], scope: Scope, findings: Findings, progress: Progress
+) -> None:
+    with scope.cluster.workers() if scope.cluster and attachments else nullcontext(IN_THIS_PROCESS) as workers:
+        work = partial(_check_batch, archive_per_worker(archive, workers), scope.jobs)
+        for result in workers.map(work, batches(attachments, lambda one: max(one.byte_count, _LEAST_COST))):
             findings.include(result)
             progress.step("verifying attachments", findings.attachments)
+
+
+def _check_batch(own: PerWorker[Archive], jobs: int, attachments: list[Attachment]) -> Findings:
+    archive, findings = own.get(), Findings()
+    for result in in_threads(partial(_check_attachment, archive), attachments, max(jobs, archive.store.concurrency)):
+        findings.include(result)
+    return findings
 
 
 def _check_attachment(archive: Archive, attachment: Attachment) -> Findings:
@@ -127,9 +150,10 @@ def _check_objects(archive: Archive, refs: Iterable[walk.ObjectRef], findings: F
 
 
 def _check_segment(
-    archive: Archive, part_count: int, listed: set[str], span: Span
+    own: PerWorker[Archive], part_count: int, listed: set[str], span: Span
 ) -> tuple[Findings, rules.Claims | None, list[Record], list[Attachment]]:
     """Also returns what the checks across segments need: uses of ids, records of listed messages, and attachments."""
+    archive = own.get()
     findings, store = Findings(), archive.store
     sound: dict[keys.ObjectKind, bytes] = {}
     with findings.noting():

@@ -123,7 +123,7 @@ def _check_host(
         from archiver.verify.site import verify_site  # This loads the renderer.
 
         byte_count = findings.byte_count * options.scope.subset[1]
-        site = verify_site(location, archive, byte_count, options.scope.jobs, progress)
+        site = verify_site(archive, byte_count, options.scope, progress)
     return CheckedHost(archive, signed, findings, earlier, difference, site)
 
 

@@ -13,18 +13,22 @@ from archiver.format.documents import MAX_OBJECT_BYTES, Snapshot
 from archiver.publish.destination import retention, themes
 from archiver.publish.destination.lost_settings import settings_in_feed
 from archiver.publish.destination.marker import Marker, read_marker
-from archiver.publish.destination.pages import ours_among, site_files, site_folders
+from archiver.publish.destination.pages import ours_among, site_folders, site_items
 from archiver.publish.destination.purge import leftovers
 from archiver.reader.archive import Archive, BadObject, blaming, fetch
+from archiver.reader.in_workers import archive_per_worker
 from archiver.reader.index.cache import cache_in
 from archiver.reader.index.segments import LocalSegments
 from archiver.render import ownership, site
 from archiver.render.job import SiteFile, SiteJob, SiteSettings
+from archiver.render.tasks import FileTask, TaskContext, files_of
 from archiver.render.version import site_version
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
+from archiver.runtime.workers import PerWorker
 from archiver.storage import is_http, open_read_store
 from archiver.storage.store import Forbidden, ListableStore, ObjectTooLarge
+from archiver.verify.archive import Scope
 from archiver.verify.confinement import confined
 from archiver.verify.findings import Findings
 
@@ -58,19 +62,19 @@ class _Comparison:
     """Maps each page that exists but differs to the host that seems to have rewritten it."""
 
 
-def verify_site(location: str, archive: Archive, byte_count: int, jobs: int, progress: Progress) -> CheckedSite:
-    """`location` is the archive's as the user gave it, and `byte_count` is the size of its segments."""
+def verify_site(archive: Archive, byte_count: int, scope: Scope, progress: Progress) -> CheckedSite:
+    """`byte_count` is the size of the archive's segments."""
     store, snapshot, marker = archive.store, archive.snapshot, read_marker(archive.store)
     settings, theme = _settings(archive, marker)
     with tempfile.TemporaryDirectory(prefix="archiver-") as folder:
-        compare = partial(_compare, location, snapshot, settings, theme, Path(folder))
+        compare = partial(_compare, store.locator(), snapshot, settings, theme, Path(folder))
         if not theme:
-            compared = compare(jobs, progress)
+            compared = compare(scope, progress)
         else:
             seconds = 2 * THEME_SECONDS + snapshot.record_count // 400 + byte_count // 2**21
             try:
                 confined(partial(_try_theme, theme), THEME_SECONDS, progress)
-                compared = confined(partial(compare, 1), seconds, progress)
+                compared = confined(partial(compare, Scope()), seconds, progress)
             except InvalidInput as error:
                 cause = error.message.removesuffix(" Mend it, or drop it with --theme ''.")  # Only its owner can.
                 error.message = f"The events at {store.location} are sound, but its pages cannot be checked. {cause}"
@@ -105,17 +109,36 @@ def _try_theme(theme: themes.Theme, progress: Progress) -> None:
 
 
 def _compare(
-    location: str,
+    locator: str,
     snapshot: Snapshot,
     settings: SiteSettings,
     theme: themes.Theme,
     folder: Path,
-    jobs: int,
+    scope: Scope,
     progress: Progress,
 ) -> _Comparison:
-    """Every argument can be pickled, because a site with a theme is rendered in another process."""
-    store, result = open_read_store(location), _Comparison()
-    archive = Archive(store, snapshot)
+    """Without a cluster every argument can be pickled, because a site with a theme is rendered in another process."""
+    archive, result = Archive(open_read_store(locator), snapshot), _Comparison()
+    with cache_in(folder) as local:
+        index = local.index()
+        index.follow(archive, progress)
+        segments = LocalSegments(archive, index, local.scratch)
+        job = SiteJob(
+            archive, index, segments, settings, theme, jobs=scope.jobs, cluster=scope.cluster, progress=progress
+        )
+        with site.with_workers(job) as job, site.build(job) as build:
+            tasks = (item for item in site_items(job, build) if isinstance(item, FileTask))
+            work = partial(_compare_files, archive_per_worker(archive, job.workers), build.context)
+            for part in job.workers.map_unordered(work, build.batches(tasks)):
+                result.wanted |= part.wanted
+                result.findings.include(part.findings)
+                result.rewriters |= part.rewriters
+    result.findings.bad = dict(sorted(result.findings.bad.items()))
+    return result
+
+
+def _compare_files(archive: PerWorker[Archive], context: PerWorker[TaskContext], tasks: list[FileTask]) -> _Comparison:
+    store, corpus_id, result = archive.get().store, archive.get().identity.corpus_id, _Comparison()
 
     @cache
     def home_page() -> bytes | None:
@@ -127,7 +150,7 @@ def _compare(
         path, found = file.path, Findings()
         with found.noting(), blaming(store, path):
             served = fetch(store, path, 2 * len(file.data) + 2**20)
-            if path in ownership.OPTIONAL_FILES and not ownership.is_ours(path, served, snapshot.corpus_id):
+            if path in ownership.OPTIONAL_FILES and not ownership.is_ours(path, served, corpus_id):
                 return None
             if served != file.data:
                 if path != "index.html" and served == home_page():  # Some hosts send it for every unknown path.
@@ -137,15 +160,9 @@ def _compare(
                 raise BadObject.at(store, path, "differs from what the verified events give")
         return path, found
 
-    with cache_in(folder) as local:
-        index = local.index()
-        index.follow(archive, progress)
-        segments = LocalSegments(archive, index, local.scratch)
-        job = SiteJob(archive, index, segments, settings, theme, jobs=jobs, progress=progress)
-        files = (item for item in site_files(job) if isinstance(item, SiteFile))
-        for path, found in filter(None, in_threads(compare, files, store.concurrency)):
-            result.wanted.add(path)
-            result.findings.include(found)
+    for path, found in filter(None, in_threads(compare, files_of(tasks, context.get()), store.concurrency)):
+        result.wanted.add(path)
+        result.findings.include(found)
     return result
 
 

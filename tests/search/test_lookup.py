@@ -140,6 +140,13 @@ def test_locate_finds_every_message_in_a_few_requests(sample):
     assert locate(store, uuid(1)) is locate(store, "no id") is locate(store, "ab") is None
 
 
+@pytest.mark.lengthy
+def test_the_tables_hold_each_message_once(sample):
+    site, events = sample
+    entries = sum((path.stat().st_size - 4) // 44 for path in site.glob("lookup/*/*"))
+    assert entries == sum(event["type"] == "message.created" for event in events)
+
+
 @pytest.mark.parametrize(
     ("pattern", "damage"),
     [

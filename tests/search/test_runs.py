@@ -10,7 +10,7 @@ import pytest
 
 from archiver.errors import Unavailable
 from archiver.publish.destination import pages
-from archiver.search import runs
+from archiver.search import postings, runs
 from archiver.search.postings import Searchable, Vocabulary, postings_of
 from tests.search import make_tables
 from tests.search.scan import generated
@@ -18,6 +18,8 @@ from tests.search.test_search_page import notes
 from tests.support.events import OTHER, message, relationship, write_export
 
 pytestmark = pytest.mark.slow
+
+_USUAL_BATCH = postings._BATCH_BYTES
 
 
 def index_files(site):
@@ -38,6 +40,15 @@ def test_grown_equals_built_at_once_and_no_published_file_changes(publish):
         assert grown == index_files(publish(events[:count], "--jobs", 1, name=f"at-once-{count}"))
         del grown["search-index.txt"]
         assert all(seen.setdefault(path, data) == data for path, data in grown.items())
+
+
+@pytest.mark.lengthy
+def test_worker_processes_build_the_same_runs(publish, monkeypatch):
+    monkeypatch.setattr(postings, "_BATCH_BYTES", _USUAL_BATCH)  # Workers see no patch.
+    monkeypatch.setattr("archiver.render.site.WORTH_WORKERS", 0)
+    monkeypatch.setattr("archiver.render.search_files.PART_BYTES", 3000)
+    events = generated(170)
+    assert index_files(publish(events, "--jobs", 2)) == index_files(publish(events, "--jobs", 1, name="alone"))
 
 
 def test_runs_merge_in_aligned_tiers(publish):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archiver.render import posts, tasks
+from archiver.render import posts
 from archiver.render.outline import outline
 from tests.site.support import anchor, conversation_path, parse
 from tests.support.events import OTHER, message, provenance, relationship, retraction, uuid
@@ -125,7 +125,7 @@ def test_a_long_conversation_is_paged(publish):
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_a_nul_does_not_end_a_name(publish, monkeypatch, jobs):
-    monkeypatch.setattr(tasks, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr("archiver.render.site.WORTH_WORKERS", 0)
     named = {"author": "plan\0ner", "title": "a\0b", "channel": "c\0d"}
     link, undone = relationship(3, 2, 1, "cites", author="link\0er"), retraction(5, 4, author="undo\0er")
     site = publish([message(1, **named), message(2, 2), link, relationship(4, 2, 1), undone], "--jobs", jobs)

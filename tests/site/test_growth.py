@@ -41,7 +41,7 @@ def assert_same_site(one, other):
 
 @pytest.fixture
 def no_search(monkeypatch):
-    monkeypatch.setattr(search_files, "build", lambda job, database: iter(()))
+    monkeypatch.setattr(search_files.SearchBuild, "first_tasks", lambda *_: ())
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -70,7 +70,7 @@ def test_a_run_that_died_among_the_pages_is_made_good(publish, cli, small_pages,
     events = random_history(5, 120)
     site = publish(lines_of(events[:40]))
     with monkeypatch.context() as patch:
-        patch.setattr(search_files, "build", die)
+        patch.setattr(search_files.SearchBuild, "last_tasks", die)
         cli.fails(5, "unavailable", "publish", write_export(tmp_path / "more.jsonl", lines_of(events[:80])), site)
     assert_same_site(publish(lines_of(events)), publish(lines_of(events), to=tmp_path / "once"))
 
@@ -78,9 +78,8 @@ def test_a_run_that_died_among_the_pages_is_made_good(publish, cli, small_pages,
 def test_workers_give_the_same_pages(cli, tmp_path, monkeypatch):
     (tmp_path / "theme/templates").mkdir(parents=True)
     (tmp_path / "theme/templates/provenance.html").write_text("<p>{{ post.provenance.importer }}</p>")
-    monkeypatch.setattr(tasks, "_WORTH_WORKERS", 0)
-    monkeypatch.setattr(tasks, "_BATCH_BYTES", 9000)
-    monkeypatch.setattr(tasks, "_LARGE_BYTES", 3000)
+    monkeypatch.setattr("archiver.render.site.WORTH_WORKERS", 0)
+    monkeypatch.setattr(tasks, "TASK_BYTES", 9000)
     for jobs in (1, 2):
         cli.ok("publish", EXAMPLE, tmp_path / str(jobs), "--jobs", jobs, "--theme", tmp_path / "theme")
     assert_same_site(tmp_path / "1", tmp_path / "2")

@@ -157,6 +157,7 @@ def _write_site(
             since=site.snapshot.at if site else None,
             unfinished=tuple(at for at in marker.unfinished if site and at != archive.snapshot.at),
             jobs=before.options.jobs,
+            cluster=before.options.cluster,
             progress=staging.progress,
         )
         write_site(store, job, staging.tally, purge.tolerating_denials if purge else nullcontext)

@@ -1,19 +1,23 @@
 """Brings the site's files up to date, without touching any file that is someone else's."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, closing
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
 
 from archiver.errors import InvalidInput
 from archiver.format import keys
 from archiver.format.canonical import encode
+from archiver.publish.destination.delegation import Batch, Delegate, Written, may_replace, write_batch
 from archiver.publish.destination.themes import SettingsCopy
-from archiver.publish.destination.transfer import KeyListing, Tally, existing, listing_of, remove, send
+from archiver.publish.destination.transfer import KeyListing, Tally, existing, lacking, listing_of, remove
 from archiver.render import ownership, site
-from archiver.render.job import Obsolete, SiteFile, SiteJob, SiteSettings
+from archiver.render.job import Kept, Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.render.pages import old_urls
+from archiver.render.tasks import FileTask
 from archiver.runtime.parallel import in_threads
-from archiver.storage.store import ListableStore, Store
+from archiver.storage.store import UNFINISHED, Denied, ListableStore, Store
 
 
 def refuse_foreign_site_files(store: ListableStore, settings: SiteSettings, corpus_id: str) -> None:
@@ -43,13 +47,11 @@ def site_folders(store: ListableStore) -> set[str]:
     return _own_part(listing_of(store, *site.FOLDERS))
 
 
-def site_files(job: SiteJob) -> Generator[SiteFile | Obsolete, None, None]:
-    """Yields the site's files exactly as they are stored."""
+def site_items(job: SiteJob, build: site.Build) -> Iterator[FileTask | Kept | Obsolete]:
+    """Yields the build's items, and the copy of the settings with which the site can be checked and rebuilt."""
     if job.since is None and job.settings.needs_copy:
-        yield SiteFile(ownership.SETTINGS_COPY, encode(SettingsCopy(job.settings, dict(job.theme))))
-    with closing(site.build(job)) as items:
-        for item in items:
-            yield item if isinstance(item, Obsolete) else SiteFile(item.path, ownership.stamped(item.path, item.data))
+        yield FileTask.of(SiteFile(ownership.SETTINGS_COPY, encode(SettingsCopy(job.settings, dict(job.theme)))))
+    yield from build.items
 
 
 def write_site(store: Store, job: SiteJob, tally: Tally, step: Callable[[], AbstractContextManager[None]]) -> None:
@@ -59,32 +61,53 @@ def write_site(store: Store, job: SiteJob, tally: Tally, step: Callable[[], Abst
     stale = _own_part(listing or {})
     entry_pages: list[SiteFile] = []
     obsolete: list[str] = []
-    items = site_files(job)
 
-    def inner_files() -> Iterator[SiteFile]:
-        for item in items:
+    def tasks(build: site.Build) -> Iterator[FileTask]:
+        for item in site_items(job, build):
             if isinstance(item, Obsolete):
                 obsolete.append(item.path)
                 continue
-            stale.discard(item.path)
-            if "/" in item.path:
+            stale.difference_update(item.paths)
+            if isinstance(item, FileTask):
                 yield item
-            else:
-                entry_pages.append(item)
 
-    def may_replace(path: str, found: bytes, wanted: bytes) -> bool:
-        is_wiped = not found.strip(b"\0")  # A crash or a bad copy can leave a file empty, or full of zeros.
-        return is_wiped or ownership.is_ours(path, found, corpus_id, wanted)
+    def with_listing(tasks: list[FileTask]) -> Batch:
+        paths = (path for task in tasks for path in task.paths)
+        return Batch(tasks, None if listing is None else {path: listing[path] for path in paths if path in listing})
+
+    def collect(results: Iterable[Written]) -> None:
+        denied: dict[str, str] = {}
+
+        def staged_files() -> Iterator[tuple[str, str]]:
+            for written in results:
+                tally.add_writes_of(written.tally)
+                entry_pages.extend(written.entry_pages)
+                denied.update(written.denied)
+                yield from written.staged
+
+        if store.disk:
+            store.disk.adopt(staged_files())
+        else:
+            deque(staged_files(), maxlen=0)
+        if denied:
+            raise Denied(dict(sorted(denied.items())))
 
     # Top-level pages link to the others, so they are written after them. Obsolete files are deleted last.
-    with step(), closing(items):
-        send(store, inner_files(), tally, listing, may_replace)
+    with step(), site.with_workers(job) as job:
+        delegate = Delegate.of(store, job.workers)
+        with site.build(job, listing or (), delegate) as build:
+            work = partial(write_batch, delegate, build.context, corpus_id)
+            collect(job.workers.map_unordered(work, map(with_listing, build.batches(tasks(build)))))
     with step():
-        send(store, entry_pages, tally, None, may_replace)
+        store.put(lacking(store, sorted(entry_pages), tally, None, partial(may_replace, corpus_id)))
     for path in obsolete:
         stale.update(listing_of(store, path) if path.endswith("/") else [path])
     with step():
         remove(store, ours_among(store, stale, corpus_id), tally)
+    if store.is_remote and (listing is not None or not job.workers.shares_disk):
+        with step():  # The workers of a cluster have left these, in this run or in one that died.
+            store.delete(listing_of(store, f"{UNFINISHED}/"))
+    tally.left_alone.sort()
     for path in tally.left_alone:
         if path not in ownership.OPTIONAL_FILES:
             job.progress.note(

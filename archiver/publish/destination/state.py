@@ -18,6 +18,7 @@ from archiver.publish.destination.themes import Theme
 from archiver.reader.archive import Archive, blaming
 from archiver.reader.index.cache import Cache
 from archiver.runtime.progress import Progress
+from archiver.runtime.workers import Cluster
 from archiver.storage.store import ListableStore
 
 
@@ -25,6 +26,7 @@ from archiver.storage.store import ListableStore
 class RunOptions:
     site: SiteOptions = field(default_factory=SiteOptions)
     jobs: int = 1
+    cluster: Cluster | None = None
     wait: float = 90.0
     """The number of seconds to wait for another run."""
     repair: bool = False

@@ -8,13 +8,13 @@ from itertools import chain, takewhile
 
 from msgspec.structs import replace
 
-from archiver.errors import Unavailable
+from archiver.errors import ArchiverError, Unavailable
 from archiver.format import keys
 from archiver.format.canonical import encode
 from archiver.format.documents import MAX_OBJECT_BYTES, Snapshot, head_of, identity_of
 from archiver.publish.destination import marker as markers
 from archiver.reader.archive import Archive, BadObject, read_head
-from archiver.storage.store import Conflict, LockLost, ReadStore, Store
+from archiver.storage.store import Conflict, LockLost, ObjectTooLarge, ReadStore, Store
 
 
 class HeadMoved(Unavailable):
@@ -44,6 +44,17 @@ def swap_marker(store: Store, marker: markers.Marker, version: str | None) -> tu
         return marker, _swap(store, markers.KEY, encode(marker), version)
     except Conflict:
         raise LockLost(f"Another run wrote to {store.location} during this one. Run again.") from None
+
+
+def disown_site(store: Store) -> None:
+    """A late write of a stalled run may have replaced a newer page, so this makes the next run check every page."""
+    for _ in range(3):
+        with suppress(ArchiverError, ObjectTooLarge):
+            stored = store.get_versioned(markers.KEY, MAX_OBJECT_BYTES)
+            marker = (stored and markers.decode_marker(stored.data, store.location)) or markers.EMPTY
+            at = read_head(store).at if store.get(keys.HEAD, MAX_OBJECT_BYTES) else 0
+            swap_marker(store, markers.disown_site(marker, at), stored and stored.version)
+            return
 
 
 def swap_head(store: Store, snapshot: Snapshot, version: str | None) -> bool:

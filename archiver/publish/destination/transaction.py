@@ -15,12 +15,11 @@ Repair and prune leave the head as it is, and call `restore` and `sweep` in plac
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
-from archiver.errors import ArchiverError
 from archiver.format import keys
 from archiver.format.documents import Blob, Identified, Snapshot, head_of
 from archiver.history.difference.report import Difference
@@ -31,7 +30,7 @@ from archiver.publish.destination.settings import GivenSettings
 from archiver.publish.destination.signing import Signatures
 from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
-from archiver.publish.destination.swap import swap_marker
+from archiver.publish.destination.swap import disown_site, swap_marker
 from archiver.publish.destination.transfer import Tally, existing, remove, send
 from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache, open_cache
@@ -80,17 +79,9 @@ class DestinationRun:
             with store.exclusive(self._options.wait), closing(Transaction(self, store)) as transaction:
                 yield transaction
         except LockLost:
-            self._disown_site()
+            if self.tally.files_written:
+                disown_site(store)
             raise
-
-    def _disown_site(self) -> None:
-        """A late write of this stalled run may have replaced a newer page, so the next run must check every page."""
-        for _ in range(3 if self.tally.files_written else 0):
-            with suppress(ArchiverError):
-                found = self.read_destination()
-                marker = markers.disown_site(found.marker, found.head.at if found.head else 0)
-                swap_marker(self._writable_store, marker, found.marker_version)
-                return
 
 
 class Transaction:

@@ -32,6 +32,11 @@ class Tally:
         self.files_written += 1
         self.bytes_written += byte_count
 
+    def add_writes_of(self, worker: "Tally") -> None:
+        self.files_written += worker.files_written
+        self.bytes_written += worker.bytes_written
+        self.left_alone += worker.left_alone
+
     def note_mended(self, key: str, progress: Progress) -> None:
         self.mended.append(key)
         progress.note(f"Mended {key}, which was missing or damaged.")
@@ -41,14 +46,19 @@ def listing_of(store: ListableStore, *prefixes: str) -> KeyListing:
     return {entry.key: entry.md5 for prefix in prefixes for entry in store.list(prefix)}
 
 
-def send(
-    store: Store,
+def send(store: Store, files: Iterable[tuple[str, bytes]], tally: Tally, listing: KeyListing | None = None) -> None:
+    """Writes each file unless it is there already."""
+    store.put(lacking(store, files, tally, listing))
+
+
+def lacking(
+    store: ReadStore,
     files: Iterable[tuple[str, bytes]],
     tally: Tally,
     listing: KeyListing | None = None,
     may_replace: Callable[[str, bytes, bytes], bool] = lambda key, found, wanted: True,
-) -> None:
-    """Writes each file unless it is there already. A listing that covers all the keys saves reading most of them."""
+) -> Iterator[tuple[str, bytes]]:
+    """Yields and counts the files that must be written. A listing that covers all the keys saves reading most."""
 
     def if_needed(file: tuple[str, bytes]) -> tuple[str, bytes] | None:
         key, data = file
@@ -63,12 +73,9 @@ def send(
             return None
         return file if found != data else None
 
-    def needed_files() -> Iterator[tuple[str, bytes]]:
-        for key, data in filter(None, in_threads(if_needed, files, store.concurrency if listing != {} else 1)):
-            tally.count_write(len(data))
-            yield key, data
-
-    store.put(needed_files())
+    for key, data in filter(None, in_threads(if_needed, files, store.concurrency if listing != {} else 1)):
+        tally.count_write(len(data))
+        yield key, data
 
 
 def existing(store: ReadStore, key: str, expected_size: int = 0) -> bytes | None:

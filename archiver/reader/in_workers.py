@@ -1,0 +1,41 @@
+"""Opens the main process's archive again in each worker, which reads its own input."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from archiver.errors import ArchiverError, Unavailable
+from archiver.format.canonical import encode
+from archiver.format.documents import Snapshot, blob_of
+from archiver.reader.archive import Archive, BadObject
+from archiver.runtime.workers import PerWorker, Workers
+from archiver.storage import open_read_store
+
+
+def archive_per_worker(archive: Archive, workers: Workers) -> PerWorker[Archive]:
+    return workers.per_worker(archive, partial(_open, archive.store.locator(), archive.snapshot, workers.shares_disk))
+
+
+@contextmanager
+def reading_in_workers(archive: Archive) -> Iterator[None]:
+    """Make the damage that a worker finds within the block count as damage to the main process's own store."""
+    try:
+        yield
+    except BadObject as error:
+        error.store = getattr(error, "store", archive.store)
+        raise
+
+
+def _open(locator: str, snapshot: Snapshot, is_local: bool) -> Archive:
+    store = open_read_store(locator)
+    if is_local:
+        return Archive(store, snapshot)
+    # A worker that reaches another server than the main process must not report the archive as damaged.
+    try:
+        return Archive.named(store, blob_of(encode(snapshot)), snapshot)
+    except ArchiverError as error:
+        cause = "the snapshot is not there." if isinstance(error, BadObject) else error.message
+        raise Unavailable(
+            f"A worker cannot read {store.location} as the main process does: {cause} "
+            "Each worker needs its own AWS_* settings, and a route to the archive."
+        ) from None
