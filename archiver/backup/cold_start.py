@@ -59,7 +59,7 @@ class IndexJob(NamedTuple):
         # Publishing does whatever is left undone here, and reports any error that is still there.
         with suppress(ArchiverError), open_cache(self.snapshot, self.destination_address, 0, self.folder) as cache:
             index = cache.index()
-            index.follow(archive, for_site=self.for_site)
+            index.follow(archive)
             if self.for_site:
                 from archiver.render.placement import update_tables
 

@@ -9,29 +9,31 @@ pages of its own channels.
 """
 
 import sqlite3
-from collections import Counter
-from contextlib import closing
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import filterfalse
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from archiver.format.events import REPLIES_TO, string_array
 from archiver.protocol.pages import PAGE_BYTES, PAGE_MESSAGES
-from archiver.reader.index.messages import MessageReader
+from archiver.reader.index import old_links
+from archiver.reader.index.bulk import write_rows
 from archiver.reader.index.segments import LocalSegments
-from archiver.render import labels, paths, previews
+from archiver.render import excerpts, labels, paths, previews
 from archiver.render.labels import is_undated
-from archiver.render.tables import ALL_CHANNELS, SCHEMA, THREADED_SOURCE
+from archiver.render.tables import ALL_CHANNELS, INDEXES, SCHEMA, THREADED_SOURCE
 
 LIST_ENTRIES = 250
 MAX_FURTHER_CHANNELS = 100
 """Later names are ignored, so that one message cannot add thousands of pages."""
-_BATCH = 8192
+_BATCH = 16_384
 
 
-class _Arrival(NamedTuple):
-    """These columns of the index's `messages` decide a message's place, and say where its text lies."""
+class _Arrival(Struct, gc=False):
+    """These columns of the index's `messages` decide a message's place."""
 
     sequence: int
     conversation_id: str
@@ -44,8 +46,6 @@ class _Arrival(NamedTuple):
     channel_label: str | None
     channel_description: str | None
     source: str | None
-    segment: int
-    offset: int
     length: int
 
 
@@ -57,12 +57,13 @@ class _Totals(Struct, gc=False, kw_only=True):
     first_at: str = ""
     last_at: str = ""
 
-    def add(self, time: str) -> None:
-        if not self.messages or (not is_undated(time) and (time < self.first_at or is_undated(self.first_at))):
-            self.first_at = time
-        if time > self.last_at:
-            self.last_at = time
-        self.messages += 1
+    def add(self, times: list[str]) -> None:
+        every = [*times, self.first_at, self.last_at] if self.messages else times
+        first = min(every)
+        if is_undated(first):
+            first = min(filterfalse(is_undated, every), default=self.first_at or times[0])
+        self.first_at, self.last_at = first, max(every)
+        self.messages += len(times)
 
 
 class _Channel(_Totals):
@@ -97,7 +98,8 @@ class _Conversation(Struct, gc=False):
     pages: int = 0
     page_messages: int = 0
     page_bytes: int = 0
-    opening: str = ""
+    opening: str | None = ""
+    """This is None while an untitled conversation waits for its excerpt."""
 
 
 class _Span(Struct, gc=False, kw_only=True):
@@ -139,7 +141,6 @@ class _Contribution(_Span):
     author: int
     conversation: int
     position: int
-    preview: str = ""
 
 
 class _List(Struct, gc=False):
@@ -153,15 +154,26 @@ class _List(Struct, gc=False):
 
 def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None:
     """Bring the site's tables up to date with the events in the index, and commit."""
-    database.executescript(SCHEMA)
+    database.executescript(f"BEGIN; {SCHEMA} {old_links.SCHEMA}")
     (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
-    columns, batch = ", ".join(_Arrival._fields), _Batch(database, segments)
+    _place(database, done)
+    excerpts.add(database, segments, done)
+    previews.fill_in(database, done)
+    database.execute("REPLACE INTO site_position (rowid, at) SELECT 1, coalesce(max(last_sequence), 0) FROM segments")
+    database.commit()
+
+
+def _place(database: sqlite3.Connection, done: int) -> None:
+    """Place the messages after the sequence `done`."""
+    columns, batch = ", ".join(_Arrival.__struct_fields__), _Batch(database)
     for row in database.execute(f"SELECT {columns} FROM messages WHERE sequence > ? ORDER BY sequence", (done,)):
-        batch.place(_Arrival._make(row))
+        batch.place(_Arrival(*row))
         if batch.is_full():
             batch.save()
-            batch = _Batch(database, segments)
+            batch = _Batch(database)
     batch.save()
+    for index in INDEXES:
+        database.execute(f"CREATE INDEX IF NOT EXISTS {index}")
     database.execute(
         "UPDATE site_pages AS g SET started_at ="
         " (SELECT min(at) FROM site_placement WHERE conversation = g.conversation AND page = g.page)"
@@ -181,9 +193,15 @@ def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None
         " GROUP BY segment",
         (done,),
     )
-    previews.fill_in(database, segments, done)
-    database.execute("REPLACE INTO site_position (rowid, at) SELECT 1, coalesce(max(last_sequence), 0) FROM segments")
-    database.commit()
+
+
+def _channels_of(message: _Arrival) -> Sequence[str]:
+    """Return the channels that a message names, each once."""
+    own = message.channel
+    if not message.further_channels:
+        return (own,) if own and not own.isspace() else ()
+    names = own, *string_array(message.further_channels)[:MAX_FURTHER_CHANNELS]
+    return tuple(dict.fromkeys(name for name in names if name and not name.isspace()))
 
 
 class _Rows(dict[Any, Any]):
@@ -194,12 +212,14 @@ class _Rows(dict[Any, Any]):
         self._columns = row_type.__struct_fields__
         conditions = " AND ".join(f"{column} = ?" for column in key.split())
         self._query = f"SELECT {', '.join(self._columns)} FROM {table} WHERE {conditions}"
-        self._is_empty = not database.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone()
         self._last_number = 0
+        (self._newest,) = database.execute("SELECT coalesce(max(first_sequence), 0) FROM site_conversations").fetchone()
+
+    def find(self, key: Any, conversation: int) -> Any:
+        """Return a row about a conversation. The table has none about one that began after the last save."""
+        return self.get(key) if conversation > self._newest else self[key]
 
     def __missing__(self, key: Any) -> Any:
-        if self._is_empty:
-            return None
         row = self._database.execute(self._query, key if isinstance(key, tuple) else (key,)).fetchone()
         return row and self.setdefault(key, self._row_type(**dict(zip(self._columns, row, strict=True))))
 
@@ -209,17 +229,15 @@ class _Rows(dict[Any, Any]):
         return self._last_number
 
     def save(self) -> None:
-        insert = (
-            f"REPLACE INTO {self._table} ({', '.join(self._columns)}) VALUES ({', '.join('?' * len(self._columns))})"
-        )
-        self._database.executemany(insert, map(astuple, self.values()))
+        statement = f"REPLACE INTO {self._table} ({', '.join(self._columns)}) {{}}"
+        write_rows(self._database, statement, list(map(astuple, self.values())))
 
 
 class _Batch:
     """Places some thousands of messages in memory, and then saves all the rows that they touched at once."""
 
-    def __init__(self, database: sqlite3.Connection, segments: LocalSegments) -> None:
-        self._database, self._segments = database, segments
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
         self._channels = _Rows(database, "site_channels", _Channel, "name")
         self._conversations = _Rows(database, "site_conversations", _Conversation, "conversation_id")
         self._memberships = _Rows(database, "site_memberships", _Membership, "conversation channel")
@@ -231,9 +249,9 @@ class _Batch:
         self._placements: list[tuple[int, int, int, int, str]] = []
         self._message_channels: list[tuple[int, int]] = []
         self._pages: list[tuple[int, int, int]] = []
-        self._days: Counter[tuple[int, str]] = Counter()
-        self._opened_by: list[tuple[_Conversation | _Contribution, int, int, int]] = []
-        """Each row that shows a message's opening words, with that message's segment, offset and length."""
+        self._channel_times: defaultdict[str, list[str]] = defaultdict(list)
+        self._author_times: defaultdict[str, list[str]] = defaultdict(list)
+        """The times of the batch's messages, by the keys of the channels and authors whose totals they add to."""
         self._name_bytes = 0
 
     def is_full(self) -> bool:
@@ -241,9 +259,8 @@ class _Batch:
 
     def place(self, message: _Arrival) -> None:
         sequence, time, size = message.sequence, message.occurred_at, message.length
-        others = string_array(message.further_channels)[:MAX_FURTHER_CHANNELS]
-        names = [name for name in (message.channel, *others) if name and name.strip()]
-        conversation = self._conversation(message, names[0] if names else "")
+        names = _channels_of(message)
+        conversation = self._conversations.get(message.conversation_id) or self._conversation(message, names)
         if is_undated(time):  # It follows the messages of its conversation that arrived before it.
             time = max(time, conversation.last_at)
         first = conversation.first_sequence
@@ -255,33 +272,34 @@ class _Batch:
         conversation.page_bytes += size
         conversation.bytes += size
         conversation.messages += 1
-        conversation.last_at = max(conversation.last_at, time)
+        if time > conversation.last_at:
+            conversation.last_at = time
         author = self._add_to_author(message, conversation, time)
         self._placements.append((sequence, conversation.pages, first, author, time))
-        self._days[ALL_CHANNELS, time[:10]] += 1
-        if message.channel in names:
+        if (message.channel_label is not None or message.channel_description is not None) and message.channel in names:
             self._describe(self._channel(message.channel), message)
-        if sequence != first and self._gives_heading(message, conversation, time):
+        if message.source == "mail" and sequence != first and self._gives_heading(message, conversation, time):
             self._database.execute("REPLACE INTO site_headings VALUES (?, ?)", (first, sequence))
-        for name in dict.fromkeys((conversation.channel, *names)):
-            self._add_to_channel(self._channel(name), first, sequence, time)
+        self._add_to_channel(conversation.channel, first, sequence, time)
+        for name in names:
+            if name != conversation.channel:
+                self._add_to_channel(name, first, sequence, time)
 
     def _gives_heading(self, message: _Arrival, conversation: _Conversation, time: str) -> bool:
         """A mail that arrives after its replies names the thread, if it is on the page whose heading is verified."""
         so_far = self._memberships[conversation.first_sequence, conversation.channel_number]
         # Only whole seconds are compared, because as text a time with a fraction sorts before the one without.
         is_starter = time[:19] < so_far.first_at[:19] and conversation.pages == 1
-        return is_starter and message.source == "mail" and labels.opens_a_subject(message.title)
+        return is_starter and labels.opens_a_subject(message.title)
 
-    def _conversation(self, message: _Arrival, channel: str) -> Any:
-        identifier, title = message.conversation_id, message.title
-        if conversation := self._conversations.get(identifier):
-            return conversation
+    def _conversation(self, message: _Arrival, channels: Sequence[str]) -> Any:
+        """Read or begin a conversation that the batch does not hold yet."""
+        identifier, title, channel = message.conversation_id, message.title, channels[0] if channels else ""
         if not (conversation := self._conversations[identifier]):
             number, time = self._channel(channel).number, message.occurred_at
             conversation = _Conversation(message.sequence, identifier, title, channel, number, message.source, time)
             if not title or title.isspace():
-                self._opened_by.append((conversation, message.segment, message.offset, message.length))
+                conversation.opening = None
             self._conversations[identifier] = conversation
         self._name_bytes += len(conversation.title or "") + len(conversation.channel)
         return conversation
@@ -295,16 +313,14 @@ class _Batch:
         elif ("@" not in name, time) >= ("@" not in author.name, author.name_at):
             author.renamed = author.renamed if name == author.name else sequence
             author.name, author.name_at = name, time
-        author.add(time)
-        if author.messages == 2:
+        self._author_times[identity].append(time)
+        if not author.second_sequence and sequence != author.first_sequence:
             author.second_sequence = sequence
         key = author.number, conversation.first_sequence
-        if sequence == conversation.first_sequence or not (contribution := self._contributions[key]):
+        if not (contribution := self._contributions.find(key, conversation.first_sequence)):
             author.conversations += 1
             self._contributions[key] = contribution = _Contribution(*key, author.conversations)
         contribution.add(sequence, time)
-        if contribution.earliest == sequence and conversation.source != "mail":  # A mail's subject says enough.
-            self._opened_by.append((contribution, message.segment, message.offset, message.length))
         return int(author.number)
 
     def _describe(self, channel: _Channel, message: _Arrival) -> None:
@@ -314,23 +330,25 @@ class _Batch:
         if message.channel_label is not None and message.occurred_at >= channel.label_at:
             label = message.channel_label if message.channel_label.strip() else channel.name
             if label != channel.label:
-                channel.label, channel.renamed = label, message.sequence if channel.messages else 0
+                channel.label, channel.renamed = label, message.sequence if channel.conversations else 0
                 self._database.execute("INSERT OR IGNORE INTO site_aliases VALUES (?, ?)", (label, channel.number))
             channel.label_at = message.occurred_at
 
-    def _add_to_channel(self, channel: _Channel, conversation: int, sequence: int, time: str) -> None:
+    def _add_to_channel(self, name: str, conversation: int, sequence: int, time: str) -> None:
+        channel = self._channels.get(name) or self._channel(name)
         key = conversation, channel.number
-        if sequence == conversation or not (membership := self._memberships[key]):
+        if not (membership := self._memberships.find(key, conversation)):
             channel.conversations += 1
             self._memberships[key] = membership = _Membership(*key)
-        channel.add(time)
         membership.add(sequence, time)
-        self._listing(membership, time[:7], sequence).add(sequence, time)
+        month_key = conversation, channel.number, time[:7]
+        listing = self._listings.find(month_key, conversation) or self._new_listing(month_key, sequence)
+        listing.add(sequence, time)
         if membership.earliest == sequence:
             membership.restarted = sequence
         if time < membership.preview_until:
             membership.preview = None
-        self._days[channel.number, time[:10]] += 1
+        self._channel_times[name].append(time)
         self._message_channels.append((sequence, channel.number))
 
     def _channel(self, name: str) -> Any:
@@ -340,13 +358,11 @@ class _Batch:
         self._channels[name] = self._channels[name] or _Channel(self._channels.next_number(), name, name)
         return self._channels[name]
 
-    def _listing(self, membership: _Membership, month: str, sequence: int) -> Any:
-        key = membership.conversation, membership.channel, month
-        if sequence == membership.first_sequence or not self._listings[key]:
-            page = self._list_with_room(membership.channel, month, sequence)
-            page.entries += 1
-            self._listings[key] = _Listing(*key, page.number)
-        return self._listings[key]
+    def _new_listing(self, key: tuple[int, int, str], sequence: int) -> _Listing:
+        page = self._list_with_room(key[1], key[2], sequence)
+        page.entries += 1
+        self._listings[key] = listing = _Listing(*key, page.number)
+        return listing
 
     def _list_with_room(self, channel: int, month: str, sequence: int) -> Any:
         if not (page := self._last_pages.get((channel, month))):
@@ -359,30 +375,27 @@ class _Batch:
         self._last_pages[channel, month] = page
         return self._lists[channel, month, page]
 
-    def _read_openings(self) -> None:
-        with closing(MessageReader(self._segments.paths(segment for _, segment, _, _ in self._opened_by))) as messages:
-            for row, *place in self._opened_by:
-                message = messages.read(*place).data
-                if isinstance(row, _Conversation):
-                    row.opening = previews.opening(message, 90) or "Untitled"
-                else:
-                    row.preview = previews.opening(message)
-
     def save(self) -> None:
-        self._read_openings()
+        for name, times in self._channel_times.items():
+            self._channels[name].add(times)
+            self._count_activity(self._channels[name].number, times)
+        self._count_activity(ALL_CHANNELS, (time for *_, time in self._placements))
+        for identity, times in self._author_times.items():
+            self._authors[identity].add(times)
         for rows in vars(self).values():
             if isinstance(rows, _Rows):
                 rows.save()
-        write = self._database.executemany
-        write("INSERT INTO site_placement VALUES (?, ?, ?, ?, ?)", self._placements)
-        write("INSERT INTO site_message_channels VALUES (?, ?)", self._message_channels)
-        write("INSERT INTO site_pages VALUES (NULL, ?, ?, ?, NULL)", self._pages)
-        periods: Counter[tuple[int, str, bool]] = Counter()
-        for (channel, day), count in self._days.items():
-            periods[channel, day, True] += count
-            periods[channel, day[:7], False] += count
-        write(
-            "INSERT INTO site_activity VALUES (?, ?, ?, ?)"
+        write_rows(self._database, "INSERT OR FAIL INTO site_placement {}", self._placements)
+        write_rows(self._database, "INSERT OR FAIL INTO site_message_channels {}", self._message_channels)
+        write_rows(self._database, "INSERT OR FAIL INTO site_pages SELECT NULL, *, NULL FROM ({})", self._pages)
+
+    def _count_activity(self, channel: int, times: Iterable[str]) -> None:
+        days, months = Counter(time[:10] for time in times), Counter[str]()
+        for day, count in days.items():
+            months[day[:7]] += count
+        write_rows(
+            self._database,
+            "INSERT OR FAIL INTO site_activity {}"
             " ON CONFLICT (channel, is_day, period) DO UPDATE SET messages = messages + excluded.messages",
-            [(*key, count) for key, count in periods.items()],
+            [(channel, period, int(period in days), count) for period, count in (days | months).items()],
         )

@@ -2,13 +2,9 @@
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterable
 
-from archiver.reader.index.messages import MessageReader, StoredMessage
-from archiver.reader.index.segments import LocalSegments
+from archiver.reader.index.messages import StoredMessage
 from archiver.render import labels
 from archiver.render.tables import GROWN_MEMBERSHIPS
 
@@ -23,18 +19,20 @@ _MARKDOWN_MARKS = re.compile(r"\\([!-/:-@\[-`{-~])|^#{1,6} |\*\*|~~|`+", re.MULT
 _GREETING = re.compile(r"\s*(?:hi|hello|hey|dear|greetings)\b[^\n.?]{0,40}[,!:]?\n(?=\s*\S)", re.IGNORECASE)
 _NOT_OWN_WORDS = (">", "[[alternative HTML", "-----")
 
-_MEMBERSHIPS = f"""
-SELECT m.segment, m.offset, m.length, b.conversation, b.channel, p.at, p.sequence, c.source FROM {GROWN_MEMBERSHIPS} b
-CROSS JOIN site_conversations c ON c.first_sequence = b.conversation
-CROSS JOIN site_placement p ON p.sequence IN (
-    SELECT b.earliest UNION ALL SELECT * FROM (
-        SELECT q.sequence FROM site_placement q CROSS JOIN site_message_channels n USING (sequence)
-        WHERE c.source IS NOT 'mail' AND q.conversation = b.conversation AND n.channel = b.channel
-        ORDER BY q.at, q.sequence LIMIT {_MAX_MESSAGES}
-    )
-) CROSS JOIN messages m ON m.sequence = p.sequence
-WHERE b.preview IS NULL ORDER BY b.conversation, b.channel, p.at, p.sequence
+_LACKING = f"""
+SELECT b.conversation, b.channel, c.source = 'mail', o.words, b.first_at, b.earliest, b.messages
+FROM {GROWN_MEMBERSHIPS} b CROSS JOIN site_conversations c ON c.first_sequence = b.conversation
+CROSS JOIN site_openings o ON o.sequence = b.earliest WHERE b.preview IS NULL
 """
+_EARLIEST = f"""
+SELECT words, at, sequence FROM (
+    SELECT at, sequence FROM site_placement CROSS JOIN site_message_channels USING (sequence)
+    WHERE conversation = ? AND channel = ? ORDER BY at, sequence LIMIT {_MAX_MESSAGES}
+) CROSS JOIN site_openings USING (sequence) ORDER BY at, sequence
+"""
+_STORE = (
+    "UPDATE site_memberships SET preview = ?, preview_until = ?, previewed = ? WHERE conversation = ? AND channel = ?"
+)
 
 
 def opening(message: StoredMessage, length: int = LENGTH) -> str:
@@ -53,39 +51,33 @@ def opening(message: StoredMessage, length: int = LENGTH) -> str:
     return labels.clip(" ".join(own), length) or labels.clip(text, length)
 
 
-def fill_in(database: sqlite3.Connection, segments: LocalSegments, done: int) -> None:
+def fill_in(database: sqlite3.Connection, done: int) -> None:
     """Write the memberships' previews that placing the messages after the sequence `done` has left NULL.
-
-    The query has an ORDER BY that makes SQLite collect its rows first, so the updates do not disturb it.
-    """
-
-    def candidates() -> Iterator[tuple[MessageReader, Any]]:
-        rows = database.execute(_MEMBERSHIPS, {"since": done})
-        while batch := rows.fetchmany(2000):
-            with closing(MessageReader(segments.paths(row[0] for row in batch))) as messages:
-                yield from ((messages, row) for row in batch)
-
-    for key, rows in groupby(candidates(), key=lambda candidate: candidate[1][3:5]):
-        # Most previews are full after one message, and then the others are not read.
-        earliest = ((messages.read(*row[:3]).data, row[5], row[6], row[7]) for messages, row in rows)
-        database.execute(
-            "UPDATE site_memberships SET preview = ?, preview_until = ?, previewed = ?"
-            " WHERE conversation = ? AND channel = ?",
-            (*_preview(earliest), *key),
-        )
-
-
-def _preview(earliest: Iterable[tuple[StoredMessage, str, int, str | None]]) -> tuple[str, str, int]:
-    """Return a membership's `preview`, `preview_until` and `previewed`, from its earliest messages.
 
     A mail's preview is its own opening. A line of chat may say little, so the lines after it are added while they fit.
     """
+    lacking = database.execute(_LACKING, {"since": done})
+    while memberships := lacking.fetchmany(2000):
+        rows = []
+        for conversation, channel, is_mail, words, time, sequence, messages in memberships:
+            if is_mail or len(words) >= LENGTH:
+                preview = words, time, sequence
+            elif messages == 1:
+                preview = words, OPEN_ENDED, sequence
+            else:
+                preview = _joined(database.execute(_EARLIEST, (conversation, channel)).fetchall())
+            rows.append((*preview, conversation, channel))
+        database.executemany(_STORE, rows)
+
+
+def _joined(earliest: Iterable[tuple[str, str, int]]) -> tuple[str, str, int]:
+    """Return a membership's `preview`, `preview_until` and `previewed`, from the openings of its earliest messages."""
     said: list[str] = []
     until, last_used = OPEN_ENDED, 0
-    for message, time, sequence, source in earliest:
-        said.append(opening(message))
+    for words, time, sequence in earliest:
+        said.append(words)
         last_used = max(last_used, sequence)
-        if source == "mail" or len(said) == _MAX_MESSAGES or sum(map(len, said)) >= LENGTH:
+        if len(said) == _MAX_MESSAGES or sum(map(len, said)) >= LENGTH:
             until = time
             break
     return labels.clip(" · ".join(filter(None, said)), LENGTH), until, last_used

@@ -1,4 +1,4 @@
-"""The site's own tables in the index. Only placement.py and previews.py write them.
+"""The site's own tables in the index. Only placement.py, excerpts.py and previews.py write them.
 
 Queries use CROSS JOIN and NOT INDEXED to fix SQLite's plan, so that an append never scans a whole table.
 """
@@ -33,7 +33,6 @@ CREATE TABLE IF NOT EXISTS site_channels (
 );
 -- Every label that a channel has had besides its name.
 CREATE TABLE IF NOT EXISTS site_aliases (name TEXT PRIMARY KEY, channel INTEGER) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_aliases_of ON site_aliases (channel);
 CREATE TABLE IF NOT EXISTS site_conversations (
     first_sequence INTEGER PRIMARY KEY,
     conversation_id TEXT NOT NULL UNIQUE,
@@ -42,10 +41,8 @@ CREATE TABLE IF NOT EXISTS site_conversations (
     page_messages INTEGER, page_bytes INTEGER,      -- of the last page
     opening TEXT                                    -- the opening words, which stand in for a missing title
 );
-CREATE INDEX IF NOT EXISTS site_recent ON site_conversations (last_at);
 -- The conversations that are named after an earlier mail than the first one to arrive.
 CREATE TABLE IF NOT EXISTS site_headings (conversation INTEGER PRIMARY KEY, sequence INTEGER);
-CREATE INDEX IF NOT EXISTS site_recent_headings ON site_headings (sequence);
 CREATE TABLE IF NOT EXISTS site_placement (
     sequence INTEGER PRIMARY KEY,
     page INTEGER,
@@ -53,13 +50,13 @@ CREATE TABLE IF NOT EXISTS site_placement (
     author INTEGER,                     -- site_authors.number
     at TEXT                             -- the time by which the message is ordered and listed
 );
-CREATE INDEX IF NOT EXISTS site_on_page ON site_placement (conversation, page);
+-- The first words that the author of each message wrote.
+CREATE TABLE IF NOT EXISTS site_openings (sequence INTEGER PRIMARY KEY, words TEXT);
 CREATE TABLE IF NOT EXISTS site_message_channels (
     sequence INTEGER,
     channel INTEGER,                    -- site_channels.number
     PRIMARY KEY (sequence, channel)
 ) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_in_channel ON site_message_channels (channel);
 -- The part of a conversation that one channel has.
 CREATE TABLE IF NOT EXISTS site_memberships (
     conversation INTEGER, channel INTEGER, {_SPAN},
@@ -69,8 +66,6 @@ CREATE TABLE IF NOT EXISTS site_memberships (
     previewed INTEGER,                  -- the highest sequence among the messages in the preview
     PRIMARY KEY (conversation, channel)
 ) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_recent_in_channel ON site_memberships (channel, last_at);
-CREATE INDEX IF NOT EXISTS site_order_in_channel ON site_memberships (channel, first_at);
 CREATE TABLE IF NOT EXISTS site_pages (
     number INTEGER PRIMARY KEY, conversation INTEGER, page INTEGER, first_sequence INTEGER, started_at TEXT,
     UNIQUE (conversation, page)
@@ -86,13 +81,11 @@ CREATE TABLE IF NOT EXISTS site_listings (
     list INTEGER, {_SPAN},
     PRIMARY KEY (conversation, channel, month)
 ) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_in_list ON site_listings (list);
 CREATE TABLE IF NOT EXISTS site_activity (
     channel INTEGER, period TEXT,       -- a month (2026-10) or a day (2026-10-21)
     is_day INTEGER, messages INTEGER,
     PRIMARY KEY (channel, is_day, period)
 ) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_in_month ON site_activity (period) WHERE is_day = 0;
 CREATE TABLE IF NOT EXISTS site_authors (
     number INTEGER PRIMARY KEY,
     identity TEXT NOT NULL UNIQUE,      -- from `paths.author_identity`
@@ -106,19 +99,32 @@ CREATE TABLE IF NOT EXISTS site_authors (
 CREATE TABLE IF NOT EXISTS site_contributions (
     author INTEGER, conversation INTEGER,
     position INTEGER,                   -- from 1, among the author's conversations in order of arrival
-    {_SPAN}, preview TEXT,
+    {_SPAN},
     PRIMARY KEY (author, conversation)
 ) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_by_position ON site_contributions (author, position);
-CREATE INDEX IF NOT EXISTS site_recent_of_author ON site_contributions (author, last_at);
 -- The relationships that their target shows too. A reply within a conversation is left to the outline, so that
 -- answers to old messages do not rewrite old pages. Only a Slack thread points to its replies on later pages.
 CREATE TABLE IF NOT EXISTS site_backlinks (
     target INTEGER, relationship INTEGER, PRIMARY KEY (target, relationship)
 ) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS site_by_source ON relationships (source);
-CREATE INDEX IF NOT EXISTS site_later_replies ON relationships (source) WHERE {IS_LATER_REPLY};
 """
+
+INDEXES = (
+    "site_aliases_of ON site_aliases (channel)",
+    "site_recent ON site_conversations (last_at)",
+    "site_recent_headings ON site_headings (sequence)",
+    "site_on_page ON site_placement (conversation, page)",
+    "site_in_channel ON site_message_channels (channel)",
+    "site_recent_in_channel ON site_memberships (channel, last_at)",
+    "site_order_in_channel ON site_memberships (channel, first_at)",
+    "site_in_list ON site_listings (list)",
+    "site_in_month ON site_activity (period) WHERE is_day = 0",
+    "site_by_position ON site_contributions (author, position)",
+    "site_recent_of_author ON site_contributions (author, last_at)",
+    "site_by_source ON relationships (source)",
+    f"site_later_replies ON relationships (source) WHERE {IS_LATER_REPLY}",
+)
+"""Placing uses none of these, so they are made after the first messages are placed, which is quicker."""
 
 
 def start_of(text: str, length: int = 4 * labels.NAME_LENGTH) -> str:

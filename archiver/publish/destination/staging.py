@@ -83,7 +83,7 @@ class Staging:
     def index(self) -> Index:
         """The index, with the events of the base and of every segment added since."""
         index = self.cache.index()
-        index.follow(self._base, self.progress, for_site=self.destination.options.site.enabled)
+        index.follow(self._base, self.progress)
         return index
 
     def add_segment(self, manifest: Manifest, records: list[Record], closed: bool) -> int:

@@ -1,10 +1,14 @@
 """Reads single messages out of segments that have been checked already. Not checking them again halves the time."""
 
 import os
-from collections.abc import Mapping
+import struct
+from collections.abc import Iterator, Mapping
 from io import FileIO
 
 import msgspec
+
+from archiver.format.events import MessageCreated
+from archiver.format.segment import FRAME_OVERHEAD, MAGIC
 
 
 class StoredMessage(msgspec.Struct, gc=False):
@@ -14,6 +18,7 @@ class StoredMessage(msgspec.Struct, gc=False):
     body: str
     content_type: str
     title: str = ""
+    channel: str | None = None
     metadata: dict[str, str] = {}
 
 
@@ -24,7 +29,8 @@ class StoredEvent(msgspec.Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(StoredEvent).decode
-_EVENT_IN_FRAME = slice(13, -4)
+_FRAME_START = struct.Struct(">IBQ")
+_EVENT_IN_FRAME = slice(_FRAME_START.size, -4)
 
 
 class MessageReader:
@@ -43,6 +49,16 @@ class MessageReader:
             self.close()
             self._file = FileIO(self._paths[segment])
         return event_in(os.pread(self._file.fileno(), length, offset))
+
+
+def messages_in(segment: bytes, after: int) -> Iterator[StoredEvent]:
+    """Yield the segment's messages above that sequence."""
+    data, end = memoryview(segment), len(MAGIC)
+    while end < len(segment):
+        length, code, sequence = _FRAME_START.unpack_from(data, end)
+        start, end = end, end + length + FRAME_OVERHEAD
+        if code == MessageCreated.code and sequence > after:
+            yield event_in(data[start:end])
 
 
 def event_in(frame: bytes | memoryview) -> StoredEvent:

@@ -1,10 +1,10 @@
 """The index's tables of the old addresses that messages had, and of the links in their bodies."""
 
 import sqlite3
-from collections.abc import Iterable
 
 from archiver.format import old_links
 from archiver.format.events import MessageCreated
+from archiver.reader.index.bulk import write_rows
 
 SCHEMA = """
 -- The keys of the links that lead to each message, as format/old_links.py defines them.
@@ -25,23 +25,39 @@ CREATE INDEX IF NOT EXISTS body_links_by_target ON body_links (target);
 """
 
 
-def add(database: sqlite3.Connection, events: Iterable[MessageCreated]) -> None:
-    keys, pages, links = list[tuple[int, str]](), list[tuple[int, str, str, str]](), list[tuple[int, str]]()
-    lists: dict[str, tuple[str, str, int]] = {}
-    for event in events:
+class LinkRows:
+    """The rows that some messages add to these tables. Collecting them needs no database."""
+
+    def __init__(self) -> None:
+        self._keys: list[tuple[int, str, str]] = []
+        self._topics: dict[str, tuple[int, str, str]] = {}
+        self._pages: list[tuple[int, str, str, str]] = []
+        self._lists: dict[str, tuple[str, str, int]] = {}
+        self._links: list[tuple[int, str]] = []
+
+    def add(self, event: MessageCreated) -> None:
         sequence = event.sequence
-        links += ((sequence, target) for target in old_links.targets_in(event.data.body))
+        for target in old_links.targets_in(event.data.body):
+            self._links.append((sequence, target))
         if not event.data.metadata:  # Only metadata gives a message an old address.
-            continue
-        keys += ((sequence, key) for key in old_links.keys_of(event))
+            return
+        for key in old_links.keys_of(event):
+            if not old_links.is_topic(key):
+                self._keys.append((sequence, key, old_links.alias_id(key)))
+            elif key not in self._topics:
+                self._topics[key] = sequence, key, old_links.alias_id(key)
         for page in filter(None, map(old_links.PIPERMAIL_PAGE.fullmatch, old_links.paths_of(event))):
-            pages.append((sequence, page[1], page[2], page[0]))
+            self._pages.append((sequence, page[1], page[2], page[0]))
         for name, channel in old_links.lists_of(event).items():
-            lists.setdefault(name, (name, channel, sequence))
-    database.executemany(
-        "INSERT INTO old_keys SELECT ?1, ?2, ?3 WHERE NOT (?4 AND EXISTS (SELECT 1 FROM old_keys WHERE key = ?2))",
-        [(sequence, key, old_links.alias_id(key), old_links.is_topic(key)) for sequence, key in keys],
-    )
-    database.executemany("INSERT OR IGNORE INTO old_pages VALUES (?, ?, ?, ?)", pages)
-    database.executemany("INSERT OR IGNORE INTO old_lists VALUES (?, ?, ?)", lists.values())
-    database.executemany("INSERT INTO body_links VALUES (?, ?)", links)
+            self._lists.setdefault(name, (name, channel, sequence))
+
+    def store(self, database: sqlite3.Connection) -> None:
+        """The rows of earlier messages must be stored first."""
+        write_rows(database, "INSERT OR FAIL INTO old_keys {}", self._keys)
+        database.executemany(
+            "INSERT INTO old_keys SELECT ?1, ?2, ?3 WHERE NOT EXISTS (SELECT 1 FROM old_keys WHERE key = ?2)",
+            self._topics.values(),
+        )
+        write_rows(database, "INSERT OR IGNORE INTO old_pages {}", self._pages)
+        database.executemany("INSERT OR IGNORE INTO old_lists VALUES (?, ?, ?)", self._lists.values())
+        write_rows(database, "INSERT OR FAIL INTO body_links {}", self._links)

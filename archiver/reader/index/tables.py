@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import assert_never
 
 from archiver.errors import IntegrityFailure
 from archiver.format.canonical import decode, encode
@@ -15,6 +14,7 @@ from archiver.format.events import (
     CHANNEL_ID,
     CHANNEL_NAME,
     FURTHER_CHANNELS,
+    Message,
     MessageCreated,
     RelationshipAsserted,
     RelationshipRetracted,
@@ -24,11 +24,11 @@ from archiver.format.marks import corrected_at
 from archiver.format.rules import IdKind, violation_in
 from archiver.format.segment import MAGIC, Record
 from archiver.reader.archive import Archive
+from archiver.reader.index.bulk import write_rows
 from archiver.runtime.progress import SILENT, Progress
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS bound (snapshot BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS linked (sequence INTEGER NOT NULL);      -- how far the tables of old_links.py go
 CREATE TABLE IF NOT EXISTS segments (
     ordinal INTEGER PRIMARY KEY,        -- 0, 1, 2 and so on; an open segment's successor takes its place
     closed INTEGER NOT NULL,
@@ -77,17 +77,20 @@ CREATE TABLE IF NOT EXISTS retractions (
 );
 """
 
-_MESSAGE = "(SELECT sequence FROM messages WHERE message_id = ?)"
-_RELATIONSHIP = "(SELECT sequence FROM relationships WHERE relationship_id = ?)"
+_MESSAGE = "(SELECT sequence FROM messages WHERE message_id = {})".format
+_RELATIONSHIP = "(SELECT sequence FROM relationships WHERE relationship_id = {})".format
 _INTRODUCED_AT = {
-    "message": _MESSAGE,
-    "relationship": _RELATIONSHIP,
-    "retraction": f"(SELECT sequence FROM retractions WHERE relationship = {_RELATIONSHIP})",
+    "message": _MESSAGE("?"),
+    "relationship": _RELATIONSHIP("?"),
+    "retraction": f"(SELECT sequence FROM retractions WHERE relationship = {_RELATIONSHIP('?')})",
 }
+# OR FAIL keeps the rows before one that is refused, so their number tells which one that was.
 _INSERTS = {
-    MessageCreated.code: "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    RelationshipAsserted.code: f"INSERT INTO relationships VALUES (?, ?, ?, ?, ?, {_MESSAGE}, {_MESSAGE})",
-    RelationshipRetracted.code: f"INSERT INTO retractions VALUES (?, {_RELATIONSHIP}, ?, ?)",
+    MessageCreated.code: "INSERT OR FAIL INTO messages {}",
+    RelationshipAsserted.code: "INSERT OR FAIL INTO relationships SELECT column1, column2, column3, column4, column5,"
+    f" {_MESSAGE('column6')}, {_MESSAGE('column7')} FROM ({{}})",
+    RelationshipRetracted.code: "INSERT OR FAIL INTO retractions"
+    f" SELECT column1, {_RELATIONSHIP('column2')}, column3, column4 FROM ({{}})",
 }
 
 
@@ -117,8 +120,6 @@ class Index:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._linked_at: int | None = None
-        """The last sequence whose links are indexed. It is None in a run without a site, which leaves them out."""
         self._connect()
 
     def _connect(self) -> None:
@@ -132,11 +133,9 @@ class Index:
     def bind(self, snapshot: Snapshot) -> None:
         self.connection.execute("DELETE FROM bound")
         self.connection.execute("INSERT INTO bound VALUES (?)", (encode(snapshot),))
-        if self._linked_at is not None:
-            self.connection.execute("INSERT OR REPLACE INTO linked (rowid, sequence) VALUES (1, ?)", (self._linked_at,))
         self.connection.commit()
 
-    def follow(self, archive: Archive | None, progress: Progress = SILENT, for_site: bool = True) -> None:
+    def follow(self, archive: Archive | None, progress: Progress = SILENT) -> None:
         """Bring the index up to date with the archive, if any. Rebuild it unless the archive contains its events."""
         row = self.connection.execute("SELECT snapshot FROM bound").fetchone()
         indexed = decode(row[0], Snapshot) if row else None
@@ -145,20 +144,10 @@ class Index:
             self.path.unlink()
             self._connect()
             indexed = None
-        after = closed_at = indexed.closed_at if indexed else 0
-        if for_site:
-            from archiver.reader.index import old_links
-
-            self.connection.executescript(old_links.SCHEMA)
-            self._linked_at = self.connection.execute("SELECT coalesce(max(sequence), 0) FROM linked").fetchone()[0]
-            after = min(after, self._linked_at or 0)
-        if not archive or (indexed == archive.snapshot and self._linked_at in (None, archive.snapshot.at)):
+        if not archive or indexed == archive.snapshot:
             return
         done = indexed.record_count if indexed else 0
-        for manifest, records in archive.segments(after):
-            if manifest.at <= closed_at:  # A run without a site has indexed all but the links of this segment.
-                self._add_links(records)
-                continue
+        for manifest, records in archive.segments(indexed.closed_at if indexed else 0):
             with broken_rule_as_damage(archive):
                 done += self.add(manifest, records, closed=manifest.at <= archive.snapshot.closed_at)
             progress.step("indexing events", done, archive.snapshot.record_count)
@@ -184,27 +173,17 @@ class Index:
         for code, insert in _INSERTS.items():
             before = self.connection.total_changes
             try:
-                self.connection.executemany(insert, rows[code])
+                write_rows(self.connection, insert, rows[code])
             except sqlite3.IntegrityError:
                 sequence = rows[code][self.connection.total_changes - before][0]
                 record = next(record for record in records if record.event.sequence == sequence)
                 raise BrokenRule(record, str(violation_in(record.event, self._introduced_at))) from None
-        self._add_links(records)
         if manifest.provenance:
             self.connection.executemany(
                 "INSERT OR IGNORE INTO provenance VALUES (?, ?)",
                 [(record.event.sequence, encode(record.provenance)) for record in records if record.provenance],
             )
         return sum(map(len, rows.values()))
-
-    def _add_links(self, records: list[Record]) -> None:
-        """Only the site needs these tables, and filling them means searching every body."""
-        if (linked_at := self._linked_at) is not None:
-            from archiver.reader.index import old_links
-
-            new = (record.event for record in records if record.event.sequence > linked_at)
-            old_links.add(self.connection, (event for event in new if isinstance(event, MessageCreated)))
-            self._linked_at = max(linked_at, records[-1].event.sequence)
 
     def _introduced_at(self, kind: IdKind, identifier: str) -> int | None:
         sequence: int | None = self.connection.execute(f"SELECT {_INTRODUCED_AT[kind]}", (identifier,)).fetchone()[0]
@@ -221,22 +200,29 @@ def _rows(records: list[Record], ordinal: int, known: int) -> dict[int, list[tup
         sequence, time = event.sequence, event.occurred_at
         if sequence <= known:
             continue
-        match event:
-            case MessageCreated():
-                message, metadata = event.data, event.data.metadata or {}
-                label = metadata.get(CHANNEL_NAME, "") if CHANNEL_ID in metadata else None
-                corrected = corrected_at(metadata) if AMENDED_AT in metadata else None
-                row: tuple[object, ...] = (sequence, message.message_id, message.conversation_id, time, message.author,
-                                           message.title, message.channel, ordinal, end - length, length,
-                                           corrected, metadata.get(FURTHER_CHANNELS),
-                                           author_key_of(message), metadata.get("source"), label,
-                                           metadata.get(CHANNEL_DESCRIPTION))  # fmt: skip
-            case RelationshipAsserted(data=link):
-                row = (sequence, link.relationship_id, link.kind, link.author, time,
-                       link.source_message_id, link.target_message_id)  # fmt: skip
-            case RelationshipRetracted():
-                row = (sequence, event.data.relationship_id, event.data.author, time)
-            case _:
-                assert_never(event)
+        if isinstance(event, MessageCreated):
+            message = event.data
+            row: tuple[object, ...] = (sequence, message.message_id, message.conversation_id, time, message.author,
+                                       message.title, message.channel, ordinal, end - length, length,
+                                       *_metadata_columns(message))  # fmt: skip
+        elif isinstance(event, RelationshipAsserted):
+            link = event.data
+            row = (sequence, link.relationship_id, link.kind, link.author, time,
+                   link.source_message_id, link.target_message_id)  # fmt: skip
+        else:
+            row = (sequence, event.data.relationship_id, event.data.author, time)
         rows[event.code].append(row)
     return rows
+
+
+def _metadata_columns(message: Message) -> tuple[str | None, ...]:
+    if not (metadata := message.metadata):
+        return (None,) * 6
+    return (
+        corrected_at(metadata) if AMENDED_AT in metadata else None,
+        metadata.get(FURTHER_CHANNELS),
+        author_key_of(message),
+        metadata.get("source"),
+        metadata.get(CHANNEL_NAME, "") if CHANNEL_ID in metadata else None,
+        metadata.get(CHANNEL_DESCRIPTION),
+    )

@@ -33,7 +33,8 @@ CROSS JOIN site_authors a ON a.number = t.author WHERE a.second_sequence GROUP B
 """
 _ALL = "SELECT number, identity, conversations, 1, '', NULL FROM site_authors WHERE second_sequence"
 _ENTRIES = f"""
-SELECT c.conversation_id, {HEADING}, h.name, h.label, t.first_at, t.messages, t.last_at, t.preview,
+SELECT c.conversation_id, {HEADING}, h.name, h.label, t.first_at, t.messages, t.last_at,
+    CASE c.source WHEN 'mail' THEN '' ELSE (SELECT words FROM site_openings WHERE sequence = t.earliest) END,
     fp.page, f.message_id, lp.page, l.message_id
 FROM (SELECT * FROM site_contributions WHERE author = ? {{}}) t
 CROSS JOIN site_conversations c ON c.first_sequence = t.conversation
