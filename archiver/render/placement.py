@@ -277,7 +277,7 @@ class _Batch:
         author = self._add_to_author(message, conversation, time)
         self._placements.append((sequence, conversation.pages, first, author, time))
         if (message.channel_label is not None or message.channel_description is not None) and message.channel in names:
-            self._describe(self._channel(message.channel), message)
+            self._describe(self._channel(names[0]), message)
         if message.source == "mail" and sequence != first and self._gives_heading(message, conversation, time):
             self._database.execute("REPLACE INTO site_headings VALUES (?, ?)", (first, sequence))
         self._add_to_channel(conversation.channel, first, sequence, time)

@@ -2,25 +2,18 @@
 
 import json
 from collections.abc import Iterator
-from datetime import timedelta
 from functools import partial
 
 from msgspec.structs import replace
 
 from archiver.format.documents import ImportProvenance, Reference
-from archiver.format.fields import parse_time
-from archiver.reader.index.messages import StoredMessage
-from archiver.render import labels, lists, neighbours, old_links, paths, previews
-from archiver.render.body import CHAT_SOURCES
-from archiver.render.outline import outline
-from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
-from archiver.render.posts import read_posts
+from archiver.render import neighbours, old_links, paths
+from archiver.render.conversations import read_conversation
+from archiver.render.plan import PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import ID, OTHER_ID, TIME, sample
-from archiver.render.tables import GROWN_MEMBERSHIPS, HEADING, RENAMED_CHANNELS, RETITLED, THREADED_SOURCE
-from archiver.render.views import ConversationView, PageLink, Post
+from archiver.render.tables import GROWN_MEMBERSHIPS, RENAMED_CHANNELS, RETITLED
+from archiver.render.views import ConversationView
 
-_CHAT_LINE = 240
-_GROUPING_GAP = timedelta(minutes=5)
 _EMPTY_PAGE_BYTES = 2000
 
 _AFFECTED = f"""
@@ -60,21 +53,6 @@ UNION SELECT conversation, page FROM changed_links r
 -- A link in a body leads to its message here once that has arrived.
 UNION {old_links.LINKING_PAGES}
 """
-_CONVERSATION = f"""
-SELECT c.conversation_id, {HEADING}, c.source, h.number, h.name, h.label,
-    b.first_at, c.last_at, c.messages, c.pages, l.page,
-    coalesce((SELECT sequence FROM site_headings WHERE conversation = c.first_sequence), c.first_sequence)
-FROM site_conversations c CROSS JOIN site_channels h ON h.number = c.channel_number
-CROSS JOIN site_memberships b ON b.conversation = c.first_sequence AND b.channel = h.number
-CROSS JOIN site_listings e ON e.conversation = c.first_sequence AND e.channel = h.number
-    AND e.month = substr(b.first_at, 1, 7)
-CROSS JOIN site_lists l ON l.number = e.list
-WHERE c.first_sequence = ?
-"""
-_FURTHER_CHANNELS = """
-SELECT h.name, h.label FROM site_memberships b CROSS JOIN site_channels h ON h.number = b.channel
-WHERE b.conversation = ? AND h.number != ? ORDER BY b.first_sequence, h.name
-"""
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
@@ -91,99 +69,10 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
         values,
     )
     for done, (first, page, identifier, size, ordinals) in enumerate(rows, 1):
-        path, read = paths.conversation(identifier, page), partial(_read, first, page)
+        path, read = paths.conversation(identifier, page), partial(read_conversation, first, page)
         segments = list(map(int, ordinals.split(",")))
         yield PageTask(path, "conversation.html", read, segments=segments, size=size + _EMPTY_PAGE_BYTES)
         update.progress.step("writing conversation pages", done, total)
-
-
-def _read(first: int, page: int, context: PageContext) -> Variables:
-    """Read one page of the conversation that begins at the sequence `first`."""
-    database = context.database
-    *row, titled_by = database.execute(_CONVERSATION, (first,)).fetchone()
-    identifier, name, source, channel_number, channel, label, started_at, last_at, count, pages, list_page = row
-    title = labels.title(name)
-    posts, messages, authors, parents = read_posts(context, first, page, title)
-    tree = []
-    for sequence, depth in outline(list(posts), parents):
-        posts[sequence].depth = depth
-        tree.append(posts[sequence])
-    in_order = _under_roots(tree) if source == THREADED_SOURCE else list(posts.values())
-    if is_chat := _is_chat(list(messages.values()), is_nested=any(post.depth > 1 for post in tree)):
-        _group(in_order, authors)
-
-    href = partial(paths.conversation_file, identifier)
-    directory = []
-    if page == 1 < pages:
-        query = "SELECT page, started_at FROM site_pages WHERE conversation = ? ORDER BY page"
-        directory = [(href(number), time) for number, time in database.execute(query, (first,))]
-    further = database.execute(_FURTHER_CHANNELS, (first, channel_number)).fetchall() if page == 1 else []
-    files = [file for post in in_order for file in post.attachments]
-    has_diff = any("\n+++ " in message.body or "diff --git " in message.body for message in messages.values())
-    named = messages.get(titled_by)
-    conversation = ConversationView(
-        conversation_id=identifier,
-        title=title,
-        title_of=named.message_id if named and labels.clip(named.title, labels.TITLE_LENGTH) == title else None,
-        channel=lists.channel_link(channel, label),
-        month=PageLink(labels.month(started_at), paths.month(channel, started_at[:7], list_page)),
-        started_at=started_at,
-        is_chat=is_chat,
-        posts=in_order,
-        outline=tree,
-        page=page,
-        href=href(page),
-        first=href(1),
-        previous=href(page - 1) if page > 1 else None,
-        next=href(page + 1) if page < pages else None,
-        message_count=count if page == 1 else None,
-        last_at=last_at if page == 1 else None,
-        author_count=len(set(authors.values())) if pages == 1 else None,
-        pages=directory,
-        further_channels=[lists.channel_link(*other) for other in further],
-        description=previews.opening(messages[in_order[0].sequence]),
-        image=next((file.path for file in files if file.kind == "image"), None),
-        has_patches=any(file.kind == "text" for file in files) or has_diff,
-    )
-    if page in (1, pages):
-        conversation.earlier, conversation.later = neighbours.links(database, channel_number, started_at, first)
-    return {"conversation": conversation}
-
-
-def _under_roots(tree: list[Post]) -> list[Post]:
-    """Mark each reply as part of the thread of the root that it follows in the outline."""
-    root = tree[0]
-    for post in tree:
-        post.in_thread = post.depth > 0
-        root = root if post.in_thread else post
-        root.thread_replies += post.in_thread
-    return tree
-
-
-def _is_chat(messages: list[StoredMessage], is_nested: bool) -> bool:
-    """Go by the importer's metadata. Without it, chat is a series of short messages, and a long one if replies nest."""
-    source = messages[0].metadata.get("source")
-    if source == "mail" or source in CHAT_SOURCES:
-        return source != "mail"
-    if len(messages) < (20 if is_nested else 3):
-        return False
-    short = sum(len(message.body) <= _CHAT_LINE and not message.body.startswith(">") for message in messages)
-    return 4 * short >= 3 * len(messages)
-
-
-def _group(posts: list[Post], authors: dict[int, int]) -> None:
-    """Mark where each day starts, and which messages continue the same author's previous one."""
-    before, day = None, ""
-    for post in posts:
-        if not post.in_thread:  # A thread stays under the day of its root.
-            post.starts_day, day = day != post.occurred_at[:10], post.occurred_at[:10]
-        needs_header = post.starts_day or post.provenance or post.title or post.corrected_at
-        is_same_author = before and (authors[before.sequence], before.author) == (authors[post.sequence], post.author)
-        if before and is_same_author and before.in_thread == post.in_thread and not needs_header:
-            gap = parse_time(post.occurred_at) - parse_time(before.occurred_at)
-            answers_another = post.parent and not (before.parent and before.parent.href == post.parent.href)
-            post.continues = timedelta() <= gap <= _GROUPING_GAP and not answers_another
-        before = post
 
 
 def _samples(full: bool) -> Iterator[tuple[str, Variables]]:
