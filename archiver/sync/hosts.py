@@ -3,13 +3,23 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
+
+import msgspec
+
+from archiver.format.canonical import DECODING_ERRORS, digest
+from archiver.reader.index.cache import cache_root
 
 OTHER = "other"
 """The value of `host` for a server that has none of these limits."""
 
 _NEAR = 0.8
+_WORTH_REMEMBERING = 2000
+"""A site with fewer files takes only a few milliseconds to measure."""
+_OUTDATED = 0.05
+"""A site is measured again once runs have written this share of its files or bytes."""
 
 
 class Measures(NamedTuple):
@@ -36,12 +46,27 @@ HOSTS = {
 }
 
 
-def limit_warnings(folder: str, host: str | None, base_url: str | None) -> list[str]:
-    """Names each limit that the site nears or has passed. If its host is unknown, the limits of all hosts count."""
+class _Remembered(NamedTuple):
+    """What the cache keeps: the last measures of a site, and how much runs have written to it since."""
+
+    measures: Measures
+    files_written: int = 0
+    bytes_written: int = 0
+
+
+def limit_warnings(
+    folder: str, host: str | None, base_url: str | None, files_written: int = 0, bytes_written: int = 0
+) -> list[str]:
+    """Names each limit that the site nears or has passed. If its host is unknown, the limits of all hosts count.
+
+    A run that has written little to a large site gets the last measures. One that has written nothing gets new ones.
+    """
     host = host or _host_of(base_url)
     if host == OTHER:
         return []
-    return _warnings(folder, host, f'If your host is another, set host = "{OTHER}".')
+    return _warnings(
+        _recent_measures(folder, files_written, bytes_written), host, f'If your host is another, set host = "{OTHER}".'
+    )
 
 
 def limit_warnings_of_publish(folder: str, base_url: str | None, files_written: int, bytes_written: int) -> list[str]:
@@ -55,7 +80,9 @@ def limit_warnings_of_publish(folder: str, base_url: str | None, files_written: 
         for one in HOSTS.values()
         for written, limit in ((files_written, one.limits.files), (bytes_written, one.limits.bytes))
     )
-    return _warnings(folder, host, "Other hosts may take it.") if files_written and (host or is_large) else []
+    if not files_written or not (host or is_large):
+        return []
+    return _warnings(_recent_measures(folder, files_written, bytes_written), host, "Other hosts may take it.")
 
 
 def _host_of(base_url: str | None) -> str | None:
@@ -63,9 +90,7 @@ def _host_of(base_url: str | None) -> str | None:
     return next((key for key, one in HOSTS.items() if server.endswith(one.domain)), None)
 
 
-def _warnings(folder: str, host: str | None, advice_without_host: str) -> list[str]:
-    """A bucket is no folder on this machine, and so gets no warning."""
-    measures = _measure(folder)
+def _warnings(measures: Measures, host: str | None, advice_without_host: str) -> list[str]:
     advice = "A bucket has no such limit." if host else advice_without_host
     return [
         f"The site has {found:,} {unit.replace('_', ' ')}, which is {'over' if found > limit else 'close to'} the "
@@ -76,7 +101,32 @@ def _warnings(folder: str, host: str | None, advice_without_host: str) -> list[s
     ]
 
 
+def _recent_measures(folder: str, files_written: int, bytes_written: int) -> Measures:
+    """Measuring visits every file, so a small run would otherwise take longer the larger its site is."""
+    file = cache_root() / f"size-{digest(os.fsencode(os.path.realpath(folder)))[:32]}.json"
+    one_file_limits = filter(None, (one.limits.bytes_in_one_file for one in HOSTS.values()))
+    site = None
+    with suppress(OSError, *DECODING_ERRORS):
+        if files_written and bytes_written < min(one_file_limits) * _NEAR:
+            last = msgspec.json.decode(file.read_bytes(), type=_Remembered)
+            site = _Remembered(last.measures, last.files_written + files_written, last.bytes_written + bytes_written)
+    if not site or _is_outdated(site):
+        site = _Remembered(_measure(folder))
+    with suppress(OSError):  # Like the rest of the cache, this is optional.
+        if site.measures.files < _WORTH_REMEMBERING:
+            file.unlink(missing_ok=True)
+        else:
+            cache_root().mkdir(0o700, parents=True, exist_ok=True)
+            file.write_bytes(msgspec.json.encode(site))
+    return site.measures
+
+
+def _is_outdated(site: _Remembered) -> bool:
+    return site.files_written > site.measures.files * _OUTDATED or site.bytes_written > site.measures.bytes * _OUTDATED
+
+
 def _measure(folder: str) -> Measures:
+    """A bucket is no folder on this machine, so it has no size and gets no warning."""
     in_folder, total, largest = Counter[str](), 0, 0
     for parent, size in _files(folder):
         in_folder[parent] += 1

@@ -78,3 +78,22 @@ def test_sync_warns_and_still_publishes(project, cli):
 def test_publish_measures_a_site_only_if_it_may_be_too_large(monkeypatch, base_url, written, warns):
     monkeypatch.setattr(hosts, "_files", lambda folder: [("c", 10_000)] * 23_000)
     assert bool(hosts.limit_warnings_of_publish("public", base_url, written, 0)) == warns
+
+
+@pytest.mark.parametrize(
+    ("runs", "reported"),
+    [
+        ([(100, 10**6)] * 20, "40,000"),
+        ([(100, 10**6)] * 21, "41,000"),
+        ([(1, 15 * 10**6)] * 3, "41,000"),
+        ([(1, 21 * 2**20)], "41,000"),
+        ([(0, 0)], "41,000"),
+    ],
+)
+def test_a_large_site_is_measured_again_only_after_much_was_written_or_in_a_dry_run(monkeypatch, runs, reported):
+    files = [("c", 20_000)] * 40_000
+    monkeypatch.setattr(hosts, "_files", lambda folder: files)
+    hosts.limit_warnings("public", "cloudflare-pages", None, 100, 10**6)
+    files += files[:1000]
+    *_, (warning,) = [hosts.limit_warnings("public", "cloudflare-pages", None, *written) for written in runs]
+    assert f"has {reported} files" in warning
