@@ -1,5 +1,6 @@
 """A seeded mailing list of any size: heavy-tailed threads, quoted replies, and a vocabulary that keeps growing."""
 
+import base64
 import random
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -56,6 +57,24 @@ def mails(seed=1):
         if not thread["left"]:
             del threads[place]
         yield "\n".join([*head, "", *quote, *lines, "", ""])
+
+
+def mails_with_files(seed=1):
+    """Endless mbox entries with one file each, of 20 kB on average. Text and binary files take turns."""
+    chance, words = random.Random(seed), _words(seed + 1)
+    for number, mail in enumerate(mails(seed)):
+        head, _, body = mail.partition("\n\n")
+        size = int(chance.lognormvariate(9.4, 1))
+        if number % 2:
+            kind, name, data = "application/octet-stream", "data.bin", chance.randbytes(size)
+        else:
+            lines = (" ".join(islice(words, 12)) for _ in range(1 + size // 60))
+            kind, name, data = "text/plain", "log.txt", "\n".join(lines).encode()
+        yield (
+            f'{head}\nMIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="part"\n\n--part\n\n{body}--part\n'
+            f'Content-Type: {kind}\nContent-Disposition: attachment; filename="{name}"\n'
+            f"Content-Transfer-Encoding: base64\n\n{base64.encodebytes(data).decode()}--part--\n\n"
+        )
 
 
 def write_mail(folder, source, count):
