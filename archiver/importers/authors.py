@@ -27,6 +27,7 @@ _MANY_NAMES = 5
 """An address with more names than this may belong to a service that sends for many people."""
 
 
+@lru_cache(4096)
 def is_nameless(author: str) -> bool:
     """Whether the author is only an address, masked or not."""
     return bool(_NO_NAME.fullmatch(author))

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from archiver.format.events import MAIL_ID_HASH, MAX_EVENT_BYTES, is_mail_id
 from archiver.importers.attachments.naming import take_files, write_lines
 from archiver.importers.diffs import trimmed
-from archiver.importers.drafts import Choices, Draft, Excluded, RecordPlace, Rejected, SourceRecord, time_of
+from archiver.importers.drafts import Choices, Draft, Excluded, Part, RecordPlace, Rejected, SourceRecord, time_of
 from archiver.importers.edits import EDITED_AT
 from archiver.importers.formats import FORMATS
 from archiver.importers.privacy import AS_WRITTEN, Redacted, Spelling, redact
-from archiver.importers.spool import Row, row_of
+from archiver.importers.spool import Row, encoded_drafts
 
 _BATCH_BYTES = 3 * 2**19
 _BATCH_RECORDS = 1000
@@ -30,14 +30,18 @@ _FORMATS = {kind.name: kind for kind in FORMATS}
 
 class Drafted(NamedTuple):
     rows: list[Row]
+    encoded: bytes
+    """The drafts to which `rows` point."""
+    records: int
+    """The number of records that the drafts stand for."""
     ancestry: set[tuple[str, str]]
-    """Pairs of an ancestor that a draft names and that ancestor's parent."""
-    exclusions: list[tuple[int, str]]
-    """Each exclusion and rejection begins with the number of its record's part."""
-    rejections: list[tuple[int, RecordPlace, str]]
-    withholding: set[int]
+    """Pairs of an ancestor that a draft names, but that is not in the batch, and that ancestor's parent."""
+    exclusions: list[tuple[Part, str]]
+    """Each exclusion and rejection begins with its record's part."""
+    rejections: list[tuple[Part, RecordPlace, str]]
+    withholding: set[Part]
     """The parts that have a withdrawn draft."""
-    unnamed: list[tuple[int, str]]
+    unnamed: list[tuple[Part, str]]
     """The part and the channel of each chat message that is left out only because nobody named its channel."""
     channels: set[str]
     """The names of all channels that were met, whether --only selects them or not."""
@@ -65,42 +69,83 @@ def batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
 
 
 def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
-    drafted = Drafted([], set(), [], [], set(), [], set(), set(), set(), {}, [])
-    seen: dict[Hashable, Draft] = {}
+    """Each step runs over the whole batch before the next begins, which keeps its code in the processor's caches."""
+    drafted = Drafted([], b"", 0, set(), [], [], set(), [], set(), set(), set(), {}, [])
+    failures: dict[int, Exception] = {}
+    drafts = []
+    for draft, numbers in _read_records(batch, choices, drafted, failures):
+        try:
+            drafted.files.update(_make_public(draft, choices))
+        except Exception as error:
+            failures |= dict.fromkeys(numbers, _refusal_for(error))
+        else:
+            places = [(_without_surrogates(batch[at].file), batch[at].position, batch[at].part) for at in numbers]
+            (draft.file, draft.position, draft.part), *draft.repeats = places
+            drafts.append(draft)
+    for number, refusal in sorted(failures.items()):
+        record = batch[number]
+        if isinstance(refusal, Excluded):
+            drafted.exclusions.append((record.part, str(refusal)))
+        else:
+            place = RecordPlace(_without_surrogates(record.file), record.position)
+            drafted.rejections.append((record.part, place, str(refusal)))
+    return _with_drafts(drafted, drafts)
+
+
+def _read_records(
+    batch: list[SourceRecord], choices: Choices, drafted: Drafted, failures: dict[int, Exception]
+) -> list[tuple[Draft, list[int]]]:
+    """Return each draft with the numbers of the records that it stands for, which are exact copies of each other."""
+    found: list[tuple[Draft, list[int]]] = []
+    by_content: dict[Hashable, tuple[Draft, list[int]]] = {}
+    last_with_id: dict[str, Draft] = {}
     file_bytes = 0
     for number, record in enumerate(batch):
-        if file_bytes > _BATCH_FILE_BYTES:
-            return drafted._replace(rest=batch[number:])
-        place = RecordPlace(_without_surrogates(record.file), record.position)
+        if file_bytes > _BATCH_FILE_BYTES and choices.attachments:
+            drafted.rest.extend(batch[number:])
+            break
+        # The records of one id must keep their order, so a copy is read again if a different one came between.
+        if (same := by_content.get(record.sameness)) and last_with_id[same[0].message_id] is same[0]:
+            same[1].append(number)
+            continue
         try:
-            if not (draft := seen.get(record.sameness)):
-                draft = record.read(record.content, choices)
-                draft.part = record.part
-                _select(draft, choices, drafted)
-                if files := _make_public(draft, choices):
-                    drafted.files.update(files)
-                    file_bytes += sum(map(len, files.values()))
-        except Excluded as reason:
-            drafted.exclusions.append((record.part, str(reason)))
-        except Rejected as reason:
-            drafted.rejections.append((record.part, place, str(reason)))
-        except MemoryError:
-            raise
-        except Exception as error:  # A parser may fail on odd input, and one message must not end the run.
-            problem = f"it cannot be read ({type(error).__name__}: {str(error)[:200]})"
-            drafted.rejections.append((record.part, place, problem))
-        else:
-            if record.sameness is not None:
-                seen[record.sameness] = draft
-            (draft.file, draft.position), draft.part = place, record.part
-            if draft.withdrawn:
-                drafted.withholding.add(record.part)
-            drafted.rows.append(row_of(draft))
-            if draft.unconfirmed:
-                drafted.unconfirmed.add(draft.unconfirmed)
-            if _FORMATS[draft.source].threads_through_missing and not draft.withdrawn:
-                drafted.ancestry.update(pairwise(reversed(draft.ancestors)))
-    return drafted
+            draft = record.read(record.content, choices)
+            draft.part = record.part
+            _select(draft, choices, drafted)
+        except Exception as error:
+            failures[number] = _refusal_for(error)
+            continue
+        found.append((draft, [number]))
+        last_with_id[draft.message_id] = draft
+        if record.sameness is not None:
+            by_content[record.sameness] = found[-1]
+        for file in draft.files:
+            file_bytes += len(file.data or b"")
+    return found
+
+
+def _refusal_for(error: Exception) -> Exception:
+    """A parser may fail on odd input, and one message must not end the run. The result holds no traceback."""
+    if isinstance(error, MemoryError):
+        raise error
+    if isinstance(error, Excluded | Rejected):
+        return type(error)(str(error))
+    return Rejected(f"it cannot be read ({type(error).__name__}: {str(error)[:200]})")
+
+
+def _with_drafts(drafted: Drafted, drafts: list[Draft]) -> Drafted:
+    present, ancestry = {draft.message_id for draft in drafts}, set[tuple[str, str]]()
+    for draft in drafts:
+        if draft.unconfirmed:
+            drafted.unconfirmed.add(draft.unconfirmed)
+        if draft.withdrawn:
+            drafted.withholding.update([draft.part], (part for *_, part in draft.repeats))
+        elif _FORMATS[draft.source].threads_through_missing:
+            ancestry.update(pairwise(reversed(draft.ancestors)))
+    rows, encoded = encoded_drafts(drafts)
+    records = sum(1 + len(draft.repeats) for draft in drafts)
+    absent = {pair for pair in ancestry if pair[0] not in present}
+    return drafted._replace(rows=rows, encoded=encoded, records=records, ancestry=absent)
 
 
 def _select(draft: Draft, choices: Choices, drafted: Drafted) -> None:

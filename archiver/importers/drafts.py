@@ -20,7 +20,7 @@ from archiver.format.events import (
     MessageCreated,
     string_array,
 )
-from archiver.format.fields import format_time, parse_time
+from archiver.format.fields import parse_time
 from archiver.importers.files import RecordStart
 from archiver.importers.privacy import Finding, Spelling
 
@@ -28,6 +28,11 @@ DELETED = "deleted at its source"
 """The value of `Draft.withdrawn` for a chat message that the export marks as deleted."""
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
+_MICROSECOND = timedelta(microseconds=1)
+
+Part = tuple[int, int]
+"""Names a part of the input by the number of its span and its place in that span."""
 
 
 @dataclass(frozen=True)
@@ -154,7 +159,9 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     redactions: list[Finding] = []
     file: str = ""
     position: str = ""
-    part: int = 0
+    part: Part = (0, 0)
+    repeats: list[tuple[str, str, Part]] = []
+    """The file, position and part of each later record that is an exact copy. `Spool.claims` makes drafts of them."""
 
     @property
     def place(self) -> RecordPlace:
@@ -188,11 +195,11 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
 
 def time_of(microseconds: int) -> str:
     """Return the canonical form of a time that is counted from 1970."""
-    return format_time(EPOCH + timedelta(microseconds=microseconds))
+    return (_NAIVE_EPOCH + microseconds * _MICROSECOND).isoformat() + "Z"
 
 
 def microseconds_of(event: MessageCreated) -> int:
-    return (parse_time(event.occurred_at) - EPOCH) // timedelta(microseconds=1)
+    return (parse_time(event.occurred_at) - EPOCH) // _MICROSECOND
 
 
 def channels_of(message: Message) -> list[str | None]:
@@ -209,7 +216,7 @@ class Rejected(Exception):
 
 
 class SourceRecord(msgspec.Struct, gc=False):
-    """One message as its file holds it. It travels to a worker process, which calls `read(content, choices)`."""
+    """One message as its file holds it. It may travel to a worker process, which calls `read(content, choices)`."""
 
     file: str
     position: str
@@ -222,8 +229,8 @@ class SourceRecord(msgspec.Struct, gc=False):
     """A format that can begin to read in the middle of a file sets this, so that only the file's new end is read."""
     is_cut: bool = False
     """Whether its writer has not finished it."""
-    part: int = 0
-    """The number of its part of the input, which `skipping` sets."""
+    part: Part = (0, 0)
+    """`spans.records_in` sets this."""
 
 
 def excluded(file: str, position: str, reason: str) -> SourceRecord:

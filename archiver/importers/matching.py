@@ -51,7 +51,7 @@ class Matcher:
 
     def matches(self, progress: Progress) -> Iterator[Match]:
         """Match each id, and count duplicates and exclusions. A single draft with a new id needs no match."""
-        for done, (message_id, is_lone) in enumerate(self._read.spool.claimed_ids()):
+        for done, (message_id, is_lone, repeats) in enumerate(self._read.spool.claimed_ids()):
             if done % 500 == 0:
                 progress.step("Comparing messages", done)
             prefix = message_id[:PREFIX_LENGTH]
@@ -59,12 +59,14 @@ class Matcher:
             taken_down = not self._is_empty and self._write.was_removed(prefix)
             if stored or taken_down or not is_lone:
                 yield self._match(message_id, stored, taken_down)
+            else:
+                self._report.duplicate += repeats
 
     def _match(self, claimed_id: str, stored: list[MessageCreated], taken_down: bool) -> Match:
         drafts = []
         for draft in self._read.spool.claims(claimed_id):
             if (name := draft.unconfirmed) and name != self._read.group_of(draft).personal_list:
-                self._read.skipping.parts[draft.part].excluded += 1
+                self._read.skipping.excluded[draft.part] += 1
                 self._report.exclusions[f"one of several lists in a personal mailbox (--only {name} takes it)"] += 1
             else:
                 drafts.append(draft)
@@ -88,7 +90,7 @@ class Matcher:
             if reason := best.withdrawn or (is_removed and "taken down earlier"):
                 self._report.exclusions[reason] += len(copies)
                 for draft in copies:
-                    self._read.skipping.parts[draft.part].excluded += 1
+                    self._read.skipping.excluded[draft.part] += 1
                 continue
             if id(copies) not in paired:
                 new.append(copies)
@@ -128,7 +130,7 @@ class Matcher:
             self._note_edits(rules, message_id, event.data.body, [best])
         self._report.amendable += bool(corrected)
         for draft in copies if corrected else ():
-            self._read.skipping.parts[draft.part].is_open = True
+            self._read.skipping.open.add(draft.part)
         return Stored(event, copies, corrected)
 
     def _note_edits(self, rules: SourceFormat, message_id: str, kept: str, others: list[Draft]) -> None:

@@ -1,32 +1,27 @@
 """The first stage of `import` and `amend`: reads all sources into a spool, without touching the corpus."""
 
-import os
-from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import chain, islice
 
 from archiver.corpus.database import Corpus, translated
 from archiver.corpus.write import Write
 from archiver.errors import ArchiverError, InvalidInput, WrongUsage
 from archiver.importers.cursors import Cursor
-from archiver.importers.drafting import Drafted, batches, draft_batch
-from archiver.importers.drafts import Choices, Draft, RecordPlace, SourceRecord, rejected
+from archiver.importers.drafting import Drafted
+from archiver.importers.drafts import Draft, RecordPlace
 from archiver.importers.fetching import fetching
-from archiver.importers.files import DAMAGE, HEAD_BYTES, File, RecordStart, Unread, files_within, on_disk
 from archiver.importers.formats import FORMATS, Formats
 from archiver.importers.report import HeldBack, Report
 from archiver.importers.settings import remember, settings_of
 from archiver.importers.skipping import Skipping
-from archiver.importers.sources import STANDARD_INPUT, Fetched, SourceFile, UnreadableInput
+from archiver.importers.sources import STANDARD_INPUT, Fetched, UnreadableInput
 from archiver.importers.sources import Sources as Sources
-from archiver.importers.spool import Spool
-from archiver.runtime.parallel import in_processes
+from archiver.importers.spans import Outcome
+from archiver.importers.spool import SPOOL_NAME, Spool
+from archiver.importers.workers import read_spans
 from archiver.runtime.progress import Progress
 
-_BATCHES_WORTH_WORKERS = 6
 _NAMED_IN_ERROR = 20
 
 
@@ -36,8 +31,8 @@ class Group:
 
     sources: Sources
     formats: Formats
-    first_part: int
-    """Its parts in `Skipping.parts` run from this one to the next group's first."""
+    first_span: int
+    """The numbers of its spans run from this one to the next group's first."""
     held_back: HeldBack = field(default_factory=HeldBack)
     met: set[str] = field(default_factory=set)
     """The names of the formats that the sources have."""
@@ -80,7 +75,7 @@ class Input:
         return {name for group in self.groups for name in group.met}
 
     def group_of(self, draft: Draft) -> Group:
-        return next(group for group in reversed(self.groups) if group.first_part <= draft.part)
+        return next(group for group in reversed(self.groups) if group.first_span <= draft.part[0])
 
     def next_cursors(self, write: Write) -> dict[str, bytes]:
         rows = (self.skipping.next_cursors(write, group.sources.fetched or (), group.cursor()) for group in self.groups)
@@ -111,7 +106,7 @@ def reading(sources: Sources, corpus: Corpus | None, progress: Progress) -> Iter
         lineage = view.identity.history_lineage if view else None
     with (
         ExitStack() as downloads,
-        translated("The import's temporary file (TMPDIR moves it)"),
+        translated(SPOOL_NAME),
         closing(Spool()) as spool,
     ):
         fetched = [downloads.enter_context(fetching(one, {}, progress)) for one in (sources, *sources.beside)]
@@ -120,7 +115,7 @@ def reading(sources: Sources, corpus: Corpus | None, progress: Progress) -> Iter
         for one in fetched:
             choices = replace(one.choices, attachments=settings["attachments"], message_ids=settings["message_ids"])
             formats = {kind.name: kind(choices) for kind in FORMATS}
-            read.groups.append(group := Group(replace(one, choices=choices), formats, len(read.skipping.parts)))
+            read.groups.append(group := Group(replace(one, choices=choices), formats, read.skipping.span_count))
             try:
                 _read(group, read, corpus is not None, progress)
             except (ArchiverError, OSError) as error:
@@ -133,14 +128,20 @@ def reading(sources: Sources, corpus: Corpus | None, progress: Progress) -> Iter
 def _read(group: Group, read: Input, may_be_empty: bool, progress: Progress) -> None:
     sources, report = group.sources, read.report
     read_before, rejected_before, channels = report.read, len(report.rejections), set[str]()
-    records = (record for source in sources.fetched or () for record in _records_of(source, group, read, may_be_empty))
-    for drafted in _drafted(batches(records), sources.choices, sources.jobs):
-        read.spool.add(drafted.rows, drafted.ancestry)
-        for sha256, data in drafted.files.items():
+    seen = {source.label: _Seen() for source in sources.fetched or ()}
+    spans = (span for source in sources.fetched or () for span in read.skipping.due_spans(source))
+    for result in read_spans(spans, group.formats, sources.choices, sources.jobs):
+        if isinstance(result, Outcome):
+            _note(result, seen[result.span.given], group, read)
+            continue
+        read.spool.add(result.rows, result.encoded, result.ancestry)
+        for sha256, data in result.files.items():
             read.spool.files[sha256] = data
-        channels |= drafted.channels
-        _count(drafted, group, read)
+        channels |= result.channels
+        _count(result, group, read)
         progress.step("Reading messages", report.read)
+    for fetched in sources.fetched or ():
+        _finish_source(fetched, seen[fetched.label], group, read, may_be_empty)
     for source in group.formats.values():
         source.finish(report)
     group.choose_personal_list()
@@ -173,41 +174,35 @@ def _check_options(group: Group, channels: set[str], may_be_empty: bool) -> None
 
 
 def _count(drafted: Drafted, group: Group, read: Input) -> None:
-    report, parts = read.report, read.skipping.parts
+    report, skipping = read.report, read.skipping
     group.unconfirmed |= drafted.unconfirmed
     group.selected |= drafted.selected
-    report.read += len(drafted.rows) + len(drafted.exclusions) + len(drafted.rejections)
+    report.read += drafted.records + len(drafted.exclusions) + len(drafted.rejections)
     for part, reason in drafted.exclusions:
         report.exclusions[reason] += 1
-        parts[part].excluded += 1
+        skipping.excluded[part] += 1
     for part, place, reason in drafted.rejections:
         report.rejections.append((place, reason))
-        read.skipping.rejected.add(part)
-    for part in drafted.withholding:
-        parts[part].withholds = True
+        skipping.rejected.add(part)
+    skipping.withholding |= drafted.withholding
     for part, channel in drafted.unnamed:
         group.held_back.channels[channel] += 1
         # Unlike --only, the known channels may change while the cursor stays.
-        parts[part].is_open |= not group.sources.choices.only
+        if not group.sources.choices.only:
+            skipping.open.add(part)
 
 
-def _drafted(work: Iterator[list[SourceRecord]], choices: Choices, jobs: int) -> Iterator[Drafted]:
-    """Draft the batches in order. Workers start only for a large input, and leave the rest of a heavy batch to us."""
-    first = deque(islice(work, _BATCHES_WORTH_WORKERS))
-    jobs = jobs if len(first) == _BATCHES_WORTH_WORKERS else 1
-    work = chain((first.popleft() for _ in range(len(first))), work)
-    for drafted in in_processes(partial(draft_batch, choices), work, jobs):
-        yield drafted
-        while drafted.rest:
-            yield (drafted := draft_batch(choices, drafted.rest))
+def _note(outcome: Outcome, seen: _Seen, group: Group, read: Input) -> None:
+    seen.has_records |= bool(outcome.formats)
+    seen.hint = seen.hint or outcome.hint
+    group.met |= outcome.formats
+    group.held_back.has_cut_mail |= bool(outcome.cut_parts)
+    read.report.skip(outcome.skipped_files, outcome.skipped_examples)
+    read.skipping.note(outcome)
 
 
-def _records_of(source: Fetched, group: Group, read: Input, may_be_empty: bool) -> Iterator[SourceRecord]:
-    """Gives the records of a source that have to be read, and refuses a source that has nothing of a known format."""
-    seen = _Seen()
-    for found in source.files:
-        entry = SourceFile(found.label, "") if isinstance(found, Unread) else found
-        yield from read.skipping.records(source, entry, partial(_records_in, found, source.label, group, read, seen))
+def _finish_source(source: Fetched, seen: _Seen, group: Group, read: Input, may_be_empty: bool) -> None:
+    """Add what an earlier run found in the rest of a source, and refuse a source that has nothing of a known format."""
     if read.skipping.is_partly_read(source):
         group.met.update(source.cursor.formats)
         group.selected.update(source.cursor.selected)
@@ -219,56 +214,6 @@ def _records_of(source: Fetched, group: Group, read: Input, may_be_empty: bool) 
         raise UnreadableInput(
             f"Found nothing to import in {source.label}.{hint} Give {wanted}, as a file, folder or zip."
         )
-
-
-def _records_in(
-    entry: SourceFile | Unread, given: str, group: Group, read: Input, seen: _Seen, start: RecordStart | None
-) -> Generator[SourceRecord, None, None]:
-    """Offers a file, or each file in it, to the source formats, and gives the records of the one that knows it."""
-    if isinstance(entry, SourceFile) and not os.path.exists(entry.path):
-        return  # A mail reader has moved it within its Maildir since it was found.
-    for found in [entry] if isinstance(entry, Unread) else files_within(on_disk(entry.label, entry.path, start)):
-        if not isinstance(found, Unread):
-            file, head = found
-            offers = ((name, source.records(file, head, given)) for name, source in group.formats.items())
-            name, records = next((offer for offer in offers if offer[1] is not None), ("", None))
-            if records is not None:
-                seen.has_records = True
-                group.met.add(name)
-                can_seek = len(head) == HEAD_BYTES and file.is_plain(head)
-                for record in _until_damage(file, records):
-                    record.start = record.start if can_seek else None
-                    group.held_back.has_cut_mail |= record.is_cut
-                    yield record
-                continue
-            if any(file.path.name in kind.companions for kind in FORMATS) or head.strip() in (b"", b"[]"):
-                continue
-            found = _unrecognised(file, head, group.formats)
-        seen.hint = seen.hint or f" {found.label}: {found.reason}."
-        if found.damaged:
-            yield rejected(found.label, "whole file", found.reason)
-        else:
-            read.report.skip(found.label, found.reason)
-
-
-def _unrecognised(file: File, head: bytes, formats: Formats) -> Unread:
-    """Say why a file is not read. It counts as rejected if its name or folder suggests that it holds messages."""
-    for source in formats.values():
-        if complaint := source.complaint(file, head):
-            return Unread(file.label, complaint, damaged=True)
-    if b'"history_lineage"' in head.partition(b"\n")[0]:
-        return Unread(file.label, "an event export, which `archiver publish` and `archiver restore` take as it is")
-    return Unread(file.label, "not a known format")
-
-
-def _until_damage(file: File, records: Iterator[SourceRecord]) -> Iterator[SourceRecord]:
-    position = "the start"
-    try:
-        for record in records:
-            position = record.position
-            yield record
-    except DAMAGE as error:
-        yield rejected(file.label, f"after {position}", f"the file is damaged or cut short ({error})")
 
 
 def _strict_refusal(rejections: list[tuple[RecordPlace, str]], read: int) -> InvalidInput:

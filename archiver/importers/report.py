@@ -81,10 +81,9 @@ class Report:
     skipped_files: int = 0
     skipped_examples: list[tuple[str, str]] = field(default_factory=list)
 
-    def skip(self, file: str, reason: str) -> None:
-        self.skipped_files += 1
-        if len(self.skipped_examples) < MAX_EXAMPLES:
-            self.skipped_examples.append((file, reason))
+    def skip(self, count: int, examples: list[tuple[str, str]]) -> None:
+        self.skipped_files += count
+        self.skipped_examples += examples[: MAX_EXAMPLES - len(self.skipped_examples)]
 
     def added(self, draft: Draft, event: MessageCreated) -> None:
         self.imported += 1

@@ -1,39 +1,57 @@
 """Passes over what an earlier import has read, and notes what this one reads for the next cursors."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
-from itertools import groupby
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, groupby
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from archiver.corpus.write import Write
 from archiver.importers.cursors import Cursor, FileMark, Stretch, cursors_of
-from archiver.importers.drafts import SourceRecord
-from archiver.importers.files import RecordStart, status_of
+from archiver.importers.drafts import Part
+from archiver.importers.files import Unread
 from archiver.importers.report import Report
 from archiver.importers.sources import Fetched, SourceFile
+from archiver.importers.spans import Outcome, Span
 
 EXCLUDED_BEFORE = "in unchanged files, as in an earlier run (--reread gives the reasons)"
-PART_BYTES = 2**17
 
-Reader = Callable[[RecordStart | None], Generator[SourceRecord, None, None]]
-"""Gives the records of one file, from its beginning or from the start of a record."""
+
+class _File(NamedTuple):
+    found: SourceFile
+    earlier: FileMark | None
+    runs: list[list[Stretch]]
+    """Its parts, in runs that are passed over or read. The list of a run that is read is filled by `note`."""
 
 
 class Skipping:
-    """Serves one run. `SourceRecord.part` and `Draft.part` are places in `parts`, where later stages note outcomes."""
+    """Serves one run. Later stages note in its public attributes what becomes of the records of each part."""
 
     def __init__(self, sources: Sequence[Fetched], lineage: str | None, report: Report) -> None:
-        self.parts: list[Stretch] = []
-        self.rejected: set[int] = set()
-        """The numbers of the parts in which a record was rejected or is cut."""
+        self.excluded = Counter[Part]()
+        self.rejected: set[Part] = set()
+        """The parts in which a record was rejected or is cut."""
+        self.open: set[Part] = set()
+        """The other parts that every import is to read again."""
+        self.withholding: set[Part] = set()
         self._lineage = lineage
         self._report = report
         self._has_news = any(source.has_news or not self._trusts(source) for source in sources)
+        self._parts: list[list[Stretch]] = []
+        """The parts of each span."""
         self._labels: list[str] = []
-        self._marks: dict[int, list[FileMark]] = {id(source): [] for source in sources}
+        self._changed: set[str] = set()
+        """The paths of the files that have changed since their digests were taken."""
+        self._files: dict[int, list[_File]] = {id(source): [] for source in sources}
         self._partly_read = {id(source) for source in sources if source.is_remote}
+
+    @property
+    def span_count(self) -> int:
+        return len(self._parts)
 
     def _trusts(self, source: Fetched) -> bool:
         return source.cursor.lineage == self._lineage and len(source.cursor.personal_lists) < 2
@@ -42,8 +60,15 @@ class Skipping:
         """Whether the source has records that this run does not see. Ask once its files have been read."""
         return id(source) in self._partly_read
 
-    def records(self, source: Fetched, found: SourceFile, read: Reader) -> Iterator[SourceRecord]:
-        """Give the records of a file that have to be read, and count the others as the earlier run did."""
+    def due_spans(self, source: Fetched) -> Iterator[Span]:
+        """Give the spans of a source that have to be read, and count the rest as the earlier run did."""
+        for found in source.files:
+            if isinstance(found, Unread):
+                yield Span(self._new_span(found.label), source.label, found.label, "", unread=found)
+            else:
+                yield from self._due_in(source, found)
+
+    def _due_in(self, source: Fetched, found: SourceFile) -> Iterator[Span]:
         earlier = found.earlier if self._trusts(source) else None
         old = earlier.parts if earlier else [Stretch(is_open=True)]
         has_grown = bool(earlier and found.now and found.now.size > earlier.size)
@@ -53,47 +78,32 @@ class Skipping:
             part = old[number]
             return part.is_open or (part.withholds and self._has_news) or (has_grown and number == len(old) - 1)
 
-        parts: list[Stretch] = []
-        was_read = False
+        runs = []
         for due, numbers in groupby(range(len(old)), is_due):
             first, *rest = numbers
-            end = first + 1 + len(rest)
+            after = first + 1 + len(rest)
             if due:
-                was_read, first_new = True, len(self.parts)
-                yield from self._read(found.label, read, old[first].start, old[end].start if end < len(old) else None)
-                parts += self.parts[first_new:]
+                start, end = old[first].start, old[after].start if after < len(old) else None
+                size = (end.offset if end else _size_of(found)) - (start.offset if start else 0)
+                number = self._new_span(found.label)
+                runs.append(self._parts[number])
+                yield Span(number, source.label, found.label, found.path, size, start, end, found.status)
             else:
-                parts += old[first:end]
-                self._count(source, old[first:end])
-        if found.now:
-            # If the file has changed since its digest was taken, the parts do not describe the bytes of that digest.
-            is_true = not was_read or status_of(found.path) == found.status
-            if mark := replace(found.now, parts=parts) if is_true else earlier:
-                self._marks[id(source)].append(mark)
+                runs.append(old[first:after])
+                self._count(source, runs[-1])
+        self._files[id(source)].append(_File(found, earlier, runs))
 
-    def _read(
-        self, label: str, read: Reader, start: RecordStart | None, end: RecordStart | None
-    ) -> Iterator[SourceRecord]:
-        part, skipped_before = self._new_part(label, start), self._report.skipped_files
-        with closing(read(start)) as records:
-            for record in records:
-                if record.start and end and record.start.offset >= end.offset:
-                    break
-                if record.start and record.start.offset - (part.start.offset if part.start else 0) >= PART_BYTES:
-                    part = self._new_part(label, record.start)
-                part.records += 1
-                record.part = len(self.parts) - 1
-                if record.is_cut:
-                    self.rejected.add(record.part)
-                yield record
-        part.skipped_files = self._report.skipped_files - skipped_before
-        # A file of no known format is quick to look at, and every report is to name it.
-        part.is_open |= bool(part.skipped_files and not part.records)
-
-    def _new_part(self, label: str, start: RecordStart | None) -> Stretch:
-        self.parts.append(Stretch(start=start))
+    def _new_span(self, label: str) -> int:
+        self._parts.append([])
         self._labels.append(label)
-        return self.parts[-1]
+        return len(self._parts) - 1
+
+    def note(self, outcome: Outcome) -> None:
+        span = outcome.span
+        self._parts[span.number] += outcome.parts
+        self.rejected.update((span.number, place) for place in outcome.cut_parts)
+        if outcome.has_changed:
+            self._changed.add(span.path)
 
     def _count(self, source: Fetched, parts: list[Stretch]) -> None:
         report = self._report
@@ -109,10 +119,14 @@ class Skipping:
 
     def next_cursors(self, write: Write, sources: Sequence[Fetched], shared: Cursor) -> dict[str, bytes]:
         """Return the rows to store once all messages are added. `shared` has the fields that describe all `sources`."""
-        for number in self.rejected:
-            self.parts[number].is_open = True
+        for (span, place), count in self.excluded.items():
+            self._parts[span][place].excluded = count
+        for span, place in self.rejected | self.open:
+            self._parts[span][place].is_open = True
+        for span, place in self.withholding:
+            self._parts[span][place].withholds = True
         stored, rows = cursors_of(write), {}
-        rejected = {self._labels[number] for number in self.rejected}
+        rejected = {self._labels[span] for span, _ in self.rejected}
         for source in sources:
             # A cursor that was deleted meanwhile, as when a bar is lifted, must not come back.
             if source.cursor_name and (source.cursor_name in stored or source.stored_cursor is None):
@@ -120,8 +134,20 @@ class Skipping:
                     shared,
                     lineage=write.identity.history_lineage,
                     lists=source.lists,
-                    files=sorted(self._marks[id(source)], key=lambda mark: mark.key),
+                    files=sorted(filter(None, map(self._mark_of, self._files[id(source)])), key=lambda mark: mark.key),
                     position=source.position(rejected),
                 )
                 rows[source.cursor_name] = msgspec.msgpack.encode(cursor)
         return rows
+
+    def _mark_of(self, file: _File) -> FileMark | None:
+        # If the file has changed since its digest was taken, the parts do not describe the bytes of that digest.
+        if not file.found.now or file.found.path in self._changed:
+            return file.earlier
+        return replace(file.found.now, parts=list(chain.from_iterable(file.runs)))
+
+
+def _size_of(found: SourceFile) -> int:
+    with suppress(FileNotFoundError):
+        return found.now.size if found.now else os.path.getsize(found.path)
+    return 0

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from archiver.format.events import MessageCreated
 from archiver.importers import edits
@@ -26,7 +26,7 @@ class SourceFormat(ABC):
     """Reads the files of one format, and states its rules for identity and threading.
 
     The default rules fit a source whose server gives each message a unique id, and lets its author edit it.
-    One instance serves one run, so it may cache an export's lists of users and channels.
+    An instance serves one run in one process, so it may cache an export's lists of users and channels.
     """
 
     name: ClassVar[str]
@@ -54,6 +54,18 @@ class SourceFormat(ABC):
     @abstractmethod
     def records(self, file: File, head: bytes, given: str) -> Iterator[SourceRecord] | None:
         """Return None if the file has another format. `head` is its first bytes, and `given` the PATH argument."""
+
+    def hand_over(self) -> Any:
+        """Return and forget what `records` has learned. A format that learns more must extend this and `take_over`."""
+        learned = self.channel_descriptions, self.user_addresses
+        self.channel_descriptions, self.user_addresses = {}, set()
+        return learned
+
+    def take_over(self, learned: Any) -> None:
+        """Add what the instance in a worker process has handed over."""
+        descriptions, addresses = learned
+        self.channel_descriptions |= descriptions
+        self.user_addresses |= addresses
 
     def finish(self, report: Report) -> None:  # noqa: B027
         """Add to the report what only this format knows. It is called once, after all files have been read."""

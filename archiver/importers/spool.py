@@ -1,31 +1,46 @@
 """Holds a run's drafts on disk and gives them back in order of time, so that memory does not grow with the input."""
 
+import os
 import sqlite3
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
+from msgspec.structs import replace
 
+from archiver.errors import Unavailable
 from archiver.importers.drafts import Draft
 
+SPOOL_NAME = "The import's temporary file (TMPDIR moves it)"
+
 _ORDER = "microseconds, rank, message_id"
-_COLUMNS = f"{_ORDER}, needs_matching, sender, name, channel_id, channel"
+_COLUMNS = f"{_ORDER}, needs_matching, sender, name, channel_id, channel, repeats, length, offset"
 _TURN = f"SELECT {_ORDER} FROM places WHERE rowid ="
 _TAKE = f"INSERT OR IGNORE INTO taken_early SELECT ?1 WHERE ({_TURN} ?1) > ({_TURN} ?2)"
-_PLACE = f"INSERT INTO places (rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-_DRAFTS = "SELECT places.rowid, draft FROM places CROSS JOIN drafts ON drafts.rowid = places.rowid"
+_PLACE = "INSERT INTO places VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? + {start})"
+_DRAFTS = "SELECT rowid, length, offset FROM places"
+_LARGE_TEMPORARY_FILES = "/var/tmp"
+"""SQLite prefers this folder too. On many systems, /tmp is kept in memory."""
 _encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(Draft).decode
 
-Row = tuple[int, int, str, bool, str, str, str, str | None, bytes]
+Row = tuple[int, int, str, int, str, str, str, str | None, int, int, int]
 """The columns of `_ORDER`, whether the draft needs matching even in an empty corpus, its sender, the name that other
-mail of that sender may borrow from it, the id and name of its channel, and the encoded draft."""
+mail of that sender may borrow from it, the id and name of its channel, the number of its repeats, and the length and
+offset of its encoding."""
 
 
-def row_of(draft: Draft) -> Row:
-    needs_matching = bool(draft.withdrawn or draft.unconfirmed or draft.former_ids)
-    name = "" if draft.withdrawn or draft.unconfirmed else draft.author
-    order, channel = (draft.microseconds, draft.rank, draft.message_id), (draft.channel_id, draft.channel)
-    return *order, needs_matching, draft.author_id, name, *channel, _encode(draft)
+def encoded_drafts(drafts: list[Draft]) -> tuple[list[Row], bytes]:
+    """Return the arguments for `Spool.add`."""
+    rows: list[Row] = []
+    encodings, offset = list(map(_encode, drafts)), 0
+    for draft, length in zip(drafts, map(len, encodings), strict=True):
+        needs_matching = int(bool(draft.withdrawn or draft.unconfirmed or draft.former_ids))
+        name = "" if draft.withdrawn or draft.unconfirmed else draft.author
+        order, channel = (draft.microseconds, draft.rank, draft.message_id), (draft.channel_id, draft.channel)
+        rows.append((*order, needs_matching, draft.author_id, name, *channel, len(draft.repeats), length, offset))
+        offset += length
+    return rows, b"".join(encodings)
 
 
 class SpooledFiles:
@@ -54,25 +69,34 @@ class Spool:
             PRAGMA temp_store = FILE; PRAGMA secure_delete = OFF; BEGIN;
             CREATE TABLE places ({_COLUMNS});
             CREATE TABLE files (sha256 TEXT PRIMARY KEY, data BLOB);
-            CREATE TABLE drafts (draft BLOB);           -- has the rowids of `places`, so that sorting reads no draft
             CREATE TABLE ancestry (message_id, above);
             CREATE TABLE absent (message_id TEXT PRIMARY KEY, above TEXT) WITHOUT ROWID;
             CREATE TABLE taken_early (number INTEGER PRIMARY KEY);"""
         )
         self._execute = self.connection.execute
         self.files = SpooledFiles(self.connection)
-        self._count = self._taken_early = 0
+        is_free_to_choose = "TMPDIR" not in os.environ and os.access(_LARGE_TEMPORARY_FILES, os.W_OK)
+        folder = _LARGE_TEMPORARY_FILES if is_free_to_choose else None
+        self._drafts = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115  This too has no name.
+        self._taken_early = 0
         self._first_claim = (0, b"")  # The number and the bytes of the first draft that `claims` last gave.
 
     def close(self) -> None:
         self.connection.close()
+        self._drafts.close()
 
-    def add(self, rows: list[Row], ancestry: Iterable[tuple[str, str]] = ()) -> None:
-        numbered, self._count = list(enumerate(rows, self._count + 1)), self._count + len(rows)
-        insert = self.connection.executemany
-        insert(_PLACE, [(number, *row[:-1]) for number, row in numbered])
-        insert("INSERT INTO drafts (rowid, draft) VALUES (?, ?)", [(number, row[-1]) for number, row in numbered])
-        insert("INSERT INTO ancestry VALUES (?, ?)", ancestry)
+    def add(self, rows: list[Row], encoded: bytes, ancestry: Iterable[tuple[str, str]] = ()) -> None:
+        start, unwritten = self._drafts.tell(), memoryview(encoded)
+        try:
+            while unwritten:
+                unwritten = unwritten[self._drafts.write(unwritten) :]
+        except OSError as error:
+            raise Unavailable(f"{SPOOL_NAME}: {error.strerror}. Check the disk, and run again.") from None
+        self.connection.executemany(_PLACE.format(start=start), rows)
+        self.connection.executemany("INSERT INTO ancestry VALUES (?, ?)", ancestry)
+
+    def _encoding(self, length: int, offset: int) -> bytes:
+        return os.pread(self._drafts.fileno(), length, offset)
 
     def require_matching(self, is_barred: Callable[[str, str], bool]) -> None:
         """Have `claimed_ids` pass on the drafts of barred senders, also where nothing else is special about them."""
@@ -93,11 +117,12 @@ class Spool:
     def names(self, author_key: str) -> list[tuple[str, int]]:
         return [row[1:] for row in self._execute("SELECT * FROM names WHERE author_key = ?", (author_key,))]
 
-    def claimed_ids(self) -> Iterator[tuple[str, bool]]:
-        """Yield each id, and whether only one draft has it and that draft needs no matching in an empty corpus."""
+    def claimed_ids(self) -> Iterator[tuple[str, bool, int]]:
+        """Yield each id, whether it has one draft that needs no matching in an empty corpus, and that one's repeats."""
         self._execute("CREATE INDEX by_id ON places (message_id)")
         self._execute(
-            "CREATE TABLE claimed AS SELECT message_id, count(*) = 1 AND NOT max(needs_matching) FROM places GROUP BY 1"
+            "CREATE TABLE claimed AS SELECT message_id, count(*) = 1 AND NOT max(needs_matching), max(repeats)"
+            " FROM places GROUP BY 1"
         )
         self._execute(
             "INSERT INTO absent SELECT message_id, min(above) FROM ancestry GROUP BY message_id"
@@ -106,18 +131,24 @@ class Spool:
         return self._execute("SELECT * FROM claimed")
 
     def claims(self, message_id: str) -> list[Draft]:
-        """Return the drafts with this id, in the order in which they were read."""
-        rows = self._execute(f"{_DRAFTS} WHERE message_id = ? ORDER BY places.rowid", (message_id,)).fetchall()
-        self._first_claim = rows[0]
-        return [_decode(draft) for _, draft in rows]
+        """Return a draft for each record with this id, in the order of the input."""
+        rows = self._execute(f"{_DRAFTS} WHERE message_id = ? ORDER BY rowid", (message_id,))
+        encodings = [(number, self._encoding(length, offset)) for number, length, offset in rows]
+        self._first_claim = encodings[0]
+        drafts = []
+        for _, encoding in encodings:
+            drafts.append(draft := _decode(encoding))
+            for file, position, part in draft.repeats:
+                drafts.append(replace(_decode(encoding), file=file, position=position, part=part, repeats=[]))
+        return sorted(drafts, key=lambda draft: draft.part)
 
     def keep(self, message_id: str, drafts: list[Draft]) -> None:
         """Replace all drafts that have this id with `drafts`. If the first is unchanged, it is not written again."""
-        rows, (number, first) = list(map(row_of, drafts)), self._first_claim
-        stays = bool(rows) and rows[0][-1] == first
+        number, first = self._first_claim
+        stays = bool(drafts) and _encode(drafts[0]) == first
         self._execute("DELETE FROM places WHERE message_id = ? AND rowid != ?", (message_id, number if stays else 0))
-        if added := rows[1:] if stays else rows:
-            self.add(added)
+        if added := drafts[1:] if stays else drafts:
+            self.add(*encoded_drafts(added))
 
     def sort(self) -> int:
         """Order the drafts by time and return their number. By now each has an id of its own."""
@@ -132,11 +163,11 @@ class Spool:
 
     def in_order(self) -> Iterator[tuple[int, Draft]]:
         """Yield the number and the draft of each message in order of time, skipping those that `take_early` gave."""
-        for number, draft in self._execute(f"{_DRAFTS} ORDER BY {_ORDER}"):
+        for number, length, offset in self._execute(f"{_DRAFTS} ORDER BY {_ORDER}"):
             if self._taken_early and self._execute("DELETE FROM taken_early WHERE number = ?", (number,)).rowcount:
                 self._taken_early -= 1
             else:
-                yield number, _decode(draft)
+                yield number, _decode(self._encoding(length, offset))
 
     def take_early(self, message_id: str, current: int) -> int | None:
         """Take the draft with this id out of its turn and return its number, unless it came before or was taken."""
@@ -147,7 +178,7 @@ class Spool:
         return int(row[0])
 
     def draft(self, number: int) -> Draft:
-        return _decode(self._execute("SELECT draft FROM drafts WHERE rowid = ?", (number,)).fetchone()[0])
+        return _decode(self._encoding(*self._execute(f"{_DRAFTS} WHERE rowid = ?", (number,)).fetchone()[1:]))
 
     def above(self, message_id: str) -> str | None:
         """Return the parent of a message that the input lacks, as the ancestors of other drafts name it."""

@@ -13,7 +13,7 @@ import zipfile
 import pytest
 import zstandard
 
-from archiver.importers import drafting, files
+from archiver.importers import drafting, files, workers
 from tests.importers.samples import Importer, mail, mbox, reply
 from tests.importers.test_chat import said, slack
 
@@ -138,14 +138,30 @@ def test_the_report_gives_reasons_places_and_guesses_as_plain_text(importer, cli
     assert "1  marked X-No-Archive" in shown
 
 
-def test_workers_give_the_same_events(cli, tmp_path, monkeypatch):
+@pytest.mark.lengthy
+@pytest.mark.parametrize("who_splits", ["workers", "main process"])
+def test_workers_give_the_same_events(cli, tmp_path, monkeypatch, who_splits):
     monkeypatch.setattr(drafting, "_BATCH_RECORDS", 3)
+    monkeypatch.setattr(workers, "_TASK_FILES", 1)
+    monkeypatch.setattr(workers, "_TASKS_WORTH_WORKERS", 2)
+    if who_splits == "main process":
+        monkeypatch.setattr(workers, "_MAX_HELD_BYTES", 0)
     export = slack(*(said(str(n), n) for n in range(20)), 7, board=[said("closed")])
     sources = {**export, "list.txt": mbox(*(reply(str(n), str(n // 2)) for n in range(20)))}
     alone, together = Importer(cli, tmp_path / "alone"), Importer(cli, tmp_path / "together")
     monkeypatch.setattr(secrets, "token_bytes", bytes)  # Both corpora get one secret, and so the same author keys.
     assert alone.counts(sources, "--jobs", 1) == together.counts(sources, "--jobs", 2) == (40, 0, 1, 1)
     assert alone.events() == together.events()
+
+
+def test_a_file_that_unpacks_to_more_than_a_task_holds_is_counted_once(importer, monkeypatch):
+    monkeypatch.setattr(workers, "_MAX_HELD_BYTES", 3000)
+    packed = gzip.compress(mbox(*(mail(str(number)) for number in range(30))))
+    assert len(packed) < 3000
+    sources = {"a.txt": mbox(mail("a")), "many.txt.gz": packed, "notes.txt": b"no mail", "z.txt": mbox(mail("z"))}
+    first, again = importer(sources), importer(sources)
+    assert (first["read"], first["imported"], first["skipped_files"]) == (32, 32, 1)
+    assert (again["read"], again["duplicate"], again["skipped_files"]) == (32, 32, 1)
 
 
 @pytest.mark.slow

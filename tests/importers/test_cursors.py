@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 from archiver.corpus.database import Corpus
-from archiver.importers import skipping
+from archiver.importers import spans
 from archiver.importers.cursors import cursors_of
 from archiver.importers.drafts import Choices
 from archiver.importers.fetching import fetching
@@ -37,7 +37,7 @@ def run(importer):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(skipping, "PART_BYTES", 1)
+    monkeypatch.setattr(spans, "PART_BYTES", 1)
 
 
 def long_mails(*numbers):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from archiver.format.attachments import attachments_of
-from archiver.importers import json_lines, skipping
+from archiver.importers import json_lines, spans
 from tests.importers.samples import mail
 from tests.importers.test_command import zipped
 
@@ -138,7 +138,7 @@ def test_a_long_first_line_is_recognised_and_a_mail_that_quotes_one_is_not(impor
 
 
 def test_only_the_end_of_a_grown_log_is_read(importer, monkeypatch):
-    monkeypatch.setattr(skipping, "PART_BYTES", 1)
+    monkeypatch.setattr(spans, "PART_BYTES", 1)
     data = b"".join(line(number, "word " * 1000) for number in range(8))
     file = importer.write(data[:-6000]) / "list.txt"
     assert importer.cli.ok("import", importer.corpus, file)["rejected"] == 1

@@ -27,6 +27,7 @@ _DISTINCTIVE_MESSAGE = 10
 """A message with fewer letters, such as "thanks", is too common to look for."""
 
 _WORD = re.compile(r"[^\W_]+")
+_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256)).lower()
 _PREFIX = re.compile(r"[ \t]*+(?:(?:[>|]|&gt;|[A-Za-z]{1,12}> )(?:[ \t>|]|&gt;)*+)?")
 _CODE = re.compile(r"\w\(|<-|=")
 _QUOTED_BELOW = re.compile(r"[ \t]*+(?:-{2,12} ?(?:original|forwarded) message|\*{0,2}(?:from|von|de):\*{0,2} )", re.I)
@@ -49,23 +50,39 @@ class BodyLine(NamedTuple):
 
 
 def lines_of(body: str) -> list[BodyLine]:
-    lines, below, introduced = [], False, False
+    return [_line(*found) for found in quoting_in(body)]
+
+
+def quoting_in(body: str) -> Iterator[tuple[str, str, bool]]:
+    """Yield each line's text, its prefix, and whether it stands under the heading of a quoted or forwarded mail."""
+    below, introduced = False, False
     for text in body.split("\n"):
-        line = _line(text, below)
-        if not below and text.strip():
-            if introduced and not line.marked:
-                line, below = _line(text, True), True
-            introduced = not line.marked and text.rstrip().endswith("wrote:")
-            below = below or bool(_QUOTED_BELOW.match(text))
-        lines.append(line)
-    return lines
+        if not text:
+            yield "", "", below
+            continue
+        prefix = match[0] if (match := _PREFIX.match(text)) else ""
+        if below or text.isspace():
+            yield text, prefix, below
+        elif prefix.strip():
+            introduced = False
+            yield text, prefix, False
+        else:
+            yield text, prefix, introduced
+            below = introduced or bool(_QUOTED_BELOW.match(text))
+            introduced = text.rstrip().endswith("wrote:")
 
 
 @lru_cache(256)  # A body of millions of lines has very few different ones.
-def _line(text: str, below: bool) -> BodyLine:
-    prefix = match[0] if (match := _PREFIX.match(text)) else ""
+def _line(text: str, prefix: str, below: bool) -> BodyLine:
     marked = bool(prefix.strip())
-    return BodyLine(text, prefix, tuple(map(str.lower, _WORD.findall(text, len(prefix)))), marked, marked or below)
+    return BodyLine(text, prefix, tuple(words_in(text[len(prefix) :])), marked, marked or below)
+
+
+def words_in(text: str) -> list[str]:
+    """Return the runs of letters and digits, in lower case."""
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    return list(map(str.lower, _WORD.findall(text)))
 
 
 def _covered(lines: list[BodyLine], runs: Container[Words]) -> bytearray:
@@ -78,7 +95,10 @@ def _covered(lines: list[BodyLine], runs: Container[Words]) -> bytearray:
 
 
 def runs_of(lines: Iterable[BodyLine], length: int = RUN) -> Iterator[Words]:
-    words = [word for line in lines for word in line.words]
+    return runs_in([word for line in lines for word in line.words], length)
+
+
+def runs_in(words: list[str], length: int) -> Iterator[Words]:
     return zip(*(words[start:] for start in range(length)), strict=False)
 
 

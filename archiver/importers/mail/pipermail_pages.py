@@ -21,6 +21,7 @@ from archiver.importers.mail.mime import parse
 _MAX_PAGE_BYTES = 32 * 2**20
 _MOST_CANDIDATES = 200
 """A fact that more mails of a volume share is too common to find a page's mail by."""
+_NO_VOLUME = "the text file of its volume was not read"
 
 _VOLUME_FILE = re.compile(rf"({VOLUME})\.txt(?:\.gz)?")
 _BOOKKEEPING = re.compile(rf"database/{VOLUME}-(?:article|author|date|subject|thread)|[^/]*/pipermail\.pck")
@@ -75,7 +76,7 @@ class PipermailPages:
                 return any(map(_VOLUME_FILE.fullmatch, file.tree.names_in(folder)))
             return bool(_BOOKKEEPING.fullmatch(f"{folder.name}/{file.path.name}"))
         if _PAGE_NAME.fullmatch(file.path.name):
-            self._outcomes.setdefault(_place(file), (file.label, "the text file of its volume was not read"))
+            self._note(_place(file), file.label, _NO_VOLUME)
             return True
         return file.path.stem in INDEX_PAGES
 
@@ -101,9 +102,18 @@ class PipermailPages:
                 match = "the only mail that resembles it has a page of its own"
             for line in match.lines if isinstance(match, _Match) else ():
                 paths[line] += tuple(f"{name}/{named[1]}/{page.path.name}" for name in list_names)
-            if self._outcomes.get(_place(page), ("", "new"))[1]:
-                self._outcomes[_place(page)] = page.label, match if isinstance(match, str) else None
+            self._note(_place(page), page.label, match if isinstance(match, str) else None)
         return paths
+
+    def _note(self, place: tuple[str, str], label: str, problem: str | None) -> None:
+        """A match stays, and any other outcome takes the place of `_NO_VOLUME`."""
+        earlier = self._outcomes.get(place)
+        if not earlier or (earlier[1] and problem != _NO_VOLUME):
+            self._outcomes[place] = label, problem
+
+    def update(self, later: "PipermailPages") -> None:
+        for place, outcome in later._outcomes.items():
+            self._note(place, *outcome)
 
     def matched(self) -> int:
         return sum(problem is None for _, problem in self._outcomes.values())

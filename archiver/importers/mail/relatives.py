@@ -2,9 +2,11 @@
 
 import base64
 import re
+from collections.abc import Iterable
+from itertools import takewhile
 
-from archiver.corpus.screening.words import BodyLine, lines_of, runs_of
-from archiver.format.events import MessageCreated
+from archiver.corpus.screening.words import quoting_in, runs_in, words_in
+from archiver.format.events import Message, MessageCreated
 from archiver.importers.drafts import Draft, channels_of, microseconds_of
 from archiver.importers.ids import derived_id
 from archiver.importers.lookups import Lookups, subject_key
@@ -42,40 +44,54 @@ def find_relative(draft: Draft, corpus: Lookups) -> Relative | None:
     if not (openers := list(corpus.openers(draft.title))):
         return None
     indexes, quoted = evidence_of(draft).thread_indexes, _quoted_once(draft.body)
-    if not indexes and _word_count(quoted) < _FEWEST_WORDS:
+    if not indexes and len(quoted) < _FEWEST_WORDS:
         return None
-    candidates = [
+    candidates: Iterable[Message] = (
         event.data
         for opener in openers
         for event in corpus.latest_in(opener, _MAX_CANDIDATES)
         if draft.channel in channels_of(event.data)
-    ]
-    indexed = {(message.metadata or {}).get(THREAD_INDEX): message.message_id for message in candidates}
-    if indexes and indexes[0] in indexed:
-        return Relative(indexed[indexes[0]], is_parent=True)
-    quotations = [(place, m.message_id) for m in candidates if (place := _place_in(quoted, m.body)) is not None]
-    if quotations:
-        return Relative(min(quotations, key=lambda found: found[0])[1], is_parent=True)
+    )
+    indexed = {}
+    if indexes:
+        candidates = list(candidates)
+        indexed = {(message.metadata or {}).get(THREAD_INDEX): message.message_id for message in candidates}
+        if indexes[0] in indexed:
+            return Relative(indexed[indexes[0]], is_parent=True)
+    if parent := _first_quoted(quoted, candidates):
+        return Relative(parent, is_parent=True)
     return next((Relative(indexed[index], is_parent=False) for index in indexes if index in indexed), None)
 
 
-def _quoted_once(body: str) -> list[BodyLine]:
-    """Gives the lines that a reply quotes from its parent, without those that the parent had quoted."""
-    return [line for line in lines_of(body[:_MAX_CHARACTERS]) if line.quoted and line.prefix.count(">") <= 1]
+def _quoted_once(body: str) -> list[str]:
+    """Gives the words that a reply quotes from its parent, without those that the parent had quoted."""
+    lines = quoting_in(body[:_MAX_CHARACTERS])
+    quoted = [text[len(mark) :] for text, mark, below in lines if (below or mark.strip()) and mark.count(">") <= 1]
+    return words_in("\n".join(quoted))
 
 
-def _word_count(lines: list[BodyLine]) -> int:
-    return sum(len(line.words) for line in lines)
+def _own_words(body: str) -> list[str]:
+    lines = quoting_in(without_footers(body[:_MAX_CHARACTERS]).partition("\n-- \n")[0])
+    above = takewhile(lambda line: not line[2], lines)
+    return words_in("\n".join([text for text, mark, _ in above if not mark.strip()]))
 
 
-def _place_in(quoted: list[BodyLine], body: str) -> int | None:
-    """Finds where the quotation first has the author's own words of `body`: a run of them, or all of a short mail."""
-    own = [
-        line for line in lines_of(without_footers(body[:_MAX_CHARACTERS]).partition("\n-- \n")[0]) if not line.quoted
-    ]
-    length = min(_RUN, _word_count(own), _word_count(quoted))
-    runs = set(runs_of(own, length)) if length >= _FEWEST_WORDS else ()
-    return next((place for place, run in enumerate(runs_of(quoted, length)) if run in runs), None)
+def _first_quoted(quoted: list[str], candidates: Iterable[Message]) -> str | None:
+    """Gives the id of the message whose own words stand first in the quotation: a run of them, or all of a short mail.
+
+    Of several that are quoted at the same place, the first candidate counts.
+    """
+    found, first_place = None, len(quoted)
+    for message in candidates:
+        own = _own_words(message.body)
+        length = min(_RUN, len(own), len(quoted))
+        runs = set(runs_in(own, length)) if length >= _FEWEST_WORDS else ()
+        earlier = runs_in(quoted[: first_place + length - 1], length)
+        if (place := next((place for place, run in enumerate(earlier) if run in runs), None)) is not None:
+            found, first_place = message.message_id, place
+            if place == 0:
+                break
+    return found
 
 
 def may_join(draft: Draft, first: MessageCreated) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -83,6 +84,13 @@ class Mail(SourceFormat):
         saved = _saved_files(file, entry.mail) if self.choices.attachments else ()
         mail = RawMail(entry.mail, place, entry.separator, entry.has_own_time, saved, old_paths=pages)
         return _record(file.label, position, mail)
+
+    def hand_over(self) -> Any:
+        pages, self._pages = self._pages, PipermailPages()
+        return pages
+
+    def take_over(self, learned: Any) -> None:
+        self._pages.update(learned)
 
     def finish(self, report: Report) -> None:
         report.old_pages += self._pages.matched()
