@@ -1,14 +1,14 @@
 """What a kind of page declares, and the tasks that it plans. The kinds themselves are in pages/."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from archiver.reader.archive import Archive
 from archiver.reader.index.messages import MessageReader
-from archiver.render.earlier import EarlierSite
+from archiver.render.earlier import EVERYTHING, Comparison, Dependencies, EarlierSite, Row
 from archiver.render.job import SiteSettings
 from archiver.render.lineage import first_snapshot
 from archiver.render.tables import RETITLED
@@ -37,6 +37,14 @@ class SiteUpdate:
     def first_snapshot(self) -> Archive | None:
         """The snapshot with which this lineage replaced another, if it did and that snapshot can be found."""
         return first_snapshot(self.archive)
+
+    def stale_pages(self, dependencies: Dependencies, **values: object) -> Container[Row]:
+        """Return the keys of the pages that the earlier site may not have as they are now. Without one, that is all."""
+        return self._comparison.stale_pages(dependencies, **values) if self._comparison else EVERYTHING
+
+    @cached_property
+    def _comparison(self) -> Comparison | None:
+        return self.earlier and Comparison(self.earlier, self.database)
 
     def changed_channels(self) -> sqlite3.Cursor:
         """Return the number, name and label of each channel that has a new message or a retitled conversation."""

@@ -1,13 +1,15 @@
 """Plans which search and lookup runs a site gains and loses, and makes the listing that names them."""
 
 import sqlite3
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from archiver.format.canonical import encode
-from archiver.render import labels, tables
+from archiver.format.canonical import digest, encode
+from archiver.format.segment import FRAME_OVERHEAD, MAGIC
+from archiver.render import labels, run_digests, tables
 from archiver.render.job import Obsolete, SiteFile, SiteJob
 from archiver.search import listing
 from archiver.search.rules import LIMITS
@@ -21,9 +23,11 @@ WITH unplaced AS (
         SELECT min(first_sequence) FROM segments WHERE last_sequence > (SELECT coalesce(max(at), 0) FROM site_position)
     ) GROUP BY segment
 )
-SELECT ordinal, first_sequence, last_sequence, sha256, byte_count,
-    coalesce(u.messages, s.messages, 0), coalesce(u.first_at, s.first_at), coalesce(u.last_at, s.last_at)
-FROM segments LEFT JOIN site_segments s USING (ordinal) LEFT JOIN unplaced u ON u.segment = ordinal ORDER BY ordinal
+SELECT ordinal, first_sequence, last_sequence, segments.sha256, byte_count,
+    coalesce(u.messages, s.messages, 0), coalesce(u.first_at, s.first_at), coalesce(u.last_at, s.last_at),
+    coalesce(d.search, x''), coalesce(d.lookup, x'')
+FROM segments LEFT JOIN site_segments s USING (ordinal) LEFT JOIN site_run_digests d USING (ordinal)
+LEFT JOIN unplaced u ON u.segment = ordinal ORDER BY ordinal
 """
 _RENAMED_CHANNELS = f"""
 SELECT {tables.start_of("h.name", _CHANNEL_LENGTH)}, {tables.start_of("later.name", _CHANNEL_LENGTH)} FROM (
@@ -53,16 +57,16 @@ class SearchPlan(NamedTuple):
 
 def unnamed_search_runs(job: SiteJob) -> list[IndexRun]:
     """Return the runs that `SearchPlan.search` will hold, in its order. Only their names need the messages placed."""
-    job.index.connection.executescript(tables.SCHEMA)
-    planner = _planner(job, job.index.connection)
-    published = planner.runs_at(job.since or 0).folders()
+    job.index.connection.executescript(tables.SCHEMA + run_digests.SCHEMA)
+    planner = RunPlanner(_segments(job.index.connection), lambda segment, at: segment._replace(last_sequence=at))
+    published = {run.sequences for run in planner.runs_at(job.since or 0).search}
     runs = planner.runs_at(job.archive.snapshot.at).search
-    return [IndexRun("", "", run.segments) for run in runs if run.folder not in published]
+    return [IndexRun("", "", run.segments) for run in runs if run.sequences not in published]
 
 
 def plan(job: SiteJob, database: sqlite3.Connection) -> SearchPlan:
-    """Plan the runs from an index in which every message has been placed."""
-    planner, snapshot = _planner(job, database), job.archive.snapshot
+    """Plan the runs from an index whose placements and run digests are up to date."""
+    planner, snapshot = RunPlanner(_segments(database), partial(_shortened, job, database)), job.archive.snapshot
     runs = planner.runs_at(snapshot.at)
     published = planner.runs_at(job.since or 0).folders()
     interrupted = {folder for at in job.unfinished for folder in planner.runs_at(at).folders()}
@@ -81,6 +85,14 @@ def plan(job: SiteJob, database: sqlite3.Connection) -> SearchPlan:
     )
 
 
-def _planner(job: SiteJob, database: sqlite3.Connection) -> RunPlanner:
-    segments = list(map(SegmentSummary._make, database.execute(_SEGMENTS)))
-    return RunPlanner(segments, lambda ordinal: Path(job.segments.paths([ordinal])[ordinal]).read_bytes())
+def _segments(database: sqlite3.Connection) -> list[SegmentSummary]:
+    return list(map(SegmentSummary._make, database.execute(_SEGMENTS)))
+
+
+def _shortened(job: SiteJob, database: sqlite3.Connection, segment: SegmentSummary, at: int) -> SegmentSummary:
+    """Return the segment as it was at that position. An old open segment is a prefix of the one that replaces it."""
+    data, end = Path(job.segments.paths([segment.ordinal])[segment.ordinal]).read_bytes(), len(MAGIC)
+    while int.from_bytes(data[end + 5 : end + 13]) <= at:
+        end += int.from_bytes(data[end : end + 4]) + FRAME_OVERHEAD
+    search, lookup = run_digests.digests(database, digest(data[:end]), segment.first_sequence, at)
+    return segment._replace(last_sequence=at, search_digest=search, lookup_digest=lookup)

@@ -17,6 +17,7 @@ from archiver.render import (
     pages,
     placement,
     redirects,
+    run_digests,
     samples,
     search_files,
     search_plan,
@@ -86,6 +87,7 @@ def build(job: SiteJob, stored: Collection[str] = (), bucket: Exchange | None = 
     if not job.earlier:  # Otherwise, it takes the messages' places to tell which runs can be kept.
         search.index_texts(search_plan.unnamed_search_runs(job))
     placement.update_tables(job.index.connection, job.segments)
+    run_digests.update_table(job.index.connection)
 
     # From here on the index is read-only, so the order of the kinds and of their tasks does not matter.
     with closing(tables.open_read_only(job.index.path)) as database:

@@ -8,12 +8,10 @@ the earlier segments for the lookup tables.
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 from archiver.format.canonical import digest
 from archiver.format.documents import Snapshot
-from archiver.format.segment import FRAME_OVERHEAD, MAGIC
 from archiver.search import SEARCH_VERSION
 from archiver.search.listing import LookupRun, PostingsTable, RunListing, SearchRun, day_number
 from archiver.search.lookup_runs import Cover, covers, lookup_run
@@ -34,6 +32,9 @@ class SegmentSummary(NamedTuple):
     messages: int
     first_at: str | None
     last_at: str | None
+    search_digest: bytes = b""
+    """This covers all that the segment gives to a search run, including what earlier events decide."""
+    lookup_digest: bytes = b""
 
 
 class IndexRun(NamedTuple):
@@ -102,41 +103,34 @@ class RunSet(NamedTuple):
 
 
 class RunPlanner:
-    def __init__(self, segments: list[SegmentSummary], read_segment: Callable[[int], bytes]) -> None:
+    """Names each run by what it holds, so a change to the history renames only the runs whose content it changes.
+
+    `shorten` gives a segment as it was at an earlier position, when it was still open.
+    """
+
+    def __init__(
+        self, segments: list[SegmentSummary], shorten: Callable[[SegmentSummary, int], SegmentSummary]
+    ) -> None:
         self._segments = segments
-        self._read_segment = read_segment
-        # A run holds titles and page numbers, which earlier events decide, so its name covers every segment up to it.
-        seed = digest(f"search {SEARCH_VERSION}".encode())
-        self._chain = list(accumulate((segment.sha256 for segment in segments), _link, initial=seed))
+        self._shorten = shorten
 
     def runs_at(self, at: int) -> RunSet:
-        """Return the runs of the site at that position. For an earlier position, only their names are reliable."""
+        """Return the runs of the site at that position. For an earlier one, only names and sequences are reliable."""
         if not at:
             return RunSet([], [])
         count = bisect_left(self._segments, at, key=lambda segment: segment.last_sequence)
-        chain = [*self._chain[: count + 1], _link(self._chain[count], self._digest_at(self._segments[count], at))]
+        last = self._segments[count]
+        segments = [*self._segments[:count], last if last.last_sequence == at else self._shorten(last, at)]
 
-        def runs(folder: str, closed: Iterator[Cover]) -> Iterator[IndexRun]:
+        def runs(folder: str, closed: Iterator[Cover], digests: list[bytes]) -> Iterator[IndexRun]:
             for start, end, part in *closed, Cover(count, count + 1):
-                name = _link(chain[end], str(start) if part is None else f"{start} {part}")[:32]
-                segments = self._segments[start:end]
-                if any(segment.messages for segment in segments):
-                    yield IndexRun(f"{folder}/{name}/", name, segments, part)
+                if any(segment.messages for segment in segments[start:end]):
+                    name = digest(b"".join([f"{folder} {SEARCH_VERSION} {part} ".encode(), *digests[start:end]]))[:32]
+                    yield IndexRun(f"{folder}/{name}/", name, segments[start:end], part)
 
-        return RunSet(list(runs("search", _groups(count))), list(runs("lookup", covers(count))))
-
-    def _digest_at(self, segment: SegmentSummary, at: int) -> str:
-        """Return the digest that the segment had then. An old open segment is a prefix of the one that replaces it."""
-        if segment.last_sequence == at:
-            return segment.sha256
-        data, end = self._read_segment(segment.ordinal), len(MAGIC)
-        while int.from_bytes(data[end + 5 : end + 13]) <= at:
-            end += int.from_bytes(data[end : end + 4]) + FRAME_OVERHEAD
-        return digest(data[:end])
-
-
-def _link(chain: str, addition: str) -> str:
-    return digest(f"{chain} {addition}".encode())
+        search = runs("search", _groups(count), [segment.search_digest for segment in segments])
+        lookup = runs("lookup", covers(count), [segment.lookup_digest for segment in segments])
+        return RunSet(list(search), list(lookup))
 
 
 def _groups(count: int) -> Iterator[Cover]:

@@ -72,9 +72,10 @@ def test_an_append_builds_only_the_last_run(publish):
     before = listing(site)
     for path in index_files(site).keys() - {"search-index.txt"}:
         (site / path).unlink()
-    name = listing(publish(notes(8 * 21 + 5)))["search"][-1]["name"]
-    assert name != before["search"][-1]["name"]
-    assert {path.split("/")[1] for path in index_files(site) if "/" in path} == {name}
+    after = listing(publish(notes(8 * 21 + 5)))
+    names = {after[kind][-1]["name"] for kind in ("search", "lookup")}
+    assert before["search"][-1]["name"] not in names
+    assert {path.split("/")[1] for path in index_files(site) if "/" in path} == names
 
 
 def test_what_a_dead_run_left_is_deleted(publish, cli, tmp_path, monkeypatch):
@@ -103,7 +104,7 @@ def test_a_new_lineage_keeps_no_run_that_held_changed_text(publish):
     before = listing(site := publish(events))
     events[18] = message(19, 19, body="Blanked.")
     after = listing(publish(events, "--supersede", before["history_lineage"], history_lineage=OTHER))
-    assert [run in after["search"] for run in before["search"]] == [True, False, False]
+    assert [run in after["search"] for run in before["search"]] == [True, False, True]
     assert index_files(site) == index_files(publish(events, name="at-once", history_lineage=OTHER))
 
 

@@ -101,7 +101,7 @@ class _Classifier:
         self._blanked_a_retraction = False
 
     def add(self, change: ChangedEvent) -> None:
-        self._difference.counts[change.kind] += 1
+        self._difference.count(change)
         if message_id_of(change.old) or message_id_of(change.new):
             self._add_message(change)
         else:

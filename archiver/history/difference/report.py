@@ -7,11 +7,12 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from archiver.history.difference.changes import describe
+from archiver.history.difference.changes import ChangedEvent, describe
 from archiver.history.difference.phrases import Excerpt, Phrase, phrases_in
 
 SHOWN = 20
 """This many changes of each kind are shown. All are counted."""
+MAX_SEQUENCES = 1_000_000
 _LINES = 12
 _LINE_LENGTH = 400
 _SURROUNDINGS = 400
@@ -92,6 +93,8 @@ class ShownChange:
 class Difference:
     counts: dict[str, int] = field(default_factory=lambda: {"removed": 0, "changed": 0, "added": 0})
     """These counts include all events that differ, whatever the reason."""
+    sequences: list[int] | None = field(default_factory=list)
+    """These are the sequences of those events, or None if there are more than `MAX_SEQUENCES`."""
     accounted: Counter[str] = field(default_factory=Counter)
     unaccounted: Counter[str] = field(default_factory=Counter)
     appended: int = 0
@@ -108,6 +111,13 @@ class Difference:
     takedowns: int = 0
     """This counts the lines that `removals` gained. It is 0 unless all earlier lines are still there."""
     has_same_ancestry: bool = True
+
+    def count(self, change: ChangedEvent) -> None:
+        self.counts[change.kind] += 1
+        if self.sequences is not None and len(self.sequences) < MAX_SEQUENCES:
+            self.sequences.append(change.sequence)
+        else:
+            self.sequences = None
 
     def why_not_a_takedown(self) -> str | None:
         """Return None if `removals` explains the new lineage in full, so that a mirror may follow it by itself."""

@@ -5,7 +5,7 @@ repeat, and the next run repeats them all unless step 9 has recorded that they a
 """
 
 import logging
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING
 
 from archiver.errors import ArchiverError, IntegrityFailure
@@ -29,6 +29,7 @@ from archiver.storage.store import Store
 if TYPE_CHECKING:
     from archiver.publish.destination.purge import Purge
     from archiver.publish.destination.sealed_state import StateFile
+    from archiver.render.earlier import EarlierSite
 
 _log = logging.getLogger(__name__)
 
@@ -105,13 +106,19 @@ def commit(
 
         with purge.tolerating_denials() if purge else nullcontext():
             remove(store, outdated_files(store), tally)
-    forget_removed_text(snapshot)
+    with ExitStack() as stack:
+        earlier = None
+        if renders and difference:
+            from archiver.publish.destination.earlier_site import open_earlier_site
 
-    # 7. Write the pages. A crash leaves a mix of old and new pages, each whole, and the marker still asks for them all.
-    if renders:
-        _log.debug("Writing the site")
-        _write_site(store, staging, archive, marker, theme, purge)
-        marker = markers.finish_site(marker, before.finished_site(snapshot))
+            earlier = open_earlier_site(before, staging.cache, difference, stack)
+        forget_removed_text(snapshot)
+
+        # 7. Write the pages. A crash leaves old and new pages, each whole, and the marker still asks for them all.
+        if renders:
+            _log.debug("Writing the site")
+            _write_site(store, staging, archive, marker, theme, purge, earlier)
+            marker = markers.finish_site(marker, before.finished_site(snapshot))
     if purge:
         purge.finish()
 
@@ -141,7 +148,13 @@ def _find_theme(staging: Staging, renders: bool) -> tuple[Theme, Theme]:
 
 
 def _write_site(
-    store: Store, staging: Staging, archive: Archive, marker: markers.Marker, theme: Theme, purge: "Purge | None"
+    store: Store,
+    staging: Staging,
+    archive: Archive,
+    marker: markers.Marker,
+    theme: Theme,
+    purge: "Purge | None",
+    earlier: "EarlierSite | None",
 ) -> None:
     from archiver.publish.destination.pages import write_site  # A run without a site does not load the renderer.
 
@@ -156,6 +169,7 @@ def _write_site(
             theme=theme,
             since=site.snapshot.at if site else None,
             unfinished=tuple(at for at in marker.unfinished if site and at != archive.snapshot.at),
+            earlier=earlier,
             jobs=before.options.jobs,
             cluster=before.options.cluster,
             progress=staging.progress,

@@ -55,15 +55,20 @@ class Cache:
     def index(self) -> Index:
         """Open the index of the last run, or an empty one if that run died or anything has touched the file since."""
         if not self._index:
-            sound = False
-            with suppress(OSError):
-                sound = self._seal.read_bytes() == self._state()
+            sound = self._is_sealed()
             _remove(self._seal)
             if not sound:
                 for path in self._folder.glob(f"{self._database.name}*"):
                     _remove(path)
             self._index = Index(self._database)
         return self._index
+
+    @contextmanager
+    def sealed_index_of(self, other: Identified) -> Iterator[Path | None]:
+        """Lock this destination's cache of another lineage, and give the file of its index if that is sound."""
+        cache = Cache(cache_root() / other.corpus_id / other.history_lineage / self._folder.name)
+        with locked(cache._folder, 0, str(cache._folder)):
+            yield cache._database if cache._is_sealed() else None
 
     def close(self, sound: bool) -> None:
         _remove(self.scratch)
@@ -77,6 +82,11 @@ class Cache:
             for path in self._documents.iterdir():
                 if path.stat().st_mtime < time.time() - _KEEP_DOCUMENTS:
                     path.unlink()
+
+    def _is_sealed(self) -> bool:
+        with suppress(OSError):
+            return self._seal.read_bytes() == self._state()
+        return False
 
     def _state(self) -> bytes:
         """Describe the index file cheaply. Reading all of it to check it would cost more than a small run does."""

@@ -10,6 +10,7 @@ from functools import partial
 from math import ceil
 
 from archiver.render import labels, lists, paths
+from archiver.render.earlier import TOUCHED, Dependencies
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import variables_of
 from archiver.render.tables import HEADING, RENAMED_CHANNELS, RETITLED
@@ -45,6 +46,20 @@ ORDER BY t.last_at DESC, t.conversation DESC
 """
 _LATEST = _ENTRIES.format("ORDER BY last_at DESC, conversation DESC LIMIT ?")
 _NUMBERED = _ENTRIES.format("AND position BETWEEN ? AND ?")
+_SHOWING_TOUCHED = f"""
+SELECT a.identity, {{}} FROM (SELECT DISTINCT author, conversation FROM site_placement WHERE conversation IN {TOUCHED})
+CROSS JOIN site_contributions t USING (author, conversation) CROSS JOIN site_authors a ON a.number = t.author
+"""
+_PAGE = "(t.position - 1) / :entries + 1"
+_ON_NUMBERED_PAGES = f"""
+SELECT a.identity, {_PAGE}, a.name, a.conversations > ({_PAGE}) * :entries, t.conversation
+FROM site_authors a CROSS JOIN site_contributions t ON t.author = a.number WHERE a.conversations > :entries
+"""
+DEPENDENCIES = Dependencies(
+    key_length=2,
+    showing_touched=(_SHOWING_TOUCHED.format(0), _SHOWING_TOUCHED.format(_PAGE)),
+    other_facts=(_ON_NUMBERED_PAGES,),
+)
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
@@ -53,6 +68,7 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
     rows = update.database.execute(
         _ALL if update.is_full_build else _AFFECTED, {"since": update.since, "entries": ENTRIES}
     )
+    stale = update.stale_pages(DEPENDENCIES, entries=ENTRIES)
     for number, identity, conversations, is_renamed, changed_pages, first_new in rows:
         pages = {0}
         if conversations > ENTRIES and is_renamed:
@@ -63,7 +79,8 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
                 pages.add(ceil((first_new - 1) / ENTRIES))
         size = 3000 + _ENTRY_BYTES * min(conversations, ENTRIES)
         for page in sorted(pages):
-            yield PageTask(paths.author(identity, page), "author.html", partial(_read, number, page), size=size)
+            path, is_unchanged = paths.author(identity, page), (identity, page) not in stale
+            yield PageTask(path, "author.html", partial(_read, number, page), size=size, is_unchanged=is_unchanged)
 
 
 def _read(number: int, page: int, context: PageContext) -> Variables:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from archiver.format.documents import ImportProvenance, Reference
 from archiver.render import neighbours, old_links, paths
 from archiver.render.conversations import read_conversation
+from archiver.render.earlier import TOUCHED, TOUCHED_MESSAGES, Dependencies
 from archiver.render.plan import PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import ID, OTHER_ID, TIME, sample
 from archiver.render.tables import GROWN_MEMBERSHIPS, RENAMED_CHANNELS, RETITLED
@@ -54,6 +55,54 @@ UNION SELECT conversation, page FROM changed_links r
 UNION {old_links.LINKING_PAGES}
 """
 
+_PAGES = """
+SELECT c.conversation_id, g.page FROM site_pages g CROSS JOIN site_conversations c ON c.first_sequence = g.conversation
+WHERE g.conversation IN {}
+"""
+_PAGES_OF_MESSAGES = """
+SELECT m.conversation_id, p.page FROM site_placement p CROSS JOIN messages m USING (sequence) WHERE p.sequence IN ({})
+"""
+_BESIDE_TOUCHED = f"""(
+    SELECT (
+        SELECT conversation FROM site_memberships
+        WHERE channel = b.channel AND (first_at, conversation) {{0}} (b.first_at, b.conversation)
+        ORDER BY first_at {{1}}, conversation {{1}} LIMIT 1
+    ) FROM site_memberships b WHERE b.conversation IN {TOUCHED}
+) AND g.page IN (1, c.pages)"""
+_LINKED_WITH_TOUCHED = f"""
+SELECT target FROM relationships WHERE source IN {TOUCHED_MESSAGES}
+UNION SELECT r.source FROM site_backlinks b CROSS JOIN relationships r ON r.sequence = b.relationship
+WHERE b.target IN {TOUCHED_MESSAGES}
+"""
+_LINKING_TO_TOUCHED = f"""
+SELECT sequence FROM body_links WHERE target IN (
+    SELECT key FROM old_keys WHERE sequence IN {TOUCHED_MESSAGES}
+    UNION SELECT message_id FROM messages WHERE sequence IN {TOUCHED_MESSAGES}
+    UNION SELECT conversation_id FROM site_conversations WHERE first_sequence IN {TOUCHED}
+)
+"""
+_ON_LATER_LIST_PAGES = """
+SELECT c.conversation_id, g.page, l.page FROM site_lists l CROSS JOIN site_listings e ON e.list = l.number
+CROSS JOIN site_conversations c ON c.first_sequence = e.conversation AND c.channel_number = e.channel
+CROSS JOIN site_memberships b ON b.conversation = e.conversation AND b.channel = e.channel
+CROSS JOIN site_pages g ON g.conversation = e.conversation WHERE l.page > 1 AND e.month = substr(b.first_at, 1, 7)
+"""
+_OF_AUTHORS_WITHOUT_A_PAGE = """
+SELECT m.conversation_id, p.page, a.identity FROM site_authors a CROSS JOIN site_placement p
+ON p.sequence = a.first_sequence CROSS JOIN messages m USING (sequence) WHERE NOT a.second_sequence
+"""
+DEPENDENCIES = Dependencies(
+    key_length=2,
+    showing_touched=(
+        _PAGES.format(TOUCHED),
+        _PAGES.format(_BESIDE_TOUCHED.format("<", "DESC")),
+        _PAGES.format(_BESIDE_TOUCHED.format(">", "ASC")),
+        _PAGES_OF_MESSAGES.format(_LINKED_WITH_TOUCHED),
+        _PAGES_OF_MESSAGES.format(_LINKING_TO_TOUCHED),
+    ),
+    other_facts=(_ON_LATER_LIST_PAGES, _OF_AUTHORS_WITHOUT_A_PAGE),
+)
+
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
     database, affected, values = update.database, "SELECT conversation, page FROM site_pages", {}
@@ -68,10 +117,12 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
         " CROSS JOIN messages USING (sequence) GROUP BY a.conversation, a.page",
         values,
     )
+    stale = update.stale_pages(DEPENDENCIES)
     for done, (first, page, identifier, size, ordinals) in enumerate(rows, 1):
         path, read = paths.conversation(identifier, page), partial(read_conversation, first, page)
         segments = list(map(int, ordinals.split(",")))
-        yield PageTask(path, "conversation.html", read, segments=segments, size=size + _EMPTY_PAGE_BYTES)
+        size, is_unchanged = size + _EMPTY_PAGE_BYTES, (identifier, page) not in stale
+        yield PageTask(path, "conversation.html", read, segments=segments, size=size, is_unchanged=is_unchanged)
         update.progress.step("writing conversation pages", done, total)
 
 

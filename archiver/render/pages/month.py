@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from archiver.render import labels, lists, paths
+from archiver.render.earlier import TOUCHED, Dependencies
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import variables_of
 from archiver.render.tables import GROWN_MEMBERSHIPS, RENAMED_CHANNELS, RETITLED
@@ -42,16 +43,29 @@ JOIN messages f ON f.sequence = b.earliest
 JOIN messages m ON m.sequence = e.earliest JOIN site_placement p ON p.sequence = e.earliest
 WHERE e.list = ? ORDER BY e.first_at, e.earliest
 """
+_LISTING_TOUCHED = f"""
+SELECT h.name, e.month FROM site_listings e CROSS JOIN site_channels h ON h.number = e.channel
+WHERE e.conversation IN {TOUCHED}
+"""
+_ADJACENT_MONTHS = """
+SELECT h.name, l.month, lag(l.month, 1, '') OVER months, lead(l.month, 1, '') OVER months
+FROM site_lists l CROSS JOIN site_channels h ON h.number = l.channel WHERE l.page = 1
+WINDOW months AS (PARTITION BY l.channel ORDER BY l.month)
+"""
+DEPENDENCIES = Dependencies(key_length=2, showing_touched=(_LISTING_TOUCHED,), other_facts=(_ADJACENT_MONTHS,))
+"""All pages of a month have one key, since a conversation that comes or goes moves others from page to page."""
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
     affected = "SELECT number FROM site_lists" if update.is_full_build else _AFFECTED
+    stale = update.stale_pages(DEPENDENCIES)
     for number, name, month, page in update.database.execute(
         f"SELECT l.number, h.name, l.month, l.page FROM ({affected}) CROSS JOIN site_lists l USING (number)"
         " CROSS JOIN site_channels h ON h.number = l.channel",
         {"since": update.since},
     ):
-        yield PageTask(paths.month(name, month, page), "month.html", partial(_read, number))
+        path, is_unchanged = paths.month(name, month, page), (name, month) not in stale
+        yield PageTask(path, "month.html", partial(_read, number), is_unchanged=is_unchanged)
 
 
 def _read(number: int, context: PageContext) -> Variables:

@@ -10,6 +10,7 @@ from archiver.format import keys
 from archiver.format.canonical import decode
 from archiver.format.old_links import INDEX_PAGES
 from archiver.render import old_links, paths, placement
+from archiver.render.earlier import TOUCHED_MESSAGES, Dependencies
 from archiver.render.job import SiteJob, SiteSettings
 from archiver.render.old_links import OldList, OldLists
 from archiver.render.plan import PageKind, PageTask, SiteUpdate
@@ -35,6 +36,11 @@ SELECT key, max(p.conversation = p.sequence) FROM {_CLAIMED} CROSS JOIN site_pla
 CROSS JOIN site_message_channels n ON n.sequence = k.sequence CROSS JOIN site_channels h ON h.number = n.channel
 WHERE key GLOB 'message/{"[a-z2-7]" * 32}' AND h.name = :channel GROUP BY key
 """
+DEPENDENCIES = Dependencies(1, showing_touched=(f"SELECT key FROM old_keys WHERE sequence IN {TOUCHED_MESSAGES}",))
+"""The page of a message goes by its key. Those of months and lists are few, and are always rendered."""
+
+_Forward = tuple[str, str | None, str | None]
+"""A page's path within the folder, where it leads, and the key of its message if it has one."""
 
 
 def checked_folder(text: str) -> str:
@@ -80,6 +86,7 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
     if not (wanted := folders(database, update.settings)):
         return
     lists, changed = old_links.read_lists(database), old_links.changed_lists(database, update.since)
+    stale = update.stale_pages(DEPENDENCIES)
     for folder in wanted:
         hyperkitty = HYPERKITTY_FOLDER.search(folder)
         name = hyperkitty[1] if hyperkitty else folder.split("/")[-2]
@@ -88,36 +95,37 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
             # A list that has only now become known also needs the pages of the mails that arrived before.
             (known_from,) = database.execute("SELECT sequence FROM old_lists WHERE name = ?", [name.lower()]).fetchone()
             since = 0 if known_from > update.since else update.since
-            for path, target in pages(database, since, name, old, name.lower() in changed):
-                yield PageTask(folder + path, "forward.html", known={"target": target}, size=700)
+            for path, target, key in pages(database, since, name, old, name.lower() in changed):
+                known, is_unchanged = {"target": target}, key is not None and (key,) not in stale
+                yield PageTask(folder + path, "forward.html", known=known, size=700, is_unchanged=is_unchanged)
 
 
 def _of_pipermail(
     database: sqlite3.Connection, since: int, name: str, old: OldList, has_new_month: bool
-) -> Iterator[tuple[str, str | None]]:
+) -> Iterator[_Forward]:
     volumes: set[str] = set()
     for (path,) in database.execute(f"SELECT path FROM ({_PAGES}) WHERE list = :name", {"since": since, "name": name}):
         volumes.add(path.split("/")[1])
-        yield path.partition("/")[2], old_links.path_of_key(database, path.lower())
+        yield path.partition("/")[2], old_links.path_of_key(database, path.lower()), path.lower()
     if has_new_month:  # It may now be the first month of an earlier volume.
         volumes = {volume for (volume,) in database.execute("SELECT volume FROM old_pages WHERE list = ?", (name,))}
     for volume in sorted(volumes):
-        yield from ((f"{volume}/{index}.html", old.path_of(volume)) for index in INDEX_PAGES)
+        yield from ((f"{volume}/{index}.html", old.path_of(volume), None) for index in INDEX_PAGES)
     if volumes:
-        yield "index.html", paths.channel(old.channel)
+        yield "index.html", paths.channel(old.channel), None
 
 
 def _of_hyperkitty(
     database: sqlite3.Connection, since: int, name: str, old: OldList, has_new_month: bool
-) -> Iterator[tuple[str, str | None]]:
+) -> Iterator[_Forward]:
     for key, begins_thread in database.execute(_HASHES, {"since": since, "channel": old.channel}):
         for kind in ("message", "thread") if begins_thread else ("message",):
-            yield f"{kind}/{key[-32:].upper()}/index.html", old_links.path_of_key(database, key)
+            yield f"{kind}/{key[-32:].upper()}/index.html", old_links.path_of_key(database, key), key
     if has_new_month:
         yield from (
-            (f"{month[:4]}/{int(month[5:])}/index.html", paths.month(old.channel, month)) for month in old.months
+            (f"{month[:4]}/{int(month[5:])}/index.html", paths.month(old.channel, month), None) for month in old.months
         )
-        yield "index.html", paths.channel(old.channel)
+        yield "index.html", paths.channel(old.channel), None
 
 
 KIND = PageKind(plan, lambda full: [("forward.html", {"target": "index.html"})])
