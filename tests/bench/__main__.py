@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.bench import compare, growth, shapes, snapshots, takedown
+from tests.bench import cluster, compare, growth, shapes, snapshots, takedown
 from tests.bench.inputs import Inputs
 from tests.support.ceph import PROGRAMS
 from tests.support.environment import keep_to_loopback
@@ -33,6 +33,7 @@ def parts_for(work, given):
         "mail": lambda: compare.mail(inputs),
         "takedown": lambda: takedown.takedown(inputs),
         "s3": lambda: compare.s3(inputs),
+        "cluster": lambda: cluster.cluster(inputs),
         "growth": lambda: growth.side_by_side(growth.building, *lists),
         "merging": lambda: growth.side_by_side(growth.merging, *lists),
         "corrections": lambda: growth.side_by_side(growth.corrections, *lists),
