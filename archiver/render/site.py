@@ -7,7 +7,6 @@ from dataclasses import replace
 from importlib import import_module
 from itertools import chain
 from operator import attrgetter
-from typing import NamedTuple
 
 from archiver.reader.in_workers import reading_in_workers
 from archiver.reader.index.segments import LocalSegments
@@ -28,13 +27,13 @@ from archiver.render.assets import Assets
 from archiver.render.job import Kept, Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.render.plan import PageKind, SiteUpdate
 from archiver.render.search_files import SearchBuild
-from archiver.render.tasks import FileTask, TaskContext
+from archiver.render.tasks import FileTask
 from archiver.render.templating import Renderer, site_of, templates_of
 from archiver.render.theme import check_blocks, check_theme_files
 from archiver.render.version import page_modules
 from archiver.runtime.batches import batches
 from archiver.runtime.exchange import Exchange, FolderExchange
-from archiver.runtime.workers import PerWorker, local_workers
+from archiver.runtime.workers import local_workers
 from archiver.search import listing
 from archiver.search.runs import IndexRun
 
@@ -49,19 +48,6 @@ FOLDERS = tuple(
     sorted({"lookup/", "search/", "static/", "theme/", redirects.FOLDER}.union(*(kind.folders for kind in KINDS)))
 )
 """Every folder that the site writes to. After a full build, our files in them that it did not yield are deleted."""
-
-
-class Build(NamedTuple):
-    context: PerWorker[TaskContext]
-    items: Iterator[FileTask | Kept | Obsolete]
-    """Tasks for each file whose bytes may differ between `job.since` and now, or for every file if `since` is None.
-
-    No append takes a page away, so these files include any that an interrupted run may have written.
-    """
-    batch_bytes: int | None
-
-    def batches(self, some: Iterable[FileTask]) -> Iterator[list[FileTask]]:
-        return batches(some, attrgetter("size"), self.batch_bytes)
 
 
 @contextmanager
@@ -79,48 +65,53 @@ def with_workers(job: SiteJob) -> Iterator[SiteJob]:
 
 
 @contextmanager
-def build(job: SiteJob, stored: Collection[str] = (), bucket: Exchange | None = None) -> Iterator[Build]:
-    """`stored` has the destination's paths, and `bucket` is where workers without a common disk may leave data."""
-    workers = job.workers
-    local = FolderExchange(job.segments.scratch) if workers.count > 1 else None
-    search = SearchBuild(job, local if workers.shares_disk else bucket)
+def build(job: SiteJob, bucket: Exchange | None = None) -> Iterator["Build"]:
+    """Bring the index up to date. `bucket` is where workers without a common disk may leave data for each other."""
+    local = FolderExchange(job.segments.scratch) if job.workers.count > 1 else None
+    search = SearchBuild(job, local if job.workers.shares_disk else bucket)
     if not job.earlier:  # Otherwise, it takes the messages' places to tell which runs can be kept.
         search.index_texts(search_plan.unnamed_search_runs(job))
     placement.update_tables(job.index.connection, job.segments)
     run_digests.update_table(job.index.connection)
-
-    # From here on the index is read-only, so the order of the kinds and of their tasks does not matter.
     with closing(tables.open_read_only(job.index.path)) as database:
-        assets = Assets(job.theme)
-        site = site_of(job.settings, job.archive.identity.corpus_id, assets)
-        context = tasks.context_per_worker(job, database, site, templates_of(job.theme))
-        items = _plan(job, database, assets, search, context, stored if job.earlier else ())
-        with closing(items):
-            yield Build(context, items, tasks.TASK_BYTES if workers.count > 1 else None)
+        yield Build(job, database, search)
 
 
-def _plan(
-    job: SiteJob,
-    database: sqlite3.Connection,
-    assets: Assets,
-    search: SearchBuild,
-    context: PerWorker[TaskContext],
-    stored: Collection[str],
-) -> Generator[FileTask | Kept | Obsolete, None, None]:
-    since, kinds = job.since or 0, _kinds_for(job.settings)
-    update = SiteUpdate(database, job.archive, job.settings, since, job.since is None, job.progress, job.earlier)
-    if update.is_full_build:
-        yield from (FileTask.of(SiteFile(*file)) for file in assets.files().items())
-        yield from (Obsolete(path) for kind in KINDS if kind not in kinds for path in kind.fixed_paths)
+class Build:
+    """Plans the tasks of a site. The index is read-only by now, so their order does not change any file."""
 
-    runs = search_plan.plan(job, database)
-    new_runs = yield from _unless_stored(runs.search, search_files.paths_of, stored)
-    yield from search.first_tasks(new_runs, context)
-    yield from lookup_files.tasks((yield from _unless_stored(runs.lookup, lookup_files.paths_of, stored)))
-    yield from tasks.page_tasks((task for kind in kinds for task in kind.plan(update)), stored)
-    yield from search.last_tasks(new_runs)
-    for item in chain([runs.listing], runs.obsolete, redirects.build(update), host_headers.build(update)):
-        yield item if isinstance(item, Obsolete) else FileTask.of(item)
+    def __init__(self, job: SiteJob, database: sqlite3.Connection, search: SearchBuild) -> None:
+        self._job, self._database, self._search = job, database, search
+        self._assets = Assets(job.theme)
+        site = site_of(job.settings, job.archive.identity.corpus_id, self._assets)
+        self.context = tasks.context_per_worker(job, database, site, templates_of(job.theme))
+
+    def plan(self, stored: Collection[str] = ()) -> Iterator[FileTask | Kept | Obsolete]:
+        """Yield tasks for each file whose bytes may differ between `job.since` and now, or for all if that is None.
+
+        `stored` has the destination's paths. No append takes a page away, so the files include any that an interrupted
+        run may have written.
+        """
+        job, database, kinds = self._job, self._database, _kinds_for(self._job.settings)
+        since, stored = job.since or 0, stored if job.earlier else ()
+        update = SiteUpdate(database, job.archive, job.settings, since, job.since is None, job.progress, job.earlier)
+        if update.is_full_build:
+            yield from (FileTask.of(SiteFile(*file)) for file in self._assets.files().items())
+            yield from (Obsolete(path) for kind in KINDS if kind not in kinds for path in kind.fixed_paths)
+
+        runs = search_plan.plan(job, database)
+        new_runs = yield from _unless_stored(runs.search, search_files.paths_of, stored)
+        new_lookup_runs = yield from _unless_stored(runs.lookup, lookup_files.paths_of, stored)
+        yield from self._search.first_tasks(new_runs, self.context)
+        yield from lookup_files.tasks(new_lookup_runs)
+        yield from tasks.page_tasks((task for kind in kinds for task in kind.plan(update)), stored)
+        yield from self._search.last_tasks(new_runs)
+        for item in chain([runs.listing], runs.obsolete, redirects.build(update), host_headers.build(update)):
+            yield item if isinstance(item, Obsolete) else FileTask.of(item)
+
+    def batches(self, some: Iterable[FileTask]) -> Iterator[list[FileTask]]:
+        """Without workers, batches are large, because a bucket takes a batch's files in parallel."""
+        return batches(some, attrgetter("size"), tasks.TASK_BYTES if self._job.workers.count > 1 else None)
 
 
 def _unless_stored(

@@ -72,7 +72,9 @@ def sync(config: Config, run: RunChoices, progress: Progress = SILENT) -> Synced
                 "`destination` cannot start a second archive."
             )
     if done.published and (run.dry_run or done.published.tally.files_written):
-        done.warnings += limit_warnings(config.destination, config.tables.host, config.tables.site.base_url)
+        tally, tables = done.published.tally, config.tables
+        written = (0, 0) if run.dry_run else (tally.files_written, tally.bytes_written)
+        done.warnings += limit_warnings(config.destination, tables.host, tables.site.base_url, *written)
     return done
 
 

@@ -117,6 +117,18 @@ def test_a_late_task_of_a_run_that_has_lost_its_lease(
 
 
 @pytest.mark.ceph
+def test_workers_that_may_not_write(cli, own_cluster, export, new_place, many_tasks):
+    cluster, source, dest = own_cluster(1), export(EVENTS), new_place("ceph")
+    for folder in ("/archiver-state/unfinished/", "/c/"):
+        cluster.proxy.rule = lambda request, folder=folder: (
+            Fault(403) if request.command == "PUT" and folder in request.path else None
+        )
+        assert folder in cli.fails(5, "unavailable", "publish", source, dest, *cluster.option)["message"]
+    cli.ok("publish", source, dest)
+    cli.ok("verify", dest, "--site")
+
+
+@pytest.mark.ceph
 def test_workers_that_reach_another_bucket(cli, own_cluster, export, new_place):
     cluster, source, dest = own_cluster(1), export(EVENTS[:6]), new_place("ceph")
     cluster.proxy.rule = lambda request: Fault(404)

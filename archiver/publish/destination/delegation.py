@@ -5,6 +5,7 @@ itself, for as long as it sees the run's lease there.
 """
 
 import secrets
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -45,8 +46,11 @@ class Delegate(NamedTuple):
 
     def put(self, data: Iterable[bytes]) -> str:
         key = f"{UNFINISHED}/{secrets.token_hex(16)}"
-        with self.writing() as store:
-            store.put([(key, b"".join(data))])
+        try:
+            with self.writing() as store:
+                store.put([(key, b"".join(data))])
+        except Denied as error:  # A purge goes on past a protected page, but no search run can be built without this.
+            raise Unavailable(error.message) from None
         return key
 
     def read(self, pieces: Iterable[Piece]) -> Iterator[bytes]:
@@ -65,6 +69,11 @@ class Batch(NamedTuple):
     tasks: list[FileTask]
     listing: KeyListing | None
     """What the store has at the tasks' paths, if it has been listed."""
+
+    @classmethod
+    def of(cls, tasks: list[FileTask], whole: KeyListing | None) -> "Batch":
+        paths = (path for task in tasks for path in task.paths)
+        return cls(tasks, None if whole is None else {path: whole[path] for path in paths if path in whole})
 
 
 class Written(NamedTuple):
@@ -97,6 +106,25 @@ def write_batch(delegate: Delegate, context: PerWorker[TaskContext], corpus_id: 
         except Denied as error:
             written.denied.update(error.reasons)
     return written
+
+
+def collect(store: Store, results: Iterable[Written], tally: Tally, entry_pages: list[SiteFile]) -> None:
+    """Takes in every result, in the main process. Only then does it raise `Denied`, if a write was not allowed."""
+    denied: dict[str, str] = {}
+
+    def staged_files() -> Iterator[tuple[str, str]]:
+        for written in results:
+            tally.add_writes_of(written.tally)
+            entry_pages.extend(written.entry_pages)
+            denied.update(written.denied)
+            yield from written.staged
+
+    if store.disk:
+        store.disk.adopt(staged_files())
+    else:
+        deque(staged_files(), maxlen=0)
+    if denied:
+        raise Denied(dict(sorted(denied.items())))
 
 
 def may_replace(corpus_id: str, path: str, found: bytes, wanted: bytes) -> bool:

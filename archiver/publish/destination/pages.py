@@ -1,15 +1,14 @@
 """Brings the site's files up to date, without touching any file that is someone else's."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
 
 from archiver.errors import InvalidInput
 from archiver.format import keys
 from archiver.format.canonical import encode
-from archiver.publish.destination.delegation import Batch, Delegate, Written, may_replace, write_batch
+from archiver.publish.destination.delegation import Batch, Delegate, collect, may_replace, write_batch
 from archiver.publish.destination.themes import SettingsCopy
 from archiver.publish.destination.transfer import KeyListing, Tally, existing, lacking, listing_of, remove
 from archiver.render import ownership, site
@@ -17,7 +16,7 @@ from archiver.render.job import Kept, Obsolete, SiteFile, SiteJob, SiteSettings
 from archiver.render.pages import old_urls
 from archiver.render.tasks import FileTask
 from archiver.runtime.parallel import in_threads
-from archiver.storage.store import UNFINISHED, Denied, ListableStore, Store
+from archiver.storage.store import UNFINISHED, ListableStore, Store
 
 
 def refuse_foreign_site_files(store: ListableStore, settings: SiteSettings, corpus_id: str) -> None:
@@ -47,23 +46,20 @@ def site_folders(store: ListableStore) -> set[str]:
     return _own_part(listing_of(store, *site.FOLDERS))
 
 
-def site_items(job: SiteJob, build: site.Build) -> Iterator[FileTask | Kept | Obsolete]:
-    """Yields the build's items, and the copy of the settings with which the site can be checked and rebuilt."""
+def site_items(job: SiteJob, build: site.Build, stored: Collection[str] = ()) -> Iterator[FileTask | Kept | Obsolete]:
+    """Yields the build's plan, and the copy of the settings with which the site can be checked and rebuilt."""
     if job.since is None and job.settings.needs_copy:
         yield FileTask.of(SiteFile(ownership.SETTINGS_COPY, encode(SettingsCopy(job.settings, dict(job.theme)))))
-    yield from build.items
+    yield from build.plan(stored)
 
 
 def write_site(store: Store, job: SiteJob, tally: Tally, step: Callable[[], AbstractContextManager[None]]) -> None:
-    """Each of the three writes runs within `step()`, which lets a purge go on past files that it may not change."""
-    corpus_id = job.archive.identity.corpus_id
-    listing = listing_of(store, *site.FOLDERS, *old_urls.folders_at(store, job)) if job.since is None else None
-    stale = _own_part(listing or {})
+    """Each write runs within `step()`, which lets a purge go on past files that it may not change."""
+    corpus_id, obsolete = job.archive.identity.corpus_id, list[str]()
     entry_pages: list[SiteFile] = []
-    obsolete: list[str] = []
 
-    def tasks(build: site.Build) -> Iterator[FileTask]:
-        for item in site_items(job, build):
+    def tasks() -> Iterator[FileTask]:
+        for item in site_items(job, build, listing or ()):
             if isinstance(item, Obsolete):
                 obsolete.append(item.path)
                 continue
@@ -71,33 +67,15 @@ def write_site(store: Store, job: SiteJob, tally: Tally, step: Callable[[], Abst
             if isinstance(item, FileTask):
                 yield item
 
-    def with_listing(tasks: list[FileTask]) -> Batch:
-        paths = (path for task in tasks for path in task.paths)
-        return Batch(tasks, None if listing is None else {path: listing[path] for path in paths if path in listing})
-
-    def collect(results: Iterable[Written]) -> None:
-        denied: dict[str, str] = {}
-
-        def staged_files() -> Iterator[tuple[str, str]]:
-            for written in results:
-                tally.add_writes_of(written.tally)
-                entry_pages.extend(written.entry_pages)
-                denied.update(written.denied)
-                yield from written.staged
-
-        if store.disk:
-            store.disk.adopt(staged_files())
-        else:
-            deque(staged_files(), maxlen=0)
-        if denied:
-            raise Denied(dict(sorted(denied.items())))
+    with site.with_workers(job) as job, site.build(job, delegate := Delegate.of(store, job.workers)) as build:
+        listing = listing_of(store, *site.FOLDERS, *old_urls.folders_at(store, job)) if job.since is None else None
+        stale = _own_part(listing or {})
+        batches = (Batch.of(some, listing) for some in build.batches(tasks()))
+        results = job.workers.map_unordered(partial(write_batch, delegate, build.context, corpus_id), batches)
+        with step():
+            collect(store, results, tally, entry_pages)
 
     # Top-level pages link to the others, so they are written after them. Obsolete files are deleted last.
-    with step(), site.with_workers(job) as job:
-        delegate = Delegate.of(store, job.workers)
-        with site.build(job, listing or (), delegate) as build:
-            work = partial(write_batch, delegate, build.context, corpus_id)
-            collect(job.workers.map_unordered(work, map(with_listing, build.batches(tasks(build)))))
     with step():
         store.put(lacking(store, sorted(entry_pages), tally, None, partial(may_replace, corpus_id)))
     for path in obsolete:

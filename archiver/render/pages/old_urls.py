@@ -9,7 +9,7 @@ from archiver.errors import InvalidInput
 from archiver.format import keys
 from archiver.format.canonical import decode
 from archiver.format.old_links import INDEX_PAGES
-from archiver.render import old_links, paths, placement
+from archiver.render import old_links, paths
 from archiver.render.earlier import TOUCHED_MESSAGES, Dependencies
 from archiver.render.job import SiteJob, SiteSettings
 from archiver.render.old_links import OldList, OldLists
@@ -71,9 +71,7 @@ def folders(database: sqlite3.Connection, settings: SiteSettings) -> list[str]:
 
 
 def folders_at(store: ReadStore, job: SiteJob) -> set[str]:
-    """Return the folders that hold forwarding pages at a destination, or are about to."""
-    if job.settings.old_url_pages:  # The folders depend on the old paths of the new messages too.
-        placement.update_tables(job.index.connection, job.segments)
+    """Return the folders that hold forwarding pages at a destination, or are about to. The index is up to date."""
     found = set(folders(job.index.connection, job.settings))
     with suppress(ObjectTooLarge, ValueError):
         first_line = (store.get(old_links.LISTS, old_links.LISTS_LIMIT) or b"").partition(b"\n")[0]
