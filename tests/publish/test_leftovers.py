@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from tests.lifecycle.traces import traces
+from tests.site.support import conversation_path
 from tests.support.events import LINEAGE, OTHER, message, uuid
 from tests.support.places import overwrite, published, tree
 from tests.support.proxy import Fault
@@ -55,14 +56,18 @@ def test_a_minified_site_is_purged(cli, export, out, take_down, tmp_path, state,
     assert cli.ok(*take_down(out))["left_alone"] == []
     assert [name for name in traces("marmalade", out) if not name.endswith("notes.html")] == []
     assert tree(out).items() >= own.items()
-    cli.ok("verify", out, "--site")
+    if state == "kept":  # The pages that the takedown does not change are left as the minifier made them.
+        faults = cli.fails(8, "integrity_failure", "verify", out, "--site")["objects"]
+        assert {fault["object"] for fault in faults} <= {conversation_path(1), "channels/general/2026-01.html"}
+    else:
+        cli.ok("verify", out, "--site")
 
 
 @pytest.mark.lengthy
 def test_verify_names_what_an_earlier_purge_left(cli, out, take_down):
     minify(out)
     left = tree(out, "channels/marmalade/") | tree(out, "archive/snapshots/") | tree(out, "archive/segments/")
-    cli.ok(*take_down(out))
+    cli.ok(*take_down(out), "--rebuild-site")
     for key, data in left.items():
         overwrite(out, key, data)
     error = cli.fails(8, "integrity_failure", "verify", out, "--site")
