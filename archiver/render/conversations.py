@@ -5,7 +5,7 @@ from functools import partial
 
 from archiver.format.fields import parse_time
 from archiver.reader.index.messages import StoredMessage
-from archiver.render import labels, lists, neighbours, paths, previews
+from archiver.render import labels, lists, neighbours, paths
 from archiver.render.body import CHAT_SOURCES
 from archiver.render.outline import outline
 from archiver.render.plan import PageContext, Variables
@@ -27,6 +27,7 @@ CROSS JOIN site_listings e ON e.conversation = c.first_sequence AND e.channel = 
 CROSS JOIN site_lists l ON l.number = e.list
 WHERE c.first_sequence = ?
 """
+_OPENING = "SELECT words FROM site_openings WHERE sequence = ?"
 _FURTHER_CHANNELS = """
 SELECT h.name, h.label FROM site_memberships b CROSS JOIN site_channels h ON h.number = b.channel
 WHERE b.conversation = ? AND h.number != ? ORDER BY b.first_sequence, h.name
@@ -44,8 +45,9 @@ def read_conversation(first: int, page: int, context: PageContext) -> Variables:
     for sequence, depth in outline(list(posts), parents):
         posts[sequence].depth = depth
         tree.append(posts[sequence])
+    deepest = max(post.depth for post in tree)
     in_order = _under_roots(tree) if source == THREADED_SOURCE else list(posts.values())
-    if is_chat := _is_chat(list(messages.values()), is_nested=any(post.depth > 1 for post in tree)):
+    if is_chat := _is_chat(list(messages.values()), is_nested=deepest > 1):
         _group(in_order, authors)
 
     href = partial(paths.conversation_file, identifier)
@@ -77,9 +79,10 @@ def read_conversation(first: int, page: int, context: PageContext) -> Variables:
         author_count=len(set(authors.values())) if pages == 1 else None,
         pages=directory,
         further_channels=[lists.channel_link(*other) for other in further],
-        description=previews.opening(messages[in_order[0].sequence]),
+        description=database.execute(_OPENING, (in_order[0].sequence,)).fetchone()[0],
         image=next((file.path for file in files if file.kind == "image"), None),
         has_patches=any(file.kind == "text" for file in files) or has_diff,
+        depth=deepest,
     )
     if page in (1, pages):
         conversation.earlier, conversation.later = neighbours.links(database, channel_number, started_at, first)

@@ -4,7 +4,7 @@ This is the only stage before rendering that reads segments. Each segment is a t
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -19,7 +19,7 @@ _TITLE_LENGTH = 90
 
 
 class _Task(NamedTuple):
-    segment: str
+    segment: int
     after: int
     """The messages up to this sequence have their excerpts already."""
     untitled: set[int]
@@ -34,25 +34,22 @@ class _Excerpts(NamedTuple):
 
 def add(database: sqlite3.Connection, segments: LocalSegments, done: int) -> None:
     """Store the excerpts of the messages after the sequence `done`, which have been placed."""
-    for openings, titles, links in map(_read, _tasks(database, segments, done)):
+    for openings, titles, links in segments.map(_read, _batches(database, done)):
         write_rows(database, "INSERT OR FAIL INTO site_openings {}", openings)
         database.executemany("UPDATE site_conversations SET opening = ? WHERE first_sequence = ?", titles)
         links.store(database)
 
 
-def _tasks(database: sqlite3.Connection, segments: LocalSegments, done: int) -> Iterator[_Task]:
-    spans = database.execute(
-        "SELECT ordinal, first_sequence, last_sequence FROM segments WHERE last_sequence > ? ORDER BY ordinal", (done,)
-    ).fetchall()
-    paths = segments.paths(span[0] for span in spans)
-    query = "SELECT first_sequence FROM site_conversations WHERE first_sequence BETWEEN ? AND ? AND opening IS NULL"
-    for ordinal, *span in spans:
-        yield _Task(paths[ordinal], done, {sequence for (sequence,) in database.execute(query, span)})
+def _batches(database: sqlite3.Connection, done: int) -> Iterator[tuple[list[int], _Task]]:
+    spans = "SELECT ordinal, first_sequence, last_sequence FROM segments WHERE last_sequence > ? ORDER BY ordinal"
+    untitled = "SELECT first_sequence FROM site_conversations WHERE first_sequence BETWEEN ? AND ? AND opening IS NULL"
+    for ordinal, *span in database.execute(spans, (done,)):
+        yield [ordinal], _Task(ordinal, done, {sequence for (sequence,) in database.execute(untitled, span)})
 
 
-def _read(task: _Task) -> _Excerpts:
+def _read(paths: Mapping[int, str], task: _Task) -> _Excerpts:
     openings, titles, links = found = _Excerpts([], [], LinkRows())
-    for event in messages_in(Path(task.segment).read_bytes(), task.after):
+    for event in messages_in(Path(paths[task.segment]).read_bytes(), task.after):
         openings.append((event.sequence, opening(event.data)))
         if event.sequence in task.untitled:
             titles.append((opening(event.data, _TITLE_LENGTH) or "Untitled", event.sequence))

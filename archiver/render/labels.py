@@ -88,9 +88,12 @@ def is_undated(time: str) -> bool:
 
 
 def day(time: str) -> str:
-    if is_undated(time):
-        return "Undated"
-    return f"{time[8:10].lstrip('0')} {_SHORT_MONTHS[time[5:7]]} {time[:4]}"
+    return _day(time[:10])
+
+
+@lru_cache(16_384)
+def _day(date: str) -> str:
+    return "Undated" if is_undated(date) else f"{date[8:].lstrip('0')} {_SHORT_MONTHS[date[5:7]]} {date[:4]}"
 
 
 def month(time: str) -> str:

@@ -4,13 +4,14 @@ import re
 import shlex
 import traceback
 from collections.abc import Mapping, MutableMapping
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import jinja2
 from jinja2 import nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from msgspec import Struct
 
 from archiver.errors import InvalidInput
@@ -69,6 +70,14 @@ def text_of(path: str, data: bytes) -> str:
         raise InvalidInput(f"The theme's {path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+_cached_escape = lru_cache(4096)(escape)
+
+
+def _escape(value: Any) -> Markup:
+    """The filter `e`. Names and titles recur, and making a `Markup` costs several times as much as finding one."""
+    return _cached_escape(value) if type(value) is str and len(value) < 256 else escape(value)
+
+
 class _Environment(jinja2.Environment):
     def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
         """Return a plain dict. Jinja's default is a ChainMap, which is slow to copy for each page."""
@@ -112,7 +121,7 @@ class Renderer:
         environment.globals.update(site=site, policy=policy())
         environment.filters.update(minute=labels.minute, day=labels.day, month=labels.month, counted=labels.count)
         environment.filters.update(number="{:,}".format, size=labels.size, visible=visible, shell_word=shlex.quote)
-        environment.filters.update(summary=summary_of)
+        environment.filters.update(summary=summary_of, e=_escape)
         environment.tests.update(undated=labels.is_undated)
 
     def parse(self, template: str) -> nodes.Template:

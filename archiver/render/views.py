@@ -109,6 +109,8 @@ class ConversationView(Struct, gc=False):
     """The first and last page have the channel's previous and next conversation here."""
     has_patches: bool = False
     """Whether the page has a patch or a text file, for which a script adds buttons."""
+    depth: int = 0
+    """The greatest depth in the outline."""
 
 
 class ConversationEntry(Struct, gc=False):

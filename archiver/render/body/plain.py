@@ -5,7 +5,7 @@ from itertools import islice
 
 from archiver.render.body.prose import Prose
 from archiver.render.body.text import escape
-from archiver.render.body.trailers import RULE, trailers_in
+from archiver.render.body.trailers import trailers_in
 
 FOLD_LINES = 10
 """A quote of this many lines is folded."""
@@ -14,10 +14,10 @@ CONTEXT_LINES = 3
 MAX_GROUPS = 1000
 """At most this many quotes and patches are marked in a body, and as many changes within the patches."""
 
-_QUOTE = r" {0,8}>.*+(?:\n {0,8}>.*+)*+"
+_QUOTE = r" {0,8}+>.*+(?:\n {0,8}+>.*+)*+"
 _HUNK = r"@@ -[0-9].*+(?:\n(?:[-+ \\].*+|@@ -[0-9].*+|(?=\n[-+ ])))*+"
 _FILE = r"(?:(?:diff |[Ii]ndex:? |={20}|(?:new|deleted) file mode ).*+\n){0,3}--- .*+\n\+\+\+ .*+\n(?=@@ -[0-9])"
-_GROUP = re.compile(rf"\n(?:({_QUOTE})|(?=[-@dIi=n])(?:{_FILE})?{_HUNK})")
+_GROUP = re.compile(rf"\n(?=[ >@dIi=n-])(?:({_QUOTE})|(?:{_FILE})?{_HUNK})")
 _CHANGE = re.compile(
     rf"^(?:(?P<file>{_FILE})|(?P<added>(?:\+.*+\n?)++)|(?P<removed>(?:(?!{_FILE})-(?!- $).*+\n?)++)"
     r"|(?P<hunk>@@.*+\n?))",
@@ -27,8 +27,8 @@ _SIGNS_OF_LAYOUT = ("\n>", "   ", "\t", "<-", "{\n", "\n@@ -", "\n--", "\n$ ")
 
 
 def render_plain(text: str, prose: Prose, is_mail: bool) -> str:
-    own_text = _with_trailers if is_mail and RULE.search(text) else _without_trailers
-    fixed = any(sign in text for sign in _SIGNS_OF_LAYOUT)
+    own_text = _with_trailers if is_mail else _without_trailers
+    fixed = any(map(text.__contains__, _SIGNS_OF_LAYOUT))
     parts = ['<div class="plain fixed">' if fixed else '<div class="plain">']
     done, changes_left = 0, MAX_GROUPS
     # With a newline put in front, a match starts at the offset of its first line in `text`.

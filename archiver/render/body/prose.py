@@ -35,8 +35,7 @@ class Prose:
         self._hrefs = hrefs
         self._mention = _ONE_WORD_MENTION if guess_mentions else None
         # A pattern for each message would be slow to compile, so the names are compared at each @ and #.
-        names = (name for name in mentions if 1 < len(name) <= _MAX_NAME_LENGTH and name[0] in "@#")
-        self._names = sorted(names, key=len, reverse=True)[:_MAX_NAMES]
+        self._names = _longest_first(mentions) if mentions else []
 
     def href_of(self, url: str) -> str | None:
         link = parse_link(url) if self._hrefs else None
@@ -83,6 +82,11 @@ class Prose:
                 return name
         guess = self._mention and self._mention.match(text, start)
         return guess[0] if guess else None
+
+
+def _longest_first(mentions: Collection[str]) -> list[str]:
+    names = (name for name in mentions if 1 < len(name) <= _MAX_NAME_LENGTH and name[0] in "@#")
+    return sorted(names, key=len, reverse=True)[:_MAX_NAMES]
 
 
 def _without_punctuation(url: str) -> str:
