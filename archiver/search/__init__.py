@@ -1,7 +1,7 @@
 """The static search index and the lookup tables, as docs/search.md describes them.
 
-`postings`, `shards`, `terms` and `runs` write the index. `query`, `ranking`, `matching` and `results` answer a query
-from it, step for step as the files of the same names in site/search/ do. This package knows nothing of pages or
+`runs` plans the index, and `terms` writes it. `query`, `ranking`, `matching` and `results` answer a query from it,
+step for step as the files of the same names in site/search/ do. This package knows nothing of pages or
 archives: its callers give it the rows to encode, and the messages to check.
 """
 

@@ -1,4 +1,4 @@
-"""Computes one 40-bit key of the index, as site/search/keys.js does. postings.py computes many of the same at once."""
+"""Computes one 40-bit key of the index, as site/search/keys.js does. hashing.py computes many of the same at once."""
 
 from functools import lru_cache
 from hashlib import sha256

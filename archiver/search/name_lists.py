@@ -2,49 +2,83 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from operator import itemgetter
+
+import msgspec
+import numpy as np
 
 from archiver.format.canonical import encode
 from archiver.search.folding import folded
 from archiver.search.keys import word_key
 from archiver.search.listing import SPELLED_LENGTHS, SearchRun
 from archiver.search.rules import LETTER
+from archiver.search.vocabulary import Spellings
 
 _RARE_SPELLING_BYTES = 2**24
 """A run lists a word as a spelling if it has it more than once, and a run smaller than this lists every word."""
+_LOGARITHMS = "0012345678".ljust(65, "9")
+"""The digit that follows a spelling, by the bit length of its count."""
 
 Author = tuple[str, str, int]
 """An author's name, the path of their page, and a number of their messages."""
 
 
-def author_key(name: str) -> int | None:
+class NameList(msgspec.Struct, array_like=True, gc=False):
+    """Some of the spellings and authors of one file of words."""
+
+    shard: int
+    words: str = ""
+    """Spaces separate the words."""
+    counts: list[int] = []
+    authors: list[Author] = []
+
+
+def author_lists(authors: Iterable[Author], shard_bits: int) -> Iterable[NameList]:
     """An author is listed in the file of their name's last word."""
-    words = re.findall(f"{LETTER}+", folded(name))
-    return word_key(words[-1]) if words else None
+    by_shard: defaultdict[int, list[Author]] = defaultdict(list)
+    for author in authors:
+        if words := re.findall(f"{LETTER}+", folded(author[0])):
+            by_shard[word_key(words[-1]) >> 40 - shard_bits].append(author)
+    return (NameList(shard, authors=own) for shard, own in by_shard.items())
 
 
-def spelling_keys(word: str) -> tuple[int, int]:
+def spelling_lists(spellings: Spellings, shard_bits: int) -> Iterator[NameList]:
     """A spelling is listed in the files of its first two and its last two letters, since one slip spares one pair."""
-    return word_key(word[:2]), word_key(word[-2:])
+    first, last = (
+        np.fromiter(map(word_key, map(itemgetter(letters), spellings.words)), np.int64) >> 40 - shard_bits
+        for letters in (slice(2), slice(-2, None))
+    )
+    twice = np.flatnonzero(first != last)
+    shards = np.append(first, last.take(twice))
+    order = shards.argsort()
+    listed = np.append(np.arange(len(first)), twice).take(order)
+    words, counts = np.array(spellings.words, object).take(listed).tolist(), spellings.counts.take(listed).tolist()
+    shards = shards.take(order)
+    for start, end in pairwise([*np.flatnonzero(np.diff(shards, prepend=-1)).tolist(), len(words)]):
+        yield NameList(int(shards[start]), " ".join(words[start:end]), counts[start:end])
 
 
-def list_slots(
-    run: SearchRun, shards: range, shard_of: Callable[[int], int], authors: Iterable[Author], counts: Mapping[str, int]
-) -> list[list[bytes]]:
-    """Return the slots for each of these shards."""
-    totals: Counter[tuple[str, str]] = Counter()
-    for name, page, count in authors:
-        totals[name, page] += count
-    names: defaultdict[int, list[Author]] = defaultdict(list)
-    for (name, page), count in sorted(totals.items()):
-        names[shard_of(author_key(name) or 0)].append((name, page, count))
-    spellings: defaultdict[tuple[int, int], set[str]] = defaultdict(set)
-    least = 1 if run.byte_count < _RARE_SPELLING_BYTES else 2
-    for word, count in counts.items():
-        if count >= least:
-            for key in spelling_keys(word):
-                spellings[shard_of(key), len(word)].add(f"{word}{min(9, count.bit_length() - 1)}")
-    return [
-        [encode(names[shard]), *("".join(sorted(spellings[shard, size])).encode() for size in SPELLED_LENGTHS)]
-        for shard in shards
-    ]
+class ListSlots:
+    """Adds up the lists of one file of words."""
+
+    def __init__(self) -> None:
+        self._words: dict[str, int] = {}
+        self._authors: Counter[tuple[str, str]] = Counter()
+
+    def add(self, names: NameList) -> None:
+        known = self._words
+        for word, count in zip(names.words.split(), names.counts, strict=True):
+            known[word] = known.get(word, 0) + count
+        for name, page, count in names.authors:
+            self._authors[name, page] += count
+
+    def encoded(self, run: SearchRun) -> list[bytes]:
+        least = 1 if run.byte_count < _RARE_SPELLING_BYTES else 2
+        by_length: dict[int, list[str]] = {length: [] for length in SPELLED_LENGTHS}
+        for word, count in self._words.items():
+            if count >= least:
+                by_length[len(word)].append(word + _LOGARITHMS[count.bit_length()])
+        authors = [(*author, count) for author, count in sorted(self._authors.items())]
+        return [encode(authors), *("".join(sorted(entries)).encode() for entries in by_length.values())]

@@ -4,15 +4,16 @@ A bucket is a range of a table's files. The top bits of a key choose it, and a p
 key and its message's number may together pass 64 bits.
 """
 
-from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from archiver.search.listing import TableName
-from archiver.search.name_lists import Author, author_key, spelling_keys
-from archiver.search.postings import Postings
+from archiver.search.name_lists import NameList
 
 _SHARDS_AT_ONCE_BITS = 2
 """Four shards are sorted together in memory, which is about half a million postings."""
@@ -23,8 +24,6 @@ class Bucket(NamedTuple):
     """An aligned range of a table's shards, which may be the whole table."""
 
     table: TableName
-    table_bits: int
-    """The whole table has 2**table_bits shards."""
     first_shard: int
     shard_bits: int
     key_bits: int
@@ -35,9 +34,6 @@ class Bucket(NamedTuple):
     @property
     def shards(self) -> range:
         return range(self.first_shard, self.first_shard + 2**self.shard_bits)
-
-    def shard_of(self, key: int) -> int:
-        return key >> 40 - self.table_bits
 
     def file_name(self, shard: int) -> str:
         return f"{self.table}-{shard}.bin"
@@ -51,40 +47,36 @@ class Bucket(NamedTuple):
 
 class Piece(msgspec.Struct, array_like=True, gc=False):
     postings: bytes
-    spellings: dict[str, int]
-    authors: list[Author]
+    """Each is a 64-bit integer: what is left of the key, the message's number and the impact."""
+    lists: list[NameList]
 
 
 decode_piece = msgspec.msgpack.Decoder(Piece).decode
 
 
 class Divider:
-    """Collects postings, counts of words and authors for one bucket, and gives a piece for each of its parts."""
+    """Collects postings and lists of names for one bucket, and gives a piece for each of its parts."""
 
     def __init__(self, bucket: Bucket) -> None:
-        self._bucket = bucket
         self._parts = bucket.parts()
-        self._postings: list[list[Postings]] = [[] for _ in self._parts]
-        self.spellings: Counter[str] = Counter()
-        self.authors: list[Author] = []
+        self._postings: list[list[memoryview]] = [[] for _ in self._parts]
+        self._lists: list[list[NameList]] = [[] for _ in self._parts]
 
-    def add(self, keys: Postings, lows: Postings) -> None:
-        """Add postings whose keys are sorted."""
-        key_bits = self._parts[0].key_bits
-        cuts = np.searchsorted(keys, np.arange(1, len(self._parts), dtype=np.uint64) << np.uint64(key_bits)).tolist()
-        values = (keys & np.uint64(2**key_bits - 1)) << np.uint64(self._bucket.low_bits) | lows
-        for held, start, end in zip(self._postings, [0, *cuts], [*cuts, len(keys)], strict=True):
+    def add(self, keys: NDArray[np.uint64], lows: NDArray[np.uint64]) -> None:
+        key_bits, low_bits = self._parts[0].key_bits, self._parts[0].low_bits
+        parts = (keys >> np.uint64(key_bits)).astype(np.uint8)
+        order = parts.argsort(kind="stable")  # For bytes, this is a counting sort.
+        values = ((keys & np.uint64(2**key_bits - 1)) << np.uint64(low_bits) | lows).take(order).data
+        cuts = np.searchsorted(parts, np.arange(len(self._parts) + 1, dtype=np.uint8), sorter=order).tolist()
+        for held, (start, end) in zip(self._postings, pairwise(cuts), strict=True):
             held.append(values[start:end])
+
+    def add_lists(self, lists: Iterable[NameList]) -> None:
+        first = self._parts[0]
+        for names in lists:
+            self._lists[names.shard - first.first_shard >> first.shard_bits].append(names)
 
     def pieces(self) -> list[bytes]:
         """Return a piece for each part. It is empty if the part has no share."""
-        pieces = [Piece(b"".join(part.data for part in held), {}, []) for held in self._postings]
-        shards, bits = self._bucket.shards, self._parts[0].shard_bits
-        for word, count in self.spellings.items():
-            for end in spelling_keys(word):
-                if (shard := self._bucket.shard_of(end)) in shards:
-                    pieces[shard - shards.start >> bits].spellings[word] = count
-        for author in self.authors:
-            if (key := author_key(author[0])) is not None:
-                pieces[self._bucket.shard_of(key) - shards.start >> bits].authors.append(author)
-        return [msgspec.msgpack.encode(piece) if any(msgspec.structs.astuple(piece)) else b"" for piece in pieces]
+        pieces = map(Piece, map(b"".join, self._postings), self._lists)
+        return [msgspec.msgpack.encode(piece) if piece.postings or piece.lists else b"" for piece in pieces]

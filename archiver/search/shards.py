@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from archiver.format.canonical import encode
 from archiver.search.listing import MAGIC, PAGE_ENTRY, PLACES_IN_SLOT, SLOT_BITS, day_number
-from archiver.search.postings import Postings
 
 
-def encode_postings(postings: Postings, width: int, further_slots: Sequence[bytes] = ()) -> bytes:
+def encode_postings(postings: NDArray[np.uint64], width: int, further_slots: Sequence[bytes] = ()) -> bytes:
     """Encode a shard's sorted postings, of `width` bits each. The top bits choose a slot, which holds varint deltas."""
     floors = np.arange(2**SLOT_BITS, dtype=np.uint64) << np.uint64(width - SLOT_BITS)
     bounds = np.append(np.searchsorted(postings, floors), len(postings))
@@ -27,7 +26,7 @@ def encode_postings(postings: Postings, width: int, further_slots: Sequence[byte
     return _slotted([*np.diff(offsets[bounds]).tolist(), *map(len, further_slots)], b"".join([data, *further_slots]))
 
 
-def _varints(values: Postings) -> tuple[NDArray[np.intp], bytes]:
+def _varints(values: NDArray[np.uint64]) -> tuple[NDArray[np.intp], bytes]:
     """Encode the values as LEB128. Return the offset at which each begins, and the bytes."""
     sizes = np.ones(len(values), np.uint8)
     for bits in range(7, int(values.max(initial=0)).bit_length(), 7):

@@ -1,16 +1,15 @@
 """Merges the pieces of one bucket into its files, however large they are, by spreading them over scratch files."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from archiver.runtime.batches import batches
 from archiver.search.listing import SearchRun
-from archiver.search.name_lists import Author, list_slots
+from archiver.search.name_lists import ListSlots
 from archiver.search.pieces import Bucket, Divider, decode_piece
-from archiver.search.postings import Postings
 from archiver.search.shards import encode_postings
 
 _HELD_BYTES = 2**23
@@ -40,22 +39,13 @@ def bucket_contents(
 
 def _divided(bucket: Bucket, pieces: Iterable[bytes]) -> Iterator[list[bytes]]:
     """Yield, at least once, a piece for each of the bucket's parts."""
-    held: list[bytes] = []
-    size = 0
-    for piece in pieces:
-        held.append(piece)
-        size += len(piece)
-        if size > _HELD_BYTES:
-            yield _divide(bucket, held)
-            held, size = [], 0
-    yield _divide(bucket, held)
-
-
-def _divide(bucket: Bucket, pieces: list[bytes]) -> list[bytes]:
-    divider = Divider(bucket)
-    values, divider.spellings, divider.authors = _joined(pieces)
-    divider.add(values >> np.uint64(bucket.low_bits), values & np.uint64(2**bucket.low_bits - 1))
-    return divider.pieces()
+    yield [b""] * len(bucket.parts())
+    for held in batches(filter(None, pieces), len, _HELD_BYTES):
+        divider, decoded = Divider(bucket), list(map(decode_piece, held))
+        values = np.frombuffer(b"".join(piece.postings for piece in decoded), np.uint64)
+        divider.add(values >> np.uint64(bucket.low_bits), values & np.uint64(2**bucket.low_bits - 1))
+        divider.add_lists(names for piece in decoded for names in piece.lists)
+        yield divider.pieces()
 
 
 def _read_back(path: Path) -> Iterator[bytes]:
@@ -65,23 +55,16 @@ def _read_back(path: Path) -> Iterator[bytes]:
     path.unlink()
 
 
-def _joined(pieces: Iterable[bytes]) -> tuple[Postings, Counter[str], list[Author]]:
-    postings, authors = bytearray(), []
-    spellings: Counter[str] = Counter()
+def _sorted_in_memory(run: SearchRun, bucket: Bucket, pieces: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
+    postings, lists = bytearray(), {shard: ListSlots() for shard in bucket.shards}
     for piece in map(decode_piece, filter(None, pieces)):
         postings += piece.postings
-        spellings.update(piece.spellings)
-        authors += piece.authors
+        for names in piece.lists:
+            lists[names.shard].add(names)
     values = np.frombuffer(postings, np.uint64)
     values.sort()
-    return values, spellings, authors
-
-
-def _sorted_in_memory(run: SearchRun, bucket: Bucket, pieces: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
-    values, spellings, authors = _joined(pieces)
-    lists = list_slots(run, bucket.shards, bucket.shard_of, authors, spellings) if bucket.table == "words" else None
     width = bucket.key_bits + bucket.low_bits - bucket.shard_bits
     floors = np.array([shard << width for shard in range(1, len(bucket.shards))], np.uint64)
-    for number, own in enumerate(np.split(values, np.searchsorted(values, floors))):
-        data = encode_postings(own & np.uint64(2**width - 1), width, lists[number] if lists else ())
-        yield bucket.file_name(bucket.shards[number]), data
+    for shard, own in zip(bucket.shards, np.split(values, np.searchsorted(values, floors)), strict=True):
+        further = lists[shard].encoded(run) if bucket.table == "words" else ()
+        yield bucket.file_name(shard), encode_postings(own & np.uint64(2**width - 1), width, further)

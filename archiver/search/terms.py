@@ -13,13 +13,13 @@ import numpy as np
 from archiver.format.events import Message, MessageCreated
 from archiver.format.segment import FRAME_OVERHEAD, MAGIC
 from archiver.search.listing import IMPACT_BITS, SearchRun, TableName
-from archiver.search.name_lists import Author
+from archiver.search.name_lists import Author, author_lists, spelling_lists
 from archiver.search.pieces import Bucket, Divider
-from archiver.search.postings import LOW_BITS, Postings, Searchable, Vocabulary, labelled, postings_of
+from archiver.search.postings import Postings, Searchable, labelled, postings_of
 from archiver.search.sorting import bucket_contents
+from archiver.search.vocabulary import Spellings
 
 _TABLES: tuple[TableName, ...] = ("words", "pairs", "threads")
-_LABELS_AT_ONCE = 2**16
 
 
 def bucket_count(run: SearchRun) -> int:
@@ -33,30 +33,18 @@ def bucket_files(run: SearchRun, bucket: int) -> list[str]:
 
 def index_texts(run: SearchRun, segments: Iterable[tuple[int, bytes]]) -> list[bytes]:
     """Return the pieces for checked segments, each of which comes with the run's number of its first message."""
-    return index_messages(run, ((first, list(_messages_in(data))) for first, data in segments))
+    return index_messages(run, (one for first, data in segments for one in enumerate(_messages_in(data), first)))
 
 
-def index_messages(run: SearchRun, series: Iterable[tuple[int, list[Searchable]]]) -> list[bytes]:
-    """Return the pieces for series of messages, each of which comes with the run's number of its first message."""
-    tables, vocabulary = _Tables(run), Vocabulary()
-    for first, messages in series:
-        for name, postings in postings_of(messages, vocabulary):
-            tables.add(name, postings, first)
-    tables.dividers["words"].spellings.update(vocabulary.counts)
-    return tables.pieces()
+def index_messages(run: SearchRun, messages: Iterable[tuple[int, Searchable]]) -> list[bytes]:
+    """Return the pieces for messages, each of which comes with its number in the run."""
+    return _pieces(run, postings_of(messages), ())
 
 
 def index_labels(run: SearchRun, channels: Iterable[tuple[int, list[str]]], authors: Iterable[Author]) -> list[bytes]:
     """Return the pieces for the channels of some messages, by their numbers in the run, and for some authors."""
-    tables = _Tables(run)
-    blocks: dict[int, list[tuple[int, str]]] = {}
-    for number, names in channels:
-        block, place = divmod(number, _LABELS_AT_ONCE)
-        blocks.setdefault(block, []).extend((place, name) for name in names if name)
-    for block, values in blocks.items():
-        tables.add("words", labelled("channel", values), block * _LABELS_AT_ONCE)
-    tables.dividers["words"].authors += authors
-    return tables.pieces()
+    values = ((number, name) for number, names in channels for name in names if name)
+    return _pieces(run, [labelled("words", "channel", values)], authors)
 
 
 def merge_bucket(
@@ -71,24 +59,23 @@ def merge_bucket(
 
 def _whole_table(run: SearchRun, name: TableName) -> Bucket:
     table = run.tables[name]
-    return Bucket(name, table.shard_bits, 0, table.shard_bits, table.key_bits, run.message_bits + IMPACT_BITS)
+    return Bucket(name, 0, table.shard_bits, table.key_bits, run.message_bits + IMPACT_BITS)
 
 
 def _buckets(run: SearchRun) -> list[Bucket]:
     return [bucket for name in _TABLES for bucket in _whole_table(run, name).parts()]
 
 
-class _Tables:
-    def __init__(self, run: SearchRun) -> None:
-        self._run = run
-        self.dividers = {name: Divider(_whole_table(run, name)) for name in _TABLES}
-
-    def add(self, name: TableName, postings: Postings, first: int) -> None:
-        keys = postings >> np.uint64(64 - self._run.tables[name].key_bits)
-        self.dividers[name].add(keys, (postings & np.uint64(2**LOW_BITS - 1)) + np.uint64(first << IMPACT_BITS))
-
-    def pieces(self) -> list[bytes]:
-        return [piece for divider in self.dividers.values() for piece in divider.pieces()]
+def _pieces(run: SearchRun, found: Iterable[Postings | Spellings], authors: Iterable[Author]) -> list[bytes]:
+    dividers = {name: Divider(_whole_table(run, name)) for name in _TABLES}
+    for some in found:
+        if isinstance(some, Spellings):
+            dividers["words"].add_lists(spelling_lists(some, run.tables["words"].shard_bits))
+        else:
+            key_bits = run.tables[some.table].key_bits
+            dividers[some.table].add(some.keys >> np.uint64(64 - key_bits), some.lows.view(np.uint64))
+    dividers["words"].add_lists(author_lists(authors, run.tables["words"].shard_bits))
+    return [piece for divider in dividers.values() for piece in divider.pieces()]
 
 
 class _MessageEvent(msgspec.Struct, gc=False):

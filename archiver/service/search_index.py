@@ -114,7 +114,7 @@ def _write_run(write: Write, after: int, last: int, byte_count: int) -> None:
     def put(name: str, data: bytes) -> None:
         write.connection.execute(f"INSERT INTO {_FILES} VALUES (?, ?)", (f"search/{run.name}/{name}", data))
 
-    texts = index_messages(run, [(0, [Searchable.of(_with_author(event.data)) for event in events])])
+    texts = index_messages(run, enumerate(Searchable.of(_with_author(event.data)) for event in events))
     labels = index_labels(run, enumerate(_channels(write, event.data) for event in events), ())
     for bucket, pieces in enumerate(zip(texts, labels, strict=True)):
         for name, data in merge_bucket(run, bucket, pieces, None):

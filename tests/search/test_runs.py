@@ -11,7 +11,7 @@ import pytest
 from archiver.errors import Unavailable
 from archiver.publish.destination import pages
 from archiver.search import postings, runs
-from archiver.search.postings import Searchable, Vocabulary, postings_of
+from archiver.search.postings import Postings, Searchable, postings_of
 from tests.search import make_tables
 from tests.search.scan import generated
 from tests.search.test_search_page import notes
@@ -113,7 +113,8 @@ def test_the_largest_body_takes_a_few_times_its_size(unit):
     body = "first " + unit * (2**23 // len(unit.encode()))
     tracemalloc.start()
     try:
-        count = sum(len(piece) for _, piece in postings_of([Searchable("", body, "planner", "")], Vocabulary()))
+        found = postings_of([(0, Searchable("", body, "planner", ""))])
+        count = sum(len(some.keys) for some in found if isinstance(some, Postings))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -2,15 +2,17 @@
 
 import random
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from archiver.search import sorting, terms
+from archiver.search import hashing, postings, sorting, terms
 from archiver.search.listing import PostingsTable
 from archiver.search.postings import Searchable
 from archiver.search.runs import search_run
 
-WORDS = "leak leaks leaked memory memories read.table %in% the of café 東京 построительный > x1"
+WORDS = "leak leaks leaked memory memories read.table %in% the of café 東京 построительный построитульный > x1"
+"""The two Russian words differ only in a letter that their hash leaves out."""
 
 
 def messages(count):
@@ -33,7 +35,7 @@ def run_of(count, shard_bits, key_bits=40):
 def pieces_of(run, texts, step, first=0):
     for start in range(0, len(texts), step):
         part = texts[start : start + step]
-        yield terms.index_messages(run, [(first + start, part)])
+        yield terms.index_messages(run, enumerate(part, first + start))
         channels = [(number, ["general", f"room {number % 2}"]) for number in range(start, start + len(part))]
         authors = [(message.author, "a.html", 1) for message in part]
         yield terms.index_labels(run, [(first + number, names) for number, names in channels], authors)
@@ -50,15 +52,18 @@ def files_of(run, pieces, scratch=None, buckets=None):
 
 
 @pytest.mark.parametrize("shard_bits", [0, 4])
-def test_any_division_and_order_give_the_same_files(shard_bits):
+def test_any_division_and_order_give_the_same_files(shard_bits, monkeypatch):
     texts, run = messages(60), run_of(60, shard_bits)
     whole = files_of(run, pieces_of(run, texts, 60))
     assert len(whole) == 3 * 2**shard_bits
     assert any(b'["Ann Lee1","a.html",20]' in data for data in whole.values())
+    monkeypatch.setattr(postings, "_BATCH_BYTES", 600)
+    monkeypatch.setattr(postings, "_VOCABULARY_BYTES", 1000)
     for step in (1, 17):
         assert files_of(run, reversed(list(pieces_of(run, texts, step)))) == whole
 
 
+@pytest.mark.lengthy
 def test_a_bucket_that_passes_through_scratch_files_gives_the_same_files(tmp_path, monkeypatch):
     texts, run = messages(60), run_of(2**26, 10)
     pieces = list(pieces_of(run, texts, 7, 2**26 - 60))
@@ -70,3 +75,13 @@ def test_a_bucket_that_passes_through_scratch_files_gives_the_same_files(tmp_pat
     monkeypatch.setattr(sorting, "_HELD_BYTES", 200)
     assert files_of(run, pieces, tmp_path, buckets) == files_of(run, pieces, None, buckets) == in_memory
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("highest", [1, 300, 2**64])
+def test_equal_hashes_are_added_up_even_if_they_crowd_into_one_cell(highest):
+    chance = np.random.default_rng(1)
+    values = chance.choice(chance.integers(0, highest, 5000, np.uint64), 70_000)
+    distinct, sums, chosen = hashing.totals(values, np.ones(len(values), np.int64))
+    assert sorted(zip(values[distinct], sums, strict=True)) == list(zip(*np.unique_counts(values), strict=True))
+    assert (values[chosen] == values).all()
+    assert set(chosen.tolist()) == set(distinct.tolist())
