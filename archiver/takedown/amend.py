@@ -122,10 +122,11 @@ def amend(
 def _plan(read: Input, write: Write, edits: _CorrectedRecords, edits_only: bool, progress: Progress) -> AmendPlan:
     """Add the corrections to `edits`, and describe them."""
     plan, report, now = AmendPlan(read.report, position_of(write)), read.report, clock.now()
-    present, channels = set[int](), set[tuple[str, str | None]]()
+    channels, execute = set[tuple[str, str | None]](), read.spool.connection.execute
+    execute("CREATE TABLE present (sequence INTEGER PRIMARY KEY)")  # The messages that the sources still have.
     for match in Matcher(read, write, Lookups(write)).matches(progress):
         for stored in match.stored:
-            present.add(stored.event.sequence)
+            execute("INSERT OR IGNORE INTO present VALUES (?)", (stored.event.sequence,))
             channels.add((stored.copies[0].source, stored.event.data.channel))
             if edits_only and not _is_edit(stored, read):
                 continue
@@ -138,14 +139,16 @@ def _plan(read: Input, write: Write, edits: _CorrectedRecords, edits_only: bool,
     plan.losing_text.sort()
     if unknown := report.read - report.duplicate - report.exclusions.total() - len(report.rejections):
         report.exclusions[NOT_IMPORTED] = unknown
-    report.collisions = 0
-    for event in map(event_of, write.messages()):
-        source, channel = (event.data.metadata or {}).get("source"), event.data.channel
-        if event.sequence not in present and source in read.met:
-            if (source, channel) in channels:
-                plan.absent.append(event.data.message_id)
+    report.collisions, met = 0, read.met
+    for (sequence,) in write.connection.execute("SELECT sequence FROM messages ORDER BY sequence"):
+        if execute("SELECT 1 FROM present WHERE sequence = ?", (sequence,)).fetchone():
+            continue
+        message = event_of(write.record(sequence)).data
+        if (source := (message.metadata or {}).get("source")) in met:
+            if (source, message.channel) in channels:
+                plan.absent.append(message.message_id)
             else:
-                plan.other_channels[channel or ""] += 1
+                plan.other_channels[message.channel or ""] += 1
     return plan
 
 

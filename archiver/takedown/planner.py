@@ -260,7 +260,8 @@ class TakedownPlanner:
         for stored in self._view.records() if renames.fresh else ():
             renames.learn_from(stored)
             data = stored.event.data
-            present.update((data.message_id, data.conversation_id) if isinstance(data, Message) else ())
+            if isinstance(data, Message):
+                present.update(old for old in (data.message_id, data.conversation_id) if old in renames.fresh)
             record = plan.edits.get(stored.event.sequence, stored)
             if record and (renamed := renames.applied_to(record)) is not record:
                 plan.edits[stored.event.sequence] = renamed
