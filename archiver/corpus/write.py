@@ -27,9 +27,14 @@ from archiver.format.events import (
 )
 from archiver.format.fields import Malformed
 from archiver.format.rules import violation_in
-from archiver.format.segment import Record, encode_frame
+from archiver.format.segment import Record, encode_frame, event_of
 from archiver.runtime import clock
 
+_Data = Message | Relationship | Retraction
+
+_RECENT_CONVERSATIONS = 4096
+_BATCH_EVENTS = 256
+_BATCH_CHARACTERS = 2**20
 _EVENTS: dict[type, Any] = {
     Message: MessageCreated,
     Relationship: RelationshipAsserted,
@@ -80,6 +85,8 @@ class Write(View):
         super().__init__(connection, name)
         self._execute = self.connection.cursor().execute
         self._any_removed = bool(self._value("SELECT 1 FROM removed_messages"))
+        self._recent_starts: dict[str, int] = {}
+        """Holds `start_of` for the conversations that have just gained a message."""
         key = stored_key(connection)
         self._screen = Screen(self, key) if key and self._value(_HAS_DIGESTS) else None
 
@@ -91,7 +98,7 @@ class Write(View):
 
     def append(
         self,
-        data: Message | Relationship | Retraction,
+        data: _Data,
         occurred_at: str | None = None,
         provenance: dict[str, Any] | None = None,
         files: Files | None = None,
@@ -104,10 +111,7 @@ class Write(View):
         """
         sequence = max(self.at, self.sequence_floor) + 1
         files = {} if files is None else files
-        if isinstance(data, Message):
-            data = self.screened(data, files)
-        elif self._screen:
-            data = self._screen.link(data)
+        data = self._admitted(data, files)
         try:
             time = occurred_at or clock.now()
             fields = {"data": to_builtins(data), "occurred_at": time, "schema_version": 1, "sequence": sequence}
@@ -121,11 +125,16 @@ class Write(View):
                 if self._screen:
                     record.provenance = self._screen.provenance(record.provenance)
         except (Malformed, UnicodeError) as error:
-            raise Refused(str(in_words(error) if isinstance(error, UnicodeError) else error)) from None
-        if self._any_removed and isinstance(data, Message) and self.was_removed(data.message_id):
-            raise Refused(f"message {data.message_id} was taken down, and cannot come back")
+            raise _refusal(error) from None
         self._insert(record, canonical, files)
         return record
+
+    def _admitted(self, data: _Data, files: Files) -> _Data:
+        if not isinstance(data, Message):
+            return self._screen.link(data) if self._screen else data
+        if self._any_removed and self.was_removed(data.message_id):
+            raise Refused(f"message {data.message_id} was taken down, and cannot come back")
+        return self._screen.message(data, _FilesOrStored(files, self)) if self._screen else data
 
     def copy(self, record: Record, files: Files | None = None) -> None:
         """Add an event that has its sequence already, byte for byte."""
@@ -134,20 +143,26 @@ class Write(View):
         self._insert(record, record.canonical, {} if files is None else files)
 
     def _insert(self, record: Record, canonical: bytes, files: Files) -> None:
-        event = record.event
+        self._register(record.event, files)
+        provenance = encode(record.provenance) if record.provenance else None
+        self._execute(self._STORE, self._next_row(record.event.sequence, canonical, record.frame[-4:], provenance))
+
+    def _register(self, event: Event, files: Files) -> None:
+        """Enforce the rules between events, and store the event's lookups and attachments."""
         attachments = attachments_of(event.data) if isinstance(event, MessageCreated) else ()
-        absent = [one.sha256 for one in attachments if self._lacks(one, files)]
+        absent = [one.sha256 for one in attachments if self._lacks(one, files)] if attachments else ()
         if not self._add_to_lookups(event):
             violation = violation_in(event, lambda kind, identifier: self._value(_INTRODUCED_AT[kind], identifier))
             raise Refused(str(violation))
         for sha256_hex in absent:
             self.add_attachment(files[sha256_hex])
-        provenance = encode(record.provenance) if record.provenance else None
+
+    def _next_row(self, sequence: int, canonical: bytes, crc: bytes, provenance: bytes | None) -> tuple[object, ...]:
+        """Move the corpus's end past an event, and return that event's row for `changes`."""
         # The event and the provenance are both JSON objects, so they need no separator.
-        hashed = sha256(b"".join((self._hash, canonical, provenance or b""))).digest()
-        row = (event.sequence, self.record_count + 1, hashed, record.frame[-4:], provenance, canonical)
-        self._execute(self._STORE, row)
-        self.at, self.record_count, self._hash = event.sequence, self.record_count + 1, hashed
+        self._hash = sha256(b"".join((self._hash, canonical, provenance or b""))).digest()
+        self.at, self.record_count = sequence, self.record_count + 1
+        return sequence, self.record_count, self._hash, crc, provenance, canonical
 
     def _lacks(self, attachment: Attachment, files: Files) -> bool:
         """Whether the attachment has yet to be stored. It is refused if neither the corpus nor `files` has it."""
@@ -200,14 +215,23 @@ class Write(View):
                 assert_never(event)
 
     def _add_message(self, sequence: int, message: Message) -> bool:
-        query = "SELECT sequence FROM conversations WHERE conversation_id = ?"
-        begun = self._execute(query, (message.conversation_id,)).fetchone()
-        row = (sequence, message.message_id, begun[0] if begun else sequence, message.author)
-        added = self._execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", row).rowcount == 1
-        if added and not begun:
+        begun = self.start_of(message.conversation_id)
+        row = (sequence, message.message_id, begun or sequence, message.author)
+        if self._execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", row).rowcount != 1:
+            return False
+        if not begun:
             conversation = (sequence, message.conversation_id, message.title, message.channel)
             self._execute("INSERT INTO conversations VALUES (?, ?, ?, ?)", conversation)
-        return added
+        if len(self._recent_starts) >= _RECENT_CONVERSATIONS:
+            self._recent_starts.clear()
+        self._recent_starts[message.conversation_id] = begun or sequence
+        return True
+
+    def start_of(self, conversation_id: str) -> int | None:
+        """Return the sequence of a conversation's first message, or None if there is no such conversation."""
+        query = "SELECT sequence FROM conversations WHERE conversation_id = ?"
+        sequence: int | None = self._recent_starts.get(conversation_id) or self._value(query, conversation_id)
+        return sequence
 
     def add_removal(self, removal: Removal, reason: str | None = None) -> None:
         self._execute("INSERT INTO removals VALUES (NULL, ?, ?)", (encode(removal), reason))
@@ -237,6 +261,58 @@ class Write(View):
             "INSERT INTO operations VALUES (?, ?, ?)",
             (_token_digest(writer, token), sha256(request).digest(), result.event.sequence),
         )
+
+
+class Appender:
+    """Appends many events to a `Write`, and stores them in batches. After a refusal, the transaction must end.
+
+    The lookup tables have each event at once. `changes` and `Write.at` have it after `flush`, so read it with `event`.
+    """
+
+    def __init__(self, write: Write, files: Files) -> None:
+        self._write = write
+        self._files = files
+        self._last = max(write.at, write.sequence_floor)
+        self._waiting: dict[int, Event] = {}
+        self._characters = 0
+
+    def append(self, data: _Data, occurred_at: str) -> Any:
+        """Return the event. As with `Write.append`, its data may differ from `data`."""
+        # Screening reads earlier messages from the corpus.
+        if self._write._screen or len(self._waiting) >= _BATCH_EVENTS or self._characters >= _BATCH_CHARACTERS:
+            self.flush()
+        data = self._write._admitted(data, self._files)
+        self._last += 1
+        try:
+            event = _EVENTS[type(data)](data=data, occurred_at=occurred_at, schema_version=1, sequence=self._last)
+            self._write._register(event, self._files)
+        except (Malformed, UnicodeError) as error:
+            raise _refusal(error) from None
+        self._waiting[self._last] = event
+        self._characters += len(data.body) if isinstance(data, Message) else 0
+        return event
+
+    def event(self, sequence: int) -> MessageCreated:
+        """Return the event of a sequence that the caller knows to be a message."""
+        return cast(MessageCreated, self._waiting.get(sequence)) or event_of(self._write.record(sequence))
+
+    def flush(self) -> None:
+        """Check the form of the waiting events, and store them. Each step runs over all of them before the next."""
+        try:
+            events = convert(to_builtins(list(self._waiting.values())), list[Event])
+            encodings = list(map(encode_event, events))
+        except (Malformed, UnicodeError) as error:
+            raise _refusal(error) from None
+        rows = [
+            self._write._next_row(event.sequence, canonical, encode_frame(event, canonical)[-4:], None)
+            for event, canonical in zip(events, encodings, strict=True)
+        ]
+        self._write.connection.executemany(Write._STORE, rows)
+        self._waiting, self._characters = {}, 0
+
+
+def _refusal(error: Malformed | UnicodeError) -> Refused:
+    return Refused(str(in_words(error) if isinstance(error, UnicodeError) else error))
 
 
 def _token_digest(writer: str, token: str) -> bytes:

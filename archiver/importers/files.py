@@ -107,6 +107,9 @@ class _Disk:
     def names_in(self, folder: PurePath) -> Iterable[str]:
         return os.listdir(folder) if os.path.isdir(folder) else ()
 
+    def has_folder(self, folder: PurePath) -> bool:
+        return os.path.isdir(folder)
+
 
 class _Members(dict[PurePath, Opener]):
     """The files of a zip or tar, by path. An archive may hold one name twice, and both are read."""
@@ -121,6 +124,9 @@ class _Members(dict[PurePath, Opener]):
 
     def names_in(self, folder: PurePath) -> Iterable[str]:
         return self._names.get(folder, ())
+
+    def has_folder(self, folder: PurePath) -> bool:
+        return folder in self._names
 
 
 class RecordStart(NamedTuple):

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from archiver.corpus.creation import rolled_back, writing
 from archiver.corpus.database import Corpus
-from archiver.corpus.write import Write
+from archiver.corpus.write import Appender, Write
 from archiver.format.documents import Identity
-from archiver.format.segment import event_of
 from archiver.importers.authors import Authors
 from archiver.importers.cursors import cursors_of, store_cursors
 from archiver.importers.drafts import Draft, time_of
@@ -60,19 +59,22 @@ def _cursors(corpus: Corpus | None) -> dict[str, bytes]:
 
 
 def _add_new_messages(read: Input, write: Write, progress: Progress) -> None:
-    lookups = Lookups(write)
-    threads = Threads(write, lookups, read.formats)
+    appender = Appender(write, read.spool.files)
+    lookups = Lookups(write, appender)
+    threads = Threads(write, appender, lookups, read.formats)
     renames = Renames(write, read)
     matcher = Matcher(read, write, lookups)
     for match in matcher.matches(progress):
         read.spool.keep(match.claimed_id, [copies[0] for copies in match.new_copies])
         threads.topics.note(match)
         renames.note(match)
-    _append_drafts(read, write, threads, renames, matcher.authors, progress)
+    _append_drafts(read, appender, threads, renames, matcher.authors, progress)
+    appender.flush()
+    threads.finish()
 
 
 def _append_drafts(
-    read: Input, write: Write, threads: Threads, renames: Renames, authors: Authors, progress: Progress
+    read: Input, appender: Appender, threads: Threads, renames: Renames, authors: Authors, progress: Progress
 ) -> None:
     """Append the drafts in order of time, but a parent before its replies whatever their dates."""
     spool, report = read.spool, read.report
@@ -91,12 +93,11 @@ def _append_drafts(
                 threads.join(draft, named)
                 renames.label(draft)
                 authors.identify(draft)
-                event = event_of(write.append(draft.message(), time_of(draft.microseconds), files=spool.files))
+                event = appender.append(draft.message(), time_of(draft.microseconds))
                 report.replies += threads.link(draft, event)
                 report.added(draft, event)
             if waiting:
                 draft = spool.draft(waiting[-1])
-    threads.finish()
 
 
 def _ancestor_to_come(draft: Draft, current: int, spool: Spool, threads: Threads) -> int | None:

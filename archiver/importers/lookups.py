@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from archiver.corpus.write import Write
+from archiver.corpus.write import Appender, Write
 from archiver.format.events import MessageCreated
 from archiver.format.segment import event_of
 
@@ -23,7 +23,9 @@ def subject_key(title: str | None) -> str:
 class Lookups:
     """Each index is brought up to date only when it is first used, since most imports need none."""
 
-    def __init__(self, write: Write) -> None:
+    def __init__(self, write: Write, appender: Appender | None = None) -> None:
+        """Give the `appender` that adds messages meanwhile, if there is one."""
+        self._event = appender.event if appender else lambda sequence: event_of(write.record(sequence))
         self._write = write
         self._execute = write.connection.execute
         self._execute("CREATE TABLE IF NOT EXISTS derived_subjects (sequence INTEGER PRIMARY KEY, subject TEXT)")
@@ -31,8 +33,8 @@ class Lookups:
         self._has_times = False
 
     def first_of(self, conversation_id: str) -> MessageCreated | None:
-        conversation = self._write.conversation(conversation_id)
-        return event_of(self._write.record(conversation.sequence)) if conversation else None
+        sequence = self._write.start_of(conversation_id)
+        return self._event(sequence) if sequence else None
 
     def openers(self, title: str | None) -> Iterator[MessageCreated]:
         """Return the first messages of the latest conversations on this subject, the latest first."""
@@ -63,4 +65,4 @@ class Lookups:
 
     def _events(self, query: str, *values: str | int) -> Iterator[MessageCreated]:
         for (sequence,) in self._execute(query, values).fetchall():
-            yield event_of(self._write.record(sequence))
+            yield self._event(sequence)

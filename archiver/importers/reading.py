@@ -1,8 +1,10 @@
 """The first stage of `import` and `amend`: reads all sources into a spool, without touching the corpus."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 from archiver.corpus.database import Corpus, translated
 from archiver.corpus.write import Write
@@ -23,6 +25,7 @@ from archiver.importers.workers import read_spans
 from archiver.runtime.progress import Progress
 
 _NAMED_IN_ERROR = 20
+_FIRST_SPAN = attrgetter("first_span")
 
 
 @dataclass
@@ -75,7 +78,7 @@ class Input:
         return {name for group in self.groups for name in group.met}
 
     def group_of(self, draft: Draft) -> Group:
-        return next(group for group in reversed(self.groups) if group.first_span <= draft.part[0])
+        return self.groups[bisect_right(self.groups, draft.part[0], key=_FIRST_SPAN) - 1]
 
     def next_cursors(self, write: Write) -> dict[str, bytes]:
         rows = (self.skipping.next_cursors(write, group.sources.fetched or (), group.cursor()) for group in self.groups)

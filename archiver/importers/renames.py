@@ -95,7 +95,7 @@ class Renames:
         describes = description != channel.description or channel.needs_copy(draft.author)
         is_due = describes or channel.named_at < 0 or name != channel.present_name
         # Every message of a renamed channel has the name, so that the name outlasts a takedown of some of them.
-        if is_due or name != draft.channel or not self._write.conversation(draft.conversation_id):
+        if is_due or name != draft.channel or not self._write.start_of(draft.conversation_id):
             draft.metadata[CHANNEL_ID] = draft.channel_id
             if name != draft.channel:
                 draft.metadata[CHANNEL_NAME] = name

@@ -21,6 +21,7 @@ _PLACE = "INSERT INTO places VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? + {start})"
 _DRAFTS = "SELECT rowid, length, offset FROM places"
 _LARGE_TEMPORARY_FILES = "/var/tmp"
 """SQLite prefers this folder too. On many systems, /tmp is kept in memory."""
+_BATCH_BYTES = 2**17
 _encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(Draft).decode
 
@@ -163,11 +164,21 @@ class Spool:
 
     def in_order(self) -> Iterator[tuple[int, Draft]]:
         """Yield the number and the draft of each message in order of time, skipping those that `take_early` gave."""
-        for number, length, offset in self._execute(f"{_DRAFTS} ORDER BY {_ORDER}"):
-            if self._taken_early and self._execute("DELETE FROM taken_early WHERE number = ?", (number,)).rowcount:
-                self._taken_early -= 1
-            else:
-                yield number, _decode(self._encoding(length, offset))
+        rows = self._execute(f"{_DRAFTS} ORDER BY {_ORDER}")
+        while batch := self._next_drafts(rows):
+            for number, draft in batch:
+                if self._taken_early and self._execute("DELETE FROM taken_early WHERE number = ?", (number,)).rowcount:
+                    self._taken_early -= 1
+                else:
+                    yield number, draft
+
+    def _next_drafts(self, rows: Iterator[tuple[int, int, int]]) -> list[tuple[int, Draft]]:
+        batch, size = [], 0
+        for number, length, offset in rows:
+            batch.append((number, _decode(self._encoding(length, offset))))
+            if (size := size + length) >= _BATCH_BYTES:
+                break
+        return batch
 
     def take_early(self, message_id: str, current: int) -> int | None:
         """Take the draft with this id out of its turn and return its number, unless it came before or was taken."""

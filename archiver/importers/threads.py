@@ -6,7 +6,7 @@ that, so a corpus restored from nothing but its events threads new mail the same
 
 from itertools import chain
 
-from archiver.corpus.write import Write
+from archiver.corpus.write import Appender, Write
 from archiver.format.events import MISSING_ANCESTORS, MISSING_PARENT, REPLIES_TO, MessageCreated, Relationship
 from archiver.importers.drafts import Draft
 from archiver.importers.formats import Formats
@@ -29,9 +29,10 @@ _ABOVE = f"""SELECT coalesce(
 
 
 class Threads:
-    def __init__(self, write: Write, lookups: Lookups, formats: Formats) -> None:
+    def __init__(self, write: Write, appender: Appender, lookups: Lookups, formats: Formats) -> None:
         self.topics = Topics(lookups)
         self._write = write
+        self._appender = appender
         self._lookups = lookups
         self._formats = formats
         self._execute = write.connection.execute
@@ -39,6 +40,7 @@ class Threads:
         """Holds the conversations of the messages just added, since most replies follow their parent closely."""
         for table in _TABLES:
             self._execute(f"CREATE TABLE IF NOT EXISTS {table}")
+        self._has_orphans = bool(self._execute("SELECT 1 FROM derived_orphans").fetchone())
         (self._indexed_at,) = self._execute("SELECT coalesce(max(at), 0) FROM derived_threaded_at").fetchone()
         query = """SELECT sequence FROM changes WHERE sequence > ? AND instr(event, CAST('"missing_' AS BLOB))"""
         for (sequence,) in self._execute(query, (self._indexed_at,)):
@@ -103,6 +105,7 @@ class Threads:
         missing = metadata.get(MISSING_ANCESTORS, "").split()
         if parent := metadata.get(MISSING_PARENT):
             missing.append(parent)
+            self._has_orphans = True
             self._execute("INSERT OR IGNORE INTO derived_orphans VALUES (?, ?)", (parent, message_id))
         for other in missing:
             self._execute("INSERT OR IGNORE INTO derived_awaited VALUES (?, ?)", (other, conversation_id))
@@ -115,18 +118,18 @@ class Threads:
             links += 1
         root = None
         query = "SELECT orphan FROM derived_orphans WHERE parent = ?"
-        for (orphan,) in self._execute(query, (message_id,)):
+        for (orphan,) in self._execute(query, (message_id,)) if self._has_orphans else ():
             root = root or self._root(sequence)
-            record = self._write.message(orphan)
+            stored_at = self._write.sequence_of(orphan)
             # An orphan has no parent, so it would close a cycle only as the root above this message.
-            if record and record.event.sequence != root:
-                self._assert(orphan, message_id, record.event.occurred_at)
+            if stored_at and stored_at != root:
+                self._assert(orphan, message_id, self._appender.event(stored_at).occurred_at)
                 links += 1
         return links
 
     def _assert(self, reply: str, parent: str, occurred_at: str) -> None:
         link_id = derived_id(f"{REPLIES_TO}:{reply}:{parent}")
-        self._write.append(
+        self._appender.append(
             Relationship(kind=REPLIES_TO, relationship_id=link_id, source_message_id=reply, target_message_id=parent),
             occurred_at,
         )

@@ -10,7 +10,7 @@ from archiver import errors
 from archiver.corpus import tokens
 from archiver.corpus.creation import creating, writing
 from archiver.corpus.database import Corpus
-from archiver.corpus.write import Refused
+from archiver.corpus.write import Appender, Refused
 from archiver.format.events import MAX_EVENT_BYTES, Retraction
 from tests.corpus.making import append, corpus_of, data_in, header_of, link, records_in, said
 from tests.support.events import CORPUS, LINEAGE, OTHER, message, relationship, retraction, uuid
@@ -42,6 +42,38 @@ def test_a_new_corpus_is_one_private_file_with_a_random_identity(tmp_path):
     assert (tmp_path / "one").stat().st_mode & 0o777 == 0o600
     one, two = header_of(tmp_path / "one"), header_of(tmp_path / "two ?#%.db")
     assert len({one.corpus_id, one.history_lineage, two.corpus_id, two.history_lineage}) == 4
+
+
+def test_an_appender_stores_what_single_appends_do(tmp_path):
+    time, stored = "2026-01-02T03:04:05Z", []
+    data = [said(1), *(one for n in range(2, 400) for one in (said(n, conversation=n % 7), link(1000 + n, n, n - 1)))]
+    with writing(tmp_path / "single") as write:
+        for one in data:
+            write.append(one, time)
+    with writing(tmp_path / "batched") as write:
+        appender = Appender(write, {})
+        events = [appender.append(one, time) for one in data]
+        assert [appender.event(1), appender.event(len(data) - 1)] == [events[0], events[-2]]
+        appender.flush()
+    for name in ("single", "batched"):
+        with closing(sqlite3.connect(tmp_path / name)) as connection:
+            tables = ("changes", "conversations", "messages", "relationships")
+            stored.append([connection.execute(f"SELECT * FROM {table}").fetchall() for table in tables])
+    assert stored[0] == stored[1]
+    assert len(stored[0][0]) == len(data)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [said(1), link(20, 1, 21), said(20, metadata={"Bad Key": ""}), said(20, author="\ud800"), said(20, body="\ud800")],
+)
+def test_an_appender_refuses_what_breaks_a_rule_or_the_format(path, data):
+    before = records_in(path)
+    with pytest.raises(Refused), writing(path) as write:
+        appender = Appender(write, {})
+        appender.append(data, "2026-01-02T03:04:05Z")
+        appender.flush()
+    assert records_in(path) == before
 
 
 def test_an_abandoned_transaction_leaves_no_corpus_and_no_event(tmp_path, path):

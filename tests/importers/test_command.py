@@ -154,14 +154,23 @@ def test_workers_give_the_same_events(cli, tmp_path, monkeypatch, who_splits):
     assert alone.events() == together.events()
 
 
+def test_exact_copies_are_counted_wherever_they_stand(importer):
+    one, other, private = mail("a"), mail("a", "Other words.", minute=5), mail("p", X_No_Archive="yes")
+    mails = mbox(one, one, other, one, mail("b"), mail("b"), mail("b"), private, private, mail("last"))
+    assert importer.counts(mails) == (4, 4, 2, 0)
+    assert importer.counts(mails) == (0, 8, 2, 0)
+    assert sorted(importer.bodies()) == ["Other words.", "a", "b", "last"]
+
+
 def test_a_file_that_unpacks_to_more_than_a_task_holds_is_counted_once(importer, monkeypatch):
     monkeypatch.setattr(workers, "_MAX_HELD_BYTES", 3000)
     packed = gzip.compress(mbox(*(mail(str(number)) for number in range(30))))
     assert len(packed) < 3000
     sources = {"a.txt": mbox(mail("a")), "many.txt.gz": packed, "notes.txt": b"no mail", "z.txt": mbox(mail("z"))}
-    first, again = importer(sources), importer(sources)
+    folder = importer.write(sources)
+    first, again = (importer.cli.ok("import", importer.corpus, folder) for _ in range(2))
     assert (first["read"], first["imported"], first["skipped_files"]) == (32, 32, 1)
-    assert (again["read"], again["duplicate"], again["skipped_files"]) == (32, 32, 1)
+    assert (again["read"], again["unchanged"], again["skipped_files"]) == (32, 32, 1)
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ import pytest
 
 from archiver.format.events import MAIL_ID, MAIL_ID_HASH, OLD_PATHS, string_array
 from archiver.format.old_links import message_id_hash
+from archiver.importers import workers
 
 
 class Sent(NamedTuple):
@@ -108,6 +109,15 @@ def test_a_mail_keeps_the_pages_of_all_its_copies_and_a_stale_copy_of_the_volume
         ("dev/2010-April/000001.html", "dev/2010-April/000002.html"),
         ("dev/2010-April/000003.html", "users/2010-April/000001.html"),
     ]
+
+
+def test_pages_and_volumes_may_fall_to_different_tasks(importer, monkeypatch):
+    monkeypatch.setattr(workers, "_TASK_FILES", 1)
+    files = tree(THREAD[:3], [mail.page() for mail in THREAD])
+    files["dev/2010-April.txt.gz"] = gzip.compress(THREAD[0].text())
+    result = importer(files, "--jobs", 1)
+    assert (result["old_pages"], len(result["unmatched_pages"])) == (3, 1)
+    assert "was not read" not in str(result["unmatched_pages"])
 
 
 def test_a_renamed_tree_still_gives_the_paths_on_the_server(importer):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from html import escape
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -62,6 +62,7 @@ class _Archive:
     def __init__(self, file: File, root: PurePath) -> None:
         self.streams: dict[str, tuple[str, bool]] = {}
         """The name of each stream and whether it is private, by id."""
+        self.upload_folders = _upload_folders(file, root)
         self.exported = 0
         """The time of the export in microseconds, or 0 if the index does not give it as a number."""
         if index := file.beside(root / _INDEX):
@@ -103,7 +104,7 @@ class Zulip(ChatFormat[_Archive]):
         title = decoded(re.sub(r"\.json(?:\.\w+)?$", "", file.path.name))
         topic = _Topic(stream_id, name, title, private, archive.exported)
         public = archive.public | {stream_id: stream_id}
-        saved = partial(_saved_upload, file, root) if self.wants_files(stream_id, name) else None
+        saved = partial(first_saved, file, archive.upload_folders) if self.wants_files(stream_id, name) else None
         return documents.records(file, None, partial(self._prepare, archive, public, topic, saved), _draft)
 
     def distinct(self, drafts: list[Draft]) -> list[Copies]:
@@ -129,10 +130,10 @@ class Zulip(ChatFormat[_Archive]):
         return (message, topic, Streams(public, typed), uploads), len(message.content) + uploads.byte_count
 
 
-def _saved_upload(file: File, root: PurePath, path: str) -> AttachedFile:
+def _upload_folders(file: File, root: PurePath) -> list[PurePath]:
     """zulip-archive saves no files. A copy of the server's `user_uploads`, or a data export's `uploads`, has them."""
     folders = (above / name for above in (root, root.parent) for name in ("user_uploads", "uploads"))
-    return first_saved(file, folders, path)
+    return [folder for folder in folders if file.tree.has_folder(folder)]
 
 
 def _root_of_archive(file: File) -> PurePath:
@@ -143,12 +144,21 @@ def _root_of_archive(file: File) -> PurePath:
     return start.parent
 
 
+@lru_cache(16)
+def _ids_of(topic: _Topic) -> tuple[str, str, str]:
+    """Gives the values of `Draft.topic`, `channel_id` and `conversation_id`."""
+    # Zulip ignores case in topics, and marks one as resolved by renaming it.
+    same_topic = f"{topic.stream_id}:{topic.name.removeprefix('✔ ').casefold()}"
+    # Two servers may well have a stream of the same id, so the id alone does not show a rename.
+    channel_id = derived_id(f"channel:zulip:{topic.stream_id}") + "/" + derived_id(topic.stream)[:4]
+    return same_topic, channel_id, derived_id(f"conversation:zulip:{same_topic}")
+
+
 def _draft(posting: _Posting, choices: Choices) -> Draft:
     message, topic, streams, uploads = posting
     body, mentions = from_zulip(message.content, streams, uploads)
     seconds = int(message.timestamp)
-    # Zulip ignores case in topics, and marks one as resolved by renaming it.
-    same_topic = f"{topic.stream_id}:{topic.name.removeprefix('✔ ').casefold()}"
+    same_topic, channel_id, conversation_id = _ids_of(topic)
     return Draft(
         source="zulip",
         # Every server counts its ids from one. The time tells two servers' messages apart, and survives a move.
@@ -161,10 +171,9 @@ def _draft(posting: _Posting, choices: Choices) -> Draft:
         mentions=mentions,
         title=topic.name or "(no topic)",
         channel=topic.stream,
-        # Two servers may well have a stream of the same id, so the id alone does not show a rename.
-        channel_id=derived_id(f"channel:zulip:{topic.stream_id}") + "/" + derived_id(topic.stream)[:4],
+        channel_id=channel_id,
         channel_names=[topic.stream_id, topic.stream],
-        conversation_id=derived_id(f"conversation:zulip:{same_topic}"),
+        conversation_id=conversation_id,
         topic=same_topic,
         revision=checked_time(int(message.last_edit_timestamp * 10**6)),
         exported=topic.exported,

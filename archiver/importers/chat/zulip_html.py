@@ -13,6 +13,8 @@ from archiver.importers.chat.uploads import Uploads
 from archiver.importers.drafts import Rejected
 
 _ATTRIBUTES = r"[^<>]{0,4000}"
+_REWRITTEN_TAG = re.compile("<(?:a|audio|div|img|span|time) ")
+"""Each pattern that `from_zulip` rewrites starts with one of these tags. Most messages have none."""
 _PREVIEW = re.compile(
     rf'<div class="[\w -]{{0,80}}message_inline_image[\w -]{{0,80}}"><a {_ATTRIBUTES}?href="(?P<url>[^"<>]*+)"'
     rf"{_ATTRIBUTES}>(?:<(?:img|video|/video){_ATTRIBUTES}>){{0,3}}</a></div>"
@@ -79,6 +81,8 @@ def from_zulip(html: str, streams: Streams, uploads: Uploads) -> tuple[str, list
     """Gives the body and the mentions in it."""
     if "#" in html:
         html = _without_private_streams(html, streams)
+    if not _REWRITTEN_TAG.search(html):
+        return _converted(html), []
     names = [unescape(user or stream) for user, stream in _MENTION.findall(html)]
     linked = set(re.findall(r'href="([^"<>]*+)"', _PREVIEW.sub("", html)))
     html = _PREVIEW.sub(lambda m: "" if m["url"] in linked else f'<p><a href="{m["url"]}">{m["url"]}</a></p>', html)
@@ -92,8 +96,12 @@ def from_zulip(html: str, streams: Streams, uploads: Uploads) -> tuple[str, list
     html = _rewritten(html, _SPOILER, "div", lambda _, element: f"<blockquote>{element}</blockquote>")
     html = _SPOILER_HEADER.sub(lambda m: "<div><p><strong>Spoiler" + (":</strong> " if m[1] else "</strong></p>"), html)
     html = _LANGUAGE.sub(lambda match: f'<div><pre><code class="language-{match[1].lower()}">', html)
-    body = markdown.from_html(html, _HIDDEN).replace(f"]({_THIS_SERVER}#", "](#")
+    body = _converted(html)
     return body, markdown.spellings_in(body, names)
+
+
+def _converted(html: str) -> str:
+    return markdown.from_html(html, _HIDDEN).replace(f"]({_THIS_SERVER}#", "](#")
 
 
 def _rewritten(html: str, start: re.Pattern[str], tag: str, rewrite: Callable[[re.Match[str], str], str]) -> str:

@@ -100,9 +100,10 @@ def _read(text: str) -> tuple[int | None, dict[str, str]]:
     text = text.strip()[:200]
     tidy, has_zone = (usual[0], bool(usual["zone"])) if (usual := _USUAL.match(text)) else _tidied(text)
     repairs = {} if has_zone else {"zone": "date: no zone, UTC assumed"}
-    fields = None
-    with suppress(ValueError, IndexError):
+    try:
         fields = parsedate_tz(tidy)
+    except (ValueError, IndexError):
+        fields = None
     if not fields:
         return None, repairs
     year, month, day, hour, minute, second = fields[:6]

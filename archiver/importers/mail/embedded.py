@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from archiver.importers.diffs import diff_spans
 
-_HINTS = (re.compile(rb"begin(?:(?:-base64)? [0-7]{3}|(?<==ybegin) )"), re.compile(b"BinHex"))
+_BEGIN = re.compile(rb"begin(?:(?:-base64)? [0-7]{3}|(?<==ybegin) )")
 # A reply may quote a whole file, so each form allows the same quotation marks before all of its lines.
 _QUOTE = r"^(?P<quote>(?:> ?){0,20}+)"
 _END = r"[ \r]*+(?:\n|\Z)"
@@ -39,7 +39,7 @@ class EmbeddedFile(NamedTuple):
 
 
 def may_hold_files(data: bytes) -> bool:
-    return any(hint.search(data) for hint in _HINTS)
+    return b"BinHex" in data or (b"begin" in data and bool(_BEGIN.search(data)))
 
 
 def split_at_files(data: bytes) -> Iterator[bytes | EmbeddedFile]:

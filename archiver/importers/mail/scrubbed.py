@@ -20,8 +20,8 @@ from archiver.importers.mail.unpublished import SIGNATURE_TYPES
 
 PATH = r"attachments/\d{8}/[0-9a-f]{8}/[\w-][\w.-]{0,200}+"
 
-# Early versions of Mailman put no line end before the rule.
-_RULE = re.compile(r"(?<!-)(-{8,16} [^\n-][^\n]{2,39} -{8,16}\n)")
+# Early versions of Mailman put no line end before the rule. `re` finds a pattern quickly if it starts with a literal.
+_RULE = re.compile(r"(--------(?<!-{9})-{0,8} [^\n-][^\n]{2,39} -{8,16}\n)")
 _FIELD = re.compile(r"[^\n:：]{1,30}+[:：]([^\n]*+(?:\n[ \t][^\n]*+)*+)\n")
 _NOTE = re.compile(
     rf"\n*+[^\n>][^\n]{{0,200}}(?:\.\.\.|…) ?\n(?P<fields>(?:{_FIELD.pattern}){{0,5}}?)"
@@ -50,7 +50,10 @@ class ScrubNote(NamedTuple):
 
 def split_at_notes(text: str) -> Iterator[str | ScrubNote]:
     """Gives the stretches of text and the notes between them. The rules around a note go with it."""
-    parts = _RULE.split(text) if "/attachments/" in text or _DISCARDED_HTML in text else [text]
+    if "/attachments/" not in text and _DISCARDED_HTML not in text:
+        yield text
+        return
+    parts = _RULE.split(text)
     stretch: list[str] = []
     for rule, part in zip(["", *parts[1::2]], parts[::2], strict=True):
         note = _NOTE.fullmatch(part)

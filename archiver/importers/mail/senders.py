@@ -45,6 +45,8 @@ _OF_MANY_PEOPLE = re.compile(
 )
 """Matches the address of a tracker, which sends in its users' names, or of a machine that was never set up."""
 _SHORT_LOCAL_PART = 3
+_REMEMBERED = 4096
+"""The caches hold this many senders."""
 
 
 class Sender(NamedTuple):
@@ -83,7 +85,7 @@ class Sender(NamedTuple):
             return f"{self.name} <{self.address}>"
         return self.address.removesuffix("@") or self.name or "unknown"
 
-    @lru_cache(1024)  # noqa: B019  A sender is a value, so the cache keeps nothing else alive.
+    @lru_cache(_REMEMBERED)  # noqa: B019  A sender is a value, so the cache keeps nothing else alive.
     def public(self) -> str:
         if not self.name or self._is_named_by_address():
             return masked(_with_at_sign(self.address)) if self.address else "unknown"
@@ -98,7 +100,8 @@ class Sender(NamedTuple):
         return name == self.name or name.removesuffix("---").lower() == self.local_part.lower()
 
     def is_named_in(self, text: str) -> bool:
-        return bool(self.address) and self.address.lower() in re.split(r"[\s<>,:]", text.lower())
+        address, text = self.address.lower(), text.lower()
+        return bool(address) and address in text and address in re.split(r"[\s<>,:]", text)
 
     @property
     def local_part(self) -> str:
@@ -114,7 +117,7 @@ class Sender(NamedTuple):
         )
 
 
-@lru_cache(1024)
+@lru_cache(_REMEMBERED)
 def _id_of(address: str, is_shared: bool) -> str:
     if mangled := _MANGLED.fullmatch(address.lower()):
         return _mangled_id(*mangled.groups())
@@ -132,7 +135,7 @@ def sender_ids(address: str) -> list[str]:
     return [plain, _mangled_id(local_part, host)]
 
 
-@lru_cache(1024)
+@lru_cache(_REMEMBERED)
 def _plain_id(address: str) -> str:
     plain = _with_at_sign(address.strip()).replace(" at ", "@").lower().removeprefix("mailto:")
     for pattern, replacement in _REWRITINGS:
@@ -192,7 +195,7 @@ def _original_sender(mail: Message, sender: Sender, guesses: list[str]) -> Sende
     return Sender(name, sender.address, is_shared=not _FORWARDED.fullmatch(_with_at_sign(sender.address)))
 
 
-@lru_cache(1024)
+@lru_cache(_REMEMBERED)
 def _split(value: str) -> tuple[str, str]:
     # In `Mira (Acme) <mira@example.org>`, the word before the comment is no address.
     commented = None if _COMMENT_BEFORE_ADDRESS.fullmatch(value) else _COMMENTED.fullmatch(value)
@@ -215,7 +218,7 @@ def _is_address(text: str, has_comment: bool = True) -> bool:
     return bool(re.fullmatch(r"\S+ ?", text) and re.search(r"[!%]| $", text))
 
 
-@lru_cache(1024)
+@lru_cache(_REMEMBERED)
 def _with_at_sign(address: str) -> str:
     return address if "@" in address else _SPELLED.sub(r"\1@\2", address)
 

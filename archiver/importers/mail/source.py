@@ -123,6 +123,8 @@ def _single(file: File, place: mailboxes.MailPlace) -> Iterator[SourceRecord]:
 
 def _saved_files(mbox_file: File, mail: bytes) -> tuple[AttachedFile, ...]:
     """Reads the files of a pipermail tree that a mail names, up to the size that a whole mail may have."""
+    if b"attachments/" not in mail:
+        return ()
     saved, room = [], mbox.MAX_MAIL_BYTES
     for path in dict.fromkeys(map(bytes.decode, _SAVED_PATH.findall(mail))):
         if room > 0:

@@ -91,7 +91,7 @@ _FORMS = (
     _Form("A", re.compile(_word("A[Tt]")), Sign.LIKELY, spaced=True),
     _Form("T", re.compile(r"AT(?<=[a-z0-9]AT)_?(?P<host>[a-z](?:[a-z0-9-]|\.(?=[a-z])|_?DOT_?){3,100}+)"), Sign.GLUED),
     # The R project's lists write this word on their pages. Pipermail turns a no-break space into a question mark.
-    _Form("u", re.compile(rf"using(?<=[ ?]using)(?:{_GAP}|\?){_HOST}"), Sign.POSSIBLE, spaced=True),
+    _Form("using", re.compile(rf"using(?<=[ ?]using)(?:{_GAP}|\?){_HOST}"), Sign.POSSIBLE, spaced=True),
     _Form("(", re.compile(rf"\(a\\?\){_HOST}"), Sign.LIKELY),
     _Form("＠", re.compile(rf"＠ ?{_HOST}"), Sign.DISGUISED, spaced=True),
     _Form("%", re.compile(rf"%(?:25){{0,3}}40{_HOST}"), Sign.PLAIN),
