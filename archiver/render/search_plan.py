@@ -56,12 +56,22 @@ class SearchPlan(NamedTuple):
 
 
 def unnamed_search_runs(job: SiteJob) -> list[IndexRun]:
-    """Return the runs that `SearchPlan.search` will hold, in its order. Only their names need the messages placed."""
+    """Return the search runs that are sure to need building. Only their names have to wait until messages are placed.
+
+    Those are all of `SearchPlan.search`, except the runs whose segments an earlier site had too.
+    """
     job.index.connection.executescript(tables.SCHEMA + run_digests.SCHEMA)
     planner = RunPlanner(_segments(job.index.connection), lambda segment, at: segment._replace(last_sequence=at))
     published = {run.sequences for run in planner.runs_at(job.since or 0).search}
     runs = planner.runs_at(job.archive.snapshot.at).search
-    return [IndexRun("", "", run.segments) for run in runs if run.sequences not in published]
+    had = (
+        {sha256 for (sha256,) in job.earlier.database.execute("SELECT sha256 FROM segments")} if job.earlier else set()
+    )
+    return [
+        IndexRun("", "", run.segments)
+        for run in runs
+        if run.sequences not in published and not had.issuperset(segment.sha256 for segment in run.segments)
+    ]
 
 
 def plan(job: SiteJob, database: sqlite3.Connection) -> SearchPlan:

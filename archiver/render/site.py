@@ -69,8 +69,7 @@ def build(job: SiteJob, bucket: Exchange | None = None) -> Iterator["Build"]:
     """Bring the index up to date. `bucket` is where workers without a common disk may leave data for each other."""
     local = FolderExchange(job.segments.scratch) if job.workers.count > 1 else None
     search = SearchBuild(job, local if job.workers.shares_disk else bucket)
-    if not job.earlier:  # Otherwise, it takes the messages' places to tell which runs can be kept.
-        search.index_texts(search_plan.unnamed_search_runs(job))
+    search.index_texts(search_plan.unnamed_search_runs(job))
     placement.update_tables(job.index.connection, job.segments)
     run_digests.update_table(job.index.connection)
     with closing(tables.open_read_only(job.index.path)) as database:

@@ -100,7 +100,7 @@ def commit(
     # 6. Delete what a takedown removed, and earlier private states, before the pages, which may fail. After a crash
     # the purge is still due.
     if purge:
-        purge.delete_old_objects(archive)
+        purge.delete_old_objects(snapshot, staging.cache)
     if state_file:
         from archiver.publish.destination.sealed_state import outdated_files
 

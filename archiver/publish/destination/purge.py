@@ -11,6 +11,7 @@ import re
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import msgspec
 import zstandard
@@ -18,6 +19,7 @@ import zstandard
 from archiver.errors import InvalidInput, Unavailable
 from archiver.format import keys
 from archiver.format.canonical import DECODING_ERRORS, digest, encode
+from archiver.format.documents import Snapshot
 from archiver.history.difference.accounting import newly_listed
 from archiver.history.difference.blanking import fields_of
 from archiver.history.difference.changes import changes_between
@@ -29,8 +31,10 @@ from archiver.publish.destination.removed import note_removed
 from archiver.publish.destination.state import Destination
 from archiver.publish.destination.transfer import Tally, existing, listing_of, remove
 from archiver.reader.archive import Archive, BadObject
+from archiver.reader.index.cache import Cache
 from archiver.render import ownership
 from archiver.runtime.parallel import in_threads
+from archiver.storage.directory import DirectoryStore
 from archiver.storage.store import STATE, Denied, ObjectTooLarge, ReadStore, Store
 
 KEY = f"{STATE}leftovers.json"
@@ -72,6 +76,17 @@ def leftovers(store: ReadStore) -> list[str]:
     return sorted(filter(None, in_threads(unchanged, _noted(store).items(), store.concurrency)))
 
 
+class _ScratchFirstStore(ReadStore):
+    """Spares a purge from downloading the segments that its run has staged, to see which attachments they name."""
+
+    def __init__(self, store: ReadStore, scratch: Path) -> None:
+        self.location, self.concurrency = store.location, store.concurrency
+        self._store, self._scratch = store, DirectoryStore(scratch)
+
+    def get(self, key: str, limit: int) -> bytes | None:
+        return self._scratch.get(key, limit) or self._store.get(key, limit)
+
+
 class Purge:
     """The steps that a takedown adds to a commit. They do all that they can, and then fail if anything is left."""
 
@@ -87,10 +102,12 @@ class Purge:
         if old and old.snapshot.removals != new.snapshot.removals and self.has_site:
             _note_leftovers(self._store, old, new, difference)
 
-    def delete_old_objects(self, archive: Archive) -> None:
+    def delete_old_objects(self, snapshot: Snapshot, cache: Cache) -> None:
         """Also notes each compressed copy of an object that is gone, such as `gzip -k` makes for a web server."""
-        store, obsolete = self._store, retention.objects_from_before_takedown(self._store, archive)
-        kept = listing_of(store, keys.ROOT).keys() - obsolete
+        store, listed = self._store, listing_of(self._store, keys.ROOT).keys()
+        archive = Archive(_ScratchFirstStore(store, cache.scratch), snapshot, cache)
+        obsolete = retention.objects_from_before_takedown(store, archive, listed)
+        kept = listed - obsolete
         originals = {
             key: key.rpartition(".")[0] for key in kept if key.endswith(_COMPRESSED) and not keys.find_kind(key)
         }

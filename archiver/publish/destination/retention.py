@@ -62,13 +62,13 @@ def unpurged_objects(store: ListableStore, archive: Archive) -> list[str]:
     if removals := archive.snapshot.removals:
         for other in stored_snapshots(store):
             if not other.snapshot.removals or other.snapshot.removals.byte_count < removals.byte_count:
-                return objects_from_before_takedown(store, archive)
+                return objects_from_before_takedown(store, archive, (entry.key for entry in store.list(keys.ROOT)))
     return []
 
 
-def objects_from_before_takedown(store: ListableStore, archive: Archive) -> list[str]:
+def objects_from_before_takedown(store: ListableStore, archive: Archive, stored: Iterable[str]) -> list[str]:
     """Returns the keys that no snapshot with the current removals reaches. Old digests could confirm guessed text."""
-    listed = [entry.key for entry in store.list(keys.ROOT) if keys.find_kind(entry.key)]
+    listed = list(filter(keys.find_kind, stored))
     reached = Reached(listed)
     reached.add(archive, open_data=True)
     for other in stored_snapshots(store, listed):

@@ -12,8 +12,10 @@ from archiver.render.plan import PageKind, PageTask, SiteUpdate
 _GROWN = """
 SELECT c.conversation_id, c.pages, c.messages, c.bytes, min(p.page) - 1, count(*), sum(m.length)
 FROM site_placement p NOT INDEXED CROSS JOIN messages m USING (sequence)
-CROSS JOIN site_conversations c ON c.first_sequence = p.conversation WHERE p.sequence > ? GROUP BY p.conversation
+CROSS JOIN site_conversations c ON c.first_sequence = p.conversation WHERE p.sequence > :since
+GROUP BY p.conversation
 """
+_ALL = "SELECT conversation_id, pages, messages, bytes, 0, messages, bytes FROM site_conversations"
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
@@ -24,7 +26,7 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
     def last_spare(pages: int, messages: int, size: int) -> int:
         return pages + min(removed, messages // 20 + size // 2**16)
 
-    grown = update.database.execute(_GROWN, (update.since,))
+    grown = update.database.execute(_ALL if update.is_full_build else _GROWN, {"since": update.since})
     for identifier, pages, messages, size, pages_before, new_messages, new_size in grown:
         written = max(pages, last_spare(pages_before, messages - new_messages, size - new_size))
         for page in range(written + 1, last_spare(pages, messages, size) + 1):
