@@ -12,12 +12,13 @@ from archiver.errors import Unavailable
 from archiver.format import packing
 from archiver.format.events import AUTHOR_KEY, CHANNEL_ID, CHANNEL_NAME, MAIL_ID, OLD_PATHS
 from archiver.format.old_links import message_id_hash
+from archiver.publish.destination import staging
 from archiver.reader.index.cache import cache_root
 from archiver.render import earlier, paths
 from archiver.render.templating import Renderer
 from archiver.storage.store import STATE
 from tests.site.support import conversation_path, sent_to
-from tests.support.events import LINEAGE, message, provenance, relationship, retraction, uuid, write_export
+from tests.support.events import LINEAGE, message, provenance, relationship, retraction, uuid, with_files, write_export
 from tests.support.places import tree
 
 OLD = "https://lists.example.org"
@@ -162,7 +163,7 @@ def test_each_lineage_gives_the_site_of_a_build_from_nothing(publish, cli, small
             history.append()
         replaced, lineage = lineage, uuid(5000 + number)
         # A line in `removals` makes the run a takedown, with its purge and its spare pages.
-        header = {"history_lineage": lineage, "removals": takedowns(number // 2)}
+        header = {"history_lineage": lineage, "removals": [removal_of(9000 + n) for n in range(number // 2)]}
         rendered.clear()
         publish(history.lines(), "--supersede", replaced, **header)
         kept -= len(rendered)
@@ -192,10 +193,6 @@ def test_a_removal_reaches_the_pages_of_other_conversations(publish, cli, gone):
     publish(FAR_APART)
     rest = [line for line in FAR_APART if line["sequence"] not in gone]
     cli.ok("verify", publish(rest, "--supersede", LINEAGE, history_lineage=uuid(5000)), "--site")
-
-
-def takedowns(how_many):
-    return [{"message_ids": [uuid(9000 + n)], "removed_at": "2026-01-01T00:00:00Z"} for n in range(how_many)]
 
 
 def runs_of(site):
@@ -256,10 +253,11 @@ def talk(without=None):
     return [line for line in lines if line["sequence"] != without]
 
 
-TAKEDOWN = {
-    "history_lineage": uuid(5000),
-    "removals": [{"message_ids": [uuid(31)], "removed_at": "2026-01-01T00:00:00Z"}],
-}
+def removal_of(number):
+    return {"message_ids": [uuid(number)], "removed_at": "2026-01-01T00:00:00Z"}
+
+
+TAKEDOWN = {"history_lineage": uuid(5000), "removals": [removal_of(31)]}
 SUPERSEDE = ("--supersede", LINEAGE)
 
 
@@ -372,3 +370,16 @@ def test_after_a_failure_among_the_pages_no_cache_has_the_text_and_all_is_render
     publish(lines[1:], **TAKEDOWN)
     assert numerous(rendered) == numerous(tree(site))
     assert holding_the_secret(site) == []
+
+
+def test_a_takedown_in_a_bucket_downloads_only_the_segments_that_differ(cli, export, new_place, proxy, monkeypatch):
+    monkeypatch.setattr(staging, "_WORTH_A_LISTING", 0)
+    lines = [*with_files(1, b"An attachment makes the purge look into every segment."), *talk()]
+    cli.ok("publish", export(lines), place := new_place("moto"))
+    relay = proxy()
+    cli.ok("publish", export(lines[:-1], **TAKEDOWN | {"removals": [removal_of(62)]}), place, *SUPERSEDE)
+    read = {path for path in relay.paths("GET") if "/segments/" in path}
+    assert len(tree(place, "archive/segments/")) >= 10
+    assert len(read) <= 2, read
+    assert len([path for path in relay.paths("PUT") if "/c/" in path]) == 1
+    cli.ok("verify", place, "--site")
