@@ -280,6 +280,17 @@ def test_a_takedown_renders_only_the_pages_near_the_message(publish, cli, render
     cli.ok("verify", site, "--site")
 
 
+def test_a_last_page_that_loses_its_only_message_becomes_a_spare_page(publish, cli, small_pages, rendered):
+    lines = [message(n, 1 if n <= 31 else 2, body=SECRET if n == 31 else "Words") for n in range(1, 52)]
+    publish(lines, removals=[removal_of(99)])
+    rendered.clear()
+    site = publish(lines[:30] + lines[31:], *SUPERSEDE, **TAKEDOWN | {"removals": [removal_of(99), removal_of(31)]})
+    assert holding_the_secret(site) == []
+    assert conversation_path(1, 7) in rendered
+    assert conversation_path(2, 5) in tree(site).keys() - rendered
+    cli.ok("verify", site, "--site")
+
+
 def test_a_mirror_keeps_its_pages_too(publish, cli, rendered, tmp_path, monkeypatch):
     cli.ok("mirror", site := publish(talk(), "--no-site"), mirror := tmp_path / "mirror")
     with monkeypatch.context() as patch:  # A takedown clears the old lineage's caches of every destination.

@@ -7,6 +7,7 @@ conversation gets a spare page for each removed message, up to about ten times t
 from collections.abc import Iterator
 
 from archiver.render import paths, samples
+from archiver.render.earlier import TOUCHED, Dependencies
 from archiver.render.plan import PageKind, PageTask, SiteUpdate
 
 _GROWN = """
@@ -16,6 +17,7 @@ CROSS JOIN site_conversations c ON c.first_sequence = p.conversation WHERE p.seq
 GROUP BY p.conversation
 """
 _ALL = "SELECT conversation_id, pages, messages, bytes, 0, messages, bytes FROM site_conversations"
+DEPENDENCIES = Dependencies(1, (f"SELECT conversation_id FROM site_conversations WHERE first_sequence IN {TOUCHED}",))
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
@@ -26,12 +28,13 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
     def last_spare(pages: int, messages: int, size: int) -> int:
         return pages + min(removed, messages // 20 + size // 2**16)
 
+    stale = update.stale_pages(DEPENDENCIES)
     grown = update.database.execute(_ALL if update.is_full_build else _GROWN, {"since": update.since})
     for identifier, pages, messages, size, pages_before, new_messages, new_size in grown:
         written = max(pages, last_spare(pages_before, messages - new_messages, size - new_size))
         for page in range(written + 1, last_spare(pages, messages, size) + 1):
-            known = {"first": paths.conversation_file(identifier)}
-            yield PageTask(paths.conversation(identifier, page), "moved.html", known=known, size=2000)
+            path, known = paths.conversation(identifier, page), {"first": paths.conversation_file(identifier)}
+            yield PageTask(path, "moved.html", known=known, size=2000, is_unchanged=(identifier,) not in stale)
 
 
 KIND = PageKind(plan, lambda full: [("moved.html", {"first": samples.PATH})], folders=("c/",))
