@@ -135,9 +135,9 @@ def _leave_labels(exchange: Exchange, context: PerWorker[TaskContext], run: Sear
 def _merge(
     exchange: Exchange, folder: str, run: SearchRun, bucket: int, pieces: list[Piece], context: TaskContext
 ) -> Iterator[SiteFile]:
-    with TemporaryDirectory(dir=context.segments.scratch) as scratch:
-        for name, data in terms.merge_bucket(run, bucket, exchange.read(pieces), Path(scratch)):
-            yield SiteFile(folder + name, data)
+    filled = exchange.read([piece for piece in pieces if piece.end > piece.start])
+    for name, data in terms.merge_bucket(run, bucket, filled, context.segments.scratch):
+        yield SiteFile(folder + name, data)
 
 
 def _whole_run(
