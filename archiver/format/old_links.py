@@ -165,7 +165,8 @@ def month_of(volume: str, months: list[str]) -> str | None:
     """Return the first of a list's months, which are in order, that lies in the volume."""
     if day := re.search(r"([0-9]{4})([0-9]{2})[0-9]{2}$", volume):
         volume = _month_volume(*day.groups())
-    return next((month for month in months if volume.lower() in map(str.lower, volumes_of(month))), None)
+    of_year = (month for month in months if month[:4] == volume[:4])
+    return next((month for month in of_year if volume.lower() in map(str.lower, volumes_of(month))), None)
 
 
 def paths_of(event: MessageCreated) -> tuple[str, ...]:

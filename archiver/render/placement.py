@@ -154,13 +154,15 @@ class _List(Struct, gc=False):
 
 def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None:
     """Bring the site's tables up to date with the events in the index, and commit."""
-    database.executescript(f"BEGIN; {SCHEMA} {old_links.SCHEMA}")
-    (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
-    _place(database, done)
-    excerpts.add(database, segments, done)
-    previews.fill_in(database, done)
-    database.execute("REPLACE INTO site_position (rowid, at) SELECT 1, coalesce(max(last_sequence), 0) FROM segments")
-    database.commit()
+    with database:
+        database.executescript(f"BEGIN; {SCHEMA} {old_links.SCHEMA}")
+        (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
+        _place(database, done)
+        excerpts.add(database, segments, done)
+        previews.fill_in(database, done)
+        database.execute(
+            "REPLACE INTO site_position (rowid, at) SELECT 1, coalesce(max(last_sequence), 0) FROM segments"
+        )
 
 
 def _place(database: sqlite3.Connection, done: int) -> None:

@@ -166,3 +166,15 @@ def test_a_refused_first_run_creates_nothing(cli, tmp_path, data, cause):
 def test_a_strangers_text_cannot_steer_the_terminal(cli, export, tmp_path):
     outcome = cli("publish", export([message(1, **{"\x1b[2J\u202e": ""})]), tmp_path / "out")
     assert "`\\x1b[2J\\u202e`" in outcome.err
+
+
+@pytest.mark.parametrize("position", [1, 49, 50, 77, 100, 119])
+@pytest.mark.parametrize("is_message", [True, False])
+def test_a_broken_rule_is_named_among_many_events_of_its_kind(cli, export, tmp_path, position, is_message):
+    """The index takes the rows of one kind in groups."""
+    events = [message(n) for n in range(1, 121)] + [relationship(n, 2, 1) for n in range(121, 241)]
+    index = position if is_message else 120 + position
+    events[index] = message(index + 1, message_id=uuid(1)) if is_message else relationship(index + 1, 2, 999)
+    error = cli.fails(3, "invalid_input", "publish", source := export(events), tmp_path / "out", "--no-site")
+    assert error["message"].startswith(f"{source}, line {index + 2}: ")
+    assert ("duplicate message_id" if is_message else f"unknown message {uuid(999)}") in error["message"]
