@@ -23,6 +23,7 @@ _NO_NAME = re.compile(r"unknown|\S*@\S*|\S+ at [\w-]+\.\S+|\S+ @end\|ng \|rom \S
 _ADDRESS_AFTER_NAME = re.compile(r" <[^<>]*>\Z")
 _TAG = re.compile(r"\+\S*(?= \S+\Z)|\+[^@]*(?=@)")
 """The first form is for the id of an address that pipermail has mangled, which has a space for its at sign."""
+_REMEMBERED = 16384
 _MANY_NAMES = 5
 """An address with more names than this may belong to a service that sends for many people."""
 
@@ -44,8 +45,8 @@ class Authors:
         self._keep_addresses = keep_addresses
         self._secret = ensure_key(write.connection)
         self._barred = write.barred_people()
-        self.key_of = lru_cache(4096)(self._key_of)
-        self._names_of = lru_cache(4096)(self._count_names)
+        self.key_of = lru_cache(_REMEMBERED)(self._key_of)
+        self._names_of = lru_cache(_REMEMBERED)(self._count_names)
         self._is_barred_name = lru_cache(4096)(self._has_barred_name)
         self._blanked = BlankedTexts(write.connection, self._secret)
         self._stored_at, self._is_indexed = write.at, False

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
 import msgspec
@@ -21,10 +21,12 @@ from archiver.importers.spool import Row, encoded_drafts
 _BATCH_BYTES = 3 * 2**19
 _BATCH_RECORDS = 1000
 _BATCH_FILE_BYTES = 8 * 2**20
+_STEP_BYTES = 2**18
 _ENVELOPE_BYTES = 4096
 """An event needs less than this for everything other than its texts."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]+")
+_FINAL = (Draft, Exception)
 _FORMATS = {kind.name: kind for kind in FORMATS}
 
 
@@ -69,21 +71,20 @@ def batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
 
 
 def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
-    """Each step runs over the whole batch before the next begins, which keeps its code in the processor's caches."""
+    """Each stage runs over many records before the next begins, which keeps its code in the processor's caches."""
     drafted = Drafted([], b"", 0, set(), [], [], set(), [], set(), set(), set(), {}, [])
-    failures: dict[int, Exception] = {}
+    refusals: list[tuple[SourceRecord, Exception]] = []
     drafts = []
-    for draft, numbers in _read_records(batch, choices, drafted, failures):
+    for draft, copies in _read(batch, choices, drafted, refusals):
         try:
             drafted.files.update(_make_public(draft, choices))
         except Exception as error:
-            failures |= dict.fromkeys(numbers, _refusal_for(error))
+            refusals += [(record, _refusal_for(error)) for record in copies]
         else:
-            places = [(_without_surrogates(batch[at].file), batch[at].position, batch[at].part) for at in numbers]
-            (draft.file, draft.position, draft.part), *draft.repeats = places
+            places = [(_without_surrogates(one.file), one.position, one.part, one.turn) for one in copies]
+            (draft.file, draft.position, draft.part, draft.turn), *draft.repeats = places
             drafts.append(draft)
-    for number, refusal in sorted(failures.items()):
-        record = batch[number]
+    for record, refusal in sorted(refusals, key=lambda refused: (refused[0].part, refused[0].turn)):
         if isinstance(refusal, Excluded):
             drafted.exclusions.append((record.part, str(refusal)))
         else:
@@ -92,36 +93,55 @@ def draft_batch(choices: Choices, batch: list[SourceRecord]) -> Drafted:
     return _with_drafts(drafted, drafts)
 
 
-def _read_records(
-    batch: list[SourceRecord], choices: Choices, drafted: Drafted, failures: dict[int, Exception]
-) -> list[tuple[Draft, list[int]]]:
-    """Return each draft with the numbers of the records that it stands for, which are exact copies of each other."""
-    found: list[tuple[Draft, list[int]]] = []
-    by_content: dict[Hashable, tuple[Draft, list[int]]] = {}
-    last_with_id: dict[str, Draft] = {}
-    file_bytes = 0
-    for number, record in enumerate(batch):
+def _read(
+    batch: list[SourceRecord], choices: Choices, drafted: Drafted, refusals: list[tuple[SourceRecord, Exception]]
+) -> list[tuple[Draft, list[SourceRecord]]]:
+    """Return each draft with the records that it stands for, which are exact copies of each other."""
+    by_content: dict[Hashable, list[SourceRecord]] = {}
+    for record in batch:
+        by_content.setdefault(id(record) if record.sameness is None else record.sameness, []).append(record)
+    different, found, file_bytes = list(by_content.values()), [], 0
+    contents = _after_steps([copies[0] for copies in different], choices)
+    for number, (copies, content) in enumerate(zip(different, contents, strict=True)):
         if file_bytes > _BATCH_FILE_BYTES and choices.attachments:
-            drafted.rest.extend(batch[number:])
+            drafted.rest.extend(chain.from_iterable(different[number:]))
             break
-        # The records of one id must keep their order, so a copy is read again if a different one came between.
-        if (same := by_content.get(record.sameness)) and last_with_id[same[0].message_id] is same[0]:
-            same[1].append(number)
-            continue
         try:
-            draft = record.read(record.content, choices)
-            draft.part = record.part
+            if isinstance(content, Excluded | Rejected):
+                raise content
+            draft = content if isinstance(content, Draft) else copies[0].read(content, choices)
+            draft.part = copies[0].part
             _select(draft, choices, drafted)
         except Exception as error:
-            failures[number] = _refusal_for(error)
-            continue
-        found.append((draft, [number]))
-        last_with_id[draft.message_id] = draft
-        if record.sameness is not None:
-            by_content[record.sameness] = found[-1]
-        for file in draft.files:
-            file_bytes += len(file.data or b"")
+            refusals += [(record, _refusal_for(error)) for record in copies]
+        else:
+            found.append((draft, copies))
+            for file in draft.files:
+                file_bytes += len(file.data or b"")
     return found
+
+
+def _after_steps(records: list[SourceRecord], choices: Choices) -> Iterator[object]:
+    """Yield what the `steps` of each record make of its content. A draft or a refusal ends them early."""
+    for some in _runs_of(records):
+        contents = [record.content for record in some]
+        for steps in zip_longest(*(record.steps for record in some)):
+            for number, step in enumerate(steps):
+                if step and not isinstance(contents[number], _FINAL):
+                    try:
+                        contents[number] = step(contents[number], choices)
+                    except Exception as error:
+                        contents[number] = _refusal_for(error)
+        yield from contents
+
+
+def _runs_of(records: list[SourceRecord]) -> Iterator[list[SourceRecord]]:
+    start = size = 0
+    for end, record in enumerate(records, 1):
+        size += record.size
+        if size >= _STEP_BYTES or end == len(records):
+            yield records[start:end]
+            start, size = end, 0
 
 
 def _refusal_for(error: Exception) -> Exception:
@@ -139,7 +159,7 @@ def _with_drafts(drafted: Drafted, drafts: list[Draft]) -> Drafted:
         if draft.unconfirmed:
             drafted.unconfirmed.add(draft.unconfirmed)
         if draft.withdrawn:
-            drafted.withholding.update([draft.part], (part for *_, part in draft.repeats))
+            drafted.withholding.update([draft.part], (part for _, _, part, _ in draft.repeats))
         elif _FORMATS[draft.source].threads_through_missing:
             ancestry.update(pairwise(reversed(draft.ancestors)))
     rows, encoded = encoded_drafts(drafts)

@@ -160,8 +160,9 @@ class Draft(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     file: str = ""
     position: str = ""
     part: Part = (0, 0)
-    repeats: list[tuple[str, str, Part]] = []
-    """The file, position and part of each later record that is an exact copy. `Spool.claims` makes drafts of them."""
+    turn: int = 0
+    repeats: list[tuple[str, str, Part, int]] = []
+    """The four fields above for each later record that is an exact copy. `Spool.claims` makes drafts of them."""
 
     @property
     def place(self) -> RecordPlace:
@@ -229,8 +230,12 @@ class SourceRecord(msgspec.Struct, gc=False):
     """A format that can begin to read in the middle of a file sets this, so that only the file's new end is read."""
     is_cut: bool = False
     """Whether its writer has not finished it."""
+    steps: tuple[Callable[[Any, Choices], Any], ...] = ()
+    """These are applied to the content before `read`, unless one returns the draft. Each runs on many records in a row,
+    which is faster than one long function, since its code stays in the processor's caches."""
     part: Part = (0, 0)
-    """`spans.records_in` sets this."""
+    turn: int = 0
+    """Its place within its part. `spans.records_in` sets both."""
 
 
 def excluded(file: str, position: str, reason: str) -> SourceRecord:

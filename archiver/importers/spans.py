@@ -63,7 +63,7 @@ def records_in(outcome: Outcome, formats: Formats) -> Generator[SourceRecord, No
             if record.start and record.start.offset - (part.start.offset if part.start else 0) >= PART_BYTES:
                 parts.append(part := Stretch(start=record.start))
             part.records += 1
-            record.part = span.number, len(parts) - 1
+            record.part, record.turn = (span.number, len(parts) - 1), part.records
             if record.is_cut:
                 outcome.cut_parts.add(len(parts) - 1)
             yield record

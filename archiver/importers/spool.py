@@ -139,9 +139,11 @@ class Spool:
         drafts = []
         for _, encoding in encodings:
             drafts.append(draft := _decode(encoding))
-            for file, position, part in draft.repeats:
-                drafts.append(replace(_decode(encoding), file=file, position=position, part=part, repeats=[]))
-        return sorted(drafts, key=lambda draft: draft.part)
+            for file, position, part, turn in draft.repeats:
+                drafts.append(
+                    replace(_decode(encoding), file=file, position=position, part=part, turn=turn, repeats=[])
+                )
+        return sorted(drafts, key=lambda draft: (draft.part, draft.turn))
 
     def keep(self, message_id: str, drafts: list[Draft]) -> None:
         """Replace all drafts that have this id with `drafts`. If the first is unchanged, it is not written again."""

@@ -3,6 +3,7 @@
 import re
 from email.message import Message
 from hashlib import sha256
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,7 +13,7 @@ from archiver.format.old_links import message_id_hash
 from archiver.importers.drafts import AttachedFile, Choices, Draft, Excluded, Rejected
 from archiver.importers.ids import conversation_begun_by, derived_id, mail_id
 from archiver.importers.mail import headers, mailboxes, public_inbox
-from archiver.importers.mail.dates import times_of
+from archiver.importers.mail.dates import Times, times_of
 from archiver.importers.mail.evidence import THREAD_INDEX, Evidence
 from archiver.importers.mail.exported import draft_of_exported
 from archiver.importers.mail.mime import parse
@@ -44,7 +45,14 @@ class RawMail(msgspec.Struct, frozen=True, gc=False):
     """The paths of its pages in a pipermail tree."""
 
 
-def draft_of(raw: RawMail, choices: Choices) -> Draft:
+class _Parsed(NamedTuple):
+    raw: RawMail
+    data: bytes
+    mail: Message
+    guesses: list[str]
+
+
+def _parsed(raw: RawMail, choices: Choices) -> _Parsed | Draft:
     data = _with_plain_newlines(raw.data)
     if data.startswith(b">From "):
         data = data.partition(b"\n")[2]
@@ -56,9 +64,24 @@ def draft_of(raw: RawMail, choices: Choices) -> Draft:
         return draft_of_exported(mail, choices)
     if reason := mailboxes.excluded_by_marks(mail):
         raise Excluded(reason)
-    guesses: list[str] = []
-    body = Body(mail, choices, guesses, raw.saved)
-    times = times_of(mail, raw.separator, raw.is_stamped, raw.place.delivered, guesses)
+    return _Parsed(raw, data, mail, [])
+
+
+def _with_body(parsed: _Parsed, choices: Choices) -> tuple[_Parsed, Body]:
+    return parsed, Body(parsed.mail, choices, parsed.guesses, parsed.raw.saved)
+
+
+def _with_times(earlier: tuple[_Parsed, Body], choices: Choices) -> tuple[_Parsed, Body, Times]:
+    raw, _, mail, guesses = earlier[0]
+    return *earlier, times_of(mail, raw.separator, raw.is_stamped, raw.place.delivered, guesses)
+
+
+STEPS = (_parsed, _with_body, _with_times)
+"""These turn a `RawMail` into what `draft_of` takes."""
+
+
+def draft_of(earlier: tuple[_Parsed, Body, Times], choices: Choices) -> Draft:
+    (raw, data, mail, guesses), body, times = earlier
     own = headers.own_id(mail)
     # An answer to a made-up Message-ID names a message. Exported mails that are read as ordinary ones name each other.
     is_answer = ENVELOPE_HEADER not in mail

@@ -17,7 +17,7 @@ from archiver.importers.mail import identity, mailboxes, mbox, public_inbox, rel
 from archiver.importers.mail.evidence import evidence_of
 from archiver.importers.mail.locks import locked
 from archiver.importers.mail.pipermail_pages import PipermailPages
-from archiver.importers.mail.reader import RawMail, draft_of
+from archiver.importers.mail.reader import STEPS, RawMail, draft_of
 from archiver.importers.report import Report
 from archiver.importers.saved_files import saved_file
 from archiver.importers.source_format import Copies, SourceFormat
@@ -161,4 +161,4 @@ def _record(label: str, position: str, mail: RawMail | None) -> SourceRecord:
     if mail is None:
         return rejected(label, position, f"the mail is over the limit of {mbox.MAX_MAIL_BYTES:,} bytes")
     size = len(mail.data) + sum(len(file.data or b"") for file in mail.saved)
-    return SourceRecord(label, position, draft_of, mail, size, sameness=mail)
+    return SourceRecord(label, position, draft_of, mail, size, sameness=mail, steps=STEPS)
