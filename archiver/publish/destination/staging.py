@@ -93,8 +93,10 @@ class Staging:
         return self.index.add(manifest, records, closed)
 
     def add_object(self, key: str, data: bytes) -> None:
-        """Several threads may call this at once."""
+        """Several threads may call this at once. On a disk, an object that is there already is not written again."""
         self._locked_store()
+        if self._disk and existing(self.destination.store, key, len(data)) == data:
+            return  # A new lineage has most of its segments in common with the old one.
         path = f"{self.folder}/{key}"
         try:
             write_public(path, data)
@@ -139,10 +141,8 @@ class Staging:
 
         def to_move(group: Iterable[str]) -> Iterator[tuple[str, str]]:
             for key in group:
-                found = None if key in attachments else existing(store, key)
-                if found is None or found != (self.folder / key).read_bytes():
-                    self.tally.count_write(sizes[key])
-                    yield key, str(self.folder / key)
+                self.tally.count_write(sizes[key])
+                yield key, str(self.folder / key)
 
         def store_group(group: Iterable[str], listing: KeyListing | None) -> None:
             if self._disk:
