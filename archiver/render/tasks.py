@@ -86,12 +86,14 @@ def page_tasks(pages: Iterable[PageTask], stored: Container[str]) -> Iterator[Fi
             )
 
 
-def _render(pages: list[PageTask], context: TaskContext) -> Iterator[SiteFile]:
+def _render(pages: list[PageTask], context: TaskContext) -> list[SiteFile]:
+    """Read all pages before rendering any. Doing one kind of work at a time suits the processor's caches."""
     database = context.database
     paths = context.segments.paths(stored_segments(database, (one for page in pages for one in page.segments)))
     with closing(MessageReader(paths)) as messages:
         inputs = PageContext(database, messages, context.settings)
-        for page in pages:
-            variables = {**page.known, **page.read(inputs)} if page.read else page.known
-            data = context.renderer.render(page.path, page.template, variables)
-            yield SiteFile(page.path, data + page.trailer.encode())
+        variables = [{**page.known, **page.read(inputs)} if page.read else page.known for page in pages]
+    return [
+        SiteFile(page.path, context.renderer.render(page.path, page.template, own) + page.trailer.encode())
+        for page, own in zip(pages, variables, strict=True)
+    ]
