@@ -12,6 +12,7 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import filterfalse
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
@@ -222,6 +223,8 @@ class _Rows(dict[Any, Any]):
         return self.get(key) if conversation > self._newest else self[key]
 
     def __missing__(self, key: Any) -> Any:
+        if not self._newest:  # Nothing has been saved yet.
+            return None
         row = self._database.execute(self._query, key if isinstance(key, tuple) else (key,)).fetchone()
         return row and self.setdefault(key, self._row_type(**dict(zip(self._columns, row, strict=True))))
 
@@ -381,7 +384,7 @@ class _Batch:
         for name, times in self._channel_times.items():
             self._channels[name].add(times)
             self._count_activity(self._channels[name].number, times)
-        self._count_activity(ALL_CHANNELS, (time for *_, time in self._placements))
+        self._count_activity(ALL_CHANNELS, map(itemgetter(-1), self._placements))
         for identity, times in self._author_times.items():
             self._authors[identity].add(times)
         for rows in vars(self).values():

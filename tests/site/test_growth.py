@@ -127,10 +127,10 @@ def test_the_work_of_an_append_does_not_follow_the_size_of_the_archive(publish, 
         database.set_progress_handler(lambda: steps.append(steps.pop() + 1), 100)
         return database
 
-    def counting(job):
+    def counting(job, *arguments):
         steps.append(0)
         counted(job.index.connection)
-        yield from build(job)
+        return build(job, *arguments)
 
     def talk(start, stop):
         for n in range(start, stop, 3):

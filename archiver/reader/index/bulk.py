@@ -2,10 +2,11 @@
 
 import sqlite3
 from collections.abc import Sequence
-from itertools import chain
+from functools import reduce
+from operator import iadd
 
-_ROWS_AT_ONCE = 50
-"""Old versions of SQLite allow a statement 999 parameters, which is enough for this many rows of 19 columns."""
+_ROWS_AT_ONCE = 25
+"""Larger groups gain little, and leave more rows over, which are written one by one."""
 
 
 def write_rows(database: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:
@@ -20,5 +21,5 @@ def write_rows(database: sqlite3.Connection, statement: str, rows: Sequence[Sequ
     if in_groups:
         groups = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, in_groups, _ROWS_AT_ONCE))
         values = ", ".join([one] * _ROWS_AT_ONCE)
-        database.executemany(statement.format(f"VALUES {values}"), (list(chain(*group)) for group in groups))
+        database.executemany(statement.format(f"VALUES {values}"), (reduce(iadd, group, []) for group in groups))
     database.executemany(statement.format(f"VALUES {one}"), rows[in_groups:])
