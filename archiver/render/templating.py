@@ -84,8 +84,8 @@ _cached_escape = lru_cache(4096)(escape)
 
 
 def _escape(value: Any) -> Markup:
-    """The filter `e`. Names and titles recur, and making a `Markup` costs several times as much as finding one."""
-    return _cached_escape(value) if type(value) is str and len(value) < 256 else escape(value)
+    """The filter `e`. Short texts, such as names, recur, and making a `Markup` costs more than finding one."""
+    return _cached_escape(value) if type(value) is str and len(value) <= 30 else escape(value)
 
 
 class _Environment(jinja2.Environment):
