@@ -58,8 +58,7 @@ def context_per_worker(
 ) -> PerWorker[TaskContext]:
     """A worker keeps its context until the job ends, and with it its prepared queries and compiled templates."""
     workers, files = job.workers, job.segments.files
-    renderer = Renderer(site, overrides, cache=job.index.path.with_name("templates"))
-    own = TaskContext(database, files.get(), renderer, job.settings)
+    own = TaskContext(database, files.get(), Renderer(site, overrides), job.settings)
     index = workers.shared_file(job.index.path)
     return workers.per_worker(own, partial(_open_context, index, files, site, overrides, job.settings))
 

@@ -5,7 +5,6 @@ import shlex
 import traceback
 from collections.abc import Mapping, MutableMapping
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NoReturn
 
 import jinja2
@@ -19,7 +18,6 @@ from archiver.errors import InvalidInput
 from archiver.render import labels
 from archiver.render.assets import Assets
 from archiver.render.body.text import visible
-from archiver.render.compiled_templates import CompiledTemplates
 from archiver.render.job import SiteSettings
 from archiver.render.settings_text import summary_of
 
@@ -34,14 +32,6 @@ def policy(scripts: str = "'self'", connections: str = "'self'") -> Markup:
 
 TEMPLATES = "templates/"
 _TEMPLATE_SUFFIXES = (".html", ".xml", ".atom", ".svg", ".txt", ".jinja", ".j2")
-_COMPILING: dict[str, Any] = {
-    "autoescape": True,
-    "trim_blocks": True,
-    "lstrip_blocks": True,
-    "keep_trailing_newline": True,
-    "optimized": False,  # Folding constants costs more time than it saves.
-}
-"""Every option of Jinja's that affects compiled code belongs here, so that a change renews the cached templates."""
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -108,23 +98,23 @@ class _Sandbox(_Environment, ImmutableSandboxedEnvironment):
 
 
 class Renderer:
-    """`overrides` are a theme's templates by name. A theme is untrusted code, so it runs in the sandbox.
+    """`overrides` are a theme's templates by name. A theme is untrusted code, so it runs in the sandbox."""
 
-    Compiled templates are kept in the folder `cache`, but only if they are all our own.
-    """
-
-    def __init__(self, site: Site, overrides: Mapping[str, str], cache: Path | None = None) -> None:
+    def __init__(self, site: Site, overrides: Mapping[str, str]) -> None:
         self.site, self.overrides = site, overrides
         built_in = jinja2.PackageLoader("archiver")
         theme = jinja2.FunctionLoader({name: (text, TEMPLATES + name, None) for name, text in overrides.items()}.get)
         self._loader = jinja2.ChoiceLoader([theme, built_in, jinja2.PrefixLoader({"default": built_in})])
         self._environment = environment = (_Sandbox if overrides else _Environment)(
             loader=self._loader,
-            bytecode_cache=CompiledTemplates(cache, repr(_COMPILING)) if cache and not overrides else None,
+            autoescape=True,
             undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
             auto_reload=False,
+            optimized=False,  # Folding constants costs each run more time than it saves.
             cache_size=-1,  # An unbounded cache needs no bookkeeping for each page.
-            **_COMPILING,
         )
         # The same archive must always give the same site.
         del environment.globals["lipsum"], environment.filters["random"]
