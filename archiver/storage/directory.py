@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import sys
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from hashlib import sha256
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from archiver.errors import Unavailable
 from archiver.runtime.files import sync
+from archiver.runtime.parallel import in_threads
 from archiver.storage.flock import locked
 from archiver.storage.store import (
     STATE,
@@ -101,8 +103,9 @@ class DirectoryStore:
 
     def adopt(self, files: Iterable[tuple[str, str]]) -> None:
         folders: set[str] = set()
-        remaining, denied = iter(files), {}
-        while batch := list(islice(remaining, _BATCH)):
+        denied: dict[str, str] = {}
+
+        def move(batch: list[tuple[str, str]]) -> None:
             with self._reporting("write", ""):
                 self._sync([temporary for _, temporary in batch])
             for key, temporary in batch:
@@ -115,6 +118,12 @@ class DirectoryStore:
                     denied[key] = self._failure("write", key, error).message
                 except OSError as error:
                     raise self._failure("write", key, error) from error
+
+        # Threads wait for the disk, so that whatever makes the files need not stop while a batch is synced.
+        remaining = iter(files)
+        batches = iter(lambda: list(islice(remaining, _BATCH)), [])
+        move(next(batches, []))
+        deque(in_threads(move, batches, 2), maxlen=0)
         with self._reporting("write", ""):
             self._sync(folders)
         if denied:

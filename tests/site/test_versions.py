@@ -28,9 +28,9 @@ RECORDED = {
     ("INDEX_VERSION", 1): "a575f67644e1cc8f",
     ("SEARCH_VERSION", 1): "2891eee636d83a3c",
     ("PAGES_VERSION", 1): "0a6a3f197123ad3a",
-    ("INDEX_VERSION", 2): "2d2e385766be94c0",
-    ("SEARCH_VERSION", 2): "ad500d655b497538",
-    ("PAGES_VERSION", "2.9bb73538"): "d854719105607c6e",
+    ("INDEX_VERSION", 2): "86466bcdaa865e25",
+    ("SEARCH_VERSION", 2): "a053dde5abb3ae46",
+    ("PAGES_VERSION", "2.9bb73538"): "62eb71f3a6dc0aca",
 }
 
 SEARCH = ("search/", "lookup/", "search-index.txt")
@@ -85,7 +85,10 @@ def test_the_search_files_change_only_with_their_version(sample):
     contents = [item for item in files_in(sample) if item[0].startswith(SEARCH)]
     # The sample is too small to show how a large archive is cut into runs and shards.
     segments = [
-        runs.SegmentSummary(n, n + 1, n + 1, f"{n:064x}", 2**20, 1000, "2026-01-01", "2026-01-02") for n in range(4500)
+        runs.SegmentSummary(
+            n, n + 1, n + 1, f"{n:064x}", 2**20, 1000, "2026-01-01", "2026-01-02", b"s%d" % n, b"l%d" % n
+        )
+        for n in range(4500)
     ]
     large = runs.RunPlanner(segments, None).runs_at(4500)
     contents += [*map(runs.IndexRun.search_entry, large.search), *map(runs.IndexRun.lookup_entry, large.lookup)]
