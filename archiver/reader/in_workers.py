@@ -5,15 +5,17 @@ from contextlib import contextmanager
 from functools import partial
 
 from archiver.errors import ArchiverError, Unavailable
-from archiver.format.canonical import encode
-from archiver.format.documents import Snapshot, blob_of
+from archiver.format.documents import Head, Snapshot, head_of
 from archiver.reader.archive import Archive, BadObject
 from archiver.runtime.workers import PerWorker, Workers
 from archiver.storage import open_read_store
 
 
 def archive_per_worker(archive: Archive, workers: Workers) -> PerWorker[Archive]:
-    return workers.per_worker(archive, partial(_open, archive.store.locator(), archive.snapshot, workers.shares_disk))
+    locator = archive.store.locator()
+    if workers.shares_disk:
+        return workers.per_worker(archive, partial(_open_here, locator, archive.snapshot))
+    return workers.per_worker(archive, partial(_open_elsewhere, locator, head_of(archive.snapshot)))
 
 
 @contextmanager
@@ -26,13 +28,15 @@ def reading_in_workers(archive: Archive) -> Iterator[None]:
         raise
 
 
-def _open(locator: str, snapshot: Snapshot, is_local: bool) -> Archive:
+def _open_here(locator: str, snapshot: Snapshot) -> Archive:
+    return Archive(open_read_store(locator), snapshot)
+
+
+def _open_elsewhere(locator: str, head: Head) -> Archive:
+    """A worker that reaches another server than the main process must not report the archive as damaged."""
     store = open_read_store(locator)
-    if is_local:
-        return Archive(store, snapshot)
-    # A worker that reaches another server than the main process must not report the archive as damaged.
     try:
-        return Archive.named(store, blob_of(encode(snapshot)), snapshot)
+        return Archive.under(store, head)
     except ArchiverError as error:
         cause = "the snapshot is not there." if isinstance(error, BadObject) else error.message
         raise Unavailable(

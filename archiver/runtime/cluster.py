@@ -197,6 +197,7 @@ def _folder(worker: Any, job: str = "") -> Path:
 
 def _shared_file(job: str, name: str) -> Path:
     if not (path := _folder(distributed.get_worker(), job) / name).exists():
+        time.sleep(1)  # Otherwise, this worker would fail every waiting task before its copy arrives.
         raise _NotCopied
     return path
 
