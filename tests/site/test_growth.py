@@ -119,6 +119,15 @@ def test_an_append_to_a_long_list_leaves_its_middle_alone(publish, no_search, mo
     }
 
 
+def test_the_search_page_suggests_a_channel_that_an_append_begins(publish, no_search):
+    site = publish([message(1, 1, channel="harbour")])
+    before = stamps(site)
+    publish([message(2, 2, channel="harbour")], after=1)
+    assert "search.html" not in rewritten(site, before)
+    publish([message(3, 3, channel="lighthouse"), message(4, 4, channel="harbour")], after=2)
+    assert "lighthouse" in (site / "search.html").read_text()
+
+
 def test_the_work_of_an_append_does_not_follow_the_size_of_the_archive(publish, no_search, tmp_path, monkeypatch):
     """Counted in instructions of SQLite's virtual machine, which any scan of a table would multiply."""
     build, open_read_only, steps = pages.build, tables.open_read_only, []

@@ -8,10 +8,14 @@ from archiver.render.templating import policy
 
 SUGGESTED_CHANNELS = 500
 _PATHS = ("verify.html", "search.html", "lookup.html")
+_LAST_CHANNEL_BEGAN = """
+SELECT coalesce(min(sequence), 0) FROM site_message_channels WHERE channel = (SELECT max(number) FROM site_channels)
+"""
 
 
 def plan(update: SiteUpdate) -> Iterator[PageTask]:
-    yield from (PageTask(path, path, _read_channel_names) for path in ("search.html", "lookup.html"))
+    if update.is_full_build or update.database.execute(_LAST_CHANNEL_BEGAN).fetchone()[0] > update.since:
+        yield from (PageTask(path, path, _read_channel_names) for path in ("search.html", "lookup.html"))
     if update.is_full_build:  # The verifier can check a mirror, so its page may connect to any host.
         yield PageTask("verify.html", "verify.html", known={"policy": policy(connections="'self' http: https:")})
 
