@@ -21,7 +21,6 @@ from archiver.history.sources.rereading import Rereader
 from archiver.history.sources.source import Source, place
 from archiver.publish.append.continuity import SourceCursor
 from archiver.publish.append.packing import stage_document, stage_events
-from archiver.publish.append.removals import ListedMessages
 from archiver.publish.destination import succession
 from archiver.publish.destination.signing import PublisherKeys
 from archiver.publish.destination.staging import StagedStore, Staging
@@ -36,6 +35,7 @@ from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import Store
 
 if TYPE_CHECKING:
+    from archiver.publish.append.removals import ListedMessages
     from archiver.publish.append.state_update import StateUpdate
 
 
@@ -300,18 +300,25 @@ class _Append:
         base, replaced, tally = self._base, self._replaced, self._run.tally
         if base and not self._cursor.next and self._keeps_snapshot(staging.destination):
             return RunResult(base.snapshot, tally)
-        listed = ListedMessages(self._source, base.removals() if base else self._header.removals or ())
-        snapshot = self._stage_snapshot(staging, listed.watching(self._cursor.rest()))
+        listed, records = self._listed_messages(), self._cursor.rest()
+        snapshot = self._stage_snapshot(staging, listed.watching(records) if listed else records)
         staged = Archive(StagedStore(staging), snapshot)
         difference = succession.compare_lineages(self._source.name, replaced, staged) if replaced else None
-        if base:
+        if listed and base:
             listed.check_appended(self._run.store)
-        else:
+        elif listed:
             listed.check_new_lineage(replaced, staged, difference)
         if replaced:
             self._run.progress.note(succession.describe(replaced, snapshot.history_lineage, difference))
         tally.new_events = snapshot.record_count - (base.snapshot.record_count if base else 0)
         return RunResult(snapshot, tally, difference)
+
+    def _listed_messages(self) -> "ListedMessages | None":
+        if not (removals := self._base.removals() if self._base else self._header.removals):
+            return None
+        from archiver.publish.append.removals import ListedMessages  # Only an archive with removals loads this.
+
+        return ListedMessages(self._source, removals)
 
     def _stage_snapshot(self, staging: Staging, records: Iterable[Record]) -> Snapshot:
         base, replaced, header = self._base, self._replaced, self._header
