@@ -4,6 +4,7 @@ import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from archiver.importers.cursors import Stretch
@@ -56,7 +57,7 @@ def records_in(outcome: Outcome, formats: Formats) -> Generator[SourceRecord, No
     """Give the records of `outcome.span`, and fill in the rest of `outcome`."""
     span, parts = outcome.span, outcome.parts
     parts.append(part := Stretch(start=span.start))
-    with closing(_offered(outcome, formats)) as records:
+    with closing(_from_start(outcome, formats)) as records:
         for record in records:
             if record.start and span.end and record.start.offset >= span.end.offset:
                 break
@@ -73,12 +74,25 @@ def records_in(outcome: Outcome, formats: Formats) -> Generator[SourceRecord, No
     outcome.has_changed = status_of(span.path) != span.status
 
 
-def _offered(outcome: Outcome, formats: Formats) -> Generator[SourceRecord, None, None]:
+def _from_start(outcome: Outcome, formats: Formats) -> Generator[SourceRecord, None, None]:
+    """Read a file that has changed from its beginning, since the span's start may have come to lie within a record."""
+    span = outcome.span
+    if span.start:
+        with closing(_offered(outcome, formats, span.start)) as records:
+            first = list(islice(records, 1))  # This waits for the file's lock, whose holder may be rewriting the file.
+            if status_of(span.path) == span.status:
+                yield from first
+                yield from records
+                return
+    yield from _offered(outcome, formats, None)
+
+
+def _offered(outcome: Outcome, formats: Formats, start: RecordStart | None) -> Generator[SourceRecord, None, None]:
     """Offer a file, or each file in it, to the source formats, and give the records of the one that knows it."""
     span = outcome.span
     if not span.unread and not os.path.exists(span.path):
         return  # A mail reader has moved it within its Maildir since it was found.
-    for found in [span.unread] if span.unread else files_within(on_disk(span.label, span.path, span.start)):
+    for found in [span.unread] if span.unread else files_within(on_disk(span.label, span.path, start)):
         if not isinstance(found, Unread):
             file, head = found
             offers = ((name, source.records(file, head, span.given)) for name, source in formats.items())

@@ -1,4 +1,5 @@
 import bz2
+import fcntl
 import gzip
 import io
 import lzma
@@ -9,11 +10,15 @@ import subprocess
 import sys
 import tarfile
 import zipfile
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import zstandard
 
 from archiver.importers import drafting, files, workers
+from archiver.importers.drafts import Choices
+from archiver.importers.job import import_sources
+from archiver.importers.sources import Sources
 from tests.importers.samples import Importer, mail, mbox, reply
 from tests.importers.test_chat import said, slack
 
@@ -152,6 +157,20 @@ def test_workers_give_the_same_events(cli, tmp_path, monkeypatch, who_splits):
     monkeypatch.setattr(secrets, "token_bytes", bytes)  # Both corpora get one secret, and so the same author keys.
     assert alone.counts(sources, "--jobs", 1) == together.counts(sources, "--jobs", 2) == (40, 0, 1, 1)
     assert alone.events() == together.events()
+
+
+@pytest.mark.slow
+def test_a_worker_waits_for_the_lock_of_an_mbox(importer, monkeypatch):
+    monkeypatch.setattr(workers, "_TASKS_WORTH_WORKERS", 1)
+    file = importer.write(mbox(mail("a"))) / "list.txt"
+    with file.open("ab") as server, ThreadPoolExecutor(1) as thread:
+        fcntl.flock(server, fcntl.LOCK_EX)
+        importing = thread.submit(import_sources, str(importer.corpus), Sources([str(file)], Choices(), jobs=2))
+        wait([importing], timeout=2)
+        server.write(b"\n" + mbox(mail("b")))
+        server.close()
+        importing.result()
+    assert sorted(importer.bodies()) == ["a", "b"]
 
 
 def test_exact_copies_are_counted_wherever_they_stand(importer):

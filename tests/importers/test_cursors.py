@@ -189,6 +189,20 @@ def test_a_file_that_changes_after_it_was_fetched_is_read_again(importer, run):
     assert run(file) == (1, 0)
 
 
+def test_an_mbox_that_is_rewritten_after_it_was_fetched_is_not_entered_within_a_mail(importer, run, small_parts):
+    old, new = long_mails(*range(8)), mail("new", minute=20)
+    file = importer.write(mbox(*old)) / "list.txt"
+    run(file)
+    last_start = file.read_bytes().rindex(SEPARATOR)
+    file.write_bytes(mbox(*old, new))
+    with fetching(Sources([str(file)], Choices()), stored_cursors(importer)) as fetched:
+        # A private mail comes to lie over the last start, and quotes another mail on the next line.
+        private = mbox(mail("private", "", X_No_Archive="yes")).ljust(last_start, b"\n")
+        file.write_bytes(private + b"She wrote:\n" + mail("quoted") + b"\n" + mbox(new))
+        import_sources(str(importer.corpus), fetched)
+    assert importer.bodies()[len(old) :] == ["new"]
+
+
 def test_an_unknown_chat_channel_is_taken_once_it_is_known(cli, tmp_path):
     importer = Importer(cli, tmp_path)
     sources = Sources([str(importer.write(slack(said("a")) | {"a.eml": mail()}))], Choices(known_chat=frozenset()))
