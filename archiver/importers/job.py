@@ -62,7 +62,7 @@ def _add_new_messages(read: Input, write: Write, progress: Progress) -> None:
     appender = Appender(write, read.spool.files)
     lookups = Lookups(write, appender)
     threads = Threads(write, appender, lookups, read.formats)
-    renames = Renames(write, read)
+    renames = Renames(write, appender, read)
     matcher = Matcher(read, write, lookups)
     for match in matcher.matches(progress):
         read.spool.keep(match.claimed_id, [copies[0] for copies in match.new_copies])

@@ -10,7 +10,7 @@ from itertools import count
 
 import msgspec
 
-from archiver.corpus.write import Write
+from archiver.corpus.write import Appender, Write
 from archiver.format.events import CHANNEL_DESCRIPTION, CHANNEL_ID, CHANNEL_NAME, MessageCreated
 from archiver.format.segment import event_of
 from archiver.importers.drafts import Draft, microseconds_of
@@ -54,8 +54,9 @@ class _Known(msgspec.Struct):
 class Renames:
     """An import calls `note` for every match, and then `file` and `label` for each draft that it appends."""
 
-    def __init__(self, write: Write, read: Input) -> None:
+    def __init__(self, write: Write, appender: Appender, read: Input) -> None:
         self._write = write
+        self._appender = appender
         self._read = read
         self._latest: dict[str, tuple[int, str]] = {}
         """By id, the time of each channel's latest message in the sources, and the name that it has there."""
@@ -104,6 +105,7 @@ class Renames:
             self._known.learn(draft.channel, draft.metadata, draft.author, draft.microseconds)
 
     def _stored_channels(self) -> _Known:
+        self._appender.flush()  # An mbox export in the same run may have brought messages of these channels.
         execute = self._write.connection.execute
         execute("CREATE TABLE IF NOT EXISTS derived_channels (one INTEGER PRIMARY KEY, known BLOB)")
         saved = execute("SELECT known FROM derived_channels").fetchone()

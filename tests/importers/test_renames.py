@@ -7,6 +7,8 @@ import pytest
 
 from archiver.format.events import AUTHOR_KEY, CHANNEL_DESCRIPTION, CHANNEL_NAME
 from tests.importers.chat_samples import DAY, discord, posted, said, slack, written
+from tests.importers.samples import Importer
+from tests.importers.test_mbox_export import export as export_mbox
 
 
 def workspace(*channels, user="Planner"):
@@ -98,3 +100,10 @@ def test_a_renamed_user_keeps_their_key_and_a_bridge_gives_none(importer):
     importer({"a.json": discord(written(10, "Hi", author=webhook))})
     before, after, *bridged = (message.metadata.get(AUTHOR_KEY) for message in importer.messages())
     assert before and before == after and bridged == [None, None]
+
+
+def test_a_channel_from_an_mbox_export_is_continued_in_the_same_run(importer, tmp_path):
+    importer(in_slack("plans", [0]))
+    other = Importer(importer.cli, tmp_path / "other")
+    other({"old.mbox": export_mbox(importer).read_bytes(), **in_slack("garden", [1])})
+    assert labels(other) == [("plans", None), ("plans", "garden")]
