@@ -1,8 +1,12 @@
 """Appends events to a corpus: assigns sequences, enforces the rules between events, and recognises retries."""
 
 import sqlite3
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import chain
 from typing import Any, assert_never, cast
 
 from msgspec import to_builtins
@@ -33,8 +37,8 @@ from archiver.runtime import clock
 _Data = Message | Relationship | Retraction
 
 _RECENT_CONVERSATIONS = 4096
-_BATCH_EVENTS = 256
-_BATCH_CHARACTERS = 2**20
+_BATCH_EVENTS = 1024
+_BATCH_CHARACTERS = 2**21
 _EVENTS: dict[type, Any] = {
     Message: MessageCreated,
     Relationship: RelationshipAsserted,
@@ -48,6 +52,10 @@ _INTRODUCED_AT = {
 _ADD_RELATIONSHIP = "INSERT OR IGNORE INTO relationships VALUES (?, ?, ?, ({message}), ({message}), NULL)".format_map(
     _INTRODUCED_AT
 )
+_ADD_RELATIONSHIPS = """INSERT OR IGNORE INTO relationships SELECT column1, column2, column3,
+    (SELECT sequence FROM messages WHERE message_id = column4 AND sequence < column1),
+    (SELECT sequence FROM messages WHERE message_id = column5 AND sequence < column1), NULL FROM (VALUES {})"""
+"""This takes many results of `_row_of_link`, at a time when `messages` may have later messages too."""
 _ATTACHMENT_SIZE = "SELECT iif(typeof(data) = 'integer', data, length(data)) FROM attachments WHERE sha256 = ?"
 _HAS_DIGESTS = (
     "SELECT 1 FROM blanked_texts UNION ALL SELECT 1 FROM removed_passages UNION ALL SELECT 1 FROM removed_files LIMIT 1"
@@ -152,10 +160,12 @@ class Write(View):
         attachments = attachments_of(event.data) if isinstance(event, MessageCreated) else ()
         absent = [one.sha256 for one in attachments if self._lacks(one, files)] if attachments else ()
         if not self._add_to_lookups(event):
-            violation = violation_in(event, lambda kind, identifier: self._value(_INTRODUCED_AT[kind], identifier))
-            raise Refused(str(violation))
+            raise self._violation(event)
         for sha256_hex in absent:
             self.add_attachment(files[sha256_hex])
+
+    def _violation(self, event: Event) -> Refused:
+        return Refused(str(violation_in(event, lambda kind, identifier: self._value(_INTRODUCED_AT[kind], identifier))))
 
     def _next_row(self, sequence: int, canonical: bytes, crc: bytes, provenance: bytes | None) -> tuple[object, ...]:
         """Move the corpus's end past an event, and return that event's row for `changes`."""
@@ -205,9 +215,7 @@ class Write(View):
             case MessageCreated():
                 return self._add_message(event.sequence, event.data)
             case RelationshipAsserted():
-                link = event.data
-                row = (event.sequence, link.relationship_id, link.kind, link.source_message_id, link.target_message_id)
-                return self._execute(_ADD_RELATIONSHIP, row).rowcount == 1
+                return self._execute(_ADD_RELATIONSHIP, _row_of_link(event)).rowcount == 1
             case RelationshipRetracted():
                 update = "UPDATE relationships SET retracted = ? WHERE relationship_id = ? AND retracted IS NULL"
                 return self._execute(update, (event.sequence, event.data.relationship_id)).rowcount == 1
@@ -263,52 +271,104 @@ class Write(View):
         )
 
 
+@dataclass
+class _Batch:
+    events: dict[int, Event] = field(default_factory=dict)
+    links: list[RelationshipAsserted] = field(default_factory=list)
+    characters: int = 0
+    """The total length of the bodies."""
+    rows: list[tuple[object, ...]] = field(default_factory=list)
+    """The events as rows for `changes`."""
+
+
 class Appender:
     """Appends many events to a `Write`, and stores them in batches. After a refusal, the transaction must end.
 
-    The lookup tables have each event at once. `changes` and `Write.at` have it after `flush`, so read it with `event`.
+    The tables of messages and conversations have each message at once. The other tables and `Write.at` are up to date
+    only after `flush`, so read a message with `event`.
     """
 
     def __init__(self, write: Write, files: Files) -> None:
         self._write = write
         self._files = files
         self._last = max(write.at, write.sequence_floor)
-        self._waiting: dict[int, Event] = {}
-        self._characters = 0
+        self._filling = _Batch()
+        self._encoded = _Batch()
+        """The batch before `_filling`. It has its rows, but is not stored yet."""
 
-    def append(self, data: _Data, occurred_at: str) -> Any:
+    def append(self, data: Message | Relationship, occurred_at: str) -> Any:
         """Return the event. As with `Write.append`, its data may differ from `data`."""
-        # Screening reads earlier messages from the corpus.
-        if self._write._screen or len(self._waiting) >= _BATCH_EVENTS or self._characters >= _BATCH_CHARACTERS:
+        if self._write._screen:  # Screening reads earlier messages from the corpus.
             self.flush()
-        data = self._write._admitted(data, self._files)
+        elif len(self._filling.events) >= _BATCH_EVENTS or self._filling.characters >= _BATCH_CHARACTERS:
+            self._advance()
+        admitted, batch = self._write._admitted(data, self._files), self._filling
         self._last += 1
         try:
-            event = _EVENTS[type(data)](data=data, occurred_at=occurred_at, schema_version=1, sequence=self._last)
-            self._write._register(event, self._files)
+            event = _EVENTS[type(data)](data=admitted, occurred_at=occurred_at, schema_version=1, sequence=self._last)
+            if isinstance(admitted, Message):
+                self._write._register(event, self._files)
+                batch.characters += len(admitted.body)
+            else:
+                batch.links.append(event)
         except (Malformed, UnicodeError) as error:
             raise _refusal(error) from None
-        self._waiting[self._last] = event
-        self._characters += len(data.body) if isinstance(data, Message) else 0
+        batch.events[self._last] = event
         return event
 
     def event(self, sequence: int) -> MessageCreated:
         """Return the event of a sequence that the caller knows to be a message."""
-        return cast(MessageCreated, self._waiting.get(sequence)) or event_of(self._write.record(sequence))
+        waiting = self._filling.events.get(sequence) or self._encoded.events.get(sequence)
+        return cast(MessageCreated, waiting) or event_of(self._write.record(sequence))
 
     def flush(self) -> None:
-        """Check the form of the waiting events, and store them. Each step runs over all of them before the next."""
+        self._store(self._encoded)
+        self._encode(self._filling)
+        self._store(self._filling)
+        self._encoded, self._filling = _Batch(), _Batch()
+
+    def _advance(self) -> None:
+        """Encode one batch while SQLite, which releases the GIL, stores the one before. The thread uses no SQL."""
+        with ThreadPoolExecutor(1) as thread:
+            encoding = thread.submit(self._encode, self._filling)
+            self._store(self._encoded)
+            encoding.result()
+        self._encoded, self._filling = self._filling, _Batch()
+
+    def _encode(self, batch: _Batch) -> None:
+        """Check the form of the events, and make their rows. Each step runs over all of them before the next."""
         try:
-            events = convert(to_builtins(list(self._waiting.values())), list[Event])
+            events = convert(to_builtins(list(batch.events.values())), list[Event])
             encodings = list(map(encode_event, events))
         except (Malformed, UnicodeError) as error:
             raise _refusal(error) from None
-        rows = [
+        batch.rows = [
             self._write._next_row(event.sequence, canonical, encode_frame(event, canonical)[-4:], None)
             for event, canonical in zip(events, encodings, strict=True)
         ]
-        self._write.connection.executemany(Write._STORE, rows)
-        self._waiting, self._characters = {}, 0
+
+    def _store(self, batch: _Batch) -> None:
+        links = [_row_of_link(event) for event in batch.links]
+        if self._insert(_ADD_RELATIONSHIPS, links) != len(links):
+            query = "SELECT 1 FROM relationships WHERE sequence = ?"
+            raise self._write._violation(next(e for e in batch.links if not self._write._value(query, e.sequence)))
+        self._insert("INSERT INTO changes VALUES {}", batch.rows)
+
+    def _insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> int:
+        """Return the number of rows added. `executemany` would have to win back the GIL after each of them."""
+        added = 0
+        while rows:
+            # The connection caches each statement with its last values. Powers of two keep those statements few.
+            count = 2 ** (len(rows).bit_length() - 1)
+            places = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * count)
+            added += self._write._execute(statement.format(places), list(chain.from_iterable(rows[:count]))).rowcount
+            rows = rows[count:]
+        return added
+
+
+def _row_of_link(event: RelationshipAsserted) -> tuple[object, ...]:
+    link = event.data
+    return event.sequence, link.relationship_id, link.kind, link.source_message_id, link.target_message_id
 
 
 def _refusal(error: Malformed | UnicodeError) -> Refused:

@@ -22,6 +22,8 @@ _DRAFTS = "SELECT rowid, length, offset FROM places"
 _LARGE_TEMPORARY_FILES = "/var/tmp"
 """SQLite prefers this folder too. On many systems, /tmp is kept in memory."""
 _BATCH_BYTES = 2**17
+_MAX_SPREAD = 4
+"""The drafts of a batch are read at once if they lie within this many times their size, as those of an mbox do."""
 _encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(Draft).decode
 
@@ -175,12 +177,17 @@ class Spool:
                     yield number, draft
 
     def _next_drafts(self, rows: Iterator[tuple[int, int, int]]) -> list[tuple[int, Draft]]:
-        batch, size = [], 0
+        places, size = [], 0
         for number, length, offset in rows:
-            batch.append((number, _decode(self._encoding(length, offset))))
+            places.append((number, offset, offset + length))
             if (size := size + length) >= _BATCH_BYTES:
                 break
-        return batch
+        first = min((start for _, start, _ in places), default=0)
+        extent = max((end for _, _, end in places), default=0) - first
+        if extent > _MAX_SPREAD * size:
+            return [(number, _decode(self._encoding(end - start, start))) for number, start, end in places]
+        data = memoryview(self._encoding(extent, first))
+        return [(number, _decode(data[start - first : end - first])) for number, start, end in places]
 
     def take_early(self, message_id: str, current: int) -> int | None:
         """Take the draft with this id out of its turn and return its number, unless it came before or was taken."""

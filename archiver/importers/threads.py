@@ -17,6 +17,7 @@ from archiver.importers.source_format import SourceFormat
 
 _RECENT = 8192
 _MAX_AWAITING = 16
+_PREFIX_DIGITS = 4
 _TABLES = (
     "derived_awaited (message_id TEXT, conversation_id TEXT, PRIMARY KEY (message_id, conversation_id)) WITHOUT ROWID",
     "derived_orphans (parent TEXT, orphan TEXT, PRIMARY KEY (parent, orphan)) WITHOUT ROWID",
@@ -40,7 +41,9 @@ class Threads:
         """Holds the conversations of the messages just added, since most replies follow their parent closely."""
         for table in _TABLES:
             self._execute(f"CREATE TABLE IF NOT EXISTS {table}")
-        self._has_orphans = bool(self._execute("SELECT 1 FROM derived_orphans").fetchone())
+        self._had_awaited = bool(self._execute("SELECT 1 FROM derived_awaited").fetchone())
+        self._awaited_prefixes: set[str] = set()
+        """How the ids of this run's missing ancestors begin. Unlike whole ids, these take bounded memory."""
         (self._indexed_at,) = self._execute("SELECT coalesce(max(at), 0) FROM derived_threaded_at").fetchone()
         query = """SELECT sequence FROM changes WHERE sequence > ? AND instr(event, CAST('"missing_' AS BLOB))"""
         for (sequence,) in self._execute(query, (self._indexed_at,)):
@@ -93,7 +96,8 @@ class Threads:
         Those headers may be false. If no conversation fits, the draft gets the id of one that does not exist yet.
         """
         query = f"SELECT conversation_id FROM derived_awaited WHERE message_id = ? LIMIT {_MAX_AWAITING}"
-        awaiting = (row[0] for other in (*missing, draft.message_id) for row in self._execute(query, (other,)))
+        others = filter(self._may_be_awaited, (*missing, draft.message_id))
+        awaiting = (row[0] for other in others for row in self._execute(query, (other,)))
         for conversation_id in chain([above] if above else [], awaiting, [draft.conversation_id]):
             if (first := self._lookups.first_of(conversation_id)) and rules.may_join(draft, first):
                 return conversation_id
@@ -105,10 +109,14 @@ class Threads:
         missing = metadata.get(MISSING_ANCESTORS, "").split()
         if parent := metadata.get(MISSING_PARENT):
             missing.append(parent)
-            self._has_orphans = True
             self._execute("INSERT OR IGNORE INTO derived_orphans VALUES (?, ?)", (parent, message_id))
         for other in missing:
+            self._awaited_prefixes.add(other[:_PREFIX_DIGITS])
             self._execute("INSERT OR IGNORE INTO derived_awaited VALUES (?, ?)", (other, conversation_id))
+
+    def _may_be_awaited(self, message_id: str) -> bool:
+        """False means that no message names this one as missing, which saves a query."""
+        return self._had_awaited or message_id[:_PREFIX_DIGITS] in self._awaited_prefixes
 
     def link(self, draft: Draft, event: MessageCreated) -> int:
         """Link a message just appended to its parent and to replies that waited for it. Return the number of links."""
@@ -118,7 +126,7 @@ class Threads:
             links += 1
         root = None
         query = "SELECT orphan FROM derived_orphans WHERE parent = ?"
-        for (orphan,) in self._execute(query, (message_id,)) if self._has_orphans else ():
+        for (orphan,) in self._execute(query, (message_id,)) if self._may_be_awaited(message_id) else ():
             root = root or self._root(sequence)
             stored_at = self._write.sequence_of(orphan)
             # An orphan has no parent, so it would close a cycle only as the root above this message.
@@ -136,6 +144,7 @@ class Threads:
 
     def _root(self, sequence: int) -> int:
         """Finds the message at the top of a chain of replies. The answer is kept, so a long chain is climbed once."""
+        self._appender.flush()
         path: set[int] = set()
         while sequence not in path and (above := self._execute(_ABOVE, (sequence,)).fetchone()[0]):
             path.add(sequence)

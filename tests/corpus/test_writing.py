@@ -44,7 +44,8 @@ def test_a_new_corpus_is_one_private_file_with_a_random_identity(tmp_path):
     assert len({one.corpus_id, one.history_lineage, two.corpus_id, two.history_lineage}) == 4
 
 
-def test_an_appender_stores_what_single_appends_do(tmp_path):
+def test_an_appender_stores_what_single_appends_do(tmp_path, monkeypatch):
+    monkeypatch.setattr("archiver.corpus.write._BATCH_EVENTS", 100)
     time, stored = "2026-01-02T03:04:05Z", []
     data = [said(1), *(one for n in range(2, 400) for one in (said(n, conversation=n % 7), link(1000 + n, n, n - 1)))]
     with writing(tmp_path / "single") as write:
@@ -53,7 +54,7 @@ def test_an_appender_stores_what_single_appends_do(tmp_path):
     with writing(tmp_path / "batched") as write:
         appender = Appender(write, {})
         events = [appender.append(one, time) for one in data]
-        assert [appender.event(1), appender.event(len(data) - 1)] == [events[0], events[-2]]
+        assert [appender.event(event.sequence) for event in events[1::2]] == events[1::2]
         appender.flush()
     for name in ("single", "batched"):
         with closing(sqlite3.connect(tmp_path / name)) as connection:
@@ -63,15 +64,26 @@ def test_an_appender_stores_what_single_appends_do(tmp_path):
     assert len(stored[0][0]) == len(data)
 
 
+@pytest.mark.parametrize("batch_events", [1, 100])
 @pytest.mark.parametrize(
-    "data",
-    [said(1), link(20, 1, 21), said(20, metadata={"Bad Key": ""}), said(20, author="\ud800"), said(20, body="\ud800")],
+    ("data", "cause"),
+    [
+        (said(1), "duplicate message_id"),
+        (link(20, 1, 21), "unknown message"),
+        (link(20, 21, 1), "unknown message"),
+        (link(30, 1, 3), "duplicate relationship_id"),
+        (said(20, metadata={"Bad Key": ""}), "1 to 64 of"),
+        (said(20, author="\ud800"), "UTF-8"),
+        (said(20, body="\ud800"), "UTF-8"),
+    ],
 )
-def test_an_appender_refuses_what_breaks_a_rule_or_the_format(path, data):
+def test_an_appender_refuses_what_breaks_a_rule_or_the_format(path, monkeypatch, batch_events, data, cause):
+    monkeypatch.setattr("archiver.corpus.write._BATCH_EVENTS", batch_events)
     before = records_in(path)
-    with pytest.raises(Refused), writing(path) as write:
+    with pytest.raises(Refused, match=cause), writing(path) as write:
         appender = Appender(write, {})
-        appender.append(data, "2026-01-02T03:04:05Z")
+        for one in (link(30, 3, 1), data, said(21)):
+            appender.append(one, "2026-01-02T03:04:05Z")
         appender.flush()
     assert records_in(path) == before
 
