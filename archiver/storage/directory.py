@@ -32,6 +32,8 @@ from archiver.storage.store import (
 _BATCH = 1024
 _SYNC_ONE_BY_ONE = 256
 """Past this many files, one sync of the whole file system is cheaper than a sync of each."""
+_SYNCS_AT_ONCE = 8
+"""Syncs that wait together share the disk's flushes."""
 
 _INVALID_PARTS = frozenset(("", ".", ".."))
 _serial = count()
@@ -212,8 +214,7 @@ class DirectoryStore:
         if len(paths) > _SYNC_ONE_BY_ONE and sys.platform == "linux":
             _sync_file_system(self.address)
             return
-        for path in paths:
-            sync(path)
+        deque(in_threads(sync, paths, min(len(paths), _SYNCS_AT_ONCE)), maxlen=0)
 
     @contextmanager
     def _reporting(self, verb: str, key: str) -> Iterator[None]:

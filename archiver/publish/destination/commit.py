@@ -12,7 +12,6 @@ from archiver.errors import ArchiverError, IntegrityFailure
 from archiver.format import keys
 from archiver.format.canonical import encode
 from archiver.format.documents import Blob, Snapshot, head_of
-from archiver.history.difference.report import Difference
 from archiver.publish.destination import marker as markers
 from archiver.publish.destination import retention, themes
 from archiver.publish.destination.signing import Signatures
@@ -27,6 +26,7 @@ from archiver.render.job import SiteJob
 from archiver.storage.store import Store
 
 if TYPE_CHECKING:
+    from archiver.history.difference.report import Difference
     from archiver.publish.destination.purge import Purge
     from archiver.publish.destination.sealed_state import StateFile
     from archiver.render.earlier import EarlierSite
@@ -40,7 +40,7 @@ def commit(
     snapshot: Snapshot,
     fingerprint: str | None,
     history: Blob | None,
-    difference: Difference | None,
+    difference: "Difference | None",
     signatures: Signatures | None,
     state_file: "StateFile | None",
 ) -> None:

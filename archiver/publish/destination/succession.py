@@ -1,13 +1,15 @@
 """The checks that a publisher and a mirror make before one lineage replaces another."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from archiver.errors import HistoryDiscontinuity, HistoryLineageMismatch
 from archiver.format.documents import Removal
-from archiver.history.difference.accounting import compare
-from archiver.history.difference.report import Difference
 from archiver.publish.destination.marker import Marker
 from archiver.reader.archive import Archive, BadObject
+
+if TYPE_CHECKING:
+    from archiver.history.difference.report import Difference
 
 
 def refuse_replay(name: str, lineage: str, old: Archive, marker: Marker) -> None:
@@ -32,8 +34,10 @@ def check_successor(name: str, lineage: str, removals: Sequence[Removal], old: A
             )
 
 
-def compare_lineages(name: str, old: Archive, new: Archive) -> Difference | None:
+def compare_lineages(name: str, old: Archive, new: Archive) -> "Difference | None":
     """Returns the changes, or None if the old archive is too damaged to tell. Refuses one that undoes a takedown."""
+    from archiver.history.difference.accounting import compare  # An append does not load this.
+
     try:
         difference = compare(old, new)
     except BadObject as error:
@@ -48,6 +52,6 @@ def compare_lineages(name: str, old: Archive, new: Archive) -> Difference | None
     return difference
 
 
-def describe(old: Archive, new_lineage: str, difference: Difference | None) -> str:
+def describe(old: Archive, new_lineage: str, difference: "Difference | None") -> str:
     heading = f"Lineage {new_lineage}, compared with {old.identity.history_lineage} at {old.store.location}:"
     return f"{heading}\n{difference or '  unknown, because the archive there is damaged'}"

@@ -22,7 +22,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from archiver.format import keys
 from archiver.format.documents import Blob, Identified, Snapshot, head_of
-from archiver.history.difference.report import Difference
 from archiver.publish.destination import marker as markers
 from archiver.publish.destination import retention
 from archiver.publish.destination.commit import commit
@@ -38,13 +37,14 @@ from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import ListableStore, LockLost, Store, StoredObject
 
 if TYPE_CHECKING:
+    from archiver.history.difference.report import Difference
     from archiver.publish.destination.sealed_state import StateFile
 
 
 class RunResult(NamedTuple):
     snapshot: Snapshot
     tally: Tally
-    difference: Difference | None = None
+    difference: "Difference | None" = None
     """The changes since the lineage that the run replaced, if it replaced one."""
     stale_at: int | None = None
     """The sequence of a mirror's origin, if that is behind the mirror."""
@@ -120,7 +120,7 @@ class Transaction:
         *,
         fingerprint: str | None = None,
         history: Blob | None = None,
-        difference: Difference | None = None,
+        difference: "Difference | None" = None,
         signatures: Signatures | None = None,
         state_file: "StateFile | None" = None,
     ) -> None:
