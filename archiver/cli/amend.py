@@ -146,7 +146,8 @@ def _outcome(corpus: str, plan: "AmendPlan", publication: str | None) -> Iterato
         yield f"Corrected {counted(len(plan.message_ids), 'message')}. {publication}"
     elif plan.previous_lineage:
         corrected = counted(len(plan.message_ids), "message")
-        yield f"Corrected {corrected} in {corpus}. The old text is public until you run:"
+        waiting = "The old text is public" if plan.losing_text else "The archive stays as it is"
+        yield f"Corrected {corrected} in {corpus}. {waiting} until you run:"
         yield from supersede_advice(corpus, plan.previous_lineage)
     else:
         yield "Nothing was changed." if plan.message_ids else f"Found nothing to correct in {corpus}."

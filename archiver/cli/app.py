@@ -75,6 +75,7 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"archiver.cli.{module}").command
         if _JSON not in command.params:
             command.params += _JSON, _VERBOSE
+            command.short_help = (command.help or "").partition("\n")[0]  # Otherwise, the list of commands cuts it.
         return command
 
 
