@@ -16,6 +16,7 @@ import re
 from base64 import b64encode, encodebytes
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from email.utils import format_datetime
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -98,8 +99,6 @@ def encode_mail(
     event: MessageCreated, first: str, parent: tuple[str, str] | None, read: Callable[[Attachment], bytes]
 ) -> Iterator[bytes]:
     """`first` is the `header_id` of the conversation's first message. `parent` is a message id and its `header_id`."""
-    from email.utils import format_datetime  # It is slow to load, and every publish imports this module.
-
     message, own = event.data, header_id(event.data)
     attachments = attachments_of(message)
     indented_from = _line_of_shown_patch(message, read)

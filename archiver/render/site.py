@@ -51,13 +51,13 @@ FOLDERS = tuple(
 
 
 @contextmanager
-def with_workers(job: SiteJob) -> Iterator[SiteJob]:
+def with_workers(job: SiteJob, locked: str | None = None) -> Iterator[SiteJob]:
     """Yield the job with the workers that suit the amount of work: a cluster's, processes, or none."""
     query = "SELECT total(record_count) FROM segments WHERE first_sequence > ?"
     (new_events,) = job.index.connection.execute(query, (job.since or 0,)).fetchone()
     is_large = new_events >= max(WORTH_WORKERS, job.archive.snapshot.record_count // _SHARE_FOR_A_CLUSTER)
     if job.cluster and (job.since is None or is_large):
-        starting = job.cluster.workers()
+        starting = job.cluster.workers(locked)
     else:
         starting = local_workers(job.jobs if new_events >= WORTH_WORKERS else 1)
     with reading_in_workers(job.archive), starting as workers:

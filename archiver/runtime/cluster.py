@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,7 +31,8 @@ Result = TypeVar("Result")
 PATIENCE = 60.0
 """A run gives up when the cluster has had no worker for this many seconds."""
 _CONNECT_SECONDS = 10
-_DRAIN_SECONDS = 10
+_CLOSING_SECONDS = 5
+"""Each step of ending a run waits this long at most, since a part of the cluster may have stalled."""
 _PIECE_BYTES = 2**24
 _LOST_CONNECTION = (OSError, CancelledError, ClosedClientError)
 
@@ -40,14 +42,20 @@ class DaskCluster:
 
     def __init__(self, address: str, version: Callable[[], str]) -> None:
         self.address, self.version = address, version
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Failures reach the user as our own errors.
+        for name in "distributed", "distributed.client":
+            logging.getLogger(name).setLevel(logging.CRITICAL)  # Failures reach the user as our own errors.
         warnings.filterwarnings("ignore", module=r"distributed\.")
         try:
             self.client: Any = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (ValueError, TypeError) as error:
-            raise InvalidInput(f"Cannot use {address!r} as a cluster: {error}. Give tcp://HOST:PORT.") from None
+            raise InvalidInput(
+                f"Cannot use {address!r} as a cluster: {error}. Give tcp://HOST:PORT, or tls://HOST:PORT with the "
+                "certificates in Dask's configuration."
+            ) from None
         except OSError as error:
             raise Unavailable(f"Cannot reach a Dask scheduler at {address}: {error}. Start it and run again.") from None
+        except MemoryError:  # Dask takes the first bytes of any answer for a length.
+            raise InvalidInput(f"The server at {address} is not a Dask scheduler. Check the port.") from None
         try:
             with self._reporting():
                 self.count_workers()
@@ -58,7 +66,7 @@ class DaskCluster:
 
     def close(self) -> None:
         with suppress(*_LOST_CONNECTION):
-            self.client.close()
+            self.client.close(_CLOSING_SECONDS)
 
     def count_workers(self) -> int:
         """Return how many tasks the cluster can run at once. If it has no worker, wait for one."""
@@ -75,12 +83,12 @@ class DaskCluster:
                 raise _other_version(worker, found, self.version())
 
     @contextmanager
-    def workers(self) -> Iterator[Workers]:
+    def workers(self, locked: str | None = None) -> Iterator[Workers]:
         with self._reporting():
-            # The files of a run that was killed stay on the workers until the next one comes.
-            running = self.client.run_on_scheduler(_clients)
-            self.client.run(_clean_up, running, on_error="ignore")
-            pool = _DaskPool(self)
+            # The files of a run that has died or lost its lock stay on the workers until the next one comes.
+            place = sha256(locked.encode(errors="replace")).hexdigest()[:16] if locked else secrets.token_hex(8)
+            self.client.run(_clean_up, self.client.run_on_scheduler(_clients), place, on_error="ignore")
+            pool = _DaskPool(self, f"{self.client.id}.{place}.{secrets.token_hex(4)}")
             try:
                 yield pool
             finally:
@@ -111,11 +119,11 @@ class _NotCopied(Exception):
 class _DaskPool(Pool):
     shares_disk = False
 
-    def __init__(self, cluster: DaskCluster) -> None:
+    def __init__(self, cluster: DaskCluster, job: str) -> None:
         super().__init__(self._send, cluster.count_workers())
         self._cluster, self._client = cluster, cluster.client
         self._executor = cluster.client.get_executor(pure=False)
-        self._job = f"{cluster.client.id}.{secrets.token_hex(4)}"
+        self._job = job
         self._shared: dict[str, Path] = {}
         self._under_way: set[Future[Any]] = set()
 
@@ -129,9 +137,9 @@ class _DaskPool(Pool):
 
     def close(self) -> None:
         """Lets running tasks end first, so that a failed run has no writes under way when it releases its lock."""
-        wait(self._under_way.copy(), _DRAIN_SECONDS)
+        wait(self._under_way.copy(), _CLOSING_SECONDS)
         self._executor.shutdown(wait=False)
-        self._client.run(_delete_job, self._job, on_error="ignore")
+        self._client.run(_delete_job, self._job, on_error="ignore", callback_timeout=_CLOSING_SECONDS)
 
     def _send(self, task: Callable[[], Result]) -> Future[Result]:
         # Dask would search the task's tuples and lists for tasks of its own, so it gets only bytes.
@@ -147,13 +155,18 @@ class _DaskPool(Pool):
         return done
 
     def _result(self, future: Future[Result], task: Callable[[], Result]) -> Result:
+        may_retry = True
         while True:
             try:
                 return self._wait([future]).pop().result()
             except _NotCopied:
                 self._copy_shared_files()
                 self.count = self._cluster.count_workers()
-                future = self._send(task)
+            except Unavailable:
+                if not may_retry:
+                    raise
+                may_retry = False  # The cause may have been that one worker's own stall or network.
+            future = self._send(task)
 
     def _copy_shared_files(self) -> None:
         """Sends each file to the workers that lack it, a piece at a time. The scheduler makes the copies."""
@@ -188,7 +201,11 @@ def _run_task(versions: bytes, task: bytes) -> Any:
     version, wanted = pickle.loads(versions)
     if version() != wanted:  # This worker has joined since the first check.
         raise _other_version(distributed.get_worker().address, version(), wanted)
-    return pickle.loads(task)()
+    try:
+        return pickle.loads(task)()
+    except Unavailable as error:
+        error.message += f" This happened on the worker {distributed.get_worker().address}."
+        raise
 
 
 def _folder(worker: Any, job: str = "") -> Path:
@@ -233,9 +250,9 @@ def _delete_job(job: str, dask_worker: Any) -> None:
     shutil.rmtree(_folder(dask_worker, job), ignore_errors=True)
 
 
-def _clean_up(clients: set[str], dask_worker: Any) -> None:
+def _clean_up(clients: set[str], place: str, dask_worker: Any) -> None:
     def is_over(job: str) -> bool:
-        return job.rpartition(".")[0] not in clients
+        return job.partition(".")[0] not in clients or f".{place}." in job
 
     forget_jobs(is_over)
     for folder in _folder(dask_worker).glob("*"):

@@ -143,7 +143,8 @@ class Pool(Workers):
 class Cluster(Protocol):
     """Workers on other machines. `runtime/cluster.py` has the implementation, which needs an optional extra."""
 
-    def workers(self) -> AbstractContextManager[Workers]: ...
+    def workers(self, locked: str | None = None) -> AbstractContextManager[Workers]:
+        """`locked` is the address of the destination that this job has locked. Other jobs there are then over."""
 
 
 def local_workers(jobs: int) -> AbstractContextManager[Workers]:

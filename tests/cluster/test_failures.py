@@ -1,6 +1,7 @@
 """Workers and schedulers die, stall and are set up wrongly."""
 
 import os
+import signal
 import threading
 import time
 
@@ -25,6 +26,12 @@ def wait_until(condition):
             return
         time.sleep(0.1)
     raise TimeoutError
+
+
+def takedown_at(dest, cli, export):
+    removals = [{"message_ids": [uuid(10)], "removed_at": "2026-03-01T00:00:00Z"}]
+    source = export(EVENTS[:4] + EVENTS[5:], history_lineage=OTHER, removals=removals)
+    return "publish", source, dest, "--supersede", cli.ok("status", dest)["history_lineage"]
 
 
 def at_first_page(action):
@@ -93,9 +100,7 @@ def test_a_late_task_of_a_run_that_has_lost_its_lease(
         assert arrived.wait(120)
         dead.kill()
     monkeypatch.setattr(lease, "LIFETIME", 2)
-    removals = [{"message_ids": [uuid(10)], "removed_at": "2026-03-01T00:00:00Z"}]
-    source = export(EVENTS[:4] + EVENTS[5:], history_lineage=OTHER, removals=removals)
-    takedown = "publish", source, dest, "--supersede", cli.ok("status", dest)["history_lineage"]
+    takedown = takedown_at(dest, cli, export)
     try:
         cli.ok(*takedown)
         expected = published(dest)
@@ -114,6 +119,36 @@ def test_a_late_task_of_a_run_that_has_lost_its_lease(
     assert not any(WITHDRAWN in data for data in tree(dest).values())
     cli.ok("verify", dest, "--site", *cluster.option)
     assert not list(cluster.home.glob("**/archiver/*"))
+
+
+@pytest.mark.ceph
+def test_a_takedown_deletes_the_workers_copies_of_a_stalled_run(
+    cli, own_cluster, export, new_place, tmp_path, monkeypatch
+):
+    cluster, dest, stopped = own_cluster(1), new_place("ceph"), threading.Event()
+
+    def on_workers():
+        return any(WITHDRAWN in path.read_bytes() for path in cluster.home.glob("**/*.v4"))
+
+    with start("publish", export(EVENTS), dest, *cluster.option, cache=tmp_path / "stalled") as stalled:
+        cluster.proxy.rule = at_first_page(lambda: (stalled.send_signal(signal.SIGSTOP), stopped.set()))
+        try:
+            assert stopped.wait(120)
+            assert on_workers()
+            monkeypatch.setattr(lease, "LIFETIME", 4)
+            cli.ok(*takedown_at(dest, cli, export), *cluster.option)
+            assert not on_workers()
+        finally:
+            stalled.kill()
+
+
+@pytest.mark.ceph
+def test_a_task_that_fails_once_is_tried_again(cli, own_cluster, export, new_place):
+    cluster, dest, faults = own_cluster(1), new_place("ceph"), iter([Fault(403)])
+    cluster.proxy.rule = lambda request: next(faults, None) if "/archive/manifests/" in request.path else None
+    cli.ok("publish", export(EVENTS[:6]), dest, *cluster.option)
+    assert not list(faults)
+    cli.ok("verify", dest, "--site")
 
 
 @pytest.mark.ceph
@@ -146,6 +181,10 @@ def test_a_cluster_that_cannot_do_the_work_is_refused_at_the_start(cli, own_clus
     assert "Cannot reach" in cli.fails(5, "unavailable", *command, f"tcp://127.0.0.1:{free_port()}")["message"]
     assert "tcp://HOST:PORT" in cli.fails(3, "invalid_input", *command, "http://127.0.0.1:9")["message"]
     monkeypatch.setattr(dask_cluster, "_CONNECT_SECONDS", 10)
+    assert (
+        "not a Dask scheduler"
+        in cli.fails(3, "invalid_input", *command, os.environ["AWS_ENDPOINT_URL"].replace("http", "tcp"))["message"]
+    )
     cluster = own_cluster(0)
     assert "no worker" in cli.fails(5, "unavailable", *command, cluster.address)["message"]
 

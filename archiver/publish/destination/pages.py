@@ -67,7 +67,10 @@ def write_site(store: Store, job: SiteJob, tally: Tally, step: Callable[[], Abst
             if isinstance(item, FileTask):
                 yield item
 
-    with site.with_workers(job) as job, site.build(job, delegate := Delegate.of(store, job.workers)) as build:
+    with (
+        site.with_workers(job, store.address) as job,
+        site.build(job, delegate := Delegate.of(store, job.workers)) as build,
+    ):
         listing = listing_of(store, *site.FOLDERS, *old_urls.folders_at(store, job)) if job.since is None else None
         stale = _own_part(listing or {})
         batches = (Batch.of(some, listing) for some in build.batches(tasks()))
