@@ -39,6 +39,8 @@ _Data = Message | Relationship | Retraction
 _RECENT_CONVERSATIONS = 4096
 _BATCH_EVENTS = 1024
 _BATCH_CHARACTERS = 2**21
+_CHECKED_AT_ONCE = 64
+"""A call of `convert` keeps the GIL to its end, and SQLite needs the GIL to begin its next statement."""
 _EVENTS: dict[type, Any] = {
     Message: MessageCreated,
     Relationship: RelationshipAsserted,
@@ -337,8 +339,10 @@ class Appender:
 
     def _encode(self, batch: _Batch) -> None:
         """Check the form of the events, and make their rows. Each step runs over all of them before the next."""
+        unchecked, events = list(batch.events.values()), list[Event]()
         try:
-            events = convert(to_builtins(list(batch.events.values())), list[Event])
+            for start in range(0, len(unchecked), _CHECKED_AT_ONCE):
+                events += convert(to_builtins(unchecked[start : start + _CHECKED_AT_ONCE]), list[Event])
             encodings = list(map(encode_event, events))
         except (Malformed, UnicodeError) as error:
             raise _refusal(error) from None
