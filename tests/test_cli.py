@@ -132,13 +132,15 @@ def test_a_broken_standard_error_changes_no_outcome(archive, tmp_path, redirecti
 INTERRUPTED_PROGRAM = """
 import os, signal, sys, time
 from archiver.cli import app
-from archiver.runtime.parallel import in_processes, in_threads
+from archiver.runtime.parallel import in_threads
+from archiver.runtime.workers import local_workers
 
 def press():
     os.killpg(0, signal.SIGINT)
 
 def while_a_worker_starts():
-    list(in_processes(time.sleep, [0.1] * 9999, 2))
+    with local_workers(2) as workers:
+        list(workers.map(time.sleep, [0.1] * 9999))
 
 def in_a_finalizer():
     class Garbage:

@@ -14,8 +14,9 @@ from archiver.format.documents import Snapshot, Span
 from archiver.reader.archive import Archive
 from archiver.reader.index.cache import open_cache
 from archiver.reader.index.segments import LocalSegments
-from archiver.runtime.parallel import in_processes, in_threads
+from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
+from archiver.runtime.workers import local_workers
 from archiver.storage.directory import DirectoryStore
 
 WORTH_A_WORKER = 10_000
@@ -66,5 +67,5 @@ class IndexJob(NamedTuple):
                 update_tables(index.connection, LocalSegments(archive, index, cache.scratch))
 
     def run_in_worker(self) -> None:
-        with suppress(ArchiverError):
-            list(in_processes(IndexJob.run, [self], jobs=2))
+        with suppress(ArchiverError), local_workers(2) as workers:
+            workers.start(IndexJob.run, self)()

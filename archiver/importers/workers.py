@@ -16,7 +16,7 @@ from archiver.importers.drafting import Drafted, batches, draft_batch
 from archiver.importers.drafts import Choices, SourceRecord
 from archiver.importers.formats import FORMATS, Formats
 from archiver.importers.spans import Outcome, Span, records_in
-from archiver.runtime.parallel import in_processes
+from archiver.runtime.workers import local_workers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -73,8 +73,8 @@ def _tasks(spans: Iterable[Span], large: list[Span]) -> Iterator[list[Span]]:
 def _mapped(work: Callable[[Item], Result], items: Iterator[Item], jobs: int) -> Iterator[Result]:
     """Workers start only for a large input."""
     first = deque(islice(items, _TASKS_WORTH_WORKERS))
-    jobs = jobs if len(first) == _TASKS_WORTH_WORKERS else 1
-    return in_processes(work, chain((first.popleft() for _ in range(len(first))), items), jobs)
+    with local_workers(jobs if len(first) == _TASKS_WORTH_WORKERS else 1) as workers:
+        yield from workers.map(work, chain((first.popleft() for _ in range(len(first))), items))
 
 
 def _with_rest(drafted: Drafted, choices: Choices) -> Iterator[Drafted]:

@@ -1,4 +1,4 @@
-"""Provides ordered parallel maps that keep only a few items in memory, however long the input."""
+"""Provides a map in threads that keeps only a few items in memory, and the processes of workers.py."""
 
 import atexit
 import gc
@@ -8,10 +8,9 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, TypeVar
 
 from archiver.errors import Unavailable
@@ -51,18 +50,6 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: i
         yield from _ordered(lambda item: pool.submit(work_unless_failed, item), enumerate(items), window=2 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def in_processes(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Generator[Result, None, None]:
-    """Map CPU-bound Python work over `items`. `work` must be a module-level function or a `partial` of one.
-
-    Starting workers takes about a fifth of a second, so pass `jobs=1` for a small amount of work.
-    """
-    if jobs <= 1:
-        yield from map(work, items)
-        return
-    with process_pool(jobs) as submit:
-        yield from _ordered(lambda item: submit(partial(work, item)), items, window=4 * jobs)
 
 
 @contextmanager
