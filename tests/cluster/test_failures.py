@@ -8,7 +8,6 @@ import time
 import pytest
 
 from archiver.publish.destination.marker import read_marker
-from archiver.runtime import cluster as dask_cluster
 from archiver.storage import lease, open_store
 from tests.safety.test_processes import start
 from tests.support.ceph import free_port
@@ -69,7 +68,7 @@ def test_killed_workers(cli, own_cluster, export, new_place, many_tasks, survivo
 @pytest.mark.ceph
 @pytest.mark.parametrize("victim", ["scheduler", "workers"])
 def test_a_lost_cluster_leaves_a_whole_archive(cli, own_cluster, export, new_place, monkeypatch, many_tasks, victim):
-    monkeypatch.setattr(dask_cluster, "PATIENCE", 2)
+    monkeypatch.setattr("archiver.runtime.cluster.PATIENCE", 2)
     cluster, source, dest = own_cluster(1), export(EVENTS), new_place("ceph")
     cluster.proxy.rule = at_first_page((cluster.scheduler if victim == "scheduler" else cluster.workers[0]).kill)
     assert cluster.address in cli.fails(5, "unavailable", "publish", source, dest, *cluster.option)["message"]
@@ -174,13 +173,13 @@ def test_workers_that_reach_another_bucket(cli, own_cluster, export, new_place):
 
 @pytest.mark.ceph
 def test_a_cluster_that_cannot_do_the_work_is_refused_at_the_start(cli, own_cluster, export, new_place, monkeypatch):
-    monkeypatch.setattr(dask_cluster, "PATIENCE", 0.5)
-    monkeypatch.setattr(dask_cluster, "_CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("archiver.runtime.cluster.PATIENCE", 0.5)
+    monkeypatch.setattr("archiver.runtime.cluster._CONNECT_SECONDS", 0.5)
     dest = new_place("ceph")
     command = "publish", export(EVENTS[:2]), dest, "--cluster"
     assert "Cannot reach" in cli.fails(5, "unavailable", *command, f"tcp://127.0.0.1:{free_port()}")["message"]
     assert "tcp://HOST:PORT" in cli.fails(3, "invalid_input", *command, "http://127.0.0.1:9")["message"]
-    monkeypatch.setattr(dask_cluster, "_CONNECT_SECONDS", 10)
+    monkeypatch.setattr("archiver.runtime.cluster._CONNECT_SECONDS", 10)
     assert (
         "not a Dask scheduler"
         in cli.fails(3, "invalid_input", *command, os.environ["AWS_ENDPOINT_URL"].replace("http", "tcp"))["message"]

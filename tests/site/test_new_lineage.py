@@ -383,6 +383,7 @@ def test_after_a_failure_among_the_pages_no_cache_has_the_text_and_all_is_render
     assert holding_the_secret(site) == []
 
 
+@pytest.mark.slow
 def test_a_takedown_in_a_bucket_downloads_only_the_segments_that_differ(cli, export, new_place, proxy, monkeypatch):
     monkeypatch.setattr(staging, "_WORTH_A_LISTING", 0)
     lines = [*with_files(1, b"An attachment makes the purge look into every segment."), *talk()]
