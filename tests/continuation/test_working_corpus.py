@@ -316,6 +316,7 @@ def test_a_host_that_goes_back_is_noticed(runner, witness, since):
         runner.sync(3)
 
 
+@pytest.mark.lengthy
 def test_an_older_cache_is_no_false_alarm(runner, monkeypatch):
     runner.sync(1)
     for number in (2, 5):
@@ -376,6 +377,7 @@ def test_restore_gets_the_state_back_with_the_key(cli, runner, tmp_path, serve, 
     assert runner.bodies() == ["Mail 1"]
 
 
+@pytest.mark.lengthy
 def test_an_old_backup_gets_both_states_but_no_cursor(cli, runner, tmp_path):
     words = {name: " ".join(f"{name}word{number}" for number in range(30)) for name in ("bob", "cat")}
     runner.sync(1)

@@ -70,6 +70,7 @@ def test_a_segment_has_the_documented_bytes_and_decodes_again(plain):
 
 
 @given(events(), st.data())
+@pytest.mark.lengthy
 def test_no_flipped_bit_or_cut_inside_a_frame_goes_unnoticed(plain, data):
     records = [record(event) for event in plain]
     segment = bytearray(encode_segment(records))

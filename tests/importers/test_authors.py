@@ -112,6 +112,7 @@ def test_several_addresses_become_one_author_and_can_be_separated_again(importer
     importer.cli.fails(4, "not_found", "authors", importer.corpus, "--separate", OTHER)
 
 
+@pytest.mark.lengthy
 def test_a_merge_reaches_a_published_archive_as_a_correction(importer, cli, tmp_path):
     importer(mbox(sent("a", f"Ann <{ANN}>"), sent("c", f"Annie <{HOME}>")))
     run(importer, "publish", tmp_path / "public")

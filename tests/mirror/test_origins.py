@@ -116,6 +116,7 @@ def test_no_archive_behind_a_catch_all_page(cli, serve, tmp_path):
     cli.fails(4, "not_found", "verify", serve(tmp_path, behaving(lambda request, _: MISSING["page"](request), [])))
 
 
+@pytest.mark.lengthy
 def test_a_broken_run_resumes(cli, export, origin, serve, tmp_path):
     cli.ok("publish", export(EVENTS), origin, "--no-site")
     twins, seen = [f"/{key}.zst" for key in segment_keys(origin)], []

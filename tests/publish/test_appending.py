@@ -95,6 +95,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("case", REFUSED)
+@pytest.mark.lengthy
 def test_refusals_leave_the_archive_as_it_was(cli, export, tmp_path, small_segments, case):
     status, code, words, events, header = REFUSED[case]
     cli.ok("publish", export(EVENTS), tmp_path / "out", "--no-site")

@@ -67,6 +67,7 @@ def test_refuses_a_damaged_or_busy_archive(cli, export, dest, leave_orphans, a_d
     assert tree(dest) == before
 
 
+@pytest.mark.lengthy
 def test_keeps_a_superseded_lineage_and_a_mirrors_own_past(cli, export, tmp_path, a_day_later):
     origin, copy = tmp_path / "origin", tmp_path / "copy"
     for end in (1, 2, 3, 4, 6, 7, *range(9, 17)):

@@ -47,6 +47,7 @@ def test_an_archive_is_searched_as_it_was_when_it_was_opened(publish):
     assert (found.total, len(found)) == (11, 11)
 
 
+@pytest.mark.lengthy
 def test_a_search_follows_a_publish_that_deletes_its_runs(publish, monkeypatch):
     archive, read_listing = open_archive(str(publish(notes(3)))), reader_search._read_listing
 

@@ -20,6 +20,7 @@ def receipt_of(cli, place, sequence):
 
 
 @pytest.mark.parametrize("sequence", [2, 12, 13, 16])
+@pytest.mark.lengthy
 def test_it_outlives_the_archive_and_a_change_of_keys(cli, publish, key, new_key, sequence):
     second, witness = new_key("second"), new_key("witness")
     publish("origin", history(2), "--key", key.file)

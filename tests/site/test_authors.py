@@ -37,6 +37,7 @@ def test_a_key_makes_one_person_of_several_names_and_two_of_one(publish):
     assert parse(site / "index.html").texts(".totals dd")[2] == "3"
 
 
+@pytest.mark.lengthy
 def test_the_second_message_brings_the_page_and_other_peoples_replies_leave_it_alone(publish):
     site = publish([by(ANN, 1, 1)])
     assert not tree(site, "authors/") and author_links(site, 1) == []

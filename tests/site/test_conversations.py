@@ -124,6 +124,7 @@ def test_a_long_conversation_is_paged(publish):
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
+@pytest.mark.lengthy
 def test_a_nul_does_not_end_a_name(publish, monkeypatch, jobs):
     monkeypatch.setattr("archiver.render.site.WORTH_WORKERS", 0)
     named = {"author": "plan\0ner", "title": "a\0b", "channel": "c\0d"}

@@ -189,6 +189,7 @@ FAR_APART = [
 
 
 @pytest.mark.parametrize("gone", [{2}, {8}, {10}, {9, 10}], ids=["month and links", "label", "retraction", "citation"])
+@pytest.mark.lengthy
 def test_a_removal_reaches_the_pages_of_other_conversations(publish, cli, gone):
     publish(FAR_APART)
     rest = [line for line in FAR_APART if line["sequence"] not in gone]
@@ -231,6 +232,7 @@ EARLY_CHANGES = {
 
 
 @pytest.mark.parametrize("case", EARLY_CHANGES)
+@pytest.mark.lengthy
 def test_a_later_run_is_renamed_only_if_an_early_change_reaches_it(publish, cli, small_pages, case):
     before, change, expected = EARLY_CHANGES[case]
     assert changed_runs(publish, cli, with_changes(before), with_changes(before | change)) == expected
@@ -270,6 +272,7 @@ def holding_the_secret(*folders):
     return [path for path in files if SECRET.encode() in path.read_bytes()]
 
 
+@pytest.mark.lengthy
 def test_a_takedown_renders_only_the_pages_near_the_message(publish, cli, rendered):
     site = publish(talk())
     rendered.clear()
@@ -280,6 +283,7 @@ def test_a_takedown_renders_only_the_pages_near_the_message(publish, cli, render
     cli.ok("verify", site, "--site")
 
 
+@pytest.mark.lengthy
 def test_a_last_page_that_loses_its_only_message_becomes_a_spare_page(publish, cli, small_pages, rendered):
     lines = [message(n, 1 if n <= 31 else 2, body=SECRET if n == 31 else "Words") for n in range(1, 52)]
     publish(lines, removals=[removal_of(99)])
@@ -291,6 +295,7 @@ def test_a_last_page_that_loses_its_only_message_becomes_a_spare_page(publish, c
     cli.ok("verify", site, "--site")
 
 
+@pytest.mark.lengthy
 def test_a_mirror_keeps_its_pages_too(publish, cli, rendered, tmp_path, monkeypatch):
     cli.ok("mirror", site := publish(talk(), "--no-site"), mirror := tmp_path / "mirror")
     with monkeypatch.context() as patch:  # A takedown clears the old lineage's caches of every destination.
@@ -303,6 +308,7 @@ def test_a_mirror_keeps_its_pages_too(publish, cli, rendered, tmp_path, monkeypa
     cli.ok("verify", mirror, "--site")
 
 
+@pytest.mark.lengthy
 def test_a_missing_page_is_rendered_although_it_is_unchanged(publish, cli):
     site = publish(talk())
     (site / conversation_path(2)).unlink()
@@ -352,6 +358,7 @@ def _touch_many_conversations(publish, monkeypatch):
         *("--rebuild-site", "--repair", "--title=Another"),
     ],
 )
+@pytest.mark.lengthy
 def test_in_any_doubt_every_page_is_rendered(publish, rendered, monkeypatch, doubt):
     site = publish(talk())
     if callable(doubt):
@@ -362,6 +369,7 @@ def test_in_any_doubt_every_page_is_rendered(publish, rendered, monkeypatch, dou
     assert holding_the_secret(site, cache_root()) == []
 
 
+@pytest.mark.lengthy
 def test_after_a_failure_among_the_pages_no_cache_has_the_text_and_all_is_rendered(
     publish, cli, rendered, tmp_path, monkeypatch
 ):

@@ -54,6 +54,7 @@ def test_a_permalink_to_a_page_that_is_gone_lands_on_the_message(hosted, page):
 
 
 @pytest.mark.parametrize("headers", [{}, {"Range": "bytes=0-9"}])
+@pytest.mark.lengthy
 def test_the_preview_answers_a_missing_path_with_it(publish, serve, headers):
     site = publish([message(1)])
     url, page = serve(site), (site / "404.html").read_bytes()

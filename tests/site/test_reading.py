@@ -92,6 +92,7 @@ def test_lists_show_what_was_said(publish, bodies, metadata, preview):
         assert parse(site / path).one(".entry-preview").text == preview
 
 
+@pytest.mark.lengthy
 def test_an_undated_mail_dates_nothing(publish):
     lines = [message(1, 1, on("03-01")), message(2, 1, UNDATED, author="late"), message(3, 2, UNDATED)]
     site = publish(lines)
@@ -102,6 +103,7 @@ def test_an_undated_mail_dates_nothing(publish):
     assert "1970" not in parse(publish(lines[2:], to=site.with_name("only")) / "index.html").one("main").text
 
 
+@pytest.mark.lengthy
 def test_each_bar_leads_to_its_month(publish):
     site = publish([message(1, 1, on("01-30"), channel="dev"), message(2, 2, on("02-02"), channel="dev")])
     hrefs = [bar["href"] for bar in parse(site / "index.html").all(".bars a")]

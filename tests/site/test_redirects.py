@@ -116,6 +116,7 @@ def test_no_rule_for_static_hosts_covers_the_site_itself(publish):
     assert [rule[0] for rule in host_rules(site) if "*" in rule[0]] == ["/archives/list/*", "/hyperkitty/list/*"]
 
 
+@pytest.mark.lengthy
 def test_the_rules_exist_only_for_mail_and_a_new_mail_leaves_them_alone(publish, tmp_path):
     assert not list(publish([message(1)], to=tmp_path / "other").glob("*redirects*"))
     before = stamps(site := publish(MAILS))
@@ -123,6 +124,7 @@ def test_the_rules_exist_only_for_mail_and_a_new_mail_leaves_them_alone(publish,
     assert not [path for path in rewritten(site, before) if "redirects" in path]
 
 
+@pytest.mark.lengthy
 def test_the_operators_own_rules_are_left_alone(publish):
     publish.site.mkdir()
     (publish.site / "_redirects").write_text("/a /b\n")

@@ -105,6 +105,7 @@ def test_the_pages_change_only_with_their_version(sample):
 
 
 @pytest.mark.parametrize("library", ["Jinja2", "pyromark"])
+@pytest.mark.lengthy
 def test_a_new_library_renders_the_pages_again_and_renames_nothing(publish, monkeypatch, request, library):
     folder = publish([message(1)])
     (folder / "index.html").write_bytes(b"<p>Older markup</p>" + (folder / "index.html").read_bytes())
@@ -117,6 +118,7 @@ def test_a_new_library_renders_the_pages_again_and_renames_nothing(publish, monk
     assert stamps(folder).keys() == before.keys()
 
 
+@pytest.mark.lengthy
 def test_a_new_search_version_replaces_every_run(publish, monkeypatch):
     folder = publish([message(1)])
     before = tree(folder, "search/").keys() | tree(folder, "lookup/").keys()

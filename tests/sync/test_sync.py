@@ -74,6 +74,7 @@ def test_another_archive_or_key_is_refused(either, cli, export, monkeypatch):
     cli.fails(6, "corpus_identity_mismatch", "sync", either.config)
 
 
+@pytest.mark.lengthy
 def test_a_corpus_file_can_be_given_up(project, cli):
     project.configure(top='corpus = "corpus.db"')
     project.mail("one")
@@ -379,6 +380,7 @@ def test_a_mail_server_is_told_whether_to_try_again(project):
     assert project.bodies() == ["one", "two"]
 
 
+@pytest.mark.lengthy
 def test_an_author_key_serves_as_an_opt_out(project):
     project.configure()
     project.mail("one")
