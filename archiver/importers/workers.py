@@ -38,7 +38,7 @@ class _Done(NamedTuple):
 
 
 def read_spans(spans: Iterable[Span], formats: Formats, choices: Choices, jobs: int) -> Iterator[Drafted | Outcome]:
-    """Yield the drafts of the spans, and each span's outcome before the end. `formats` learn what the workers' do."""
+    """Yield the drafts of the spans, and each span's outcome before the end. `formats` get what the workers learn."""
     large: list[Span] = []
     for done in _mapped(partial(_read_task, uuid.uuid4().hex, choices), _tasks(spans, large), jobs):
         for name, learned in done.learned.items():

@@ -19,7 +19,8 @@ class Exchange(Protocol):
     def put(self, data: Iterable[bytes]) -> str:
         """Store the bytes as one whole, and return a name that no other call gets, even for a task that runs twice."""
 
-    def read(self, pieces: Iterable[Piece]) -> Iterator[bytes]: ...
+    def read(self, pieces: Iterable[Piece]) -> Iterator[bytes]:
+        """Yield the bytes of each piece. No piece may be empty."""
 
 
 class FolderExchange(NamedTuple):

@@ -24,6 +24,15 @@ def no_conditional_writes(location: str) -> InvalidInput:
     )
 
 
+def _now() -> tuple[float, float]:
+    """Reads both clocks: the monotonic one stops while a machine sleeps, and the wall clock may be set back."""
+    return time.monotonic(), time.time()
+
+
+def _seconds_since(moment: tuple[float, float]) -> float:
+    return max(now - then for now, then in zip(_now(), moment, strict=True))
+
+
 class Lease:
     """The lease of one run. Its `store` must be one that does not check this lease before each write."""
 
@@ -88,18 +97,14 @@ class Lease:
                     self._lost = self._lost or not self._write()
 
     def _check(self) -> None:
-        if self._lost or self._age() > LIFETIME / 2:
+        if self._lost or _seconds_since(self._renewed) > LIFETIME / 2:
             with self._mutex:
-                self._lost = self._lost or (self._age() > LIFETIME / 2 and not self._write())
+                self._lost = self._lost or (_seconds_since(self._renewed) > LIFETIME / 2 and not self._write())
             if self._lost:
                 raise LockLost(f"This run stalled, and another took over {self._store.location}. Run again.")
 
-    def _age(self) -> float:
-        """Uses both clocks: the monotonic one stops while a machine sleeps, and the wall clock may be set back."""
-        return max(time.monotonic() - self._renewed[0], time.time() - self._renewed[1])
-
     def _write(self) -> bool:
-        began, data = (time.monotonic(), time.time()), self._next_content()
+        began, data = _now(), self._next_content()
         try:
             self._version = self._store.swap(KEY, data, self._version)
         except Conflict:
@@ -149,12 +154,12 @@ class BorrowedLease:
 
     def _check(self) -> None:
         with self._mutex:
-            if max(time.monotonic() - self._seen[0], time.time() - self._seen[1]) > LIFETIME / 40:
+            if _seconds_since(self._seen) > LIFETIME / 40:
                 self._look()
             self._has_written = True
 
     def _look(self) -> None:
-        began, found = (time.monotonic(), time.time()), self._store.get(KEY, 4096)
+        began, found = _now(), self._store.get(KEY, 4096)
         if not found or self._owner.encode() not in found:
             raise (LateWrite if self._has_written else LockLost)(
                 f"A worker found that this run does not hold {self._store.location}. If another run has taken over, "

@@ -57,7 +57,7 @@ class Delegate(NamedTuple):
         store = self.store.get()
 
         def read(piece: Piece) -> bytes:
-            part = store.get_range(*piece) if piece.end > piece.start else None
+            part = store.get_range(*piece)
             if len(data := part.data if part else b"") != piece.end - piece.start:
                 raise Unavailable(f"The temporary file {piece.name} at {store.location} is gone. Run again.")
             return data
