@@ -13,7 +13,7 @@ from archiver.reader.index.bulk import write_rows
 from archiver.reader.index.messages import messages_in
 from archiver.reader.index.old_links import LinkRows
 from archiver.reader.index.segments import LocalSegments
-from archiver.render.previews import opening
+from archiver.render.openings import opening
 
 _TITLE_LENGTH = 90
 

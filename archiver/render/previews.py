@@ -1,23 +1,15 @@
-"""Takes the opening words of messages, which lists show as previews and untitled conversations use as titles."""
+"""Writes the previews that lists show, from the opening words of each conversation's earliest messages."""
 
-import re
 import sqlite3
 from collections.abc import Iterable
 
-from archiver.reader.index.messages import StoredMessage
 from archiver.render import labels
+from archiver.render.openings import LENGTH
 from archiver.render.tables import GROWN_MEMBERSHIPS
 
-LENGTH = 160
 OPEN_ENDED = "~"
 """This sorts after every time. It is the `preview_until` of a preview that has room for further messages."""
 _MAX_MESSAGES = 5
-_READ_CHARACTERS = 2000
-
-_MARKDOWN_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)|<((?:https?|mailto):[^\s<>]*)>")
-_MARKDOWN_MARKS = re.compile(r"\\([!-/:-@\[-`{-~])|^#{1,6} |\*\*|~~|`+", re.MULTILINE)
-_GREETING = re.compile(r"\s*(?:hi|hello|hey|dear|greetings)\b[^\n.?]{0,40}[,!:]?\n(?=\s*\S)", re.IGNORECASE)
-_NOT_OWN_WORDS = (">", "[[alternative HTML", "-----")
 
 _LACKING = f"""
 SELECT b.conversation, b.channel, c.source = 'mail', o.words, b.first_at, b.earliest, b.messages
@@ -33,22 +25,6 @@ SELECT words, at, sequence FROM (
 _STORE = (
     "UPDATE site_memberships SET preview = ?, preview_until = ?, previewed = ? WHERE conversation = ? AND channel = ?"
 )
-
-
-def opening(message: StoredMessage, length: int = LENGTH) -> str:
-    """Return the first words that the author wrote, leaving out a greeting, quotations and a signature."""
-    text = message.body[:_READ_CHARACTERS]
-    if message.content_type == "text/markdown":
-        text = _MARKDOWN_MARKS.sub(lambda mark: mark[1] or "", _MARKDOWN_LINK.sub(r"\1\2", text))
-    elif greeting := _GREETING.match(text):
-        text = text[greeting.end() :]
-    own, size = [], 0
-    for line in text.partition("\n-- \n")[0].splitlines():
-        if not (line.lstrip().startswith(_NOT_OWN_WORDS) or line.endswith((" wrote:", " writes:"))):
-            own.append(line)
-            if (size := size + len(line.strip())) > length:
-                break
-    return labels.clip(" ".join(own), length) or labels.clip(text, length)
 
 
 def fill_in(database: sqlite3.Connection, done: int) -> None:
