@@ -1,20 +1,27 @@
 """Changes a corpus's past for a takedown or a correction, and starts a new lineage in the same transaction."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from typing import Any
+
+from msgspec.structs import replace
 
 from archiver.corpus import schema
 from archiver.corpus.creation import new_id
-from archiver.corpus.view import message_of
-from archiver.corpus.write import Write
+from archiver.corpus.write import _INTRODUCED_AT, Refused, Write
 from archiver.errors import InvalidInput
-from archiver.format.attachments import Files, attachments_of
-from archiver.format.canonical import encode_lines
+from archiver.format.attachments import Files
+from archiver.format.canonical import encode, encode_lines
 from archiver.format.documents import MAX_OBJECT_BYTES, Removal
-from archiver.format.segment import Record
+from archiver.format.events import Event, MessageCreated
+from archiver.format.rules import check_use, id_uses
+from archiver.format.segment import Record, attachments_in
 from archiver.runtime.progress import Progress
 
 Edits = Mapping[int, Record | None]
 """Maps a sequence to the record that replaces its event. None removes the event and leaves a gap."""
+
+_BATCH_BYTES = 2**20
 
 
 def rewrite(
@@ -44,7 +51,8 @@ def rewrite(
             write.add_removal(removal, reason)
         for number, given in connection.execute("SELECT number, reason FROM removals").fetchall():
             connection.execute("UPDATE removals SET reason = ? WHERE number = ?", (given and blank(given), number))
-        _Replay(connection, write.name).run(edits, files, progress)
+        _Lookups(connection, write.name).follow(edits, files)
+        _Chain(connection, write.name).store(edits, progress)
         _delete_unused_attachments(write)
         connection.execute("INSERT INTO used_lineages VALUES (?)", (lineage,))
         connection.execute(
@@ -61,28 +69,109 @@ def rewrite(
 
 
 def _delete_unused_attachments(write: Write) -> None:
-    used = {one.sha256 for record in write.messages_with_attachments() for one in attachments_of(message_of(record))}
-    unused = [row for row in write.rows_of_version_2("SELECT sha256 FROM attachments") if row[0] not in used]
-    for row in unused:
-        write.connection.execute("DELETE FROM attachments WHERE sha256 = ?", row)
+    if unused := {sha256 for (sha256,) in write.rows_of_version_2("SELECT sha256 FROM attachments")}:
+        unused.difference_update(one.sha256 for one in attachments_in(write.messages_with_attachments()))
+        write.connection.executemany("DELETE FROM attachments WHERE sha256 = ?", zip(sorted(unused)))
 
 
-class _Replay(Write):
-    """Appends the events again from the first edit on, so that the usual code rebuilds lookups and hashes."""
+class _Lookups(Write):
+    """Brings the tables of conversations, messages, relationships and attachments in line with the edits.
 
-    _STORE = "REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)"
+    The rows that an edit may affect are deleted, and are added again by the code that appends events.
+    """
 
-    def run(self, edits: Edits, files: Files, progress: Progress) -> None:
-        kept, last = min(edits) - 1, self.at
-        self.at, self.record_count, self._hash = self._end(kept)
+    def follow(self, edits: Edits, files: Files) -> None:
+        stale, starts = set[int](), set[int]()
+        for sequence, edited in edits.items():
+            if not (stored := self.record(sequence)):
+                continue
+            if edited and _without_content(edited.event) == _without_content(stored.event):
+                for attachment in attachments_in([edited]):
+                    if self._lacks(attachment, files):
+                        self.add_attachment(files[attachment.sha256])
+                continue
+            stale.add(sequence)
+            stale.update(self._depending_on(stored.event))
+            # A conversation takes its sequence, title and channel from its first message.
+            for event in (stored.event, edited and edited.event):
+                start = isinstance(event, MessageCreated) and self.start_of(event.data.conversation_id)
+                if start and start >= sequence:
+                    starts.add(start)
+        for start in starts:
+            members = self.connection.execute("SELECT sequence FROM messages WHERE conversation = ?", (start,))
+            stale.update(sequence for (sequence,) in members)
+        self._forget(stale)
+        for sequence in sorted(stale):
+            if record := edits[sequence] if sequence in edits else self.record(sequence):
+                self._check_rules(record.event)
+                self._register(record.event, files)
+
+    def _depending_on(self, event: Event) -> Iterator[int]:
+        """Yield the relationships of a message and their retractions, or the retraction of a relationship."""
+        query = "SELECT sequence, retracted FROM relationships WHERE sequence = ?1 OR source = ?1 OR target = ?1"
+        for row in self.connection.execute(query, (event.sequence,)):
+            yield from filter(None, row)
+
+    def _forget(self, sequences: set[int]) -> None:
         for table in ("conversations", "messages", "relationships"):
-            self._execute(f"DELETE FROM {table} WHERE sequence > ?", (kept,))
-        self._execute("UPDATE relationships SET retracted = NULL WHERE retracted > ?", (kept,))
-        self.connection.executemany(
-            "DELETE FROM changes WHERE sequence = ?", [(sequence,) for sequence in edits if not edits[sequence]]
-        )
-        # SQLite does not say what a cursor sees of rows that change beneath it, so read a few, then write them.
-        while records := list(self.records(self.at, limit=16)):
-            for record in records:
-                self.copy(edits.get(record.event.sequence) or record, files)
-            progress.step("rewriting, at sequence", self.at, last)
+            self.connection.executemany(f"DELETE FROM {table} WHERE sequence = ?", zip(sorted(sequences)))
+        query = "SELECT sequence, retracted FROM relationships WHERE retracted"
+        asserted = [(sequence,) for sequence, retracted in self.connection.execute(query) if retracted in sequences]
+        self.connection.executemany("UPDATE relationships SET retracted = NULL WHERE sequence = ?", asserted)
+
+    def _check_rules(self, event: Event) -> None:
+        """The tables have later events too, so their constraints alone would let an event name a later id."""
+        for sequence, kind, identifier, introduces in id_uses(event):
+            other = self._value(_INTRODUCED_AT[kind], identifier)
+            if introduces and other:  # Of two events that introduce one id, the later one breaks the rule.
+                other, sequence = sorted((other, sequence))
+            if violation := check_use(sequence, kind, identifier, introduces, other):
+                raise Refused(str(violation))
+
+
+def _without_content(event: Event) -> object:
+    """Return an event's data without the fields that no lookup holds."""
+    if isinstance(event, MessageCreated):
+        return replace(event.data, body="", content_type="text/plain", metadata=None)
+    return event.data
+
+
+class _Chain(Write):
+    """Stores the edited events, and carries the count and the running hash forward from the first of them."""
+
+    def store(self, edits: Edits, progress: Progress) -> None:
+        edited, last = set(edits), self.at
+        former = _Chain(self.connection, self.name)  # A new hash must not vouch for an event that was damaged.
+        for chain in (self, former):
+            chain.at, chain.record_count, chain._hash = self._end(min(edited) - 1)
+        while rows := former._next_batch():
+            moved = []
+            for sequence, running_hash, provenance, canonical in rows:
+                if former._next_row(sequence, canonical, b"", provenance)[2] != running_hash:
+                    raise self.damaged(f"sequence {sequence}: its running hash does not match")
+                if sequence in edited:
+                    self._replace(sequence, edits[sequence])
+                else:
+                    moved.append(self._next_row(sequence, canonical, b"", provenance)[:3])
+            update = "UPDATE changes SET record_count = ?2, running_hash = ?3 WHERE sequence = ?1"
+            self.connection.executemany(update, moved)
+            progress.step("rewriting, at sequence", former.at, last)
+
+    def _next_batch(self) -> list[Any]:
+        """SQLite does not say what a cursor sees of rows that change beneath it, so some are read, and then written."""
+        columns = "sequence, running_hash, CAST(provenance AS BLOB), CAST(event AS BLOB)"
+        rows, size = [], 0
+        query = f"SELECT {columns} FROM changes WHERE sequence > ? ORDER BY sequence"
+        with closing(self.connection.execute(query, (self.at,))) as cursor:
+            for row in cursor:
+                rows.append(row)
+                if (size := size + len(row[-1])) >= _BATCH_BYTES:
+                    break
+        return rows
+
+    def _replace(self, sequence: int, record: Record | None) -> None:
+        self._execute("DELETE FROM changes WHERE sequence = ?", (sequence,))
+        if record:
+            provenance = encode(record.provenance) if record.provenance else None
+            row = self._next_row(sequence, record.canonical, record.frame[-4:], provenance)
+            self._execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)", row)
