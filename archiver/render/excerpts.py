@@ -1,57 +1,92 @@
 """Takes from the new messages what the site's tables need of their text: their opening words and their links.
 
-This is the only stage before rendering that reads segments. Each segment is a task that needs no index.
+This is the only stage before rendering that reads segments. Each segment is a task that needs no index. A new lineage
+reads only the segments in which an event has changed, and copies the other excerpts from the earlier site's index.
 """
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, cast
 
 from archiver.format.events import MessageCreated
 from archiver.reader.index.bulk import write_rows
 from archiver.reader.index.messages import messages_in
-from archiver.reader.index.old_links import LinkRows
+from archiver.reader.index.old_links import LinkRows, first_mentions
 from archiver.reader.index.segments import LocalSegments
+from archiver.render.earlier import EarlierSite
 from archiver.render.openings import opening
 
-_TITLE_LENGTH = 90
 
+class Stretch(NamedTuple):
+    """The events of one segment that lack their excerpts. Both sequences are inclusive."""
 
-class _Task(NamedTuple):
     segment: int
-    after: int
-    """The messages up to this sequence have their excerpts already."""
-    untitled: set[int]
-    """The messages whose opening words must stand in for the title of their conversation."""
+    first: int
+    last: int
 
 
 class _Excerpts(NamedTuple):
     openings: list[tuple[int, str]]
-    titles: list[tuple[str, int]]
     links: LinkRows
 
-
-def add(database: sqlite3.Connection, segments: LocalSegments, done: int) -> None:
-    """Store the excerpts of the messages after the sequence `done`, which have been placed."""
-    for openings, titles, links in segments.map(_read, _batches(database, done)):
-        write_rows(database, "INSERT OR FAIL INTO site_openings {}", openings)
-        database.executemany("UPDATE site_conversations SET opening = ? WHERE first_sequence = ?", titles)
-        links.store(database)
+    def store(self, database: sqlite3.Connection) -> None:
+        write_rows(database, "INSERT OR FAIL INTO site_openings {}", self.openings)
+        self.links.store(database)
 
 
-def _batches(database: sqlite3.Connection, done: int) -> Iterator[tuple[list[int], _Task]]:
-    spans = "SELECT ordinal, first_sequence, last_sequence FROM segments WHERE last_sequence > ? ORDER BY ordinal"
-    untitled = "SELECT first_sequence FROM site_conversations WHERE first_sequence BETWEEN ? AND ? AND opening IS NULL"
-    for ordinal, *span in database.execute(spans, (done,)):
-        yield [ordinal], _Task(ordinal, done, {sequence for (sequence,) in database.execute(untitled, span)})
+def lacking(
+    database: sqlite3.Connection, done: int, earlier: EarlierSite | None
+) -> tuple[list[Stretch], list[Stretch]]:
+    """Divide the events after the sequence `done` into those that must be read, and those that can be copied."""
+    query = "SELECT ordinal, max(first_sequence, ?1 + 1), last_sequence FROM segments WHERE last_sequence > ?1"
+    changed = _first_doubts(earlier) if earlier else [0]
+    to_read: list[Stretch] = []
+    to_copy: list[Stretch] = []
+    for stretch in map(Stretch._make, database.execute(f"{query} ORDER BY ordinal", (done,))):
+        next_change = changed[min(bisect_left(changed, stretch.first), len(changed) - 1)]
+        (to_copy if next_change > stretch.last else to_read).append(stretch)
+    return to_read, to_copy
 
 
-def _read(paths: Mapping[int, str], task: _Task) -> _Excerpts:
-    openings, titles, links = found = _Excerpts([], [], LinkRows())
-    for event in messages_in(Path(paths[task.segment]).read_bytes(), task.after):
+def _first_doubts(earlier: EarlierSite) -> list[int]:
+    """List the sequences whose earlier excerpts may be wrong, in order. The last stands for all later ones too.
+
+    Only the first message of a topic or list has a row for it. If that message changes, any later one may take over.
+    """
+    changed = sorted(earlier.changed_events)
+    try:
+        (at,) = earlier.database.execute("SELECT at FROM site_position").fetchone()
+        end = min(first_mentions(earlier.database, changed), default=at + 1)
+    except sqlite3.DatabaseError:
+        return [0]
+    return [*changed[: bisect_left(changed, end)], end]
+
+
+def read(database: sqlite3.Connection, segments: LocalSegments, stretches: Iterable[Stretch]) -> None:
+    for excerpts in segments.map(_read, (([stretch.segment], stretch) for stretch in stretches)):
+        excerpts.store(database)
+
+
+def copy(database: sqlite3.Connection, earlier: sqlite3.Connection, stretches: Iterable[Stretch]) -> list[Stretch]:
+    """Return the stretches that must be read after all, because the earlier index is damaged there."""
+    damaged = []
+    for stretch in stretches:
+        span = stretch.first, stretch.last
+        try:
+            openings = earlier.execute("SELECT * FROM site_openings WHERE sequence BETWEEN ? AND ?", span).fetchall()
+            excerpts = _Excerpts(openings, LinkRows.stored_in(earlier, *span))
+        except sqlite3.DatabaseError:
+            damaged.append(stretch)
+        else:
+            excerpts.store(database)
+    return damaged
+
+
+def _read(paths: Mapping[int, str], stretch: Stretch) -> _Excerpts:
+    openings, links = found = _Excerpts([], LinkRows())
+    for event in messages_in(Path(paths[stretch.segment]).read_bytes(), stretch.first - 1):
         openings.append((event.sequence, opening(event.data)))
-        if event.sequence in task.untitled:
-            titles.append((opening(event.data, _TITLE_LENGTH) or "Untitled", event.sequence))
         links.add(cast(MessageCreated, event))  # A stored message has every field that links depend on.
     return found

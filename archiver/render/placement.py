@@ -10,13 +10,11 @@ pages of its own channels.
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import filterfalse
+from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from archiver.format.events import REPLIES_TO, string_array
 from archiver.protocol.pages import PAGE_BYTES, PAGE_MESSAGES
@@ -24,17 +22,21 @@ from archiver.reader.index import old_links
 from archiver.reader.index.bulk import write_rows
 from archiver.reader.index.segments import LocalSegments
 from archiver.render import excerpts, labels, paths, previews
+from archiver.render.earlier import EarlierSite
 from archiver.render.labels import is_undated
+from archiver.render.rows import Author, Channel, Contribution, Conversation, Listing, Membership, MonthList, RowCache
 from archiver.render.tables import ALL_CHANNELS, INDEXES, SCHEMA, THREADED_SOURCE
 
 LIST_ENTRIES = 250
 MAX_FURTHER_CHANNELS = 100
 """Later names are ignored, so that one message cannot add thousands of pages."""
 _BATCH = 16_384
+_OPENING_AS_TITLE = 90
+"""An untitled conversation is named by this many characters of its opening words."""
 
 
 class _Arrival(Struct, gc=False):
-    """These columns of the index's `messages` decide a message's place."""
+    """These columns of the index's `messages` and `site_openings` decide a message's place."""
 
     sequence: int
     conversation_id: str
@@ -48,119 +50,26 @@ class _Arrival(Struct, gc=False):
     channel_description: str | None
     source: str | None
     length: int
+    words: str
 
 
-class _Totals(Struct, gc=False, kw_only=True):
-    """What a channel or an author has in all. An undated message is counted, but is not the first in time."""
-
-    conversations: int = 0
-    messages: int = 0
-    first_at: str = ""
-    last_at: str = ""
-
-    def add(self, times: list[str]) -> None:
-        every = [*times, self.first_at, self.last_at] if self.messages else times
-        first = min(every)
-        if is_undated(first):
-            first = min(filterfalse(is_undated, every), default=self.first_at or times[0])
-        self.first_at, self.last_at = first, max(every)
-        self.messages += len(times)
-
-
-class _Channel(_Totals):
-    number: int
-    name: str
-    label: str
-    label_at: str = ""
-    renamed: int = 0
-    description: str = ""
-
-
-class _Author(_Totals):
-    number: int
-    identity: str
-    name: str
-    name_at: str
-    first_sequence: int
-    second_sequence: int = 0
-    renamed: int = 0
-
-
-class _Conversation(Struct, gc=False):
-    first_sequence: int
-    conversation_id: str
-    title: str | None
-    channel: str
-    channel_number: int
-    source: str | None
-    last_at: str
-    messages: int = 0
-    bytes: int = 0
-    pages: int = 0
-    page_messages: int = 0
-    page_bytes: int = 0
-    opening: str | None = ""
-    """This is None while an untitled conversation waits for its excerpt."""
-
-
-class _Span(Struct, gc=False, kw_only=True):
-    """Some messages of one conversation. Of those with the same time, the one that arrived first is the earlier."""
-
-    first_sequence: int = 0
-    messages: int = 0
-    first_at: str = ""
-    earliest: int = 0
-    last_at: str = ""
-    latest: int = 0
-
-    def add(self, sequence: int, time: str) -> None:
-        if not self.messages or time < self.first_at:
-            self.first_at, self.earliest = time, sequence
-            self.first_sequence = self.first_sequence or sequence
-        if time >= self.last_at:
-            self.last_at, self.latest = time, sequence
-        self.messages += 1
-
-
-class _Membership(_Span):
-    conversation: int
-    channel: int
-    restarted: int = 0
-    preview: str | None = None
-    preview_until: str = previews.OPEN_ENDED
-    previewed: int = 0
-
-
-class _Listing(_Span):
-    conversation: int
-    channel: int
-    month: str
-    list: int
-
-
-class _Contribution(_Span):
-    author: int
-    conversation: int
-    position: int
-
-
-class _List(Struct, gc=False):
-    number: int
-    channel: int
-    month: str
-    page: int
-    first_sequence: int
-    entries: int = 0
-
-
-def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None:
+def update_tables(
+    database: sqlite3.Connection,
+    segments: LocalSegments,
+    earlier: EarlierSite | None = None,
+    when_workers_are_free: Callable[[], None] = lambda: None,
+) -> None:
     """Bring the site's tables up to date with the events in the index, and commit."""
     with database:
         database.executescript(f"BEGIN; {SCHEMA} {old_links.SCHEMA}")
         (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
+        to_read, to_copy = excerpts.lacking(database, done, earlier)
+        excerpts.read(database, segments, to_read)
+        when_workers_are_free()
+        if earlier:
+            excerpts.read(database, segments, excerpts.copy(database, earlier.database, to_copy))
         _place(database, done)
-        excerpts.add(database, segments, done)
-        previews.fill_in(database, done)
+        previews.fill_in(database)
         database.execute(
             "REPLACE INTO site_position (rowid, at) SELECT 1, coalesce(max(last_sequence), 0) FROM segments"
         )
@@ -169,7 +78,8 @@ def update_tables(database: sqlite3.Connection, segments: LocalSegments) -> None
 def _place(database: sqlite3.Connection, done: int) -> None:
     """Place the messages after the sequence `done`."""
     columns, batch = ", ".join(_Arrival.__struct_fields__), _Batch(database)
-    for row in database.execute(f"SELECT {columns} FROM messages WHERE sequence > ? ORDER BY sequence", (done,)):
+    query = f"SELECT {columns} FROM messages CROSS JOIN site_openings USING (sequence) WHERE sequence > ?"
+    for row in database.execute(f"{query} ORDER BY sequence", (done,)):
         batch.place(_Arrival(*row))
         if batch.is_full():
             batch.save()
@@ -177,12 +87,6 @@ def _place(database: sqlite3.Connection, done: int) -> None:
     batch.save()
     for index in INDEXES:
         database.execute(f"CREATE INDEX IF NOT EXISTS {index}")
-    database.execute(
-        "UPDATE site_pages AS g SET started_at ="
-        " (SELECT min(at) FROM site_placement WHERE conversation = g.conversation AND page = g.page)"
-        " WHERE (conversation, page) IN (SELECT conversation, page FROM site_placement NOT INDEXED WHERE sequence > ?)",
-        (done,),
-    )
     database.execute(
         "INSERT INTO site_backlinks SELECT r.target, r.sequence FROM relationships r"
         " JOIN site_placement s ON s.sequence = r.source JOIN site_placement t ON t.sequence = r.target"
@@ -207,53 +111,22 @@ def _channels_of(message: _Arrival) -> Sequence[str]:
     return tuple(dict.fromkeys(name for name in names if name and not name.isspace()))
 
 
-class _Rows(dict[Any, Any]):
-    """Caches rows of one table by key. A row is read on first use, and is None if the table lacks it."""
-
-    def __init__(self, database: sqlite3.Connection, table: str, row_type: type[Struct], key: str) -> None:
-        self._database, self._table, self._row_type = database, table, row_type
-        self._columns = row_type.__struct_fields__
-        conditions = " AND ".join(f"{column} = ?" for column in key.split())
-        self._query = f"SELECT {', '.join(self._columns)} FROM {table} WHERE {conditions}"
-        self._last_number = 0
-        (self._newest,) = database.execute("SELECT coalesce(max(first_sequence), 0) FROM site_conversations").fetchone()
-
-    def find(self, key: Any, conversation: int) -> Any:
-        """Return a row about a conversation. The table has none about one that began after the last save."""
-        return self.get(key) if conversation > self._newest else self[key]
-
-    def __missing__(self, key: Any) -> Any:
-        if not self._newest:  # Nothing has been saved yet.
-            return None
-        row = self._database.execute(self._query, key if isinstance(key, tuple) else (key,)).fetchone()
-        return row and self.setdefault(key, self._row_type(**dict(zip(self._columns, row, strict=True))))
-
-    def next_number(self) -> int:
-        query = f"SELECT coalesce(max(number), 0) FROM {self._table}"
-        self._last_number = (self._last_number or self._database.execute(query).fetchone()[0]) + 1
-        return self._last_number
-
-    def save(self) -> None:
-        statement = f"REPLACE INTO {self._table} ({', '.join(self._columns)}) {{}}"
-        write_rows(self._database, statement, list(map(astuple, self.values())))
-
-
 class _Batch:
     """Places some thousands of messages in memory, and then saves all the rows that they touched at once."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._channels = _Rows(database, "site_channels", _Channel, "name")
-        self._conversations = _Rows(database, "site_conversations", _Conversation, "conversation_id")
-        self._memberships = _Rows(database, "site_memberships", _Membership, "conversation channel")
-        self._lists = _Rows(database, "site_lists", _List, "channel month page")
-        self._listings = _Rows(database, "site_listings", _Listing, "conversation channel month")
-        self._authors = _Rows(database, "site_authors", _Author, "identity")
-        self._contributions = _Rows(database, "site_contributions", _Contribution, "author conversation")
+        self._channels = RowCache(database, "site_channels", Channel, "name")
+        self._conversations = RowCache(database, "site_conversations", Conversation, "conversation_id")
+        self._memberships = RowCache(database, "site_memberships", Membership, "conversation channel")
+        self._lists = RowCache(database, "site_lists", MonthList, "channel month page")
+        self._listings = RowCache(database, "site_listings", Listing, "conversation channel month")
+        self._authors = RowCache(database, "site_authors", Author, "identity")
+        self._contributions = RowCache(database, "site_contributions", Contribution, "author conversation")
         self._last_pages: dict[tuple[int, str], int] = {}
         self._placements: list[tuple[int, int, int, int, str]] = []
         self._message_channels: list[tuple[int, int]] = []
-        self._pages: list[tuple[int, int, int]] = []
+        self._pages: dict[tuple[int, int], tuple[int, int, int, str]] = {}
         self._channel_times: defaultdict[str, list[str]] = defaultdict(list)
         self._author_times: defaultdict[str, list[str]] = defaultdict(list)
         """The times of the batch's messages, by the keys of the channels and authors whose totals they add to."""
@@ -272,7 +145,9 @@ class _Batch:
         if first == sequence or conversation.page_messages >= PAGE_MESSAGES or conversation.page_bytes >= PAGE_BYTES:
             conversation.pages += 1
             conversation.page_messages = conversation.page_bytes = 0
-            self._pages.append((first, conversation.pages, sequence))
+        page = self._pages.get(key := (first, conversation.pages))
+        if not page or time < page[3]:
+            self._pages[key] = *key, page[2] if page else sequence, time
         conversation.page_messages += 1
         conversation.page_bytes += size
         conversation.bytes += size
@@ -285,12 +160,12 @@ class _Batch:
             self._describe(self._channel(names[0]), message)
         if message.source == "mail" and sequence != first and self._gives_heading(message, conversation, time):
             self._database.execute("REPLACE INTO site_headings VALUES (?, ?)", (first, sequence))
-        self._add_to_channel(conversation.channel, first, sequence, time)
+        self._add_to_channel(conversation.channel, conversation, message, time)
         for name in names:
             if name != conversation.channel:
-                self._add_to_channel(name, first, sequence, time)
+                self._add_to_channel(name, conversation, message, time)
 
-    def _gives_heading(self, message: _Arrival, conversation: _Conversation, time: str) -> bool:
+    def _gives_heading(self, message: _Arrival, conversation: Conversation, time: str) -> bool:
         """A mail that arrives after its replies names the thread, if it is on the page whose heading is verified."""
         so_far = self._memberships[conversation.first_sequence, conversation.channel_number]
         # Only whole seconds are compared, because as text a time with a fraction sorts before the one without.
@@ -302,18 +177,18 @@ class _Batch:
         identifier, title, channel = message.conversation_id, message.title, channels[0] if channels else ""
         if not (conversation := self._conversations[identifier]):
             number, time = self._channel(channel).number, message.occurred_at
-            conversation = _Conversation(message.sequence, identifier, title, channel, number, message.source, time)
+            conversation = Conversation(message.sequence, identifier, title, channel, number, message.source, time)
             if not title or title.isspace():
-                conversation.opening = None
+                conversation.opening = labels.clip(message.words, _OPENING_AS_TITLE) or "Untitled"
             self._conversations[identifier] = conversation
         self._name_bytes += len(conversation.title or "") + len(conversation.channel)
         return conversation
 
-    def _add_to_author(self, message: _Arrival, conversation: _Conversation, time: str) -> int:
+    def _add_to_author(self, message: _Arrival, conversation: Conversation, time: str) -> int:
         sequence, name = message.sequence, labels.author(message.author)
         identity = paths.author_identity(message.author_key, message.author)
         if not (author := self._authors[identity]):
-            self._authors[identity] = author = _Author(self._authors.next_number(), identity, name, time, sequence)
+            self._authors[identity] = author = Author(self._authors.next_number(), identity, name, time, sequence)
         # The latest name counts, except that a name always beats an address, which stands in for a missing one.
         elif ("@" not in name, time) >= ("@" not in author.name, author.name_at):
             author.renamed = author.renamed if name == author.name else sequence
@@ -324,11 +199,11 @@ class _Batch:
         key = author.number, conversation.first_sequence
         if not (contribution := self._contributions.find(key, conversation.first_sequence)):
             author.conversations += 1
-            self._contributions[key] = contribution = _Contribution(*key, author.conversations)
+            self._contributions[key] = contribution = Contribution(*key, author.conversations)
         contribution.add(sequence, time)
         return int(author.number)
 
-    def _describe(self, channel: _Channel, message: _Arrival) -> None:
+    def _describe(self, channel: Channel, message: _Arrival) -> None:
         """Take the channel's present name and description from a chat message."""
         if message.channel_description is not None:
             channel.description = message.channel_description
@@ -339,20 +214,20 @@ class _Batch:
                 self._database.execute("INSERT OR IGNORE INTO site_aliases VALUES (?, ?)", (label, channel.number))
             channel.label_at = message.occurred_at
 
-    def _add_to_channel(self, name: str, conversation: int, sequence: int, time: str) -> None:
-        channel = self._channels.get(name) or self._channel(name)
-        key = conversation, channel.number
-        if not (membership := self._memberships.find(key, conversation)):
+    def _add_to_channel(self, name: str, conversation: Conversation, message: _Arrival, time: str) -> None:
+        channel, sequence = self._channels.get(name) or self._channel(name), message.sequence
+        key = (first := conversation.first_sequence), channel.number
+        if not (membership := self._memberships.find(key, first)):
             channel.conversations += 1
-            self._memberships[key] = membership = _Membership(*key)
+            self._memberships[key] = membership = Membership(*key)
         membership.add(sequence, time)
-        month_key = conversation, channel.number, time[:7]
-        listing = self._listings.find(month_key, conversation) or self._new_listing(month_key, sequence)
+        month_key = first, channel.number, time[:7]
+        listing = self._listings.find(month_key, first) or self._new_listing(month_key, sequence)
         listing.add(sequence, time)
         if membership.earliest == sequence:
             membership.restarted = sequence
         if time < membership.preview_until:
-            membership.preview = None
+            previews.note_early_message(membership, sequence, message.words, conversation.source == "mail")
         self._channel_times[name].append(time)
         self._message_channels.append((sequence, channel.number))
 
@@ -360,13 +235,13 @@ class _Batch:
         if channel := self._channels.get(name):
             return channel
         self._name_bytes += len(name)
-        self._channels[name] = self._channels[name] or _Channel(self._channels.next_number(), name, name)
+        self._channels[name] = self._channels[name] or Channel(self._channels.next_number(), name, name)
         return self._channels[name]
 
-    def _new_listing(self, key: tuple[int, int, str], sequence: int) -> _Listing:
+    def _new_listing(self, key: tuple[int, int, str], sequence: int) -> Listing:
         page = self._list_with_room(key[1], key[2], sequence)
         page.entries += 1
-        self._listings[key] = listing = _Listing(*key, page.number)
+        self._listings[key] = listing = Listing(*key, page.number)
         return listing
 
     def _list_with_room(self, channel: int, month: str, sequence: int) -> Any:
@@ -376,7 +251,7 @@ class _Batch:
         last = self._lists[channel, month, page]
         if not last or last.entries >= LIST_ENTRIES:
             page += bool(last)
-            self._lists[channel, month, page] = _List(self._lists.next_number(), channel, month, page, sequence)
+            self._lists[channel, month, page] = MonthList(self._lists.next_number(), channel, month, page, sequence)
         self._last_pages[channel, month] = page
         return self._lists[channel, month, page]
 
@@ -388,11 +263,16 @@ class _Batch:
         for identity, times in self._author_times.items():
             self._authors[identity].add(times)
         for rows in vars(self).values():
-            if isinstance(rows, _Rows):
+            if isinstance(rows, RowCache):
                 rows.save()
         write_rows(self._database, "INSERT OR FAIL INTO site_placement {}", self._placements)
         write_rows(self._database, "INSERT OR FAIL INTO site_message_channels {}", self._message_channels)
-        write_rows(self._database, "INSERT OR FAIL INTO site_pages SELECT NULL, *, NULL FROM ({})", self._pages)
+        write_rows(
+            self._database,
+            "INSERT OR FAIL INTO site_pages (conversation, page, first_sequence, started_at) {}"
+            " ON CONFLICT (conversation, page) DO UPDATE SET started_at = min(started_at, excluded.started_at)",
+            list(self._pages.values()),
+        )
 
     def _count_activity(self, channel: int, times: Iterable[str]) -> None:
         days, months = Counter(time[:10] for time in times), Counter[str]()

@@ -5,17 +5,11 @@ from collections.abc import Iterable
 
 from archiver.render import labels
 from archiver.render.openings import LENGTH
-from archiver.render.tables import GROWN_MEMBERSHIPS
+from archiver.render.rows import OPEN_ENDED, Membership
 
-OPEN_ENDED = "~"
-"""This sorts after every time. It is the `preview_until` of a preview that has room for further messages."""
 _MAX_MESSAGES = 5
 
-_LACKING = f"""
-SELECT b.conversation, b.channel, c.source = 'mail', o.words, b.first_at, b.earliest, b.messages
-FROM {GROWN_MEMBERSHIPS} b CROSS JOIN site_conversations c ON c.first_sequence = b.conversation
-CROSS JOIN site_openings o ON o.sequence = b.earliest WHERE b.preview IS NULL
-"""
+_LACKING = "SELECT conversation, channel FROM site_memberships WHERE preview IS NULL LIMIT 2000"
 _EARLIEST = f"""
 SELECT words, at, sequence FROM (
     SELECT at, sequence FROM site_placement CROSS JOIN site_message_channels USING (sequence)
@@ -27,23 +21,23 @@ _STORE = (
 )
 
 
-def fill_in(database: sqlite3.Connection, done: int) -> None:
-    """Write the memberships' previews that placing the messages after the sequence `done` has left NULL.
+def note_early_message(membership: Membership, sequence: int, words: str, is_mail: bool) -> None:
+    """Take in a message that may change the preview. If the preview needs other messages too, leave it to `fill_in`.
 
     A mail's preview is its own opening. A line of chat may say little, so the lines after it are added while they fit.
     """
-    lacking = database.execute(_LACKING, {"since": done})
-    while memberships := lacking.fetchmany(2000):
-        rows = []
-        for conversation, channel, is_mail, words, time, sequence, messages in memberships:
-            if is_mail or len(words) >= LENGTH:
-                preview = words, time, sequence
-            elif messages == 1:
-                preview = words, OPEN_ENDED, sequence
-            else:
-                preview = _joined(database.execute(_EARLIEST, (conversation, channel)).fetchall())
-            rows.append((*preview, conversation, channel))
-        database.executemany(_STORE, rows)
+    is_enough = is_mail or len(words) >= LENGTH
+    if membership.earliest == sequence and (is_enough or membership.messages == 1):
+        membership.preview, membership.previewed = words, sequence
+        membership.preview_until = membership.first_at if is_enough else OPEN_ENDED
+    else:
+        membership.preview = None
+
+
+def fill_in(database: sqlite3.Connection) -> None:
+    """Write the previews that are NULL. Every message must have been placed."""
+    while keys := database.execute(_LACKING).fetchall():
+        database.executemany(_STORE, [(*_joined(database.execute(_EARLIEST, key).fetchall()), *key) for key in keys])
 
 
 def _joined(earliest: Iterable[tuple[str, str, int]]) -> tuple[str, str, int]:

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from itertools import chain
 from operator import attrgetter
@@ -69,8 +70,9 @@ def build(job: SiteJob, bucket: Exchange | None = None) -> Iterator["Build"]:
     """Bring the index up to date. `bucket` is where workers without a common disk may leave data for each other."""
     local = FolderExchange(job.segments.scratch) if job.workers.count > 1 else None
     search = SearchBuild(job, local if job.workers.shares_disk else bucket)
-    search.index_texts(search_plan.unnamed_search_runs(job))
-    placement.update_tables(job.index.connection, job.segments)
+    # The workers index the texts while this process places the messages and plans the pages.
+    index_texts = partial(search.index_texts, search_plan.unnamed_search_runs(job))
+    placement.update_tables(job.index.connection, job.segments, job.earlier, index_texts)
     run_digests.update_table(job.index.connection)
     with closing(tables.open_read_only(job.index.path)) as database:
         yield Build(job, database, search)

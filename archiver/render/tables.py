@@ -117,6 +117,7 @@ INDEXES = (
     "site_in_channel ON site_message_channels (channel)",
     "site_recent_in_channel ON site_memberships (channel, last_at)",
     "site_order_in_channel ON site_memberships (channel, first_at)",
+    "site_without_preview ON site_memberships (channel) WHERE preview IS NULL",
     "site_in_list ON site_listings (list)",
     "site_in_month ON site_activity (period) WHERE is_day = 0",
     "site_by_position ON site_contributions (author, position)",

@@ -162,6 +162,12 @@ class DirectoryStore:
             raise Denied(denied)
 
     def list(self, prefix: str) -> Iterator[StoredObject]:
+        for key in self.keys(prefix):
+            with self._reporting("list", prefix), suppress(FileNotFoundError):
+                status = os.lstat(f"{self.address}/{key}")
+                yield StoredObject(key, status.st_size, status.st_mtime, None)
+
+    def keys(self, prefix: str) -> Iterator[str]:
         log_call("list", self.location, prefix)
         with (
             self._reporting("list", prefix),
@@ -170,11 +176,9 @@ class DirectoryStore:
         ):
             for child in children:
                 if child.is_dir(follow_symlinks=False):
-                    yield from self.list(f"{prefix}{child.name}/")
+                    yield from self.keys(f"{prefix}{child.name}/")
                 else:
-                    with suppress(FileNotFoundError):
-                        status = child.stat(follow_symlinks=False)
-                        yield StoredObject(prefix + child.name, status.st_size, status.st_mtime, None)
+                    yield prefix + child.name
 
     @contextmanager
     def exclusive(self, wait: float) -> Iterator[None]:

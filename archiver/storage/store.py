@@ -45,7 +45,6 @@ class Denied(Unavailable):
         others = f" The same goes for {len(reasons) - 1:,} more." if len(reasons) > 1 else ""
         super().__init__(next(iter(reasons.values())) + others)
         self.reasons = reasons
-        self.keys = list(reasons)
 
 
 class Conflict(Exception):
@@ -88,6 +87,9 @@ class LocalDisk(Protocol):
     """The further operations of a store whose objects are files on this machine."""
 
     def path(self, key: str) -> str: ...
+
+    def keys(self, prefix: str) -> Iterator[str]:
+        """Yields the keys that `list` would. That is several times quicker, since it looks at no file."""
 
     def staging_folder(self) -> str:
         """Returns a private folder on the same disk, which lasts while the store's lock is held."""

@@ -124,7 +124,7 @@ class Purge:
 
     def finish(self) -> None:
         store = self._store
-        protected, foreign = sorted(key for error in self._denied for key in error.keys), leftovers(store)
+        protected, foreign = sorted(key for error in self._denied for key in error.reasons), leftovers(store)
         if not protected and not foreign:
             store.delete([KEY] if _noted(store) else [])
             return

@@ -43,6 +43,8 @@ class Tally:
 
 
 def listing_of(store: ListableStore, *prefixes: str) -> KeyListing:
+    if disk := store.disk:
+        return {key: None for prefix in prefixes for key in disk.keys(prefix)}
     return {entry.key: entry.md5 for prefix in prefixes for entry in store.list(prefix)}
 
 

@@ -1,6 +1,8 @@
 """The index's tables of the old addresses that messages had, and of the links in their bodies."""
 
+import json
 import sqlite3
+from collections.abc import Iterator
 
 from archiver.format import old_links
 from archiver.format.events import MessageCreated
@@ -35,6 +37,24 @@ class LinkRows:
         self._lists: dict[str, tuple[str, str, int]] = {}
         self._links: list[tuple[int, str]] = []
 
+    @classmethod
+    def stored_in(cls, database: sqlite3.Connection, first: int, last: int) -> "LinkRows":
+        """Read back the rows of the messages between two sequences, which are inclusive."""
+
+        def rows_of(table: str) -> sqlite3.Cursor:
+            return database.execute(f"SELECT * FROM {table} WHERE sequence BETWEEN ? AND ?", (first, last))
+
+        rows = cls()
+        for row in rows_of("old_keys"):
+            if old_links.is_topic(row[1]):
+                rows._topics[row[1]] = row
+            else:
+                rows._keys.append(row)
+        rows._pages += rows_of("old_pages")
+        rows._lists.update((row[0], row) for row in rows_of("old_lists"))
+        rows._links += rows_of("body_links")
+        return rows
+
     def add(self, event: MessageCreated) -> None:
         sequence = event.sequence
         for target in old_links.targets_in(event.data.body):
@@ -52,12 +72,25 @@ class LinkRows:
             self._lists.setdefault(name, (name, channel, sequence))
 
     def store(self, database: sqlite3.Connection) -> None:
-        """The rows of earlier messages must be stored first."""
+        """A topic or a list goes to its first message, in whichever order the rows are stored."""
         write_rows(database, "INSERT OR FAIL INTO old_keys {}", self._keys)
-        database.executemany(
+        for statement in (
+            "DELETE FROM old_keys WHERE key = ?2 AND alias_id = ?3 AND sequence > ?1",
             "INSERT INTO old_keys SELECT ?1, ?2, ?3 WHERE NOT EXISTS (SELECT 1 FROM old_keys WHERE key = ?2)",
-            self._topics.values(),
-        )
+        ):
+            database.executemany(statement, self._topics.values())
         write_rows(database, "INSERT OR IGNORE INTO old_pages {}", self._pages)
-        database.executemany("INSERT OR IGNORE INTO old_lists VALUES (?, ?, ?)", self._lists.values())
+        database.executemany(
+            "INSERT INTO old_lists VALUES (?1, ?2, ?3)"
+            " ON CONFLICT (name) DO UPDATE SET channel = ?2, sequence = ?3 WHERE sequence > ?3",
+            self._lists.values(),
+        )
         write_rows(database, "INSERT OR FAIL INTO body_links {}", self._links)
+
+
+def first_mentions(database: sqlite3.Connection, sequences: list[int]) -> Iterator[int]:
+    """Yield those of the sequences whose message is the first of a topic or of a list."""
+    among, values = "WHERE sequence IN (SELECT value FROM json_each(?))", [json.dumps(sequences)]
+    yield from (sequence for (sequence,) in database.execute(f"SELECT sequence FROM old_lists {among}", values))
+    keys = database.execute(f"SELECT sequence, key FROM old_keys {among}", values)
+    yield from (sequence for sequence, key in keys if old_links.is_topic(key))
