@@ -161,15 +161,12 @@ class View:
         `removals` also lists messages that `amend` only corrected. Those do not count.
         """
         query = f"SELECT message_id FROM removed_messages WHERE {_PREFIXED}"
-        with closing(self._rows(query, {"prefix": prefix})) as listed:
+        with closing(self.connection.execute(query, {"prefix": prefix})) as listed:
             return any(not is_amended(self.message(message_id)) for (message_id,) in listed)
 
     def messages_with_prefix(self, prefix: str) -> Iterator[Record]:
-        return self._records(
-            f"SELECT {COLUMNS} FROM changes WHERE sequence IN (SELECT sequence FROM messages WHERE {_PREFIXED})"
-            " ORDER BY sequence",
-            prefix=prefix,
-        )
+        found = self.connection.execute(f"SELECT sequence FROM messages WHERE {_PREFIXED}", {"prefix": prefix})
+        return filter(None, (self.record(sequence) for (sequence,) in sorted(found)))
 
     def messages(self, after: int = 0, at: int = MAX_SEQUENCE, conversation_id: str | None = None) -> Iterator[Record]:
         where = _RANGE

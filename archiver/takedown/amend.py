@@ -123,10 +123,10 @@ def _plan(read: Input, write: Write, edits: _CorrectedRecords, edits_only: bool,
     """Add the corrections to `edits`, and describe them."""
     plan, report, now = AmendPlan(read.report, position_of(write)), read.report, clock.now()
     channels, execute = set[tuple[str, str | None]](), read.spool.connection.execute
-    execute("CREATE TABLE present (sequence INTEGER PRIMARY KEY)")  # The messages that the sources still have.
+    execute("CREATE TABLE present (sequence)")  # The messages that the sources still have, in no order.
     for match in Matcher(read, write, Lookups(write)).matches(progress):
         for stored in match.stored:
-            execute("INSERT OR IGNORE INTO present VALUES (?)", (stored.event.sequence,))
+            execute("INSERT INTO present VALUES (?)", (stored.event.sequence,))
             channels.add((stored.copies[0].source, stored.event.data.channel))
             if edits_only and not _is_edit(stored, read):
                 continue
@@ -140,8 +140,11 @@ def _plan(read: Input, write: Write, edits: _CorrectedRecords, edits_only: bool,
     if unknown := report.read - report.duplicate - report.exclusions.total() - len(report.rejections):
         report.exclusions[NOT_IMPORTED] = unknown
     report.collisions, met = 0, read.met
+    present = execute("SELECT sequence FROM present GROUP BY sequence ORDER BY sequence")
+    next_present = present.fetchone()
     for (sequence,) in write.connection.execute("SELECT sequence FROM messages ORDER BY sequence"):
-        if execute("SELECT 1 FROM present WHERE sequence = ?", (sequence,)).fetchone():
+        if (sequence,) == next_present:
+            next_present = present.fetchone()
             continue
         message = event_of(write.record(sequence)).data
         if (source := (message.metadata or {}).get("source")) in met:

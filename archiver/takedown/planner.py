@@ -239,8 +239,8 @@ class TakedownPlanner:
     def _note_files(self) -> None:
         """Compare the attachments before and after the edits."""
         plan = self._plan
-        for stored in self._view.messages_with_attachments() if plan.edits else ():
-            if (edited := plan.edits.get(stored.event.sequence, stored)) is stored:
+        for sequence, edited in sorted(plan.edits.items()):
+            if not (stored := self._view.record(sequence)) or not isinstance(stored.event, MessageCreated):
                 continue
             before, after = attachments_of(message_of(stored)), attachments_of(message_of(edited)) if edited else ()
             for old, new in paired_attachments(before, after):

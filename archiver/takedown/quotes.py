@@ -6,6 +6,7 @@ else: in the same thread, or where nearly the whole message is quoted. What is l
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple, cast
 
 from archiver.corpus.screening.words import MIN_LINE, NEARLY_ALL, QUOTE_MARKS, RUN, BodyLine, OwnWords, Words, lines_of
@@ -203,7 +204,7 @@ def _shared_lines(view: View, passages: list[Passage], progress: Progress) -> tu
     common: set[str] = set()
     for number, record in enumerate(view.messages() if conversation_of else ()):
         message, sequence = message_of(record), record.event.sequence
-        shared = conversation_of.keys() & {line.strip(QUOTE_MARKS) for line in message.body.split("\n")}
+        shared = conversation_of.keys() & map(str.strip, message.body.split("\n"), repeat(QUOTE_MARKS))
         if shared and sequence not in removed and sequence not in same_message_id:
             unquoted = {line.bare for line in lines_of(message.body) if not line.quoted}
             for text in shared:
