@@ -126,5 +126,5 @@ class Reached:
             self.keys.update([ref.key for ref in segment_objects(manifest)])
             return attachments_beneath(archive, manifest) if self._finds_attachments else []
 
-        for attachments in in_threads(beneath, manifests, min(threads, 4) if self._finds_attachments else 1):
+        for attachments in in_threads(beneath, manifests, min(len(spans), 4) if self._finds_attachments else 1):
             self.keys.update(map(key_of, attachments))

@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -12,10 +13,10 @@ def new_cluster(ceph_endpoint, tmp_path_factory):
     """Workers reach Ceph through a proxy of their own, and cannot see the folder with the tests' files and caches."""
     need("unshare")
 
-    def start(stack, workers=2):
+    def start(stack, workers=2, tls=False):
         proxy = stack.enter_context(running_proxy(ceph_endpoint))
         hidden = tmp_path_factory.getbasetemp()
-        cluster = stack.enter_context(running_cluster(workers, hidden, AWS_ENDPOINT_URL=proxy.url))
+        cluster = stack.enter_context(running_cluster(workers, hidden, tls, AWS_ENDPOINT_URL=proxy.url))
         cluster.proxy, cluster.option = proxy, ("--cluster", cluster.address)
         return cluster
 
@@ -39,7 +40,7 @@ def cluster(_lasting_cluster):
 def own_cluster(new_cluster):
     """`own_cluster(workers)` starts one that the test may damage."""
     with ExitStack() as stack:
-        yield lambda workers=2: new_cluster(stack, workers)
+        yield partial(new_cluster, stack)
 
 
 @pytest.fixture

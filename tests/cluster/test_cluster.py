@@ -1,5 +1,6 @@
 """A real scheduler, two workers and Ceph give what one machine gives."""
 
+import json
 import os
 import pickle
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from archiver.storage.store import UNFINISHED
+from tests.safety.test_processes import start
 from tests.site.support import lines_of, random_history
 from tests.support.events import OTHER, attachment_key, history, uuid, with_files
 from tests.support.places import flip_byte, overwrite, published, segment_keys, tree
@@ -36,6 +38,17 @@ def test_a_publish_is_byte_for_byte_that_of_one_machine(cli, cluster, export, ne
     assert not [key for key in by_workers if key.startswith("archive") and not key.startswith(UNFINISHED)]
     assert any("/archive/segments/" in path for path in cluster.proxy.paths("GET"))
     assert not list(cluster.home.glob("**/archiver/*"))
+
+
+def test_a_cluster_with_tls_needs_a_certificate(cli, own_cluster, export, new_place, monkeypatch):
+    cluster, source, dest = own_cluster(1, tls=True), export(EVENTS), new_place("ceph")
+    assert "certificates" in cli.fails(3, "invalid_input", "publish", source, dest, *cluster.option)["message"]
+    for name, value in cluster.settings.items():
+        monkeypatch.setenv(name, value)
+    with start("publish", source, dest, *cluster.option) as process:  # Dask reads its variables when it is imported.
+        assert json.loads(process.communicate()[0])["ok"]
+    assert written_by_workers(cluster) >= tree(dest, "c/").keys()
+    cli.ok("verify", dest, "--site")
 
 
 def test_only_a_large_update_goes_to_the_cluster(cli, cluster, export, new_place, monkeypatch, many_tasks):
