@@ -33,10 +33,10 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: i
         return
     failed_at = math.inf
 
-    def work_unless_failed(numbered: tuple[int, Item]) -> Result:
+    def work_unless_failed(one: tuple[int, Item]) -> Result:
         """Skip the items after a failure. Nobody gets their results, and a stalled server would delay each one."""
         nonlocal failed_at
-        number, item = numbered
+        number, item = one
         if number > failed_at:
             raise CancelledError
         try:
@@ -45,9 +45,9 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: i
             failed_at = min(failed_at, number)
             raise
 
-    pool = ThreadPoolExecutor(threads)
+    pool, numbered = ThreadPoolExecutor(threads), enumerate(items)
     try:
-        yield from _ordered(lambda item: pool.submit(work_unless_failed, item), enumerate(items), window=2 * threads)
+        yield from in_order(lambda one: pool.submit(work_unless_failed, one).result, numbered, lambda: 2 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -83,14 +83,17 @@ def tune_interpreter() -> None:
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
 
 
-def _ordered(submit: Callable[[Item], Future[Result]], items: Iterable[Item], window: int) -> Iterator[Result]:
-    pending: deque[Future[Result]] = deque()
+def in_order(
+    start: Callable[[Item], Callable[[], Result]], items: Iterable[Item], window: Callable[[], int]
+) -> Iterator[Result]:
+    """Yield the results in order, with `window()` items under way. `start` returns a function that waits for one."""
+    pending: deque[Callable[[], Result]] = deque()
     for item in items:
-        pending.append(submit(item))
-        if len(pending) >= window:
-            yield pending.popleft().result()
+        pending.append(start(item))
+        if len(pending) >= window():
+            yield pending.popleft()()
     while pending:
-        yield pending.popleft().result()
+        yield pending.popleft()()
 
 
 def _start_worker(setup: set[Callable[[], None]]) -> None:

@@ -5,7 +5,6 @@ must give the same result each time.
 """
 
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -14,7 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from archiver.runtime.parallel import in_threads, process_pool
+from archiver.runtime.parallel import in_order, in_threads, process_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -106,13 +105,7 @@ class Pool(Workers):
         self._submit, self.count = submit, count
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-        pending: deque[Callable[[], Result]] = deque()
-        for item in items:
-            pending.append(self.start(work, item))
-            if len(pending) >= _TASKS_PER_WORKER * self.count:
-                yield pending.popleft()()
-        while pending:
-            yield pending.popleft()()
+        yield from in_order(partial(self.start, work), items, lambda: _TASKS_PER_WORKER * self.count)
 
     def map_unordered(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
         pending: dict[Future[Result], Callable[[], Result]] = {}

@@ -14,7 +14,7 @@ from archiver.format.events import AUTHOR_KEY, CHANNEL_ID, CHANNEL_NAME, MAIL_ID
 from archiver.format.old_links import message_id_hash
 from archiver.publish.destination import staging
 from archiver.reader.index.cache import cache_root
-from archiver.render import earlier, paths
+from archiver.render import earlier, excerpts, paths
 from archiver.render.templating import Renderer
 from archiver.storage.store import STATE
 from tests.site.support import conversation_path, sent_to
@@ -284,6 +284,30 @@ def test_a_takedown_renders_only_the_pages_near_the_message(publish, cli, render
 
 
 @pytest.mark.lengthy
+def test_a_takedown_reads_the_text_of_the_changed_segment_only(publish, monkeypatch):
+    publish(talk())
+    read, opening = [], excerpts.opening
+    monkeypatch.setattr(excerpts, "opening", lambda message: read.append(message.message_id) or opening(message))
+    publish(talk(without=31), *SUPERSEDE, **TAKEDOWN)
+    assert uuid(32) in read
+    assert len(read) <= 2 * packing.CLOSING_RECORDS
+
+
+@pytest.mark.parametrize("source", ["zulip", "mail"])
+@pytest.mark.lengthy
+def test_a_topic_or_list_passes_to_a_message_in_a_later_segment(publish, tmp_path, source):
+    def with_old_address(sequence):
+        path = f"narrow/stream/7/near/{sequence}" if source == "zulip" else f"dev/2025-February/{sequence:06}.html"
+        metadata = {"source": source, OLD_PATHS: json.dumps([path])}
+        return message(sequence, sequence, title="Topic", channel=f"channel {sequence}", metadata=metadata)
+
+    link = message(41, 41, body=f"{OLD}/#narrow/stream/7-zulip/topic/Topic")
+    lines = [with_old_address(1), *(message(n, n) for n in range(2, 40)), with_old_address(40), link]
+    site, header = publish(lines, *SETTINGS), TAKEDOWN | {"removals": [removal_of(1)]}
+    publish(lines[1:], *SUPERSEDE, **header)
+    assert differing(site, publish(lines[1:], *SETTINGS, to=tmp_path / "afresh", **header)) == []
+
+
 def test_a_last_page_that_loses_its_only_message_becomes_a_spare_page(publish, cli, small_pages, rendered):
     lines = [message(n, 1 if n <= 31 else 2, body=SECRET if n == 31 else "Words") for n in range(1, 52)]
     publish(lines, removals=[removal_of(99)])

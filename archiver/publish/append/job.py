@@ -23,7 +23,7 @@ from archiver.publish.append.continuity import SourceCursor
 from archiver.publish.append.packing import stage_document, stage_events
 from archiver.publish.destination import succession
 from archiver.publish.destination.signing import PublisherKeys
-from archiver.publish.destination.staging import StagedStore, Staging
+from archiver.publish.destination.staging import Staging
 from archiver.publish.destination.state import Destination, RunOptions
 from archiver.publish.destination.swap import HeadMoved
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
@@ -302,7 +302,7 @@ class _Append:
             return RunResult(base.snapshot, tally)
         listed, records = self._listed_messages(), self._cursor.rest()
         snapshot = self._stage_snapshot(staging, listed.watching(records) if listed else records)
-        staged = Archive(StagedStore(staging), snapshot)
+        staged = staging.archive(snapshot)
         difference = succession.compare_lineages(self._source.name, replaced, staged) if replaced else None
         if listed and base:
             listed.check_appended(self._run.store)

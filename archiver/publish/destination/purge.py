@@ -11,7 +11,6 @@ import re
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import msgspec
 import zstandard
@@ -28,13 +27,13 @@ from archiver.history.difference.report import Difference
 from archiver.publish.destination import retention
 from archiver.publish.destination.pages import has_site, site_folders
 from archiver.publish.destination.removed import note_removed
+from archiver.publish.destination.staging import StagedStore
 from archiver.publish.destination.state import Destination
 from archiver.publish.destination.transfer import Tally, existing, listing_of, remove
 from archiver.reader.archive import Archive, BadObject
 from archiver.reader.index.cache import Cache
 from archiver.render import ownership
 from archiver.runtime.parallel import in_threads
-from archiver.storage.directory import DirectoryStore
 from archiver.storage.store import STATE, Denied, ObjectTooLarge, ReadStore, Store
 
 KEY = f"{STATE}leftovers.json"
@@ -76,17 +75,6 @@ def leftovers(store: ReadStore) -> list[str]:
     return sorted(filter(None, in_threads(unchanged, _noted(store).items(), store.concurrency)))
 
 
-class _ScratchFirstStore(ReadStore):
-    """Spares a purge from downloading the segments that its run has staged, to see which attachments they name."""
-
-    def __init__(self, store: ReadStore, scratch: Path) -> None:
-        self.location, self.concurrency = store.location, store.concurrency
-        self._store, self._scratch = store, DirectoryStore(scratch)
-
-    def get(self, key: str, limit: int) -> bytes | None:
-        return self._scratch.get(key, limit) or self._store.get(key, limit)
-
-
 class Purge:
     """The steps that a takedown adds to a commit. They do all that they can, and then fail if anything is left."""
 
@@ -105,7 +93,7 @@ class Purge:
     def delete_old_objects(self, snapshot: Snapshot, cache: Cache) -> None:
         """Also notes each compressed copy of an object that is gone, such as `gzip -k` makes for a web server."""
         store, listed = self._store, listing_of(self._store, keys.ROOT).keys()
-        archive = Archive(_ScratchFirstStore(store, cache.scratch), snapshot, cache)
+        archive = Archive(StagedStore(cache.scratch, store), snapshot, cache)
         obsolete = retention.objects_from_before_takedown(store, archive, listed)
         kept = listed - obsolete
         originals = {

@@ -9,7 +9,7 @@ from pathlib import Path
 from archiver.format import keys
 from archiver.format.attachments import Attachment
 from archiver.format.canonical import digest, encode
-from archiver.format.documents import Manifest
+from archiver.format.documents import Manifest, Snapshot
 from archiver.format.packing import Packed
 from archiver.format.segment import Record
 from archiver.format.twin import encode_twin
@@ -120,6 +120,10 @@ class Staging:
         groups = batches(new, attrgetter("byte_count"))
         return [one for group in groups for one in in_threads(if_lacking, group, store.concurrency) if one]
 
+    def archive(self, snapshot: Snapshot) -> Archive:
+        """Opens a staged snapshot, which the destination need not have yet."""
+        return Archive(StagedStore(self.folder, self.destination.store), snapshot)
+
     @cached_property
     def _stored_sizes(self) -> dict[str, int]:
         return {entry.key: entry.size for entry in self.destination.store.list(keys.ATTACHMENTS)}
@@ -160,18 +164,15 @@ class Staging:
 
 
 class StagedStore(ReadStore):
-    """Reads the destination as it will be once the waiting objects have been stored."""
+    """Reads a destination as it is with the objects in a staging folder, none of which is then downloaded."""
 
-    concurrency = 1
-    is_remote = False
-
-    def __init__(self, staging: Staging) -> None:
-        self.location = str(staging.folder)
-        self._staging = staging
+    def __init__(self, folder: Path, store: ReadStore) -> None:
+        self.location, self.concurrency, self.is_remote = store.location, store.concurrency, store.is_remote
+        self._staged, self._store = DirectoryStore(folder), store
 
     def get(self, key: str, limit: int) -> bytes | None:
-        staging = self._staging
-        return (DirectoryStore(staging.folder) if key in staging.waiting else staging.destination.store).get(key, limit)
+        staged = self._staged.get(key, limit)
+        return self._store.get(key, limit) if staged is None else staged
 
 
 def has_attachment(store: ReadStore, attachment: Attachment) -> bool:

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -67,11 +68,13 @@ class SegmentFiles:
     def _obtain(self, segment: StoredSegment) -> tuple[int, str]:
         archive, key = self._archive, keys.segment(segment.blob.sha256)
         if not (path := self.scratch / key).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
             if archive.store.disk and segment.manifest != archive.snapshot.open:
                 fetch_blob(archive.store, key, segment.blob)  # This checks the file, which is then read where it lies.
+                with suppress(OSError):  # The link tells the other workers that they need not check it again.
+                    path.symlink_to(archive.store.disk.path(key))
                 return segment.ordinal, archive.store.disk.path(key)
             data = archive.segment(archive.manifest(segment.manifest))
-            path.parent.mkdir(parents=True, exist_ok=True)
             with NamedTemporaryFile(dir=path.parent, delete=False) as file:  # Another worker must not see half of it.
                 file.write(data)
             os.replace(file.name, path)
