@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import partial
+from itertools import pairwise
 
 from archiver.format.fields import parse_time
 from archiver.reader.index.messages import StoredMessage
@@ -96,6 +97,9 @@ def _under_roots(tree: list[Post]) -> list[Post]:
         post.in_thread = post.depth > 0
         root = root if post.in_thread else post
         root.thread_replies += post.in_thread
+    for post, following in pairwise([*tree, None]):
+        assert post
+        post.ends_thread = post.in_thread and not (following and following.in_thread)
     return tree
 
 

@@ -87,8 +87,9 @@ def is_undated(time: str) -> bool:
     return time.startswith("1970-01")
 
 
-def day(time: str) -> str:
-    return _day(time[:10])
+def day(time: str, known_year: str = "") -> str:
+    """The year is left out if it is `known_year`."""
+    return _day(time[:10])[:-5] if time[:4] == known_year != "1970" else _day(time[:10])
 
 
 @lru_cache(16_384)
@@ -98,6 +99,12 @@ def _day(date: str) -> str:
 
 def month(time: str) -> str:
     return "Undated" if is_undated(time) else f"{MONTHS[int(time[5:7]) - 1]} {time[:4]}"
+
+
+@lru_cache(256)
+def depth_classes(depth: int) -> str:
+    """The policy forbids inline styles, so a class for each digit tells the stylesheet a depth in an outline."""
+    return f"depth-{depth % 10} tens-{depth // 10 % 10} hundreds-{depth // 100}" if depth > 9 else f"depth-{depth}"
 
 
 def count(value: int, noun: str, plural: str = "") -> str:

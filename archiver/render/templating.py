@@ -4,7 +4,6 @@ import re
 import shlex
 import traceback
 from collections.abc import Mapping, MutableMapping
-from functools import lru_cache
 from typing import Any, NoReturn
 
 import jinja2
@@ -70,18 +69,31 @@ def text_of(path: str, data: bytes) -> str:
         raise InvalidInput(f"The theme's {path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-_cached_escape = lru_cache(4096)(escape)
-
-
-def _escape(value: Any) -> Markup:
-    """The filter `e`. Short texts, such as names, recur, and making a `Markup` costs more than finding one."""
-    return _cached_escape(value) if type(value) is str and len(value) <= 30 else escape(value)
+def _escaped(value: Any) -> str:
+    """Escape as the filter `e` does, but without making a `Markup`, which takes longer than the escaping."""
+    if type(value) is not str:
+        return escape(value)
+    if "&" in value or "<" in value or ">" in value or "'" in value or '"' in value:
+        value = value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        return value.replace("'", "&#39;").replace('"', "&#34;")
+    return value
 
 
 class _Environment(jinja2.Environment):
     def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
         """Return a plain dict. Jinja's default is a ChainMap, which is slow to copy for each page."""
         return {**self.globals, **(d or {})}
+
+
+class _BuiltIn(_Environment):
+    """Runs a site without a theme. The built-in templates take items only with `[]`, and use `e` only where autoescape
+    is off, so both can be done more quickly here than Jinja does them."""
+
+    getattr = staticmethod(getattr)
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.filters["e"] = _escaped
 
 
 class _Sandbox(_Environment, ImmutableSandboxedEnvironment):
@@ -105,7 +117,7 @@ class Renderer:
         built_in = jinja2.PackageLoader("archiver")
         theme = jinja2.FunctionLoader({name: (text, TEMPLATES + name, None) for name, text in overrides.items()}.get)
         self._loader = jinja2.ChoiceLoader([theme, built_in, jinja2.PrefixLoader({"default": built_in})])
-        self._environment = environment = (_Sandbox if overrides else _Environment)(
+        self._environment = environment = (_Sandbox if overrides else _BuiltIn)(
             loader=self._loader,
             autoescape=True,
             undefined=jinja2.StrictUndefined,
@@ -121,7 +133,7 @@ class Renderer:
         environment.globals.update(site=site, policy=policy())
         environment.filters.update(minute=labels.minute, day=labels.day, month=labels.month, counted=labels.count)
         environment.filters.update(number="{:,}".format, size=labels.size, visible=visible, shell_word=shlex.quote)
-        environment.filters.update(summary=summary_of, e=_escape)
+        environment.filters.update(summary=summary_of, depth_classes=labels.depth_classes)
         environment.tests.update(undated=labels.is_undated)
 
     def parse(self, template: str) -> nodes.Template:
@@ -137,8 +149,10 @@ class Renderer:
         base_url = self.site.base_url
         location = {"path": path, "root": "../" * path.count("/"), "canonical": base_url and base_url + path}
         try:
-            text = self._environment.get_template(template).render(location, **variables)
-            return (text if path.endswith(".html") else _NOT_XML.sub("\ufffd", text)).encode()
+            pieces = self._environment.get_template(template).generate(location, **variables)
+            if path.endswith(".html"):  # Joining first would widen the whole page to suit its widest character.
+                return b"".join(map(str.encode, pieces))
+            return _NOT_XML.sub("\ufffd", "".join(pieces)).encode()
         except Exception as error:  # A theme's template can raise anything.
             self._blame_theme(template, error)
 
