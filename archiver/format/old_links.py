@@ -7,7 +7,7 @@ folders above the archive are ignored, since old archives have often moved.
 
 import re
 from base64 import b32encode
-from collections.abc import Iterator
+from functools import lru_cache
 from hashlib import sha1
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
@@ -29,6 +29,7 @@ MAX_OLD_PATHS = 32
 MAX_LINKS = 200
 """This many links in one body are followed."""
 MAX_LENGTH = 2000
+_MAX_CACHED_LENGTH = 200
 
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 LIST_NAME = r"[A-Za-z0-9][A-Za-z0-9_+.-]{0,63}"
@@ -217,15 +218,21 @@ def lists_of(event: MessageCreated) -> dict[str, str]:
 def targets_in(body: str) -> set[str]:
     """Return the ids and keys that the links in a body point at."""
     targets: set[str] = set()
-    for url in _urls_in(body):
-        link = _MAY_BE_OLD.search(url) and parse_link(url.replace("\\", "").rstrip(".,;:!?'*"))
-        if link and link.kind != "list":
-            targets.add(link.target)
+    urls = _URL_IN_TEXT.findall(body)
+    if "#" in body:  # Looking for one character is much quicker than running the pattern.
+        urls += _RELATIVE_IN_TEXT.findall(body)
+    for url in urls:
+        if target := (_cached_target if len(url) <= _MAX_CACHED_LENGTH else _target)(url):
+            targets.add(target)
             if len(targets) == MAX_LINKS:
                 break
     return targets
 
 
-def _urls_in(body: str) -> Iterator[str]:
-    for pattern in _URL_IN_TEXT, _RELATIVE_IN_TEXT:
-        yield from (match[0] for match in pattern.finditer(body))
+def _target(url: str) -> str | None:
+    link = _MAY_BE_OLD.search(url) and parse_link(url.replace("\\", "").rstrip(".,;:!?'*"))
+    return link.target if link and link.kind != "list" else None
+
+
+_cached_target = lru_cache(1024)(_target)
+"""The URLs in footers, signatures and quotations recur."""

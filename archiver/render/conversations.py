@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from functools import partial
-from itertools import pairwise
 
 from archiver.format.fields import parse_time
 from archiver.reader.index.messages import StoredMessage
@@ -20,7 +19,8 @@ _GROUPING_GAP = timedelta(minutes=5)
 _CONVERSATION = f"""
 SELECT c.conversation_id, {HEADING}, c.source, h.number, h.name, h.label,
     b.first_at, c.last_at, c.messages, c.pages, l.page,
-    coalesce((SELECT sequence FROM site_headings WHERE conversation = c.first_sequence), c.first_sequence)
+    coalesce((SELECT sequence FROM site_headings WHERE conversation = c.first_sequence), c.first_sequence),
+    EXISTS (SELECT 1 FROM site_memberships WHERE conversation = c.first_sequence AND channel != h.number)
 FROM site_conversations c CROSS JOIN site_channels h ON h.number = c.channel_number
 CROSS JOIN site_memberships b ON b.conversation = c.first_sequence AND b.channel = h.number
 CROSS JOIN site_listings e ON e.conversation = c.first_sequence AND e.channel = h.number
@@ -38,9 +38,12 @@ WHERE b.conversation = ? AND h.number != ? ORDER BY b.first_sequence, h.name
 def read_conversation(first: int, page: int, context: PageContext) -> Variables:
     """Read one page of the conversation that begins at the sequence `first`."""
     database = context.database
-    *row, titled_by = database.execute(_CONVERSATION, (first,)).fetchone()
+    *row, titled_by, has_further = database.execute(_CONVERSATION, (first,)).fetchone()
     identifier, name, source, channel_number, channel, label, started_at, last_at, count, pages, list_page = row
     title = labels.title(name)
+    earlier, later = (
+        neighbours.links(database, channel_number, started_at, first) if page in (1, pages) else (None, None)
+    )
     posts, messages, authors, parents = read_posts(context, first, page, title)
     tree = []
     for sequence, depth in outline(list(posts), parents):
@@ -56,7 +59,9 @@ def read_conversation(first: int, page: int, context: PageContext) -> Variables:
     if page == 1 < pages:
         query = "SELECT page, started_at FROM site_pages WHERE conversation = ? ORDER BY page"
         directory = [(href(number), time) for number, time in database.execute(query, (first,))]
-    further = database.execute(_FURTHER_CHANNELS, (first, channel_number)).fetchall() if page == 1 else []
+    further = (
+        database.execute(_FURTHER_CHANNELS, (first, channel_number)).fetchall() if has_further and page == 1 else []
+    )
     files = [file for post in in_order for file in post.attachments]
     has_diff = any("\n+++ " in message.body or "diff --git " in message.body for message in messages.values())
     named = messages.get(titled_by)
@@ -82,11 +87,11 @@ def read_conversation(first: int, page: int, context: PageContext) -> Variables:
         further_channels=[lists.channel_link(*other) for other in further],
         description=database.execute(_OPENING, (in_order[0].sequence,)).fetchone()[0],
         image=next((file.path for file in files if file.kind == "image"), None),
+        earlier=earlier,
+        later=later,
         has_patches=any(file.kind == "text" for file in files) or has_diff,
         depth=deepest,
     )
-    if page in (1, pages):
-        conversation.earlier, conversation.later = neighbours.links(database, channel_number, started_at, first)
     return {"conversation": conversation}
 
 
@@ -97,9 +102,6 @@ def _under_roots(tree: list[Post]) -> list[Post]:
         post.in_thread = post.depth > 0
         root = root if post.in_thread else post
         root.thread_replies += post.in_thread
-    for post, following in pairwise([*tree, None]):
-        assert post
-        post.ends_thread = post.in_thread and not (following and following.in_thread)
     return tree
 
 

@@ -41,7 +41,6 @@ def site_title(text: str | None) -> str:
     return clip(text or "", 2000) or DEFAULT_TITLE
 
 
-@cached_if_short
 def title(text: str) -> str:
     return clip(text, TITLE_LENGTH) or "Untitled"
 
@@ -66,11 +65,12 @@ def byline(author: str) -> tuple[str, str, str, int]:
 
 def same_subject(one: str, other: str) -> bool:
     """Tell whether two titles are the same apart from case, spaces and prefixes such as "Re:"."""
+    return one == other or (len(one) <= 2 * TITLE_LENGTH and _subject(one) == _subject(other))
 
-    def subject(text: str) -> str:
-        return _REPLY_MARKS.sub("", "".join(text.lower().split()), count=1)
 
-    return one == other or (len(one) <= 2 * TITLE_LENGTH and subject(one) == subject(other))
+@cached_if_short
+def _subject(title: str) -> str:
+    return _REPLY_MARKS.sub("", "".join(title.lower().split()), count=1)
 
 
 def opens_a_subject(title: str | None) -> bool:
@@ -89,7 +89,8 @@ def is_undated(time: str) -> bool:
 
 def day(time: str, known_year: str = "") -> str:
     """The year is left out if it is `known_year`."""
-    return _day(time[:10])[:-5] if time[:4] == known_year != "1970" else _day(time[:10])
+    text = _day(time[:10])
+    return text[:-5] if known_year and time[:4] == known_year != "1970" else text
 
 
 @lru_cache(16_384)

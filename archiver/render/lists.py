@@ -10,14 +10,23 @@ from archiver.render.views import CalendarMonth, ChannelSummary, ConversationEnt
 
 RECENT = 20
 
+
+def page_of(sequence: str) -> str:
+    """Return SQL for the page of a message of the conversation `c`. Most have one page, which needs no looking up."""
+    return f"CASE c.pages WHEN 1 THEN 1 ELSE (SELECT page FROM site_placement WHERE sequence = {sequence}) END"
+
+
+def id_of(sequence: str, condition: str) -> str:
+    """Return SQL for the id of a message, which is looked up only if the condition holds."""
+    return f"CASE WHEN {condition} THEN (SELECT message_id FROM messages WHERE sequence = {sequence}) END"
+
+
 CHANNELS = "SELECT name, label, conversations, messages, first_at, last_at FROM site_channels"
 """Selects the arguments of `channel_summary`."""
 ENTRY_COLUMNS = f"""
     c.conversation_id, {tables.HEADING}, {tables.start_of("f.author")}, b.first_at, b.messages - 1, b.last_at,
-    (SELECT page FROM site_placement WHERE sequence = f.sequence AND sequence != conversation
-        AND b.channel != c.channel_number), f.message_id,
-    (SELECT page FROM site_placement WHERE sequence = b.latest),
-    (SELECT message_id FROM messages WHERE sequence = b.latest), b.preview
+    CASE WHEN b.channel != c.channel_number AND b.earliest != b.conversation THEN {page_of("b.earliest")} END,
+    f.message_id, {page_of("b.latest")}, {id_of("b.latest", "b.messages > 1")}, b.preview
 """
 """The row for `conversation_entry`, from a conversation `c`, its membership `b` and its earliest message `f` there."""
 

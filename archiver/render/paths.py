@@ -14,12 +14,12 @@ _PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])\Z)[a-z0-9][a
 """A channel name that is safe as a folder name, on Windows too."""
 
 
-def conversation_file(conversation_id: str, page: int = 1) -> str:
-    return f"{conversation_id}.html" if page == 1 else f"{conversation_id}-{page}.html"
-
-
 def conversation(conversation_id: str, page: int = 1) -> str:
-    return f"c/{conversation_id[:2]}/{conversation_file(conversation_id, page)}"
+    return f"c/{conversation_id[:2]}/{conversation_id}{'' if page == 1 else f'-{page}'}.html"
+
+
+def conversation_file(conversation_id: str, page: int = 1) -> str:
+    return conversation(conversation_id, page).rpartition("/")[2]
 
 
 def message(conversation_id: str, page: int, message_id: str) -> str:

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import NamedTuple, cast
 
 from archiver.format import keys
-from archiver.format.attachments import attachments_of, image_sizes
+from archiver.format.attachments import ATTACHMENTS, attachments_of, image_sizes
 from archiver.format.canonical import decode
 from archiver.format.documents import ImportProvenance
-from archiver.format.events import FURTHER_CHANNELS, REPLIES_TO, Message, string_array
+from archiver.format.events import AMENDED_AT, FURTHER_CHANNELS, REPLIES_TO, Message, string_array
 from archiver.format.fields import parse_time
 from archiver.format.marks import corrected_at
 from archiver.format.mbox import header_id
@@ -36,7 +36,8 @@ SELECT m.segment, m.offset, m.length, m.channel, v.line, p.at, p.author,
             AND r.target != r.source THEN r.target ELSE 0 END
         FROM relationships r LEFT JOIN retractions x ON x.relationship = r.sequence
         WHERE r.source = p.sequence GROUP BY r.source),
-    EXISTS (SELECT 1 FROM site_backlinks WHERE target = p.sequence)
+    EXISTS (SELECT 1 FROM site_backlinks WHERE target = p.sequence),
+    EXISTS (SELECT 1 FROM body_links WHERE sequence = p.sequence)
 FROM site_placement p CROSS JOIN messages m USING (sequence) CROSS JOIN site_authors a ON a.number = p.author
 LEFT JOIN provenance v USING (sequence)
 WHERE p.conversation = ? AND p.page = ? ORDER BY p.sequence
@@ -71,22 +72,29 @@ class PagePosts(NamedTuple):
 def read_posts(context: PageContext, first: int, page: int, title: str) -> PagePosts:
     """Read one page of the conversation that begins at the sequence `first` and has this title."""
     database, settings = context.database, context.settings
-    posts, messages, authors, parents = found = PagePosts({}, {}, {}, {})
-    times: dict[int, datetime] = {}
-    hrefs = old_links.hrefs_on_page(database, first, page)
     rows = database.execute(_MESSAGES, (first, page)).fetchall()
-    for segment, offset, length, channel, line, time, author, identity, replied_to, is_cited in rows:
-        event = context.messages.read(segment, offset, length)
+    hrefs = old_links.hrefs_on_page(database, first, page) if any(row[-1] for row in rows) else {}
+    events = [context.messages.read(*row[:3]) for row in rows]
+    bodies = [render_body(one.data.body, one.data.content_type, one.data.metadata, hrefs) for one in events]
+    posts: dict[int, Post] = {}
+    messages: dict[int, StoredMessage] = {}
+    authors: dict[int, int] = {}
+    parents: dict[int, int] = {}
+    times: dict[int, datetime] = {}
+    for row, event, body in zip(rows, events, bodies, strict=True):
+        _, _, _, channel, line, time, author, identity, replied_to, is_cited, _ = row
         message, sequence = event.data, event.sequence
         messages[sequence], authors[sequence], times[sequence] = message, author, parse_time(time)
-        body = render_body(message.body, message.content_type, message.metadata, hrefs)
-        byline = labels.byline(message.author)
-        posts[sequence] = post = Post(message.message_id, sequence, *byline, event.occurred_at, None, body, [])
-        post.corrected_at = corrected_at(message.metadata)
-        post.attachments = _attached_files(cast(Message, message))  # A stored message has the same metadata.
+        in_full, name, initials, colour = labels.byline(message.author)
+        post = Post(message.message_id, sequence, in_full, name, initials, colour, event.occurred_at, None, body, [])
+        posts[sequence] = post
+        if AMENDED_AT in message.metadata:
+            post.corrected_at = corrected_at(message.metadata)
+        if ATTACHMENTS in message.metadata:
+            post.attachments = _attached_files(cast(Message, message))  # A stored message has the same metadata.
         if identity and settings.author_pages:
             post.author_path = paths.author(identity)
-        if message.title.strip() and not labels.same_subject(message.title, title):
+        if message.title != title and message.title.strip() and not labels.same_subject(message.title, title):
             post.title = visible(message.title)
         if line:
             post.provenance = decode(line, ImportProvenance)
@@ -103,7 +111,8 @@ def read_posts(context: PageContext, first: int, page: int, title: str) -> PageP
             post.links += [link for _, link in _links(database, _INCOMING, post, first, page)]
         if settings.posting_addresses and message.metadata.get("source") == "mail":
             post.reply = _reply(settings.posting_addresses, channel, message, messages.get(parents.get(sequence, 0)))
-    return found._replace(posts={sequence: posts[sequence] for sequence in sorted(posts, key=times.__getitem__)})
+    in_order = {sequence: posts[sequence] for sequence in sorted(posts, key=times.__getitem__)}
+    return PagePosts(in_order, messages, authors, parents)
 
 
 def _reply(

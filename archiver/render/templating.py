@@ -69,7 +69,7 @@ def text_of(path: str, data: bytes) -> str:
         raise InvalidInput(f"The theme's {path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _escaped(value: Any) -> str:
+def _escaped(value: object) -> str:
     """Escape as the filter `e` does, but without making a `Markup`, which takes longer than the escaping."""
     if type(value) is not str:
         return escape(value)
@@ -89,7 +89,7 @@ class _BuiltIn(_Environment):
     """Runs a site without a theme. The built-in templates take items only with `[]`, and use `e` only where autoescape
     is off, so both can be done more quickly here than Jinja does them."""
 
-    getattr = staticmethod(getattr)
+    getattr = staticmethod(getattr)  # type: ignore[assignment]
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

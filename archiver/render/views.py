@@ -72,7 +72,6 @@ class Post(Struct, gc=False):
     thread_replies: int = 0
     """The number of replies that follow this root of a Slack thread."""
     in_thread: bool = False
-    ends_thread: bool = False
 
 
 class ConversationView(Struct, gc=False):

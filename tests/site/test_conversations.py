@@ -1,5 +1,7 @@
 """What a conversation's pages say."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -136,8 +138,24 @@ def test_a_nul_does_not_end_a_name(publish, monkeypatch, jobs):
     assert parse(site / "index.html").texts(".entries bdi")[-3:] == ["a␀b", "plan␀ner", "c␀d"]
 
 
-def test_names_are_escaped_in_the_lines_that_turn_autoescape_off(publish):
-    name = "<i>&amp;'\"</i>"
-    page = parse(publish([message(1, author=name), message(2, author=name)]) / conversation_path(1))
-    assert page.texts(".message-author") == page.texts(".outline bdi") == [name, name]
-    assert not page.all("i")
+@pytest.mark.parametrize("has_theme", [False, True])
+def test_names_and_titles_are_escaped_once_where_autoescape_is_off(publish, tmp_path, has_theme):
+    text = "<i>&amp;'\"</i>"
+    options = ["--title", text]
+    if has_theme:
+        (tmp_path / "theme/templates").mkdir(parents=True)
+        (tmp_path / "theme/templates/moved.html").write_text("Moved")
+        options += "--theme", tmp_path / "theme"
+    fields = {"author": text, "title": text, "body": text, "channel": text}
+    further = {"archiver.channels": json.dumps([f"{text}2"], separators=(",", ":"))}
+    lines = [message(n, n, **fields) for n in (1, 2, 3)] + [message(4, 2, **fields, metadata=further)]
+    site = publish(lines, *options)
+    page = parse(site / conversation_path(2))
+    for selector in ".message-author", ".outline bdi", ".neighbours bdi":
+        assert page.texts(selector) == [text, text]
+    assert page.texts("h1") == page.texts(".trail bdi") == page.texts(".brand bdi") == [text]
+    assert page.texts(".further-channels bdi") == [f"{text}2"]
+    assert page.texts("title") == [f"{text} · {text}"]
+    assert [link["title"] for link in page.all(".conversation-tools a")] == [text, text]
+    assert [tag.attributes.get("content") for tag in page.all("meta")].count(text) == 4
+    assert [path for path in site.rglob("*.html") if "<i>" in path.read_text()] == []

@@ -25,9 +25,10 @@ def render_body(
     `metadata` is the message's, and `hrefs` says where its links to old addresses lead within the site.
     """
     text, source = displayable(body), metadata.get("source")
-    mentions = _mentions_in(metadata[MENTIONS]) if MENTIONS in metadata else []
-    # Chat that an earlier release imported has no list of mentions.
-    prose = Prose(hrefs, mentions, guess_mentions=source in CHAT_SOURCES and MENTIONS not in metadata and "@" in text)
+    if MENTIONS in metadata:
+        prose = Prose(hrefs, _mentions_in(metadata[MENTIONS]))
+    else:  # Chat that an earlier release imported has no list of mentions.
+        prose = Prose(hrefs, (), source in CHAT_SOURCES and "@" in text)
     is_mail = source == "mail" or (content_type == "text/plain" and source not in CHAT_SOURCES)
     if content_type == "text/markdown":
         from archiver.render.body.markdown import render_markdown  # It is slow to load, and mail seldom needs it.

@@ -115,7 +115,7 @@ class _Writer:
             return None
         text = "\n" + syntax.unescaped(_LINE_BREAK.sub("\n", self._slice(block.start, block.end).rstrip()))
         whole = (1, len(text))
-        return next((found.label for found in trailers_in(text, *whole) if (found.start, found.end) == whole), None)
+        return next((label for label, first, last in trailers_in(text, *whole) if (first, last) == whole), None)
 
     def _definition_lines(self, start: int, end: int) -> None:
         """Show the link definitions between two blocks. The parser skips them, which would hide their words."""

@@ -27,36 +27,32 @@ _SIGNS_OF_LAYOUT = ("\n>", "   ", "\t", "<-", "{\n", "\n@@ -", "\n--", "\n$ ")
 
 
 def render_plain(text: str, prose: Prose, is_mail: bool) -> str:
-    own_text = _with_trailers if is_mail else _without_trailers
     fixed = any(map(text.__contains__, _SIGNS_OF_LAYOUT))
     parts = ['<div class="plain fixed">' if fixed else '<div class="plain">']
     done, changes_left = 0, MAX_GROUPS
     # With a newline put in front, a match starts at the offset of its first line in `text`.
     for match in islice(_GROUP.finditer("\n" + text), MAX_GROUPS):
         start, end = match.span()
-        parts.append(own_text(text, done, start, prose))
+        _add_own_text(parts, text, done, start, prose, is_mail)
         if match.lastindex:
-            parts.append(_quote(text[start:end], prose, answered=end < len(text)))
+            parts.append(_quote(text[start:end], prose, end < len(text)))
         else:
             patch, changes = marked_changes(text[start:end], changes_left)
             parts.append(f'<div class="patch">{patch}</div>')
             changes_left -= changes
         done = end
-    parts += own_text(text, done, len(text), prose), "</div>"
+    _add_own_text(parts, text, done, len(text), prose, is_mail)
+    parts.append("</div>")
     return "".join(parts)
 
 
-def _without_trailers(text: str, start: int, end: int, prose: Prose) -> str:
-    return prose.html(text[start:end])
-
-
-def _with_trailers(text: str, start: int, end: int, prose: Prose) -> str:
-    parts: list[str] = []
-    for label, first, last in trailers_in(text, start, end):
-        trailer = f'<div class="trailer">{prose.html(text[first:last])}</div>'
-        parts += prose.html(text[start:first]), f"<details><summary>{label}</summary>{trailer}</details>"
+def _add_own_text(parts: list[str], text: str, start: int, end: int, prose: Prose, is_mail: bool) -> None:
+    for label, first, last in trailers_in(text, start, end) if is_mail and start < end else ():
+        before, trailer = prose.html(text[start:first]), prose.html(text[first:last])
+        parts += before, f'<details><summary>{label}</summary><div class="trailer">{trailer}</div></details>'
         start = last
-    return "".join(parts) + prose.html(text[start:end])
+    if start < end:
+        parts.append(prose.html(text[start:end]))
 
 
 def _quote(lines: str, prose: Prose, answered: bool) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from itertools import islice
 
 from archiver.format.old_links import parse_link
@@ -18,10 +19,11 @@ HERE = "in this archive"
 _UNSPACED = r"\u0e00-\u0e7f\u30a0-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _ENDS_URL = r'\x00-\x20<>"`\x7f-\xa0\u2000-\u206f\u2400-\u241f\u3000-\u309f\uff00-\uffff'
 # The pattern starts at the colon because Python finds a literal prefix many times faster.
-_URL = re.compile(
-    r"://(?:(?<=(https)://)|(?<=(http)://)|(?<=(ftp)://))"
-    rf"(?:[^{_ENDS_URL}{_UNSPACED}]++|(?<=[/=#_])[{_UNSPACED}]++(?:[のと][{_UNSPACED}]++)*+)++"
-)
+_SCHEME = r"://(?:(?<=(https)://)|(?<=(http)://)|(?<=(ftp)://))"
+_ASCII_URL = re.compile(rf"{_SCHEME}[!#-;=?-_a-~]*+")
+_ANY_URL = rf"{_SCHEME}(?:[^{_ENDS_URL}{_UNSPACED}]++|(?<=[/=#_])[{_UNSPACED}]++(?:[のと][{_UNSPACED}]++)*+)*+"
+"""This is slow to compile, so it is used only where a character outside ASCII follows a match of `_ASCII_URL`."""
+_MAX_CACHED_LENGTH = 200
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _ONE_WORD_MENTION = re.compile(r"(?<![\w@/.…])@\w(?:[\w.-]*\w)?(?![\w@(])")
 _MENTION_SIGN = re.compile(r"(?<![A-Za-z0-9])[@#]")
@@ -48,20 +50,19 @@ class Prose:
 
     def html(self, text: str) -> str:
         words = self._with_mentions if self._names or self._mention else escape
-        first = text.find("://")
-        if first < 0:
+        position = text.find("://")
+        if position < 0:
             return words(text)
         parts: list[str] = []
         done = 0
-        for match in _URL.finditer(text, first):
-            start = match.start() - len(match[1] or match[2] or match[3])
-            url = _without_punctuation(text[start : match.end()])
-            if not url.endswith("://"):
-                escaped = escape(url)
-                parts += words(text[done:start]), f'<a href="{escaped}" {REL}>{escaped}</a>{self.link_here(url)}'
+        while len(parts) < 2 * MAX_LINKS and (match := _ASCII_URL.search(text, position)):
+            if not text[match.end() : match.end() + 1].isascii():
+                match = re.compile(_ANY_URL).match(text, match.start()) or match
+            start, position = match.start() - len(match[1] or match[2] or match[3]), match.end()
+            url, link = (_cached_link if position - start <= _MAX_CACHED_LENGTH else _link)(text[start:position])
+            if link:
+                parts += words(text[done:start]), link + self.link_here(url) if self._hrefs else link
                 done = start + len(url)
-                if len(parts) == 2 * MAX_LINKS:
-                    break
         parts.append(words(text[done:]))
         return "".join(parts)
 
@@ -87,6 +88,17 @@ class Prose:
 def _longest_first(mentions: Collection[str]) -> list[str]:
     names = (name for name in mentions if 1 < len(name) <= _MAX_NAME_LENGTH and name[0] in "@#")
     return sorted(names, key=len, reverse=True)[:_MAX_NAMES]
+
+
+def _link(text: str) -> tuple[str, str]:
+    """Return the URL with which the text begins, and its markup. A scheme alone gets none."""
+    url = _without_punctuation(text)
+    escaped = escape(url)
+    return url, "" if url.endswith("://") else f'<a href="{escaped}" {REL}>{escaped}</a>'
+
+
+_cached_link = lru_cache(1024)(_link)
+"""The URLs in footers, signatures and quotations recur."""
 
 
 def _without_punctuation(url: str) -> str:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 SIGNATURE, FOOTER = "Signature", "List footer"
 MAX_LINES = 30
@@ -26,11 +25,8 @@ _AFTERWARDS = re.compile(
 )
 
 
-class Trailer(NamedTuple):
-    label: str
-    start: int
-    end: int
-    """It consists of whole lines, and begins with the rule above it."""
+Trailer = tuple[str, int, int]
+"""A label, a start and an end. A trailer consists of whole lines, and begins with the rule above it."""
 
 
 def trailers_in(text: str, start: int, end: int) -> list[Trailer]:
@@ -40,7 +36,7 @@ def trailers_in(text: str, start: int, end: int) -> list[Trailer]:
     start = rule.start()
     find = _cached_trailers if end - start <= _MAX_CACHED_LENGTH else _trailers
     found = find(text[start:end], end < len(text))
-    return [Trailer(label, start + first, start + last) for label, first, last in found]
+    return [(label, start + first, start + last) for label, first, last in found]
 
 
 @lru_cache(2048)
@@ -73,4 +69,4 @@ def _trailers(text: str, has_more: bool) -> Iterator[Trailer]:
         is_comment = lines.partition("\n")[2].startswith("-- ")  # SQL, Lua and Haskell begin comments so.
         if 1 <= lines.count("\n") <= MAX_LINES and not is_comment:
             line_end = text.find("\n", rule.start() + 1 + len(lines))
-            yield Trailer(label, rule.start() + 1, end if line_end < 0 else line_end + 1)
+            yield label, rule.start() + 1, end if line_end < 0 else line_end + 1

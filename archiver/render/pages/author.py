@@ -14,7 +14,7 @@ from archiver.render.earlier import TOUCHED, Dependencies
 from archiver.render.plan import PageContext, PageKind, PageTask, SiteUpdate, Variables
 from archiver.render.samples import variables_of
 from archiver.render.tables import HEADING, RENAMED_CHANNELS, RETITLED
-from archiver.render.views import AuthorSummary, AuthorTotals, ConversationEntry, Pager
+from archiver.render.views import AuthorSummary, AuthorTotals, ConversationEntry, PageLink, Pager
 
 ENTRIES = 250
 RECENT = 50
@@ -34,18 +34,17 @@ CROSS JOIN site_authors a ON a.number = t.author WHERE a.second_sequence GROUP B
 """
 _ALL = "SELECT number, identity, conversations, 1, '', NULL FROM site_authors WHERE second_sequence"
 _ENTRIES = f"""
-SELECT c.conversation_id, {HEADING}, h.name, h.label, t.first_at, t.messages, t.last_at,
+SELECT c.conversation_id, {HEADING}, c.channel_number, t.first_at, t.messages, t.last_at,
     CASE c.source WHEN 'mail' THEN '' ELSE (SELECT words FROM site_openings WHERE sequence = t.earliest) END,
-    fp.page, f.message_id, lp.page, l.message_id
-FROM (SELECT * FROM site_contributions WHERE author = ? {{}}) t
-CROSS JOIN site_conversations c ON c.first_sequence = t.conversation
-CROSS JOIN site_channels h ON h.number = c.channel_number
-CROSS JOIN messages f ON f.sequence = t.earliest CROSS JOIN site_placement fp ON fp.sequence = t.earliest
-CROSS JOIN messages l ON l.sequence = t.latest CROSS JOIN site_placement lp ON lp.sequence = t.latest
-ORDER BY t.last_at DESC, t.conversation DESC
+    {lists.page_of("t.earliest")}, f.message_id,
+    {lists.page_of("t.latest")}, {lists.id_of("t.latest", "t.latest != t.earliest")}
+FROM site_contributions t CROSS JOIN site_conversations c ON c.first_sequence = t.conversation
+CROSS JOIN messages f ON f.sequence = t.earliest
+WHERE t.author = ? {{}} ORDER BY t.last_at DESC, t.conversation DESC {{}}
 """
-_LATEST = _ENTRIES.format("ORDER BY last_at DESC, conversation DESC LIMIT ?")
-_NUMBERED = _ENTRIES.format("AND position BETWEEN ? AND ?")
+_LATEST = _ENTRIES.format("", "LIMIT ?")
+_NUMBERED = _ENTRIES.format("AND t.position BETWEEN ? AND ?", "")
+_CHANNEL = "SELECT name, label FROM site_channels WHERE number = ?"
 _SHOWING_TOUCHED = f"""
 SELECT a.identity, {{}} FROM (SELECT DISTINCT author, conversation FROM site_placement WHERE conversation IN {TOUCHED})
 CROSS JOIN site_contributions t USING (author, conversation) CROSS JOIN site_authors a ON a.number = t.author
@@ -93,9 +92,13 @@ def _read(number: int, page: int, context: PageContext) -> Variables:
     else:
         rows = context.database.execute(_LATEST, (number, ENTRIES if pages == 1 else RECENT))
     entries = []
-    for identifier, title, channel, label, began, count, ended, preview, *places in rows:
-        path, latest = paths.message(identifier, *places[:2]), paths.message(identifier, *places[2:])
-        title, link = labels.title(title), lists.channel_link(channel, label)
+    channels: dict[int, PageLink] = {}
+    for identifier, title, channel, began, count, ended, preview, first_page, first_id, last_page, last_id in rows:
+        path = paths.message(identifier, first_page, first_id)
+        latest = paths.message(identifier, last_page, last_id) if last_id else path
+        if channel not in channels:
+            channels[channel] = lists.channel_link(*context.database.execute(_CHANNEL, (channel,)).fetchone())
+        title, link = labels.title(title), channels[channel]
         preview = "" if preview == title else preview
         entries.append(
             ConversationEntry(title, path, name, initials, colour, link, began, count, ended, latest, preview)

@@ -36,11 +36,11 @@ UNION SELECT ({_FIRST_PAGES} AND month < new.month ORDER BY month DESC LIMIT 1) 
 UNION SELECT ({_FIRST_PAGES} AND month > new.month ORDER BY month LIMIT 1) FROM new WHERE page = 1
 """
 _ENTRIES = f"""
-SELECT e.earliest = b.earliest, e.messages, e.last_at, m.message_id, p.page, {lists.ENTRY_COLUMNS}
+SELECT e.earliest = b.earliest, e.messages, e.last_at, {lists.id_of("e.earliest", "e.earliest != b.earliest")},
+    {lists.page_of("e.earliest")}, {lists.ENTRY_COLUMNS}
 FROM site_listings e JOIN site_conversations c ON c.first_sequence = e.conversation
 JOIN site_memberships b ON b.conversation = e.conversation AND b.channel = e.channel
 JOIN messages f ON f.sequence = b.earliest
-JOIN messages m ON m.sequence = e.earliest JOIN site_placement p ON p.sequence = e.earliest
 WHERE e.list = ? ORDER BY e.first_at, e.earliest
 """
 _LISTING_TOUCHED = f"""
