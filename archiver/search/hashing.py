@@ -53,7 +53,7 @@ def representatives(values: Hashes) -> Offsets:
 
 def _winners(values: Hashes) -> Offsets:
     """The table is kept small enough for the processor's cache."""
-    bits, kind = min(len(values).bit_length() + 4, _MOST_TABLE_BITS), np.min_scalar_type(len(values))
+    bits, kind = min(len(values).bit_length() + 8, _MOST_TABLE_BITS), np.min_scalar_type(len(values))
     cells = (values >> np.uint64(64 - bits)).view(np.int64)
     table = np.empty(2**bits, kind)
     table[cells] = np.arange(len(values), dtype=kind)

@@ -1,7 +1,7 @@
 """Knows the forms of English words, how words are mistyped, and the text that Markdown shows."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
 
 from archiver.search.rules import RULES, pattern
@@ -11,17 +11,16 @@ _STEPS = [(tuple(endings), pattern(rest), addition) for endings, rest, addition 
 _ENDINGS = tuple(ending for endings, _, _ in _STEPS for ending in endings)
 _ENGLISH = re.compile("[a-z]{2,20}")
 
-_MARKDOWN = pattern("|".join(f"({source})" for source, _ in RULES["markdown"]), re.MULTILINE | re.DOTALL)
-_FIRST_GROUPS = accumulate((1 + pattern(source).groups for source, _ in RULES["markdown"]), initial=1)
-_MARKDOWN_KINDS = {group: kind for (_, kind), group in zip(RULES["markdown"], _FIRST_GROUPS, strict=False)}
-"""The kind of each rule, by the number of the group that holds the whole of it."""
 
-
-@lru_cache(2**16)
 def stem(word: str) -> str:
     """Return what all forms of a folded word have in common. It need not be a word itself."""
     word = _IRREGULAR.get(word, word)
-    if not word.endswith(_ENDINGS) or word in _IRREGULAR or not _ENGLISH.fullmatch(word):
+    return _without_endings(word) if word.endswith(_ENDINGS) else word
+
+
+@lru_cache(2**15)
+def _without_endings(word: str) -> str:
+    if word in _IRREGULAR or not _ENGLISH.fullmatch(word):
         return word
     for endings, rest, addition in _STEPS:
         if word.endswith(endings):
@@ -52,6 +51,15 @@ def slip(typed: str, meant: str) -> int:
     return int(typed[1:] in (meant, meant[1:]) or typed == meant[1:])
 
 
+@cache
+def _markdown_rules() -> tuple[re.Pattern[str], dict[int, str]]:
+    """Return a pattern for all the rules, and the kind of each, by the number of the group that holds all of it."""
+    sources, kinds = zip(*RULES["markdown"], strict=True)
+    groups = accumulate((1 + pattern(source).groups for source in sources), initial=1)
+    either = pattern("|".join(f"({source})" for source in sources), re.MULTILINE | re.DOTALL)
+    return either, dict(zip(groups, kinds, strict=False))
+
+
 def searched_text(body: str, content_type: str, quote_mark: str = ">") -> tuple[str, int]:
     """Return the text that a body shows, followed by the targets of its links, and the length of the shown part.
 
@@ -59,18 +67,19 @@ def searched_text(body: str, content_type: str, quote_mark: str = ">") -> tuple[
     """
     if content_type != "text/markdown":
         return body, len(body)
+    markdown, kinds = _markdown_rules()
     targets: list[str] = []
 
     def shown(found: re.Match[str]) -> str:
         group = found.lastindex or 0
-        kind, inner = _MARKDOWN_KINDS[group], found[group + 1]
+        kind, inner = kinds[group], found[group + 1]
         if kind == "entity":
             return RULES["entities"].get(inner) or chr(min(int(inner[1:]), 0xD7FF))
         if kind == "quote":
             return inner.replace(">", quote_mark)
         if kind == "link":
             targets.append(found[group + 2])
-        return inner if kind == "code" else _MARKDOWN.sub(shown, inner)
+        return inner if kind == "code" else markdown.sub(shown, inner)
 
-    text = _MARKDOWN.sub(shown, body)
+    text = markdown.sub(shown, body)
     return "\n".join([text, *targets]), len(text)

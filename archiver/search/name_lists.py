@@ -4,13 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from operator import itemgetter
 
 import msgspec
 import numpy as np
 
 from archiver.format.canonical import encode
 from archiver.search.folding import folded
+from archiver.search.hashing import K2, Hashes, hashes_of
 from archiver.search.keys import word_key
 from archiver.search.listing import SPELLED_LENGTHS, SearchRun
 from archiver.search.rules import LETTER
@@ -46,10 +46,7 @@ def author_lists(authors: Iterable[Author], shard_bits: int) -> Iterable[NameLis
 
 def spelling_lists(spellings: Spellings, shard_bits: int) -> Iterator[NameList]:
     """A spelling is listed in the files of its first two and its last two letters, since one slip spares one pair."""
-    first, last = (
-        np.fromiter(map(word_key, map(itemgetter(letters), spellings.words)), np.int64) >> 40 - shard_bits
-        for letters in (slice(2), slice(-2, None))
-    )
+    first, last = ((key >> np.uint64(64 - shard_bits)).astype(np.uint32) for key in _keys_of_ends(spellings.words))
     twice = np.flatnonzero(first != last)
     shards = np.append(first, last.take(twice))
     order = shards.argsort()
@@ -58,6 +55,16 @@ def spelling_lists(spellings: Spellings, shard_bits: int) -> Iterator[NameList]:
     shards = shards.take(order)
     for start, end in pairwise([*np.flatnonzero(np.diff(shards, prepend=-1)).tolist(), len(words)]):
         yield NameList(int(shards[start]), " ".join(words[start:end]), counts[start:end])
+
+
+def _keys_of_ends(words: list[str]) -> list[Hashes]:
+    """Return the keys of each word's first and last two letters, in the top bits. Two letters are their own stem."""
+    text = " ".join([*words, ""]).encode() + bytes(8)
+    data = np.frombuffer(text, np.uint8)
+    characters = np.flatnonzero(data & 0xC0 != 0x80)  # The other bytes continue a character of UTF-8.
+    spaces = np.flatnonzero(data.take(characters) == ord(" "))
+    firsts = np.append(0, spaces + 1)[:-1]
+    return [hashes_of(text, characters.take(at), characters.take(at + 2)) * K2 for at in (firsts, spaces - 2)]
 
 
 class ListSlots:

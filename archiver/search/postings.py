@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from archiver.format.attachments import attachments_of
 from archiver.format.events import Message
@@ -22,13 +21,15 @@ from archiver.search.folding import fold
 from archiver.search.hashing import K1, K2, Amounts, Hashes, Offsets, totals
 from archiver.search.language import searched_text
 from archiver.search.listing import IMPACT_BITS, IN_TITLE, TableName
-from archiver.search.tokens import Tokens
-from archiver.search.vocabulary import Spellings, Vocabulary
+from archiver.search.tokens import Occurrences, Tokens
+from archiver.search.vocabulary import Spellings, Vocabulary, Words
 
 _BATCH_BYTES = 2**18
 """Arrays for this much text stay in the processor's cache. A longer text is cut into parts."""
-_VOCABULARY_BYTES = 2**22
-"""The words of this much text are held, and then stemmed together."""
+_BYTES_PER_TEXT = 16
+"""A text counts as this much longer, since some arrays of a batch grow with the number of its texts."""
+_VOCABULARY_SIZE = 2**21
+"""A vocabulary is stemmed once it has this size, which takes about 12 MiB of mail."""
 
 _NEXT_WORD = re.compile(rb"[^0-9A-Za-z\x80-\xff]([0-9A-Za-z\x80-\xff]+)[!-/:-@\[-`{-~]{0,2}")
 _LONG_GAP = re.compile(rb"(?<![^0-9A-Za-z\x80-\xff])[^0-9A-Za-z\x80-\xff]{10000,}")
@@ -38,7 +39,8 @@ _QUOTED, _OWN, _TITLE = 1, 4, 12
 _LENGTH_CLASSES = 25
 _MAX_WEIGHT = 255
 
-_IN_TITLE, _ONCE = 2**24, 2**44
+_COUNT_SHIFT = 44
+_IN_TITLE, _ONCE = 2**24, 2**_COUNT_SHIFT
 """A tally adds up three fields for a key in a message: its weight, its occurrences in the title, and all of them."""
 
 
@@ -107,8 +109,9 @@ def postings_of(messages: Iterable[tuple[int, Searchable]]) -> Iterator[Postings
         yield from _text_postings(chain([first], batches))
     for batch in _batches(authors):
         weigher = _Weigher(batch, keys.AUTHOR_SALT)
-        for found in weigher.single_tokens(), weigher.series():
-            yield Postings("words", found.hashes * K2, found.lows)
+        words = weigher.weighed(weigher.tokens.words)
+        yield Postings("words", words.hashes * K2, words.lows)
+        yield from weigher.series("words")
     yield labelled("words", "has", attachments)
     yield labelled("threads", "conversation", conversations)
 
@@ -118,17 +121,15 @@ def _text_postings(batches: Iterator[list[_Text]]) -> Iterator[Postings | Spelli
     vocabulary, lows = Vocabulary(), []
     for batch in batches:
         weigher = _Weigher(batch)
-        tokens, single, series = weigher.tokens, weigher.single_tokens(), weigher.series()
-        is_symbol = tokens.is_symbol.take(single.places)
-        symbols, words = single.only(is_symbol), single.only(~is_symbol)
-        yield Postings("pairs", np.append(series.hashes, symbols.hashes) * K2, np.append(series.lows, symbols.lows))
+        tokens, words = weigher.tokens, weigher.weighed(weigher.tokens.words)
+        yield from weigher.series("pairs")
         spans = tokens.starts.take(words.places), tokens.ends.take(words.places)
-        vocabulary.add(tokens.data, words.hashes, *spans, words.counts)
+        vocabulary.add(Words(tokens.data, words.hashes, *spans, words.tallies >> _COUNT_SHIFT))
         lows.append(words.lows)
-        if vocabulary.size >= _VOCABULARY_BYTES:
+        if vocabulary.size >= _VOCABULARY_SIZE:
             break
     word_keys, spellings = vocabulary.finish()
-    yield Postings("words", word_keys, np.concatenate(lows))
+    yield from (Postings("words", *some) for some in zip(word_keys, lows, strict=True))
     yield spellings
 
 
@@ -153,7 +154,7 @@ def _batches(texts: Iterable[_Text]) -> Iterator[list[_Text]]:
             yield from ([replace(text, folded=part)] for part in _parts(text.folded))
         elif text.folded:
             batch.append(text)
-            size += len(text.folded)
+            size += len(text.folded) + _BYTES_PER_TEXT
     if batch:
         yield batch
 
@@ -177,39 +178,38 @@ class _Found(NamedTuple):
     hashes: Hashes
     lows: Amounts
     places: Offsets
-    """Each is the position of one occurrence among the tokens or series that were weighed."""
-    counts: Amounts
-
-    def only(self, wanted: NDArray[np.bool_]) -> "_Found":
-        kept = np.flatnonzero(wanted)
-        return _Found(self.hashes.take(kept), self.lows.take(kept), self.places.take(kept), self.counts.take(kept))
+    """Each is the position of one of the occurrences that were weighed."""
+    tallies: Amounts
 
 
 class _Weigher:
     """Merges the occurrences of a hash in a message of one batch into one entry, with its impact."""
 
     def __init__(self, batch: list[_Text], salt: int = 0) -> None:
-        self.tokens = tokens = Tokens([text.folded for text in batch], salt)
-        facts = [(text.message, text.weight, text.length_class) for text in batch]
-        messages, weights, length_classes = np.array(facts, np.int64).T
+        self.tokens = Tokens([text.folded for text in batch], salt)
+        facts = [text.message for text in batch], [text.weight for text in batch], [text.length_class for text in batch]
+        messages, weights, length_classes = np.array(facts, np.int64).repeat(2, axis=1)  # A text has two sections.
         self._lows, self._rows = messages << IMPACT_BITS, length_classes * (_MAX_WEIGHT + 1)
-        self._marks = messages.view(np.uint64) * K1
+        tallies = weights + (weights == _TITLE) * _IN_TITLE + _ONCE
+        tallies[1::2] -= _OWN - _QUOTED
+        self._tallies = np.append(tallies, 0)  # What has section -1 does not count.
+        self._marks = np.append(messages, -1).view(np.uint64) * K1
         """Adding its message's mark to a hash sets it apart from the same hash in other messages."""
-        self._texts = np.repeat(np.arange(len(batch)), tokens.in_each_text)
-        self._tallies = np.repeat(weights + (weights == _TITLE) * _IN_TITLE + _ONCE, tokens.in_each_text)
-        self._tallies -= tokens.are_quoted() * np.int8(_OWN - _QUOTED)
 
-    def single_tokens(self) -> _Found:
-        return self._weighed(self.tokens.hashes, self._texts, self._tallies)
-
-    def series(self) -> _Found:
-        hashes, firsts = self.tokens.series()
-        return self._weighed(hashes, self._texts.take(firsts), self._tallies.take(firsts))
-
-    def _weighed(self, hashes: Hashes, texts: Offsets, tallies: Amounts) -> _Found:
-        distinct, tallies, _ = totals(hashes + self._marks.take(texts), tallies)
-        texts = texts.take(distinct)
-        lows = _IMPACTS.take(self._rows.take(texts) + np.minimum(tallies & _IN_TITLE - 1, _MAX_WEIGHT))
+    def weighed(self, occurrences: Occurrences) -> _Found:
+        hashes, sections, counts = occurrences
+        marked = self._marks.take(sections)
+        marked += hashes
+        tallies = self._tallies.take(sections)
+        distinct, tallies, _ = totals(marked, tallies if counts is None else tallies * counts)
+        sections = sections.take(distinct)
+        lows = _IMPACTS.take(self._rows.take(sections) + np.minimum(tallies & _IN_TITLE - 1, _MAX_WEIGHT))
         lows |= (tallies & _ONCE - _IN_TITLE != 0) * np.int8(IN_TITLE)
-        lows |= self._lows.take(texts)
-        return _Found(hashes.take(distinct), lows, distinct, tallies // _ONCE)
+        lows |= self._lows.take(sections)
+        return _Found(hashes.take(distinct), lows, distinct, tallies)
+
+    def series(self, table: TableName) -> Iterator[Postings]:
+        """Yield the postings of all but single words."""
+        for occurrences in self.tokens.word_pairs, self.tokens.with_symbols:
+            found = self.weighed(occurrences())
+            yield Postings(table, found.hashes * K2, found.lows)

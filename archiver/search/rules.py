@@ -1,11 +1,12 @@
 """The grammar, word forms, weights and limits of search. site/search/rules.js is a generated copy of rules.json."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
-RULES: dict[str, Any] = json.loads(Path(__file__).with_name("rules.json").read_bytes())
+import msgspec
+
+RULES: dict[str, Any] = msgspec.json.decode(Path(__file__).with_name("rules.json").read_bytes())
 LIMITS, BUDGET, POINTS, PATTERNS = (RULES[name] for name in ("limits", "budget", "points", "patterns"))
 LETTER: str = PATTERNS["letter"]
 """A pattern for a character of a word in folded text."""

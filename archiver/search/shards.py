@@ -30,16 +30,16 @@ def _varints(values: NDArray[np.uint64]) -> tuple[NDArray[np.intp], bytes]:
     """Encode the values as LEB128. Return the offset at which each begins, and the bytes."""
     sizes = np.ones(len(values), np.uint8)
     for bits in range(7, int(values.max(initial=0)).bit_length(), 7):
-        sizes += values >= 2**bits
+        sizes += (values >= 2**bits).view(np.uint8)
     offsets = np.zeros(len(values) + 1, np.intp)
     np.cumsum(sizes, out=offsets[1:])
     data = np.empty(offsets[-1], np.uint8)
     places = offsets[:-1]
     while len(values):
-        data[places] = values.astype(np.uint8) | 128
-        more = np.flatnonzero(values > 127)
+        continues = values > 127
+        data[places] = values.astype(np.uint8) | continues.view(np.uint8) * np.uint8(128)
+        more = np.flatnonzero(continues)
         values, places = values.take(more) >> np.uint64(7), places.take(more) + 1
-    data[offsets[1:] - 1] &= 127
     return offsets, data.tobytes()
 
 

@@ -5,6 +5,7 @@ First, `index_texts` and `index_labels` turn some of the run's messages into one
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -62,8 +63,11 @@ def _whole_table(run: SearchRun, name: TableName) -> Bucket:
     return Bucket(name, 0, table.shard_bits, table.key_bits, run.message_bits + IMPACT_BITS)
 
 
+_parts_of = lru_cache(64)(Bucket.parts)
+
+
 def _buckets(run: SearchRun) -> list[Bucket]:
-    return [bucket for name in _TABLES for bucket in _whole_table(run, name).parts()]
+    return [bucket for name in _TABLES for bucket in _parts_of(_whole_table(run, name))]
 
 
 def _pieces(run: SearchRun, found: Iterable[Postings | Spellings], authors: Iterable[Author]) -> list[bytes]:

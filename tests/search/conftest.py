@@ -16,7 +16,7 @@ def shrink(monkeypatch):
     monkeypatch.setattr(lookup_runs, "_TURN", 16)
     monkeypatch.setattr(lookup_runs, "_GROUP", 4)
     monkeypatch.setattr(postings, "_BATCH_BYTES", 600)
-    monkeypatch.setattr(postings, "_VOCABULARY_BYTES", 4000)
+    monkeypatch.setattr(postings, "_VOCABULARY_SIZE", 4000)
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ def test_any_division_and_order_give_the_same_files(shard_bits, monkeypatch):
     assert len(whole) == 3 * 2**shard_bits
     assert any(b'["Ann Lee1","a.html",20]' in data for data in whole.values())
     monkeypatch.setattr(postings, "_BATCH_BYTES", 600)
-    monkeypatch.setattr(postings, "_VOCABULARY_BYTES", 1000)
+    monkeypatch.setattr(postings, "_VOCABULARY_SIZE", 1000)
     for step in (1, 17):
         assert files_of(run, reversed(list(pieces_of(run, texts, step)))) == whole
 
