@@ -199,7 +199,8 @@ def _make_public(draft: Draft, choices: Choices) -> dict[str, bytes]:
             draft.redactions += findings
     attachments, files = take_files(draft, choices) if draft.files else ({}, {})
     if len(draft.body) <= MAX_EVENT_BYTES:
-        draft.body, findings = redact(_without_surrogates(draft.body).replace("\0", ""), spelling, keep)
+        body = _without_surrogates(draft.body)
+        draft.body, findings = redact(body.replace("\0", "") if "\0" in body else body, spelling, keep)
         draft.redactions += findings
     if attachments:
         write_lines(draft, attachments)
@@ -234,7 +235,7 @@ def _limit_metadata(draft: Draft, choices: Choices) -> None:
     draft.author_id = _without_surrogates(draft.author_id)
 
 
-@lru_cache(1024)
+@lru_cache(4096)
 def _redacted_line(text: str, field: str, spelling: Spelling, keep_addresses: bool) -> Redacted:
     text, findings = redact(_CONTROL.sub(" ", _without_surrogates(text)).strip(), spelling, keep_addresses)
     return Redacted(text, [replace(found, field=field) for found in findings])

@@ -32,16 +32,20 @@ _ZONE = re.compile(
     r"(?:GMT|UTC)?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>[0-5]\d)?(?!\d)|"
     rf"\b(?P<name>{'|'.join(sorted(_ZONES, reverse=True))}|GMT|UTC?|Z|[ECMPA][SD]T)\b"
 )
-_ENGLISH = f"(?i:{'|'.join(_MONTHS)})"
-# The first form is RFC 5322's, and the second is that of an mbox separator. `parsedate_tz` reads both as they stand.
-_USUAL = re.compile(
-    rf"(?:\w{{3}}, +)?\d\d? {_ENGLISH} \d{{4}} \d\d:\d\d:\d\d (?P<zone>[-+][01]\d[0-5]\d)(?: |$)"
-    rf"|\w{{3}} {_ENGLISH} +\d\d? \d\d:\d\d:\d\d \d{{4}}$"
+_MONTH_NUMBERS = {month.title(): f"{number:02}" for number, month in enumerate(_MONTHS, 1)}
+_WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+_DAY_OF_MONTH, _MONTH_NAME = r"(?P<day>\d\d?)", f"(?P<month>{'|'.join(_MONTH_NUMBERS)})"
+_YEAR, _TIME = r"(?P<year>(?:19|20)\d\d)", r"(?P<time>\d\d:\d\d:\d\d)"
+# Nearly all dates have one of these two forms, which need no repair.
+_AS_IN_RFC_5322 = re.compile(
+    rf"(?:{_WEEKDAY}, +)?{_DAY_OF_MONTH} {_MONTH_NAME} {_YEAR} {_TIME} (?P<zone>[-+][01]\d[0-5]\d)(?: |$)"
 )
+_AS_IN_SEPARATOR = re.compile(rf"{_WEEKDAY} {_MONTH_NAME} +{_DAY_OF_MONTH} {_TIME} {_YEAR}(?P<zone>)$")
+_NO_ZONE = "date: no zone, UTC assumed"
 _EARLIEST = calendar.timegm((1971, 1, 1, 0, 0, 0))
 _DAY = 86400
 _ZONE_STEP = 900
-_SEPARATOR_DATE = re.compile(r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +\w+ +\w+ .*")
+_SEPARATOR_DATE = re.compile(rf"{_WEEKDAY},? +\w+ +\w+ .*")
 # Git and other programs write one of these fixed dates into a separator, in place of a true one.
 _PLACEHOLDER = re.compile(rb" (?:Sep 17|Jan +0?1) 00:00:00 ")
 _WITNESSES = ("a Received header", "the mbox separator", "the Maildir file's name")
@@ -63,7 +67,7 @@ def times_of(mail: Message, separator: bytes, is_stamped: bool, delivered: int, 
     stated, repairs = _read(headers.raw_field(mail, "date", []))
     # The last server's header is on top, and is the only one that the sender cannot forge.
     relays = mail.get_all("received", []) if "received" in mail else []
-    received = _first_time(relays)
+    received = _first_time(relays) if relays else 0
     filed = _separator_time(separator)
     stamped = filed if is_stamped and not _PLACEHOLDER.search(separator) else 0
     delivered = delivered if delivered >= _EARLIEST else 0
@@ -98,25 +102,41 @@ def _separator_time(separator: bytes) -> int:
 def _read(text: str) -> tuple[int | None, dict[str, str]]:
     """Gives the time that a date means, if any, and a line for the report on each part that had to be repaired."""
     text = text.strip()[:200]
-    tidy, has_zone = (usual[0], bool(usual["zone"])) if (usual := _USUAL.match(text)) else _tidied(text)
-    repairs = {} if has_zone else {"zone": "date: no zone, UTC assumed"}
+    seconds, repairs = _read_usual(text) or _read_unusual(text)
+    # A mail from the future would lead every list of the site until then.
+    return (seconds if _EARLIEST <= seconds <= time.time() + 366 * _DAY else None), repairs
+
+
+def _read_usual(text: str) -> tuple[int, dict[str, str]] | None:
+    if not (usual := _AS_IN_RFC_5322.match(text) or _AS_IN_SEPARATOR.match(text)):
+        return None
+    year, month, day, clock, zone = usual.group("year", "month", "day", "time", "zone")
+    try:
+        moment = datetime.fromisoformat(f"{year}-{_MONTH_NUMBERS[month]}-{day.zfill(2)}T{clock}{zone or 'Z'}")
+    except ValueError:
+        return None
+    return int(moment.timestamp()), {} if zone else {"zone": _NO_ZONE}
+
+
+def _read_unusual(text: str) -> tuple[int, dict[str, str]]:
+    """The time is 0 if the text is no date."""
+    tidy, has_zone = _tidied(text)
+    repairs = {} if has_zone else {"zone": _NO_ZONE}
     try:
         fields = parsedate_tz(tidy)
     except (ValueError, IndexError):
         fields = None
     if not fields:
-        return None, repairs
+        return 0, repairs
     year, month, day, hour, minute, second = fields[:6]
     if 100 <= year < 200:
         year += 1900
         repairs["year"] = "date: year counted from 1900"
     if not (1970 <= year <= 9000 and 1 <= day <= 31 and 0 <= hour <= 24 and 0 <= minute < 60 and 0 <= second <= 61):
-        return None, repairs
+        return 0, repairs
     if day > 28 and day > calendar.monthrange(year, month)[1]:
         repairs["day"] = "date: no such day, counted on into the next month"
-    seconds = calendar.timegm((year, month, day, hour, minute, second)) - (fields[-1] or 0)
-    # A mail from the future would lead every list of the site until then.
-    return (seconds if _EARLIEST <= seconds <= time.time() + 366 * _DAY else None), repairs
+    return calendar.timegm((year, month, day, hour, minute, second)) - (fields[-1] or 0), repairs
 
 
 def _tidied(text: str) -> tuple[str, bool]:

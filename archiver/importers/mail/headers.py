@@ -73,9 +73,12 @@ def _id_field(mail: Message, name: str) -> str:
 def _ids(value: str) -> list[str]:
     if "<" not in value:
         return [value.strip()] if "@" in value and re.fullmatch(r"\s*[^\s@]+@\S+\s*", value) else []
-    if BRACKETED_ID.sub("", value).strip(", \t\n"):
+    pieces = BRACKETED_ID.split(value)
+    between, ids = pieces[::2], pieces[1::2]
+    if "".join(between).strip(", \t\n"):
         value = _SENDER_IN_PROSE.sub("", _ASIDE.sub(lambda match: " " if match[1] else match[0], value))
-    return ["".join(found.split()) for found in BRACKETED_ID.findall(value)]
+        ids = BRACKETED_ID.findall(value)
+    return ["".join(found.split()) for found in ids]
 
 
 def _utf8(value: str) -> str:

@@ -82,6 +82,7 @@ def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[
             offset, line = first.end() - len(separator), first[0].count(b"\n")
             del window.data[: first.end()]
         of_patches = _PATCH_DATE in separator
+    own = _time_digest(separator)
     while True:
         searched = max(0, _declared_end(window) - 1)
         dropped_bytes, dropped_lines, too_long = 0, 0, False
@@ -102,6 +103,8 @@ def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[
                 window.reach(len(window.data) + 1)
         end = match.start() + 1 if match else len(window.data)
         mail = bytes(window.data[:end])
+        following = bytes(match[0][1:]) if match else b""
+        after = _time_digest(following)
         if not match and window.damage:
             raise window.damage
         if separator or too_long or mail.strip():
@@ -110,7 +113,7 @@ def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[
             begun = None if match or too_long or of_patches else _BEGUN.search(mail, max(0, len(mail) - _LOOKAHEAD))
             whole = mail[: begun.start(1)] if begun else mail
             unescaped = _ESCAPED.sub(b"\n", whole) if b">From " in whole else whole
-            has_own_time = _time_digest(separator) not in (before, _time_digest(match[0] if match else b""))
+            has_own_time = own not in (before, after)
             unfinished = None if match or begun or too_long else _sign_of_cut(mail)
             here = RecordStart(offset, line, _OF_PATCHES * of_patches + before) if separator else None
             yield MboxEntry(line, separator, None if too_long else unescaped, has_own_time, unfinished, here)
@@ -118,10 +121,9 @@ def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[
                 yield MboxEntry(line + 1 + whole.count(b"\n"), begun[1], b"", unfinished=_IN_HEADERS)
         if not match:
             return
-        before = _time_digest(separator)
         offset += len(separator) + dropped_bytes + len(mail)
         line += bool(separator) + dropped_lines + mail.count(b"\n")
-        separator = bytes(match[0][1:])
+        separator, before, own = following, own, after
         del window.data[: match.end()]
 
 

@@ -4,7 +4,7 @@ import binascii
 import re
 from email.errors import InvalidBase64LengthDefect
 from email.message import Message
-from email.parser import HeaderParser, Parser
+from email.parser import Parser
 from email.policy import Compat32
 from functools import cached_property
 from itertools import count
@@ -26,6 +26,7 @@ _KNOWN_FIELD = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _SPACED_COLON = re.compile(r"^([\w-]++) :", re.MULTILINE)
+_FIELD = re.compile(r"([!-9;-~]++):[ \t]*+([^\n]*+(?:\n[ \t][^\n]*+)*+)")
 _STRAY_LINE = re.compile(r"\n(?![!-9;-~]++:|[ \t])")
 
 
@@ -51,7 +52,7 @@ class _Part(Message):
         """The library would go through all fields for each lookup. None is looked up before all have been parsed."""
         fields = {name.lower(): value for name, value in reversed(self.items())}
         # The library decodes nothing if a space, a quotation mark or a comment stands beside the encoding's name.
-        if encoding := re.search(r"[\w-]+", fields.get(_ENCODING, "")):
+        if _ENCODING in fields and (encoding := re.search(r"[\w-]+", fields[_ENCODING])):
             fields[_ENCODING] = encoding[0]
         return fields
 
@@ -70,7 +71,6 @@ class _Part(Message):
 
 _POLICY = _Raw(max_line_length=0)
 _PARSER = Parser(_Part, policy=_POLICY)
-_HEADER_PARSER = HeaderParser(_Part, policy=_POLICY)
 
 
 def parse(data: bytes) -> Message:
@@ -80,11 +80,14 @@ def parse(data: bytes) -> Message:
     head, blank, body = data.decode("ascii", "surrogateescape").partition("\n\n")
     if head.count("\n") > MAX_HEADER_LINES:
         raise Rejected(f"it has more than {MAX_HEADER_LINES:,} header lines")
-    head = _with_sound_headers(head) + blank
-    # The parser walks a mail line by line, so it is spared a body that has no parts.
-    mail = _HEADER_PARSER.parsestr(head)
-    if mail.get_payload() or mail.get_content_maintype() in ("multipart", "message"):
-        return _PARSER.parsestr(head + body)
+    if "\r" in head or head.startswith((" ", "\t")) or _STRAY_LINE.search("\n" + head):
+        return _PARSER.parsestr(_with_sound_headers(head) + blank + body)
+    # The library's parser walks a mail line by line, so it is spared one that has sound headers and no parts.
+    mail = _Part()
+    for name, value in _FIELD.findall(head):
+        mail.set_raw(name, value)
+    if mail.get_content_maintype() in ("multipart", "message"):
+        return _PARSER.parsestr(head + blank + body)
     mail.set_payload(body)
     return mail
 
@@ -101,8 +104,6 @@ def _with_sound_headers(head: str) -> str:
 
     So a stray line continues the field above it, where known fields follow. Otherwise it does begin the text.
     """
-    if "\r" not in head and not _STRAY_LINE.search("\n" + head):
-        return head
     end = max((field.end() for field in _KNOWN_FIELD.finditer(head)), default=0)
     return _STRAY_LINE.sub("\n ", _SPACED_COLON.sub(r"\1:", head[:end])).replace("\r", " ") + head[end:]
 

@@ -55,8 +55,12 @@ class Piece:
         return lines
 
     @cached_property
+    def _text_of_html(self) -> str:
+        return writing.as_plain_text(self._lines)
+
+    @property
     def plain(self) -> str:
-        return writing.as_plain_text(self._lines) if self.kind == "html" else self.source
+        return self._text_of_html if self.kind == "html" else self.source
 
     @property
     def markdown(self) -> str:

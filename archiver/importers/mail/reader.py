@@ -142,7 +142,7 @@ def draft_of(earlier: tuple[_Parsed, Body, Times], choices: Choices) -> Draft:
         withdrawn=public_inbox.WITHDRAWN if raw.is_withdrawn else why_private,
         files=body.files,
         # Where attachments are off, pipermail's own notes stay in the text.
-        attachments=body.text.count("-- next part --------------\nA") * (not choices.attachments),
+        attachments=0 if choices.attachments else body.text.count("-- next part --------------\nA"),
         guesses=guesses,
     )
 

@@ -25,7 +25,7 @@ _MAILMAN_SIGNS = (*(f" {word} " for word in _SPACED_WORDS), "在", "於", "در"
 
 def spelling_of(separator: bytes, mail: Message) -> Spelling:
     """`separator` is the mail's `From ` line in its mbox, and is empty for a mail in a file of its own."""
-    names = {name.lower() for name in mail}
+    names = set(map(str.lower, mail.keys()))
     sender = str(mail.get("from", ""))
     signs: tuple[str, ...] = ()
     shown = _REWRITTEN_SENDER.match(separator.removeprefix(b"From "))
