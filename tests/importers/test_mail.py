@@ -21,7 +21,7 @@ from tests.importers.samples import SEPARATOR, mail, mbox, multipart
         b"\nFrom MAILER-DAEMON\n",
     ],
 )
-@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
 def test_each_dialect_is_cut_at_separators_and_nowhere_else(importer, separator, newline):
     prose = "Hello\n\nFrom here on\nYear: 1963\n\nFrom 10:30 until noon\nNote: late"
     data = separator + mail("a", prose) + separator + mail("b", "x\n>From me\n>>From you", 1)

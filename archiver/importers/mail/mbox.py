@@ -5,6 +5,7 @@ has a date, or is Netscape's "From -" or Thunderbird's bare "From ", or has one 
 A Content-Length that ends exactly at a separator overrules those within it.
 """
 
+import io
 import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
@@ -26,6 +27,7 @@ _SEPARATOR = re.compile(
     % (_DATED, _TWO_FIELDS, _HEADERS)
 )
 _FIRST_LINE = re.compile(rb"\s*+From [^\n]{0,600}\n(?=%b|>From )" % _FIELD)
+_FIRST_LINE_WITH_CR = re.compile(rb"\s*+From [^\r\n]{0,600}\r(?=%b|>From )" % _FIELD)
 # `git format-patch` writes this date into each separator. Within a list's mbox, it is a patch that someone pasted.
 _PATCH_DATE = b" Mon Sep 17 00:00:00 2001"
 _OF_PATCHES = b"patches "
@@ -63,9 +65,8 @@ def is_mail(head: bytes) -> bool:
 
 def is_mbox(head: bytes) -> bool:
     """Recognises an mbox, even one that starts in the middle of a mail."""
-    return bool(
-        _FIRST_LINE.match(head) or _BEGUN.match(b"\n\n" + head) or (not is_mail(head) and _SEPARATOR.search(head))
-    )
+    starts = _FIRST_LINE.match(head) or _FIRST_LINE_WITH_CR.match(head) or _BEGUN.match(b"\n\n" + head)
+    return bool(starts or (not is_mail(head) and _SEPARATOR.search(head)))
 
 
 def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[MboxEntry]:
@@ -76,6 +77,8 @@ def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[
         separator, of_patches = stream.readline(), start.state.startswith(_OF_PATCHES)
     else:
         window.reach(_LOOKAHEAD)
+        if _FIRST_LINE_WITH_CR.match(window.data):  # The mail programs of classic Mac OS end their lines so.
+            window.translate_newlines()
         offset, line, before, separator = 0, 1, _time_digest(b""), b""
         if first := _FIRST_LINE.match(window.data):
             separator = first[0].lstrip()
@@ -115,7 +118,8 @@ def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[
             unescaped = _ESCAPED.sub(b"\n", whole) if b">From " in whole else whole
             has_own_time = own not in (before, after)
             unfinished = None if match or begun or too_long else _sign_of_cut(mail)
-            here = RecordStart(offset, line, _OF_PATCHES * of_patches + before) if separator else None
+            can_resume = separator and not window.newlines
+            here = RecordStart(offset, line, _OF_PATCHES * of_patches + before) if can_resume else None
             yield MboxEntry(line, separator, None if too_long else unescaped, has_own_time, unfinished, here)
             if begun:
                 yield MboxEntry(line + 1 + whole.count(b"\n"), begun[1], b"", unfinished=_IN_HEADERS)
@@ -168,6 +172,15 @@ class _Window:
         self.ended = False
         self.damage: Exception | None = None
         """A reading error is held back until the whole mails before it have been given out."""
+        self.newlines: io.IncrementalNewlineDecoder | None = None
+
+    def translate_newlines(self) -> None:
+        """Turns every line end into LF, in what has been read and in all that follows."""
+        self.newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        self.data = bytearray(self._translated(bytes(self.data)))
+
+    def _translated(self, data: bytes) -> bytes:
+        return self.newlines.decode(data.decode("latin-1"), self.ended).encode("latin-1") if self.newlines else data
 
     def reach(self, length: int) -> None:
         while len(self.data) < length and not self.ended:
@@ -175,8 +188,8 @@ class _Window:
                 chunk = self._read(_CHUNK)
             except DAMAGE as error:
                 chunk, self.damage = b"", error
-            self.data += chunk
             self.ended = not chunk
+            self.data += self._translated(chunk)
 
 
 def _declared_end(window: _Window) -> int:

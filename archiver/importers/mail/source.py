@@ -97,8 +97,6 @@ class Mail(SourceFormat):
         report.unmatched_pages += self._pages.unmatched()
 
     def complaint(self, file: File, head: bytes) -> str | None:
-        if head.startswith(b"From ") and b"\r" in head and b"\n" not in head:
-            return "an mbox whose lines end in CR alone; convert them with tr '\\r' '\\n'"
         if file.path.suffix.lower() in (".eml", ".emlx", ".mbox") or file.path.parent.name in ("cur", "new"):
             return "expected a mail, but it starts with no mail headers"
         return None
