@@ -56,7 +56,7 @@ class Drafted(NamedTuple):
     """The records that were not read, because the files of those before them already take much memory."""
 
 
-def batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
+def record_batches(records: Iterable[SourceRecord]) -> Iterator[list[SourceRecord]]:
     """Group the records, ending a batch with a file where possible: exact copies in one batch are read only once."""
     batch, size = list[SourceRecord](), 0
     for record in records:

@@ -12,10 +12,11 @@ from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
-from archiver.importers.drafting import Drafted, batches, draft_batch
+from archiver.importers.drafting import Drafted, draft_batch, record_batches
 from archiver.importers.drafts import Choices, SourceRecord
 from archiver.importers.formats import FORMATS, Formats
 from archiver.importers.spans import Outcome, Span, records_in
+from archiver.runtime.batches import batches
 from archiver.runtime.workers import local_workers
 
 Item = TypeVar("Item")
@@ -40,7 +41,8 @@ class _Done(NamedTuple):
 def read_spans(spans: Iterable[Span], formats: Formats, choices: Choices, jobs: int) -> Iterator[Drafted | Outcome]:
     """Yield the drafts of the spans, and each span's outcome before the end. `formats` get what the workers learn."""
     large: list[Span] = []
-    for done in _mapped(partial(_read_task, uuid.uuid4().hex, choices), _tasks(spans, large), jobs):
+    tasks = batches(_small(spans, large), lambda span: max(span.size, _TASK_BYTES // _TASK_FILES), _TASK_BYTES)
+    for done in _mapped(partial(_read_task, uuid.uuid4().hex, choices), tasks, jobs):
         for name, learned in done.learned.items():
             formats[name].take_over(learned)
         large += done.too_large
@@ -49,25 +51,18 @@ def read_spans(spans: Iterable[Span], formats: Formats, choices: Choices, jobs: 
     _formats_of_run.cache_clear()
     outcomes = list(map(Outcome, sorted(large)))
     records = (record for outcome in outcomes for record in records_in(outcome, formats))
-    for drafted in _mapped(partial(draft_batch, choices), batches(records), jobs):
+    for drafted in _mapped(partial(draft_batch, choices), record_batches(records), jobs):
         yield from _with_rest(drafted, choices)
     yield from outcomes
 
 
-def _tasks(spans: Iterable[Span], large: list[Span]) -> Iterator[list[Span]]:
-    """Group the small spans, and add the others to `large`."""
-    task, size = list[Span](), 0
+def _small(spans: Iterable[Span], large: list[Span]) -> Iterator[Span]:
+    """Yield the small spans, and add the others to `large`."""
     for span in spans:
         if span.size > _MAX_HELD_BYTES:
             large.append(span)
-            continue
-        task.append(span)
-        size += span.size
-        if size >= _TASK_BYTES or len(task) >= _TASK_FILES:
-            yield task
-            task, size = [], 0
-    if task:
-        yield task
+        else:
+            yield span
 
 
 def _mapped(work: Callable[[Item], Result], items: Iterator[Item], jobs: int) -> Iterator[Result]:

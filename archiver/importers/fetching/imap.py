@@ -17,6 +17,7 @@ import msgspec
 from archiver.errors import InvalidInput, NotFound, Unavailable
 from archiver.importers.mail.mbox import MAX_MAIL_BYTES
 from archiver.importers.sources import Fetched, SourceFile
+from archiver.runtime.batches import batches
 from archiver.runtime.progress import Progress
 
 TIMEOUT_SECONDS = 60.0
@@ -176,7 +177,8 @@ def _listed(server: imaplib.IMAP4, last: _Position) -> list[_Mail]:
 
 def _downloaded(server: imaplib.IMAP4, mails: list[_Mail]) -> Iterator[tuple[_Mail, bytes]]:
     """Give each mail's bytes, up to one past the limit, which is enough for the reader to reject it."""
-    for batch in _batches(mails):
+    for some in batches(mails, lambda mail: max(mail.size, _BATCH_BYTES // _BATCH_MAILS), _BATCH_BYTES):
+        batch = {mail.uid: mail for mail in some}
         answers = _fetched(server, ",".join(map(str, batch)), f"BODY.PEEK[]<0.{MAX_MAIL_BYTES + 1}>")
         # A server may name the UID before the mail or after it.
         for answer, after in zip(answers, [*answers[1:], b""], strict=False):
@@ -185,18 +187,6 @@ def _downloaded(server: imaplib.IMAP4, mails: list[_Mail]) -> Iterator[tuple[_Ma
                 yield mail, answer[1]
         if batch:
             raise imaplib.IMAP4.error(f"the mail with UID {min(batch)} was listed but not sent; run again")
-
-
-def _batches(mails: list[_Mail]) -> Iterator[dict[int, _Mail]]:
-    batch, size = dict[int, _Mail](), 0
-    for mail in mails:
-        if batch and (len(batch) >= _BATCH_MAILS or size + mail.size > _BATCH_BYTES):
-            yield batch
-            batch, size = {}, 0
-        batch[mail.uid] = mail
-        size += mail.size
-    if batch:
-        yield batch
 
 
 def _fetched(server: imaplib.IMAP4, uids: str, items: str) -> list[Any]:
