@@ -56,5 +56,5 @@ def _fetch(path: str, sources: Sources, cursors: Mapping[str, bytes], stack: Exi
     elif scheme:
         raise InvalidInput(f"A source cannot be a {scheme}:// URL. Give a path, or an https:// or imaps:// URL.")
     else:
-        fetched = local.fetch(path, cursor, progress)
+        fetched = local.fetch(path, cursor, sources.jobs, progress)
     return replace(fetched, cursor_name=name, cursor=cursor, stored_cursor=stored)

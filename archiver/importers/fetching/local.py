@@ -9,17 +9,19 @@ from archiver.importers.cursors import Cursor, FileMark
 from archiver.importers.files import Unread, is_attachment, paths_under, status_of
 from archiver.importers.formats import FORMATS
 from archiver.importers.sources import Fetched, SourceFile
+from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
 
 _DIGEST_BYTES = 16
 _CHUNK = 2**18
+_SAMPLE = 16
 _LISTS = sorted({name for kind in FORMATS if kind.reads_companions for name in kind.companions})
 _NEVER_READ = {name for kind in FORMATS if not kind.reads_companions for name in kind.companions}
 _FOLDERS_ABOVE = 8
 """A chat format looks this far above a file for the lists of its export."""
 
 
-def fetch(given: str, cursor: Cursor, progress: Progress) -> Fetched:
+def fetch(given: str, cursor: Cursor, jobs: int, progress: Progress) -> Fetched:
     entries = list(paths_under(given))
     paths = [entry for entry in entries if not isinstance(entry, Unread)]
     lists = _digest_of_lists(given, [path for _, path in paths])
@@ -27,15 +29,16 @@ def fetch(given: str, cursor: Cursor, progress: Progress) -> Fetched:
     marks = {mark.key: mark for mark in cursor.files} if lists == cursor.lists else {}
     files: list[SourceFile | Unread] = [entry for entry in entries if isinstance(entry, Unread)]
     has_news = not cursor.lineage
-    for done, (label, path) in enumerate(paths):
+    keyed = ((label, path, _key(label.removeprefix(given).lstrip("/"), path)) for label, path in paths)
+    marked = ((label, path, key, marks.pop(key, None)) for label, path, key in keyed)
+    threads = jobs if _are_large([path for _, path in paths]) else 1
+    for done, found in enumerate(in_threads(lambda file: _compared_if_present(*file), marked, threads)):
         if done % 500 == 0:
             progress.step("Looking for changes", done, len(paths))
-        key = _key(label.removeprefix(given).lstrip("/"), path)
-        # A mail reader may move a file of a Maildir at any time. The next run finds it under its new name.
-        with suppress(FileNotFoundError):
-            files.append(found := _compared(label, path, key, marks.pop(key, None)))
+        if found:
+            files.append(found)
             is_same = found.earlier and found.now and found.earlier.size == found.now.size
-            has_news |= not is_same and os.path.basename(path) not in _NEVER_READ
+            has_news |= not is_same and os.path.basename(found.path) not in _NEVER_READ
     # Without a file, a personal mailbox that had several lists may have only one, which is then taken.
     has_news |= bool(marks) and len(cursor.personal_lists) > 1
     return Fetched(given, files, has_news, lists=lists)
@@ -47,6 +50,21 @@ def _key(name: str, path: str) -> bytes:
     if name.endswith((".txt", ".txt.gz")) and os.path.isdir(folder := path.rpartition(".txt")[0]):
         pages = sorted(os.listdir(folder))
     return sha256(os.fsencode("\0".join([name, *pages]))).digest()[:8]
+
+
+def _are_large(paths: list[str]) -> bool:
+    """Threads hash large files side by side, but would only hinder each other on small ones. A sample decides."""
+    sample = paths[:: len(paths) // _SAMPLE + 1]
+    with suppress(FileNotFoundError):
+        return len(sample) > 1 and sum(map(os.path.getsize, sample)) >= _CHUNK // 2 * len(sample)
+    return False
+
+
+def _compared_if_present(label: str, path: str, key: bytes, mark: FileMark | None) -> SourceFile | None:
+    """A mail reader may move a file of a Maildir at any time. The next run finds it under its new name."""
+    with suppress(FileNotFoundError):
+        return _compared(label, path, key, mark)
+    return None
 
 
 def _compared(label: str, path: str, key: bytes, mark: FileMark | None) -> SourceFile:
