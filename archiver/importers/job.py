@@ -85,7 +85,7 @@ def _append_drafts(
         waiting = [current]
         while waiting:
             named = len(draft.ancestors)
-            if earlier := _ancestor_to_come(draft, current, spool, threads):
+            if earlier := _ancestor_to_come(draft, spool, threads):
                 waiting.append(earlier)
             else:
                 waiting.pop()
@@ -100,7 +100,7 @@ def _append_drafts(
                 draft = spool.draft(waiting[-1])
 
 
-def _ancestor_to_come(draft: Draft, current: int, spool: Spool, threads: Threads) -> int | None:
+def _ancestor_to_come(draft: Draft, spool: Spool, threads: Threads) -> int | None:
     """Finds a draft that must be appended before this one. The spool gives each draft only once, so a cycle ends.
 
     This also extends `draft.ancestors` with the parents that other drafts name for the missing ones.
@@ -108,7 +108,7 @@ def _ancestor_to_come(draft: Draft, current: int, spool: Spool, threads: Threads
     for ancestor in reversed(draft.ancestors or ([draft.parent] if draft.parent else [])):
         if threads.conversation_of(ancestor):
             return None
-        if number := spool.take_early(ancestor, current):
+        if number := spool.take_early(ancestor):
             return number
     while 0 < len(draft.ancestors) < _MAX_ANCESTORS:
         above = spool.above(draft.ancestors[0])
@@ -117,6 +117,6 @@ def _ancestor_to_come(draft: Draft, current: int, spool: Spool, threads: Threads
         draft.ancestors.insert(0, above)
         if threads.conversation_of(above):
             break
-        if number := spool.take_early(above, current):
+        if number := spool.take_early(above):
             return number
     return None

@@ -15,8 +15,6 @@ SPOOL_NAME = "The import's temporary file (TMPDIR moves it)"
 
 _ORDER = "microseconds, rank, message_id"
 _COLUMNS = f"{_ORDER}, needs_matching, sender, name, channel_id, channel, repeats, length, offset"
-_TURN = f"SELECT {_ORDER} FROM places WHERE rowid ="
-_TAKE = f"INSERT OR IGNORE INTO taken_early SELECT ?1 WHERE ({_TURN} ?1) > ({_TURN} ?2)"
 _PLACE = "INSERT INTO places VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? + {start})"
 _DRAFTS = "SELECT rowid, length, offset FROM places"
 _LARGE_TEMPORARY_FILES = "/var/tmp"
@@ -73,15 +71,14 @@ class Spool:
             CREATE TABLE places ({_COLUMNS});
             CREATE TABLE files (sha256 TEXT PRIMARY KEY, data BLOB);
             CREATE TABLE ancestry (message_id, above);
-            CREATE TABLE absent (message_id TEXT PRIMARY KEY, above TEXT) WITHOUT ROWID;
-            CREATE TABLE taken_early (number INTEGER PRIMARY KEY);"""
+            CREATE TABLE absent (message_id TEXT PRIMARY KEY, above TEXT) WITHOUT ROWID;"""
         )
         self._execute = self.connection.execute
         self.files = SpooledFiles(self.connection)
         is_free_to_choose = "TMPDIR" not in os.environ and os.access(_LARGE_TEMPORARY_FILES, os.W_OK)
         folder = _LARGE_TEMPORARY_FILES if is_free_to_choose else None
         self._drafts = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115  This too has no name.
-        self._taken_early = 0
+        self._is_given = bytearray()  # By its number, whether `in_order` or `take_early` has given each draft.
         self._first_claim = (0, b"")  # The number and the bytes of the first draft that `claims` last gave.
 
     def close(self) -> None:
@@ -158,7 +155,9 @@ class Spool:
     def sort(self) -> int:
         """Order the drafts by time and return their number. By now each has an id of its own."""
         self._execute(f"CREATE INDEX by_time ON places ({_ORDER})")
-        return int(self._execute("SELECT count(*) FROM places").fetchone()[0])
+        total, highest = self._execute("SELECT count(*), coalesce(max(rowid), 0) FROM places").fetchone()
+        self._is_given = bytearray(highest + 1)
+        return int(total)
 
     def latest_channels(self) -> Iterator[tuple[str, int, str]]:
         """Yield each channel id, with the time of its latest draft and the name that the channel has there."""
@@ -171,9 +170,8 @@ class Spool:
         rows = self._execute(f"{_DRAFTS} ORDER BY {_ORDER}")
         while batch := self._next_drafts(rows):
             for number, draft in batch:
-                if self._taken_early and self._execute("DELETE FROM taken_early WHERE number = ?", (number,)).rowcount:
-                    self._taken_early -= 1
-                else:
+                if not self._is_given[number]:
+                    self._is_given[number] = True
                     yield number, draft
 
     def _next_drafts(self, rows: Iterator[tuple[int, int, int]]) -> list[tuple[int, Draft]]:
@@ -189,12 +187,12 @@ class Spool:
         data = memoryview(self._encoding(extent, first))
         return [(number, _decode(data[start - first : end - first])) for number, start, end in places]
 
-    def take_early(self, message_id: str, current: int) -> int | None:
+    def take_early(self, message_id: str) -> int | None:
         """Take the draft with this id out of its turn and return its number, unless it came before or was taken."""
         row = self._execute("SELECT rowid FROM places WHERE message_id = ?", (message_id,)).fetchone()
-        if not row or not self._execute(_TAKE, (row[0], current)).rowcount:
+        if not row or self._is_given[row[0]]:
             return None
-        self._taken_early += 1
+        self._is_given[row[0]] = True
         return int(row[0])
 
     def draft(self, number: int) -> Draft:

@@ -80,6 +80,7 @@ def _line(text: str, prefix: str, below: bool) -> BodyLine:
 
 def words_in(text: str) -> list[str]:
     """Return the runs of letters and digits, in lower case."""
+    text = text.replace("…", " ")  # In most mail, masked addresses are all that is not ASCII.
     if text.isascii():
         return text.encode().translate(_ASCII_WORDS).decode().split()
     return list(map(str.lower, _WORD.findall(text)))

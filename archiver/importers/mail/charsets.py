@@ -35,6 +35,7 @@ _NOT_CHARSETS = {
     "idna", "punycode", "unicode-escape", "raw-unicode-escape", "charmap", "undefined", "replacement", "x-user-defined",
 }  # fmt: skip
 _TAKE_ANY_BYTES = ("cp125", "iso8859", "koi8", "mac-")
+_ESCAPE = 0x1B
 _SAMPLE_BYTES = 4096
 _COMMONEST = "windows-1252"
 _SOME_EVIDENCE = 0.125
@@ -59,13 +60,15 @@ def codec_name(label: str) -> str | None:
 
 def decode(data: bytes, declared: str | None, guesses: list[str]) -> str:
     """Adds to `guesses` where the charset is not the declared one."""
+    if not declared and data.isascii() and _ESCAPE not in data:
+        return data.decode("ascii")
     named = (declared and codec_name(declared)) or "utf-8"
     charsets = _SUPERSETS.get(named, (named,))
     # Text in a one-byte charset is next to never valid UTF-8 by chance, so such a label is wrong.
     doubtful = charsets[0].startswith(_TAKE_ANY_BYTES) and not data.isascii()
     for candidate in ("utf-8", *charsets) if doubtful else (*charsets, "utf-8"):
         with suppress(LookupError, ValueError):
-            if candidate in ("utf-8", "ascii") and b"\x1b" in data and b"\x1b$B" in data:
+            if candidate in ("utf-8", "ascii") and _ESCAPE in data and b"\x1b$B" in data:
                 continue
             text = data.decode(candidate)
             if candidate not in charsets:

@@ -67,14 +67,11 @@ class Sender(NamedTuple):
 
     def shows_in(self, message_id: str) -> bool:
         """Whether a Message-ID holds the address or its local part."""
-        text, address = unquote(message_id).lower(), _plain_id(self.address)
-        if not self.id() and re.search(r"%[^@]++@", message_id):
+        if "%" in message_id and not self.id() and re.search(r"%[^@]++@", message_id):
             return True  # Outlook ends an id with % and the sender's address, which the mail's headers do not show.
-        local_part = address.rpartition("@")[0] or address
-        if mangled := _MANGLED.fullmatch(self.address.lower()):
-            text, local_part = text.translate(_SWAPPED_LETTERS), mangled[1].translate(_SWAPPED_LETTERS)
-        # In mira+lists@example.org, the part before the plus is an address too.
-        local_part = local_part.strip('"').partition("+")[0] or local_part
+        address, local_part, is_mangled = _telling_parts(self.address)
+        text = unquote(message_id).lower()
+        text = text.translate(_SWAPPED_LETTERS) if is_mangled else text
         if len(local_part) >= _SHORT_LOCAL_PART:
             return local_part in text
         # One or two characters stand in most random ids by chance, so they count only as a word or with their host.
@@ -115,6 +112,17 @@ class Sender(NamedTuple):
         return self.name.lower() == self.address.lower() or (
             self.name.lower() == local_part.lower() and not is_one_word
         )
+
+
+@lru_cache(_REMEMBERED)
+def _telling_parts(address: str) -> tuple[str, str, bool]:
+    """Gives the plain address, its local part, and whether the latter has swapped letters."""
+    plain = _plain_id(address)
+    local_part = plain.rpartition("@")[0] or plain
+    if mangled := _MANGLED.fullmatch(address.lower()):
+        local_part = mangled[1].translate(_SWAPPED_LETTERS)
+    # In mira+lists@example.org, the part before the plus is an address too.
+    return plain, local_part.strip('"').partition("+")[0] or local_part, bool(mangled)
 
 
 @lru_cache(_REMEMBERED)
@@ -164,9 +172,18 @@ def sender_of(mail: Message, guesses: list[str]) -> Sender:
 
 
 def _sender(mail: Message, field: str, guesses: list[str]) -> Sender | None:
-    """Encoded words are decoded after the split, since a name may hold any character."""
-    name, address = _split(value := raw_field(mail, field, guesses))
-    return Sender(_unquoted(decode_words(name, guesses).strip()), address.strip()) if value else None
+    if not (value := raw_field(mail, field, guesses)):
+        return None
+    sender, guessed = _decoded_sender(value)
+    guesses += guessed
+    return sender
+
+
+@lru_cache(_REMEMBERED)
+def _decoded_sender(value: str) -> tuple[Sender, tuple[str, ...]]:
+    """Encoded words are decoded after the split, since a name may hold any character. Also gives the guesses."""
+    (name, address), guesses = _split(value), list[str]()
+    return Sender(_unquoted(decode_words(name, guesses).strip()), address.strip()), tuple(guesses)
 
 
 def _original_sender(mail: Message, sender: Sender, guesses: list[str]) -> Sender:
@@ -195,7 +212,6 @@ def _original_sender(mail: Message, sender: Sender, guesses: list[str]) -> Sende
     return Sender(name, sender.address, is_shared=not _FORWARDED.fullmatch(_with_at_sign(sender.address)))
 
 
-@lru_cache(_REMEMBERED)
 def _split(value: str) -> tuple[str, str]:
     # In `Mira (Acme) <mira@example.org>`, the word before the comment is no address.
     commented = None if _COMMENT_BEFORE_ADDRESS.fullmatch(value) else _COMMENTED.fullmatch(value)
