@@ -49,6 +49,28 @@ def stored_cursors(importer):
         return cursors_of(view)
 
 
+def test_large_files_are_compared_in_threads(importer):
+    files = {f"{number}.mbox": mbox(mail(f"m{number}", FILLER * 50, number)) for number in range(3)}
+    root = importer.write(files)
+
+    def counts():
+        report = import_sources(str(importer.corpus), Sources([str(root)], Choices(), jobs=2)).report
+        return report.imported, report.unchanged
+
+    assert [counts(), counts()] == [(3, 0), (0, 3)]
+    (root / "1.mbox").write_bytes(files["1.mbox"].replace(b"<m1@", b"<m7@"))
+    assert counts() == (1, 2)
+
+
+def test_an_mbox_whose_lines_end_in_cr_can_grow(importer, run, small_parts):
+    root = importer.write({"list.mbox": mbox(*long_mails(*range(8))).replace(b"\n", b"\r")})
+    assert run(root) == (8, 0)
+    with (root / "list.mbox").open("ab") as file:
+        file.write(mbox(*long_mails(8)).replace(b"\n", b"\r\n"))
+    assert run(root, keys=("imported", "duplicate")) == (1, 8)
+    assert importer.bodies() == [f"{number}{FILLER}".rstrip() for number in range(9)]
+
+
 def test_unchanged_files_are_only_counted(importer, run):
     root = importer.write({"a.eml": mail("a"), "b.mbox.gz": gzip.compress(mbox(mail("b"), mail("c", X_Unsent="1")))})
     assert run(root) == (2, 0)

@@ -1,5 +1,6 @@
 import base64
 import io
+from email.parser import Parser
 
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from archiver.importers.mail import mbox as mbox_module
 from archiver.importers.mail.mbox import split_mbox
+from archiver.importers.mail.mime import parse
 from tests.importers.samples import SEPARATOR, mail, mbox, multipart
 
 
@@ -27,6 +29,21 @@ def test_each_dialect_is_cut_at_separators_and_nowhere_else(importer, separator,
     data = separator + mail("a", prose) + separator + mail("b", "x\n>From me\n>>From you", 1)
     assert importer.counts(data.replace(b"\n", newline)) == (2, 0, 0, 0)
     assert importer.bodies() == [prose, "x\nFrom me\n>From you"]
+
+
+@pytest.mark.parametrize("newline", [b"\r", b"\r\n"])
+def test_an_mbox_that_starts_with_cr_is_split_alike_wherever_its_chunks_end(monkeypatch, newline):
+    first, rest = mbox(mail("a")), mbox(*(mail(f"m{number}", "A line.\n" * 500) for number in range(12)))
+    expected = [entry[:5] for entry in split_mbox(io.BytesIO(first + rest))]
+    monkeypatch.setattr(mbox_module, "_CHUNK", 7)
+    data = first.replace(b"\n", b"\r") + rest.replace(b"\n", newline)
+    assert [entry[:5] for entry in split_mbox(io.BytesIO(data))] == expected
+
+
+def test_sound_headers_are_read_as_the_library_reads_them():
+    text = "To:a\nX-Empty:\nSubject: \t one: two \n\tthree\n \nto: b\x0cc\n\nDate: text\n"
+    ours, theirs = parse(text.encode()), Parser().parsestr(text)
+    assert (ours.items(), ours.get_payload()) == (theirs.items(), theirs.get_payload())
 
 
 def test_content_length_protects_a_quoted_mbox_and_is_ignored_when_wrong(importer):
