@@ -169,7 +169,7 @@ class Write(View):
     def _violation(self, event: Event) -> Refused:
         return Refused(str(violation_in(event, lambda kind, identifier: self._value(_INTRODUCED_AT[kind], identifier))))
 
-    def _next_row(self, sequence: int, canonical: bytes, crc: bytes, provenance: bytes | None) -> tuple[object, ...]:
+    def _next_row(self, sequence: int, canonical: bytes, crc: bytes, provenance: bytes | None) -> tuple[Any, ...]:
         """Move the corpus's end past an event, and return that event's row for `changes`."""
         # The event and the provenance are both JSON objects, so they need no separator.
         self._hash = sha256(b"".join((self._hash, canonical, provenance or b""))).digest()
@@ -346,17 +346,18 @@ class Appender:
             encodings = list(map(encode_event, events))
         except (Malformed, UnicodeError) as error:
             raise _refusal(error) from None
-        batch.rows = [
-            self._write._next_row(event.sequence, canonical, encode_frame(event, canonical)[-4:], None)
-            for event, canonical in zip(events, encodings, strict=True)
-        ]
+        for event, canonical in zip(events, encodings, strict=True):
+            crc = encode_frame(event, canonical)[-4:]
+            sequence, count, running_hash, *_ = self._write._next_row(event.sequence, canonical, crc, None)
+            # sqlite3 binds a bytearray at once, but first searches for an adapter for bytes or None.
+            batch.rows.append((sequence, count, bytearray(running_hash), bytearray(crc), bytearray(canonical)))
 
     def _store(self, batch: _Batch) -> None:
         links = [_row_of_link(event) for event in batch.links]
         if self._insert(_ADD_RELATIONSHIPS, links) != len(links):
             query = "SELECT 1 FROM relationships WHERE sequence = ?"
             raise self._write._violation(next(e for e in batch.links if not self._write._value(query, e.sequence)))
-        self._insert("INSERT INTO changes VALUES {}", batch.rows)
+        self._insert("INSERT INTO changes (sequence, record_count, running_hash, crc, event) VALUES {}", batch.rows)
 
     def _insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> int:
         """Return the number of rows added. `executemany` would have to win back the GIL after each of them."""

@@ -129,5 +129,5 @@ class Authors:
             rows = ((record.event.sequence, author_key_of(message_of(record))) for record in records)
             self._write.connection.executemany("INSERT INTO derived_authors VALUES (?, ?)", rows)
         query = "SELECT author, count(*) FROM derived_authors JOIN messages USING (sequence) WHERE author_key = ?"
-        for key in self._write.keys_of_person(author_key):
+        for key in self._write.keys_of_person(author_key) if self._stored_at else ():
             yield from execute(f"{query} GROUP BY author", (key,))

@@ -91,9 +91,10 @@ class Report:
             self._count_files(draft, attachments_of(event.data))
         if BLANKED in (event.data.metadata or {}):
             self.blanked.append(draft.message_id)
-        for guess in dict.fromkeys(draft.guesses):
+        for guess in dict.fromkeys(draft.guesses) if draft.guesses else ():
             self.guesses[guess] += 1
-            self.first_guessed.setdefault(guess, draft.place)
+            if guess not in self.first_guessed:
+                self.first_guessed[guess] = draft.place
         for found in draft.redactions:
             self.masked[found.kind] += 1
             if len(examples := self.masked_examples.setdefault(found.kind, {})) < EXAMPLES_PER_KIND:
