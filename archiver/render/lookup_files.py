@@ -1,7 +1,7 @@
 """Writes runs of the lookup tables from the index."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from operator import itemgetter
 
@@ -43,6 +43,7 @@ def _files(paths: list[str], runs: list[tuple[LookupRun, tuple[int, int]]], cont
             by_part[part].append((*sequences, first_file, table.shards))
         first_file += table.shards
 
+    @lru_cache(1)  # SQLite asks twice for each row: to choose it, and for its value.
     def file_of(own_id: str, sequence: int) -> int | None:
         spread = lookup.spread_of(own_id)
         for first, last, offset, shards in by_part[spread % LOOKUP_PARTS]:

@@ -138,9 +138,9 @@ _label_key = lru_cache(256)(keys.label_key)
 
 def labelled(table: TableName, field: str, values: Iterable[tuple[int, str]]) -> Postings:
     """Return the postings of a filter, given its values with their messages' numbers."""
-    found = {(_label_key(field, value) << 64 - 40, number << IMPACT_BITS) for number, value in values}
-    label_keys, lows = np.array(list(found), np.uint64).reshape(-1, 2).T
-    return Postings(table, label_keys, lows.view(np.int64))
+    found = {(_label_key(field, value), number) for number, value in values}
+    label_keys, numbers = np.fromiter(chain.from_iterable(found), np.int64).reshape(-1, 2).T
+    return Postings(table, label_keys.view(np.uint64) << np.uint64(64 - 40), numbers << IMPACT_BITS)
 
 
 def _batches(texts: Iterable[_Text]) -> Iterator[list[_Text]]:

@@ -6,7 +6,6 @@ file = "ARSX"  offset:u32 * (slots + 1)  bytes          (little-endian; offsets 
 import struct
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, groupby
-from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +46,7 @@ def encode_days(days: Iterable[str]) -> bytes:
     """Encode each message's day. A series of messages on one day becomes the step from the last day, and a count."""
     values, before = [], 0
     for text, series in groupby(days):
-        day, count = day_number(text), sum(1 for _ in series)
+        day, count = day_number(text), len(list(series))
         step = 2 * (day - before) if day >= before else 2 * (before - day) - 1
         values += [2 * step] if count == 1 else [2 * step + 1, count]
         before = day
@@ -63,7 +62,8 @@ def encode_places(places: Sequence[object]) -> bytes:
 
 def encode_pages(pages: Iterable[tuple[str, int, int]]) -> bytes:
     """Encode each message's conversation id, sequence and page. The file is small enough to be fetched whole."""
-    return MAGIC + b"".join(PAGE_ENTRY.pack(UUID(conversation).bytes, *rest) for conversation, *rest in pages)
+    entries = (PAGE_ENTRY.pack(bytes.fromhex(own.replace("-", "")), sequence, page) for own, sequence, page in pages)
+    return MAGIC + b"".join(entries)
 
 
 def _slotted(sizes: Sequence[int], data: bytes) -> bytes:
