@@ -1,6 +1,7 @@
 """A run's files do not depend on how its messages were divided among workers."""
 
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -75,6 +76,20 @@ def test_a_bucket_that_passes_through_scratch_files_gives_the_same_files(tmp_pat
     monkeypatch.setattr(sorting, "_HELD_BYTES", 200)
     assert files_of(run, pieces, tmp_path, buckets) == files_of(run, pieces, None, buckets) == in_memory
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.lengthy
+def test_very_many_short_texts_are_indexed_in_little_memory():
+    texts = [Searchable("!", "?", "", "thread")] * 60_000
+    tracemalloc.start()
+    try:
+        found = postings.postings_of(enumerate(texts))
+        symbols = sum(len(some.keys) for some in found if isinstance(some, postings.Postings) and some.table == "pairs")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert symbols == 120_000
+    assert peak < 2**25
 
 
 @pytest.mark.parametrize("highest", [1, 300, 2**64])
