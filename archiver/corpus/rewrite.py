@@ -51,9 +51,9 @@ def rewrite(
             write.add_removal(removal, reason)
         for number, given in connection.execute("SELECT number, reason FROM removals").fetchall():
             connection.execute("UPDATE removals SET reason = ? WHERE number = ?", (given and blank(given), number))
-        _Lookups(connection, write.name).follow(edits, files)
+        lost = _Lookups(connection, write.name).follow(edits, files)
         _Chain(connection, write.name).store(edits, progress)
-        _delete_unused_attachments(write)
+        _delete_unless_named(write, lost)
         connection.execute("INSERT INTO used_lineages VALUES (?)", (lineage,))
         connection.execute(
             "UPDATE corpus_identity SET history_lineage = ?, sequence_floor = max(sequence_floor, ?)",
@@ -68,9 +68,9 @@ def rewrite(
     return Write(connection, write.name)
 
 
-def _delete_unused_attachments(write: Write) -> None:
-    if unused := {sha256 for (sha256,) in write.rows_of_version_2("SELECT sha256 FROM attachments")}:
-        unused.difference_update(one.sha256 for one in attachments_in(write.messages_with_attachments()))
+def _delete_unless_named(write: Write, attachments: set[str]) -> None:
+    if attachments:
+        unused = attachments.difference(one.sha256 for one in attachments_in(write.messages_with_attachments()))
         write.connection.executemany("DELETE FROM attachments WHERE sha256 = ?", zip(sorted(unused)))
 
 
@@ -80,13 +80,16 @@ class _Lookups(Write):
     The rows that an edit may affect are deleted, and are added again by the code that appends events.
     """
 
-    def follow(self, edits: Edits, files: Files) -> None:
-        stale, starts = set[int](), set[int]()
+    def follow(self, edits: Edits, files: Files) -> set[str]:
+        """Return the hashes of the attachments that the edits take from their messages."""
+        stale, starts, lost = set[int](), set[int](), set[str]()
         for sequence, edited in edits.items():
             if not (stored := self.record(sequence)):
                 continue
+            attachments = list(attachments_in([edited] if edited else []))
+            lost.update(one.sha256 for one in attachments_in([stored]) if one not in attachments)
             if edited and _without_content(edited.event) == _without_content(stored.event):
-                for attachment in attachments_in([edited]):
+                for attachment in attachments:
                     if self._lacks(attachment, files):
                         self.add_attachment(files[attachment.sha256])
                 continue
@@ -105,6 +108,7 @@ class _Lookups(Write):
             if record := edits[sequence] if sequence in edits else self.record(sequence):
                 self._check_rules(record.event)
                 self._register(record.event, files)
+        return lost
 
     def _depending_on(self, event: Event) -> Iterator[int]:
         """Yield the relationships of a message and their retractions, or the retraction of a relationship."""
