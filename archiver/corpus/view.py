@@ -3,17 +3,19 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 from weakref import WeakSet
+
+import msgspec
 
 from archiver.corpus import schema
 from archiver.corpus.borrowed_files import fetch_borrowed
 from archiver.corpus.screening.key import Key, stored_key
 from archiver.errors import ForkPreparationIncomplete, IntegrityFailure, LineageUnavailable
 from archiver.format.attachments import ATTACHMENTS, attachments_of
-from archiver.format.canonical import convert, decode, digest, encode
+from archiver.format.canonical import DECODING_ERRORS, convert, decode, digest, encode
 from archiver.format.documents import ForkAncestry, Identity, ImportProvenance, Removal, check_ancestry
-from archiver.format.events import Message, parse_event
+from archiver.format.events import Event, Message, MessageCreated, parse_event
 from archiver.format.fields import MAX_SEQUENCE, Malformed
 from archiver.format.marks import is_amended
 from archiver.format.segment import Record, encode_frame, event_of
@@ -47,6 +49,21 @@ class CorpusPosition(NamedTuple):
     history_lineage: str
     at: int
     record_count: int
+
+
+class _Body(msgspec.Struct, gc=False):
+    body: str
+
+
+class _BodyEvent(msgspec.Struct, gc=False):
+    """A message's event, with only its body and what its frame needs."""
+
+    code: ClassVar[int] = MessageCreated.code
+    sequence: int
+    data: _Body
+
+
+_decode_body = msgspec.json.Decoder(_BodyEvent).decode
 
 
 class AncestryInconsistent(IntegrityFailure):
@@ -174,6 +191,18 @@ class View:
             where += " AND conversation = (SELECT sequence FROM conversations WHERE conversation_id = :id)"
         query = f"SELECT {COLUMNS} FROM messages CROSS JOIN changes USING (sequence) WHERE {where}"
         return self._records(f"{query} ORDER BY messages.sequence", after=after, at=at, id=conversation_id)
+
+    def bodies(self) -> Iterator[tuple[int, str]]:
+        """Yield the sequence and body of each message. This takes half the time of `messages`."""
+        query = "SELECT messages.sequence, crc, event FROM messages CROSS JOIN changes USING (sequence) ORDER BY 1"
+        for sequence, crc, canonical in self._rows(query, {}):
+            try:
+                event = _decode_body(canonical)
+                is_intact = encode_frame(cast(Event, event), canonical)[-4:] == crc and event.sequence == sequence
+            except (*DECODING_ERRORS, TypeError):
+                is_intact = False
+            # Decoding the whole record names the damage.
+            yield sequence, event.data.body if is_intact else message_of(self.record(sequence)).body
 
     def messages_with_attachments(self) -> Iterator[Record]:
         query = f"SELECT {COLUMNS} FROM messages CROSS JOIN changes USING (sequence) WHERE instr(event, :key)"

@@ -202,11 +202,11 @@ def _shared_lines(view: View, passages: list[Passage], progress: Progress) -> tu
     holders: dict[str, list[_Holder]] = defaultdict(list)
     conversations: dict[str, set[str]] = defaultdict(set)
     common: set[str] = set()
-    for number, record in enumerate(view.messages() if conversation_of else ()):
-        message, sequence = message_of(record), record.event.sequence
-        shared = conversation_of.keys() & map(str.strip, message.body.split("\n"), repeat(QUOTE_MARKS))
+    for number, (sequence, body) in enumerate(view.bodies() if conversation_of else ()):
+        shared = conversation_of.keys() & map(str.strip, body.split("\n"), repeat(QUOTE_MARKS))
         if shared and sequence not in removed and sequence not in same_message_id:
-            unquoted = {line.bare for line in lines_of(message.body) if not line.quoted}
+            message = message_of(view.record(sequence))
+            unquoted = {line.bare for line in lines_of(body) if not line.quoted}
             for text in shared:
                 if len(text) >= MIN_LINE:
                     holders[text].append(_Holder(sequence, _subject(message), text in unquoted))

@@ -246,3 +246,16 @@ def test_an_open_corpus_notices_that_its_file_was_replaced(path):
             pytest.fail("admitted")
     assert [data["message_id"] for data in data_in(path).values()] == [uuid(30)]
     assert len(list(path.parent.glob("corpus.db-wal.orphaned-*"))) == 1
+
+
+@pytest.mark.parametrize(
+    "event", ["CAST(replace(event, 'as 2', 'as 3') AS BLOB)", "CAST(event AS TEXT)", "substr(event, 2)", "7"]
+)
+def test_reading_only_the_bodies_still_notices_damage(tmp_path, event):
+    with writing(tmp_path / "corpus.db") as write:
+        for data in (said(1), said(2), link(3, 2, 1)):
+            write.append(data)
+        assert list(write.bodies()) == [(1, "Appended as 1."), (2, "Appended as 2.")]
+        write.connection.execute(f"UPDATE changes SET event = {event} WHERE sequence = 2")
+        with pytest.raises(errors.IntegrityFailure, match="damaged: sequence 2"):
+            list(write.bodies())
