@@ -16,9 +16,11 @@ from archiver.search import SEARCH_VERSION
 from archiver.search.listing import LookupRun, PostingsTable, RunListing, SearchRun, day_number
 from archiver.search.lookup_runs import Cover, covers, lookup_run
 
-_BYTES_PER_SHARD = 2**20
-"""In a large run, each file of words indexes this many bytes of segments, and each file of pairs half as many."""
 _SMALL_RUN_BITS = 7
+_LARGE_RUN_BITS = 6
+"""From 2 to this power of MiB of segments on, each file of words indexes 512 KiB of them, and one of pairs 256 KiB."""
+_CHEAP_RUN = 16
+"""A run of this many segments takes about a second to build, so it may hold more than half of an archive."""
 _SPARE_KEY_BITS = 12
 """A pair's key has this many more bits than a run's size has, so it is mistaken for another once in 50,000 times."""
 
@@ -71,8 +73,8 @@ def search_run(name: str, messages: int, byte_count: int, first_at: str, last_at
     A host without Range sends one whole file of every run for a key. For a given number of files, that costs least
     when a run's share of them follows the square root of its size. So small runs have smaller files than large ones.
     """
-    size_bits = (byte_count * 8 // _BYTES_PER_SHARD).bit_length() - 4
-    shard_bits = 0 if size_bits < -3 else max(size_bits, (size_bits + _SMALL_RUN_BITS) // 2)
+    size_bits = byte_count.bit_length() - 21
+    shard_bits = 0 if size_bits < -3 else max(size_bits + 1, (size_bits + _SMALL_RUN_BITS) // 2)
     widest = min(40, 66 - (messages - 1).bit_length())  # A posting must fit the 64 bits in which it is sorted.
     pair_bits = min(widest, max(28, byte_count.bit_length() - 1 + _SPARE_KEY_BITS))
     return SearchRun(
@@ -83,7 +85,7 @@ def search_run(name: str, messages: int, byte_count: int, first_at: str, last_at
         last_day=day_number(last_at),
         tables={
             "words": PostingsTable(key_bits=widest, shard_bits=shard_bits),
-            "pairs": PostingsTable(key_bits=pair_bits, shard_bits=max(shard_bits, size_bits + 1)),
+            "pairs": PostingsTable(key_bits=pair_bits, shard_bits=shard_bits + (size_bits >= _LARGE_RUN_BITS)),
             "threads": PostingsTable(key_bits=widest, shard_bits=max(0, size_bits - 2)),
         },
     )
@@ -134,8 +136,12 @@ class RunPlanner:
 
 
 def _groups(count: int) -> Iterator[Cover]:
-    """Yield the segments of each search run. There is one run for each bit that is set in `count`."""
-    for power in reversed(range(count.bit_length())):
-        if count >> power & 1:
-            end = count >> power << power
-            yield Cover(end - 2**power, end)
+    """Yield the segments of each search run. Its size is the largest power of two that fits in what is left.
+
+    A correction builds again the whole run that has the message, so no run gets more than half of the segments.
+    """
+    start, largest = 0, max(_CHEAP_RUN, count // 2)
+    while start < count:
+        size = 2 ** (min(largest, count - start).bit_length() - 1)
+        yield Cover(start, start + size)
+        start += size

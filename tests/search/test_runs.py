@@ -64,7 +64,19 @@ def test_the_number_of_runs_is_logarithmic():
     time = "2024-01-01T00:00:00Z"
     segments = [runs.SegmentSummary(n, n + 1, n + 1, "0" * 64, 2**20, 350, time, time) for n in range(177_000)]
     planner = runs.RunPlanner(segments, bytes)
-    assert [len(planner.runs_at(at).search) for at in (2**17, 177_000)] == [18, 12]
+    assert [len(planner.runs_at(at).search) for at in (2**17, 177_000)] == [19, 13]
+
+
+def test_no_large_run_has_more_than_half_of_the_segments_and_few_are_built_again():
+    earlier, built = set(), 0
+    for count in range(1, 1100):
+        groups = [(start, end) for start, end, _ in runs._groups(count)]
+        assert [start for start, _ in groups] == [0, *(end for _, end in groups[:-1])]
+        assert groups[-1][1] == count
+        assert max(end - start for start, end in groups) <= max(16, count / 2)
+        built += sum(end - start for start, end in set(groups) - earlier)
+        earlier = set(groups)
+    assert built < 7 * count
 
 
 def test_an_append_builds_only_the_last_run(publish):

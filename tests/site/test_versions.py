@@ -29,7 +29,7 @@ RECORDED = {
     ("SEARCH_VERSION", 1): "2891eee636d83a3c",
     ("PAGES_VERSION", 1): "0a6a3f197123ad3a",
     ("INDEX_VERSION", 2): "3fd4f05354533dbd",
-    ("SEARCH_VERSION", 2): "a053dde5abb3ae46",
+    ("SEARCH_VERSION", 2): "826448865d944b46",
     ("PAGES_VERSION", "2.9bb73538"): "62eb71f3a6dc0aca",
 }
 
