@@ -1,7 +1,10 @@
-"""Reads what one page of a conversation shows."""
+"""Reads what the pages of conversations show."""
 
+import sqlite3
 from datetime import timedelta
 from functools import partial
+
+from msgspec import Struct
 
 from archiver.format.fields import parse_time
 from archiver.reader.index.messages import StoredMessage
@@ -9,7 +12,7 @@ from archiver.render import labels, lists, neighbours, paths
 from archiver.render.body import CHAT_SOURCES
 from archiver.render.outline import outline
 from archiver.render.plan import PageContext, Variables
-from archiver.render.posts import read_posts
+from archiver.render.posts import PagePosts, read_posts
 from archiver.render.tables import HEADING, THREADED_SOURCE
 from archiver.render.views import ConversationView, PageLink, Post
 
@@ -20,7 +23,8 @@ _CONVERSATION = f"""
 SELECT c.conversation_id, {HEADING}, c.source, h.number, h.name, h.label,
     b.first_at, c.last_at, c.messages, c.pages, l.page,
     coalesce((SELECT sequence FROM site_headings WHERE conversation = c.first_sequence), c.first_sequence),
-    EXISTS (SELECT 1 FROM site_memberships WHERE conversation = c.first_sequence AND channel != h.number)
+    EXISTS (SELECT 1 FROM site_memberships WHERE conversation = c.first_sequence AND channel != h.number),
+    {neighbours.EARLIER}, {neighbours.LATER}
 FROM site_conversations c CROSS JOIN site_channels h ON h.number = c.channel_number
 CROSS JOIN site_memberships b ON b.conversation = c.first_sequence AND b.channel = h.number
 CROSS JOIN site_listings e ON e.conversation = c.first_sequence AND e.channel = h.number
@@ -35,43 +39,78 @@ WHERE b.conversation = ? AND h.number != ? ORDER BY b.first_sequence, h.name
 """
 
 
-def read_conversation(first: int, page: int, context: PageContext) -> Variables:
-    """Read one page of the conversation that begins at the sequence `first`."""
+class _Head(Struct, gc=False):
+    """A row of `_CONVERSATION`."""
+
+    identifier: str
+    name: str
+    source: str | None
+    channel_number: int
+    channel: str
+    label: str
+    started_at: str
+    last_at: str
+    messages: int
+    pages: int
+    list_page: int
+    titled_by: int
+    has_further_channels: bool
+    earlier: int | None
+    later: int | None
+
+
+def read_conversations(pages: list[tuple[int, int]], context: PageContext) -> list[Variables]:
+    """Read some pages, given each one's number and the sequence at which its conversation begins.
+
+    Taking one step for many pages, and only then the next, suits the processor's caches.
+    """
     database = context.database
-    *row, titled_by, has_further = database.execute(_CONVERSATION, (first,)).fetchone()
-    identifier, name, source, channel_number, channel, label, started_at, last_at, count, pages, list_page = row
-    title = labels.title(name)
-    earlier, later = (
-        neighbours.links(database, channel_number, started_at, first) if page in (1, pages) else (None, None)
-    )
-    posts, messages, authors, parents = read_posts(context, first, page, title)
+    heads = [_Head(*database.execute(_CONVERSATION, (first,)).fetchone()) for first, _ in pages]
+    titles = [labels.title(head.name) for head in heads]
+    # Most of the conversations to which these link are among them.
+    links = {
+        first: PageLink(title, paths.conversation(head.identifier))
+        for (first, _), head, title in zip(pages, heads, titles, strict=True)
+    }
+    for other in {other for head in heads for other in (head.earlier, head.later) if other and other not in links}:
+        links[other] = neighbours.link_to(database, other)
+    views = map(partial(_view, database, links), pages, heads, read_posts(context, pages, titles))
+    return [{"conversation": view} for view in views]
+
+
+def _view(
+    database: sqlite3.Connection, links: dict[int, PageLink], place: tuple[int, int], head: _Head, found: PagePosts
+) -> ConversationView:
+    first, page = place
+    posts, messages, authors, parents = found
+    title, pages = links[first].name, head.pages
     tree = []
     for sequence, depth in outline(list(posts), parents):
         posts[sequence].depth = depth
         tree.append(posts[sequence])
     deepest = max(post.depth for post in tree)
-    in_order = _under_roots(tree) if source == THREADED_SOURCE else list(posts.values())
+    in_order = _under_roots(tree) if head.source == THREADED_SOURCE else list(posts.values())
     if is_chat := _is_chat(list(messages.values()), is_nested=deepest > 1):
         _group(in_order, authors)
 
-    href = partial(paths.conversation_file, identifier)
+    href = partial(paths.conversation_file, head.identifier)
     directory = []
     if page == 1 < pages:
         query = "SELECT page, started_at FROM site_pages WHERE conversation = ? ORDER BY page"
         directory = [(href(number), time) for number, time in database.execute(query, (first,))]
-    further = (
-        database.execute(_FURTHER_CHANNELS, (first, channel_number)).fetchall() if has_further and page == 1 else []
-    )
+    further = []
+    if head.has_further_channels and page == 1:
+        further = database.execute(_FURTHER_CHANNELS, (first, head.channel_number)).fetchall()
     files = [file for post in in_order for file in post.attachments]
     has_diff = any("\n+++ " in message.body or "diff --git " in message.body for message in messages.values())
-    named = messages.get(titled_by)
-    conversation = ConversationView(
-        conversation_id=identifier,
+    named = messages.get(head.titled_by)
+    return ConversationView(
+        conversation_id=head.identifier,
         title=title,
         title_of=named.message_id if named and labels.clip(named.title, labels.TITLE_LENGTH) == title else None,
-        channel=lists.channel_link(channel, label),
-        month=PageLink(labels.month(started_at), paths.month(channel, started_at[:7], list_page)),
-        started_at=started_at,
+        channel=lists.channel_link(head.channel, head.label),
+        month=PageLink(labels.month(head.started_at), paths.month(head.channel, head.started_at[:7], head.list_page)),
+        started_at=head.started_at,
         is_chat=is_chat,
         posts=in_order,
         outline=tree,
@@ -80,19 +119,18 @@ def read_conversation(first: int, page: int, context: PageContext) -> Variables:
         first=href(1),
         previous=href(page - 1) if page > 1 else None,
         next=href(page + 1) if page < pages else None,
-        message_count=count if page == 1 else None,
-        last_at=last_at if page == 1 else None,
+        message_count=head.messages if page == 1 else None,
+        last_at=head.last_at if page == 1 else None,
         author_count=len(set(authors.values())) if pages == 1 else None,
         pages=directory,
         further_channels=[lists.channel_link(*other) for other in further],
         description=database.execute(_OPENING, (in_order[0].sequence,)).fetchone()[0],
         image=next((file.path for file in files if file.kind == "image"), None),
-        earlier=earlier,
-        later=later,
+        earlier=links[head.earlier] if head.earlier and page in (1, pages) else None,
+        later=links[head.later] if head.later and page in (1, pages) else None,
         has_patches=any(file.kind == "text" for file in files) or has_diff,
         depth=deepest,
     )
-    return {"conversation": conversation}
 
 
 def _under_roots(tree: list[Post]) -> list[Post]:

@@ -7,13 +7,16 @@ from archiver.render import labels, paths
 from archiver.render.tables import GROWN_MEMBERSHIPS, HEADING, RETITLED
 from archiver.render.views import PageLink
 
-_NEIGHBOUR = f"""
-SELECT c.first_sequence, c.conversation_id, {HEADING} FROM (
-    SELECT conversation FROM site_memberships WHERE channel = ? AND (first_at, conversation) {{side}} (?, ?)
-    ORDER BY first_at {{order}}, conversation {{order}} LIMIT 1
-) CROSS JOIN site_conversations c ON c.first_sequence = conversation
-"""
-_BOTH_SIDES = _NEIGHBOUR.format(side="<", order="DESC"), _NEIGHBOUR.format(side=">", order="ASC")
+# Without the plus signs SQLite would seek by time alone, and scan all conversations that began at the same time.
+_NEIGHBOUR = """(
+    SELECT conversation FROM site_memberships
+    WHERE channel = b.channel AND (first_at, conversation) {side} (+b.first_at, +b.conversation)
+    ORDER BY first_at {order}, conversation {order} LIMIT 1
+)"""
+EARLIER, LATER = _NEIGHBOUR.format(side="<", order="DESC"), _NEIGHBOUR.format(side=">", order="ASC")
+"""SQL for the conversations on either side of the membership `b`."""
+_BESIDE = f"SELECT {EARLIER}, {LATER} FROM (SELECT ? AS channel, ? AS first_at, ? AS conversation) b"
+_NAMED = f"SELECT c.conversation_id, {HEADING} FROM site_conversations c WHERE first_sequence = ?"
 _MOVED = f"""
 SELECT b.channel, b.conversation, b.first_at, CASE WHEN b.first_sequence <= :since THEN (
     SELECT min(p.at) FROM site_placement p CROSS JOIN site_message_channels n USING (sequence)
@@ -23,15 +26,13 @@ UNION SELECT channel, conversation, first_at, NULL FROM site_memberships WHERE c
 """
 
 
-def links(database: sqlite3.Connection, channel: int, started_at: str, conversation: int) -> list[PageLink | None]:
-    """Return the links to the previous and the next conversation."""
-    rows = (database.execute(query, (channel, started_at, conversation)).fetchone() for query in _BOTH_SIDES)
-    return [row and PageLink(labels.title(row[2]), paths.conversation(row[1])) for row in rows]
+def link_to(database: sqlite3.Connection, conversation: int) -> PageLink:
+    identifier, name = database.execute(_NAMED, (conversation,)).fetchone()
+    return PageLink(labels.title(name), paths.conversation(identifier))
 
 
 def changed(database: sqlite3.Connection, since: int) -> Iterator[int]:
     """Yield the conversations on either side of each place that another has reached, left or been retitled in."""
     for channel, conversation, *starts in database.execute(_MOVED, {"since": since}):
         for start in filter(None, starts):
-            for query in _BOTH_SIDES:
-                yield from (row[0] for row in database.execute(query, (channel, start, conversation)))
+            yield from filter(None, database.execute(_BESIDE, (channel, start, conversation)).fetchone())

@@ -65,12 +65,19 @@ class PageContext(NamedTuple):
     settings: SiteSettings
 
 
+class Together(NamedTuple):
+    """A way of reading a page that is quicker for many at once. `read_all` gets the keys of a batch's pages."""
+
+    read_all: Callable[[list[Any], PageContext], list[Variables]]
+    key: Any
+
+
 class PageTask(NamedTuple):
     """One file to render. A task may be sent to another process, so everything in it must be picklable."""
 
     path: str
     template: str
-    read: Callable[[PageContext], Variables] | None = None
+    read: Callable[[PageContext], Variables] | Together | None = None
     """Reads the template's variables from the index and the segments."""
     known: Variables = {}  # noqa: RUF012
     """Further variables, which planning already knows."""

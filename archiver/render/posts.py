@@ -3,7 +3,10 @@
 import sqlite3
 from collections.abc import Iterator
 from datetime import datetime
-from typing import NamedTuple, cast
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+from markupsafe import Markup
 
 from archiver.format import keys
 from archiver.format.attachments import ATTACHMENTS, attachments_of, image_sizes
@@ -13,7 +16,7 @@ from archiver.format.events import AMENDED_AT, FURTHER_CHANNELS, REPLIES_TO, Mes
 from archiver.format.fields import parse_time
 from archiver.format.marks import corrected_at
 from archiver.format.mbox import header_id
-from archiver.reader.index.messages import StoredMessage
+from archiver.reader.index.messages import StoredEvent, StoredMessage
 from archiver.render import labels, old_links, paths
 from archiver.render.body import render_body
 from archiver.render.body.text import visible
@@ -69,13 +72,31 @@ class PagePosts(NamedTuple):
     parents: dict[int, int]
 
 
-def read_posts(context: PageContext, first: int, page: int, title: str) -> PagePosts:
-    """Read one page of the conversation that begins at the sequence `first` and has this title."""
-    database, settings = context.database, context.settings
-    rows = database.execute(_MESSAGES, (first, page)).fetchall()
-    hrefs = old_links.hrefs_on_page(database, first, page) if any(row[-1] for row in rows) else {}
-    events = [context.messages.read(*row[:3]) for row in rows]
-    bodies = [render_body(one.data.body, one.data.content_type, one.data.metadata, hrefs) for one in events]
+def read_posts(context: PageContext, pages: list[tuple[int, int]], titles: list[str]) -> list[PagePosts]:
+    """Read some pages, given each one's conversation, number and title. Each step is done for all of them in turn."""
+    database, read = context.database, context.messages.read
+    rows = [database.execute(_MESSAGES, page).fetchall() for page in pages]
+    hrefs = [
+        old_links.hrefs_on_page(database, *page) if any(row[-1] for row in own) else {}
+        for page, own in zip(pages, rows, strict=True)
+    ]
+    events = [[read(*row[:3]) for row in own] for own in rows]
+    bodies = [
+        [render_body(one.data.body, one.data.content_type, one.data.metadata, links) for one in own]
+        for own, links in zip(events, hrefs, strict=True)
+    ]
+    return list(map(partial(_posts, context), pages, titles, rows, events, bodies))
+
+
+def _posts(
+    context: PageContext,
+    place: tuple[int, int],
+    title: str,
+    rows: list[Any],
+    events: list[StoredEvent],
+    bodies: list[Markup],
+) -> PagePosts:
+    database, settings, (first, page) = context.database, context.settings, place
     posts: dict[int, Post] = {}
     messages: dict[int, StoredMessage] = {}
     authors: dict[int, int] = {}

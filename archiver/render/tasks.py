@@ -4,15 +4,16 @@ import sqlite3
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from archiver.reader.index.messages import MessageReader
 from archiver.reader.index.segments import SegmentFiles, stored_segments
 from archiver.render import ownership, tables
 from archiver.render.job import Kept, SiteFile, SiteJob, SiteSettings
-from archiver.render.plan import PageContext, PageTask
+from archiver.render.plan import PageContext, PageTask, Together, Variables
 from archiver.render.templating import Renderer, Site
 from archiver.runtime.batches import batches
 from archiver.runtime.workers import PerWorker
@@ -90,9 +91,19 @@ def _render(pages: list[PageTask], context: TaskContext) -> list[SiteFile]:
     database = context.database
     paths = context.segments.paths(stored_segments(database, (one for page in pages for one in page.segments)))
     with closing(MessageReader(paths)) as messages:
-        inputs = PageContext(database, messages, context.settings)
-        variables = [{**page.known, **page.read(inputs)} if page.read else page.known for page in pages]
+        variables = list(_read(pages, PageContext(database, messages, context.settings)))
     return [
-        SiteFile(page.path, context.renderer.render(page.path, page.template, own) + page.trailer.encode())
+        SiteFile(
+            page.path, context.renderer.render(page.path, page.template, {**page.known, **own}) + page.trailer.encode()
+        )
         for page, own in zip(pages, variables, strict=True)
     ]
+
+
+def _read(pages: list[PageTask], inputs: PageContext) -> Iterator[Variables]:
+    reads: list[Any] = [page.read for page in pages]
+    for read_all, group in groupby(reads, lambda read: isinstance(read, Together) and read.read_all):
+        if read_all:
+            yield from read_all([read.key for read in group], inputs)
+        else:
+            yield from (read(inputs) if read else {} for read in group)

@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from functools import partial
 
 from msgspec.structs import replace
 
 from archiver.format.documents import ImportProvenance, Reference
 from archiver.render import neighbours, old_links, paths
-from archiver.render.conversations import read_conversation
+from archiver.render.conversations import read_conversations
 from archiver.render.earlier import TOUCHED, TOUCHED_MESSAGES, Dependencies
-from archiver.render.plan import PageKind, PageTask, SiteUpdate, Variables
+from archiver.render.plan import PageKind, PageTask, SiteUpdate, Together, Variables
 from archiver.render.samples import ID, OTHER_ID, TIME, sample
 from archiver.render.tables import GROWN_MEMBERSHIPS, RENAMED_CHANNELS, RETITLED
 from archiver.render.views import ConversationView
@@ -62,13 +61,7 @@ WHERE g.conversation IN {}
 _PAGES_OF_MESSAGES = """
 SELECT m.conversation_id, p.page FROM site_placement p CROSS JOIN messages m USING (sequence) WHERE p.sequence IN ({})
 """
-_BESIDE_TOUCHED = f"""(
-    SELECT (
-        SELECT conversation FROM site_memberships
-        WHERE channel = b.channel AND (first_at, conversation) {{0}} (b.first_at, b.conversation)
-        ORDER BY first_at {{1}}, conversation {{1}} LIMIT 1
-    ) FROM site_memberships b WHERE b.conversation IN {TOUCHED}
-) AND g.page IN (1, c.pages)"""
+_BESIDE_TOUCHED = f"(SELECT {{}} FROM site_memberships b WHERE b.conversation IN {TOUCHED}) AND g.page IN (1, c.pages)"
 _LINKED_WITH_TOUCHED = f"""
 SELECT target FROM relationships WHERE source IN {TOUCHED_MESSAGES}
 UNION SELECT r.source FROM site_backlinks b CROSS JOIN relationships r ON r.sequence = b.relationship
@@ -95,8 +88,8 @@ DEPENDENCIES = Dependencies(
     key_length=2,
     showing_touched=(
         _PAGES.format(TOUCHED),
-        _PAGES.format(_BESIDE_TOUCHED.format("<", "DESC")),
-        _PAGES.format(_BESIDE_TOUCHED.format(">", "ASC")),
+        _PAGES.format(_BESIDE_TOUCHED.format(neighbours.EARLIER)),
+        _PAGES.format(_BESIDE_TOUCHED.format(neighbours.LATER)),
         _PAGES_OF_MESSAGES.format(_LINKED_WITH_TOUCHED),
         _PAGES_OF_MESSAGES.format(_LINKING_TO_TOUCHED),
     ),
@@ -119,7 +112,7 @@ def plan(update: SiteUpdate) -> Iterator[PageTask]:
     )
     stale = update.stale_pages(DEPENDENCIES)
     for done, (first, page, identifier, size, ordinals) in enumerate(rows, 1):
-        path, read = paths.conversation(identifier, page), partial(read_conversation, first, page)
+        path, read = paths.conversation(identifier, page), Together(read_conversations, (first, page))
         segments = list(map(int, ordinals.split(",")))
         size, is_unchanged = size + _EMPTY_PAGE_BYTES, (identifier, page) not in stale
         yield PageTask(path, "conversation.html", read, segments=segments, size=size, is_unchanged=is_unchanged)
