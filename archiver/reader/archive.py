@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import cached_property
 from itertools import chain, pairwise, takewhile
 from os import PathLike, fspath
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from archiver.errors import HistoryDiscontinuity, IntegrityFailure, NotFound
 from archiver.format import checks, keys
@@ -38,10 +38,12 @@ from archiver.format.signatures import SnapshotNote, open_snapshot_note
 from archiver.format.twin import decode_twin, encode_twin
 from archiver.protocol.reading import Citation, Conversation, SearchResults, check_search, part_of, reference_in
 from archiver.protocol.wire import EVERYTHING, Channel, Filters, MessageItem, uuid_in
-from archiver.reader.messages import Messages
 from archiver.runtime.parallel import in_threads
 from archiver.storage import open_read_store
 from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore
+
+if TYPE_CHECKING:
+    from archiver.reader.messages import Messages
 
 Checked = TypeVar("Checked")
 
@@ -350,7 +352,9 @@ class Archive:
             yield from (record for record in records if after < record.event.sequence <= at)
 
     @cached_property
-    def finder(self) -> Messages:
+    def finder(self) -> "Messages":
+        from archiver.reader.messages import Messages  # A publisher does not load this.
+
         return Messages(self)
 
     @property

@@ -1,7 +1,7 @@
 """Divides the building of search runs into tasks, which feed `archiver.search` from the segments and the index.
 
-The largest run is a quarter to a half of an archive, so a large run is built in two steps. Tasks index its parts, and leave
-one piece for each bucket of keys in an exchange. Further tasks then merge the pieces of each bucket into its files.
+The largest run is a quarter to a half of an archive, so a large run is built in two steps. Tasks index its parts,
+and leave one piece for each bucket of keys in an exchange. Further tasks merge each bucket's pieces into its files.
 """
 
 import sqlite3

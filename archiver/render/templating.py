@@ -17,6 +17,7 @@ from archiver.errors import InvalidInput
 from archiver.render import labels
 from archiver.render.assets import Assets
 from archiver.render.body.text import visible
+from archiver.render.compiled import CompiledTemplates
 from archiver.render.job import SiteSettings
 from archiver.render.settings_text import summary_of
 
@@ -92,7 +93,7 @@ class _BuiltIn(_Environment):
     getattr = staticmethod(getattr)  # type: ignore[assignment]
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(bytecode_cache=CompiledTemplates(__file__), **options)
         self.filters["e"] = _escaped
 
 
