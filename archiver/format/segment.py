@@ -20,6 +20,7 @@ MAGIC = b"EVLOG\x00\x00\x04"
 _START = struct.Struct(">IBQ")
 _CRC = struct.Struct(">I")
 FRAME_OVERHEAD = _START.size + _CRC.size
+EVENT_IN_FRAME = slice(_START.size, -_CRC.size)
 
 
 class Record(msgspec.Struct, gc=False):
@@ -33,7 +34,7 @@ class Record(msgspec.Struct, gc=False):
 
     @property
     def canonical(self) -> bytes:
-        return self.frame[_START.size : -_CRC.size]
+        return self.frame[EVENT_IN_FRAME]
 
 
 def attachments_in(records: Iterable[Record]) -> Iterator[Attachment]:
@@ -72,7 +73,7 @@ def decode_segment(data: bytes) -> list[Record]:
             frame = data[offset : offset + length + FRAME_OVERHEAD]
             if len(frame) < length + FRAME_OVERHEAD:
                 raise Malformed("cut short")
-            canonical = frame[_START.size : -_CRC.size]
+            canonical = frame[EVENT_IN_FRAME]
             if crc32(canonical, crc32(frame[: _START.size])) != int.from_bytes(frame[-_CRC.size :]):
                 raise Malformed("its CRC does not match")
             event = decode_event(canonical)
@@ -87,6 +88,15 @@ def decode_segment(data: bytes) -> list[Record]:
     except Malformed as error:
         raise Malformed(f"frame at byte {offset}: {error}") from None
     return records
+
+
+def frames_of(segment: bytes) -> Iterator[tuple[int, int, memoryview]]:
+    """Yield the type, sequence and bytes of each event in a segment that has been checked already."""
+    view, offset = memoryview(segment), len(MAGIC)
+    while offset < len(segment):
+        length, code, sequence = _START.unpack_from(segment, offset)
+        offset += length + FRAME_OVERHEAD
+        yield code, sequence, view[offset - _CRC.size - length : offset - _CRC.size]
 
 
 def event_of(record: Record | None) -> MessageCreated:

@@ -8,14 +8,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from archiver.format.canonical import digest, encode
-from archiver.format.segment import FRAME_OVERHEAD, MAGIC
+from archiver.format.segment import FRAME_OVERHEAD, MAGIC, frames_of
 from archiver.render import labels, run_digests, tables
 from archiver.render.job import Obsolete, SiteFile, SiteJob
+from archiver.render.search_rows import CHANNEL_LENGTH
 from archiver.search import listing
-from archiver.search.rules import LIMITS
 from archiver.search.runs import IndexRun, RunPlanner, SegmentSummary
 
-_CHANNEL_LENGTH = LIMITS["channelLength"]
 _SEGMENTS = """
 WITH unplaced AS (
     SELECT segment, count(*) AS messages, min(occurred_at) AS first_at, max(occurred_at) AS last_at FROM messages
@@ -30,7 +29,7 @@ FROM segments LEFT JOIN site_segments s USING (ordinal) LEFT JOIN site_run_diges
 LEFT JOIN unplaced u ON u.segment = ordinal ORDER BY ordinal
 """
 _RENAMED_CHANNELS = f"""
-SELECT {tables.start_of("h.name", _CHANNEL_LENGTH)}, {tables.start_of("later.name", _CHANNEL_LENGTH)} FROM (
+SELECT {tables.start_of("h.name", CHANNEL_LENGTH)}, {tables.start_of("later.name", CHANNEL_LENGTH)} FROM (
     SELECT channel, name FROM site_aliases
     UNION SELECT number, label FROM site_channels WHERE number IN (SELECT channel FROM site_aliases)
 ) later CROSS JOIN site_channels h ON h.number = later.channel
@@ -101,8 +100,7 @@ def _segments(database: sqlite3.Connection) -> list[SegmentSummary]:
 
 def _shortened(job: SiteJob, database: sqlite3.Connection, segment: SegmentSummary, at: int) -> SegmentSummary:
     """Return the segment as it was at that position. An old open segment is a prefix of the one that replaces it."""
-    data, end = Path(job.segments.paths([segment.ordinal])[segment.ordinal]).read_bytes(), len(MAGIC)
-    while int.from_bytes(data[end + 5 : end + 13]) <= at:
-        end += int.from_bytes(data[end : end + 4]) + FRAME_OVERHEAD
+    data = Path(job.segments.paths([segment.ordinal])[segment.ordinal]).read_bytes()
+    end = len(MAGIC) + sum(len(event) + FRAME_OVERHEAD for _, sequence, event in frames_of(data) if sequence <= at)
     search, lookup = run_digests.digests(database, digest(data[:end]), segment.first_sequence, at)
     return segment._replace(last_sequence=at, search_digest=search, lookup_digest=lookup)

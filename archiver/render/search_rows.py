@@ -19,15 +19,15 @@ from archiver.search.shards import encode_days, encode_pages, encode_places
 FILES_OF_PLACES_IN_BLOCK = 8
 _BYTES_PER_MESSAGE = 200
 
-_CHANNEL_LENGTH = LIMITS["channelLength"]
-_CHANNEL = tables.start_of("c.channel", _CHANNEL_LENGTH)
+CHANNEL_LENGTH = LIMITS["channelLength"]
+_CHANNEL = tables.start_of("c.channel", CHANNEL_LENGTH)
 _PLACED = """
 FROM messages m CROSS JOIN site_placement p USING (sequence)
 CROSS JOIN site_conversations c ON c.first_sequence = p.conversation
 WHERE m.sequence BETWEEN ? AND ? ORDER BY m.sequence
 """
 _FURTHER_CHANNELS = f"""
-SELECT n.sequence, {tables.start_of("h.name", _CHANNEL_LENGTH)} FROM site_message_channels n
+SELECT n.sequence, {tables.start_of("h.name", CHANNEL_LENGTH)} FROM site_message_channels n
 CROSS JOIN site_placement p USING (sequence) CROSS JOIN site_conversations c ON c.first_sequence = p.conversation
 CROSS JOIN site_channels h ON h.number = n.channel
 WHERE n.sequence BETWEEN ? AND ? AND n.channel != c.channel_number ORDER BY n.sequence, n.channel

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from archiver.format.events import Message, MessageCreated
-from archiver.format.segment import FRAME_OVERHEAD, MAGIC
+from archiver.format.segment import frames_of
 from archiver.search.listing import IMPACT_BITS, SearchRun, TableName
 from archiver.search.name_lists import Author, author_lists, spelling_lists
 from archiver.search.pieces import Bucket, Divider
@@ -91,9 +91,6 @@ _decode_message = msgspec.json.Decoder(_MessageEvent).decode
 
 def _messages_in(segment: bytes) -> Iterator[Searchable]:
     """The segment has been checked, so only the frames of messages are decoded."""
-    view, start = memoryview(segment), len(MAGIC)
-    while start < len(segment):
-        end = start + int.from_bytes(segment[start : start + 4]) + FRAME_OVERHEAD
-        if segment[start + 4] == MessageCreated.code:
-            yield Searchable.of(_decode_message(view[start + FRAME_OVERHEAD - 4 : end - 4]).data)
-        start = end
+    for code, _, event in frames_of(segment):
+        if code == MessageCreated.code:
+            yield Searchable.of(_decode_message(event).data)

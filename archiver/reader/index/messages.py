@@ -1,14 +1,13 @@
 """Reads single messages out of segments that have been checked already. Not checking them again halves the time."""
 
 import os
-import struct
 from collections.abc import Iterator, Mapping
 from io import FileIO
 
 import msgspec
 
 from archiver.format.events import MessageCreated
-from archiver.format.segment import FRAME_OVERHEAD, MAGIC
+from archiver.format.segment import EVENT_IN_FRAME, frames_of
 
 
 class StoredMessage(msgspec.Struct, gc=False):
@@ -29,8 +28,6 @@ class StoredEvent(msgspec.Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(StoredEvent).decode
-_FRAME_START = struct.Struct(">IBQ")
-_EVENT_IN_FRAME = slice(_FRAME_START.size, -4)
 
 
 class MessageReader:
@@ -48,18 +45,11 @@ class MessageReader:
         if not self._file or self._file.name != self._paths[segment]:
             self.close()
             self._file = FileIO(self._paths[segment])
-        return event_in(os.pread(self._file.fileno(), length, offset))
+        return _decode(memoryview(os.pread(self._file.fileno(), length, offset))[EVENT_IN_FRAME])
 
 
 def messages_in(segment: bytes, after: int) -> Iterator[StoredEvent]:
     """Yield the segment's messages above that sequence."""
-    data, end = memoryview(segment), len(MAGIC)
-    while end < len(segment):
-        length, code, sequence = _FRAME_START.unpack_from(data, end)
-        start, end = end, end + length + FRAME_OVERHEAD
+    for code, sequence, event in frames_of(segment):
         if code == MessageCreated.code and sequence > after:
-            yield event_in(data[start:end])
-
-
-def event_in(frame: bytes | memoryview) -> StoredEvent:
-    return _decode(memoryview(frame)[_EVENT_IN_FRAME])
+            yield _decode(event)
