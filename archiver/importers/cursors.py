@@ -43,6 +43,8 @@ class FileMark(msgspec.Struct, array_like=True, gc=False):
     size: int
     digest: bytes
     parts: list[Stretch] = []
+    stamp: bytes = b""
+    """A digest of the file's inode and times, if it had settled. While they stay the same, so does its content."""
 
 
 class Cursor(msgspec.Struct):

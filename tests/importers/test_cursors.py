@@ -14,7 +14,7 @@ from archiver.corpus.database import Corpus
 from archiver.importers import spans
 from archiver.importers.cursors import cursors_of
 from archiver.importers.drafts import Choices
-from archiver.importers.fetching import fetching
+from archiver.importers.fetching import fetching, local
 from archiver.importers.job import import_sources
 from archiver.importers.mail.mbox import split_mbox
 from archiver.importers.sources import Sources
@@ -88,6 +88,21 @@ def test_content_decides_and_not_times_or_sizes(importer, run):
     assert run(file) == (0, 1)
     file.write_bytes(mail("b"))
     os.utime(file, (1, 1))
+    assert run(file) == (1, 0)
+
+
+def test_a_settled_file_is_opened_again_only_after_it_has_changed(importer, run, monkeypatch):
+    opened, file = [], importer.write(mail("a")) / "list.txt"
+    monkeypatch.setattr(local, "open", lambda path, *a, **k: opened.append(path) or io.FileIO(path), raising=False)
+    os.utime(file, (1, 1))
+    monkeypatch.setattr(local, "_SETTLED_SECONDS", 3600)
+    assert (run(file), run(file), len(opened)) == ((1, 0), (0, 1), 2)
+    monkeypatch.setattr(local, "_SETTLED_SECONDS", 0)
+    assert (run(file), run(file), len(opened)) == ((0, 1), (0, 1), 3)
+    changed_at = file.stat().st_ctime_ns
+    while file.stat().st_ctime_ns == changed_at:
+        file.write_bytes(mail("b"))
+        os.utime(file, (1, 1))
     assert run(file) == (1, 0)
 
 
@@ -189,7 +204,9 @@ def test_new_pages_beside_an_unchanged_volume_are_matched(importer, run):
     assert run(root, keys=("old_pages", "amendable")) == (4, 4)
 
 
-def test_a_moved_checkout_has_no_news_and_the_same_cursor(importer, tmp_path):
+def test_a_moved_checkout_has_no_news_and_the_same_cursor(importer, tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "_SETTLED_SECONDS", 3600)  # Only the stamps of settled files differ.
+
     def sources(base):
         return Sources([str(base / "mail")], Choices(), base=str(base))
 

@@ -1,9 +1,12 @@
 """Compares the files beneath a path with its cursor. Content decides, since a fresh checkout has new times."""
 
 import os
+import time
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from archiver.importers.cursors import Cursor, FileMark
 from archiver.importers.files import Unread, is_attachment, paths_under, status_of
@@ -15,6 +18,8 @@ from archiver.runtime.progress import Progress
 _DIGEST_BYTES = 16
 _CHUNK = 2**18
 _SAMPLE = 16
+_SETTLED_SECONDS = 3
+"""Some file systems round times to two seconds, so a file that changed just now could change again unnoticed."""
 _LISTS = sorted({name for kind in FORMATS if kind.reads_companions for name in kind.companions})
 _NEVER_READ = {name for kind in FORMATS if not kind.reads_companions for name in kind.companions}
 _FOLDERS_ABOVE = 8
@@ -68,7 +73,9 @@ def _compared_if_present(label: str, path: str, key: bytes, mark: FileMark | Non
 
 
 def _compared(label: str, path: str, key: bytes, mark: FileMark | None) -> SourceFile:
-    status = status_of(path)
+    status, stamp = status_of(path), _stamp_of(path)
+    if mark and stamp and stamp == mark.stamp:
+        return SourceFile(label, path, replace(mark, parts=[]), mark, status)
     digest, size = sha256(), 0
     if path.endswith("/HEAD"):
         digest.update(_tips_of_repository(Path(path).parent))
@@ -80,8 +87,18 @@ def _compared(label: str, path: str, key: bytes, mark: FileMark | None) -> Sourc
                 size += len(chunk)
                 if mark and size == mark.size:
                     begins_the_same = mark.digest == digest.digest()[:_DIGEST_BYTES]
-    now = FileMark(key, size, digest.digest()[:_DIGEST_BYTES])
+    now = FileMark(key, size, digest.digest()[:_DIGEST_BYTES], stamp=stamp)
     return SourceFile(label, path, now, mark if begins_the_same else None, status)
+
+
+def _stamp_of(path: str) -> bytes:
+    """Every write sets the inode's time of change, which no program can set back."""
+    if path.endswith("/HEAD") or is_attachment(path):
+        return b""
+    status = os.stat(path)
+    if time.time() - status.st_ctime < _SETTLED_SECONDS:
+        return b""
+    return sha256(b"%d %d %d %d" % (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).digest()[:8]
 
 
 def _tips_of_repository(folder: Path) -> bytes:
