@@ -119,7 +119,8 @@ class Spool:
 
     def claimed_ids(self) -> Iterator[tuple[str, bool, int]]:
         """Yield each id, whether it has one draft that needs no matching in an empty corpus, and that one's repeats."""
-        self._execute("CREATE INDEX by_id ON places (message_id)")
+        # Ids come in random order, so the index has all that is read by id. Each row would cost a page of the table.
+        self._execute("CREATE INDEX by_id ON places (message_id, needs_matching, repeats, length, offset)")
         self._execute(
             "CREATE TABLE claimed AS SELECT message_id, count(*) = 1 AND NOT max(needs_matching), max(repeats)"
             " FROM places GROUP BY 1"
