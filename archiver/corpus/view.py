@@ -139,6 +139,10 @@ class View:
         query = f"SELECT {COLUMNS} FROM changes WHERE {_RANGE} ORDER BY sequence LIMIT :limit"
         return self._records(query, after=after, at=at, limit=limit)
 
+    def lengths(self) -> Iterator[tuple[int, int]]:
+        """List the sequence and the length in bytes of every event."""
+        return self._rows("SELECT sequence, coalesce(length(event), 0) FROM changes ORDER BY sequence", {})
+
     def record(self, sequence: int) -> Record | None:
         row = self.connection.execute(f"SELECT {COLUMNS} FROM changes WHERE sequence = ?", (sequence,)).fetchone()
         return self.decode(row) if row else None

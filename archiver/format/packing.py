@@ -23,17 +23,21 @@ class Packed(NamedTuple):
     """This is empty when no message of the segment was imported."""
 
 
+def is_closed(record_count: int, byte_count: int) -> bool:
+    return byte_count >= CLOSING_BYTES or record_count >= CLOSING_RECORDS
+
+
 def cut(records: Iterable[Record], begun: Sequence[Record] = ()) -> Iterator[Cut]:
     """Group records into segments, the first of which continues the open segment `begun`."""
     group = list(begun)
     size = len(MAGIC) + sum(len(record.frame) for record in group)
-    if size >= CLOSING_BYTES or len(group) >= CLOSING_RECORDS:  # Another publisher may allow a larger open segment.
+    if is_closed(len(group), size):  # Another publisher may allow a larger open segment.
         yield Cut(group, closed=True)
         group, size = [], len(MAGIC)
     for record in records:
         group.append(record)
         size += len(record.frame)
-        if size >= CLOSING_BYTES or len(group) >= CLOSING_RECORDS:
+        if is_closed(len(group), size):
             yield Cut(group, closed=True)
             group, size = [], len(MAGIC)
     if group:

@@ -4,7 +4,7 @@ A retraction introduces the id of its relationship a second time, as an id of it
 can be retracted only once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Literal, NamedTuple, assert_never
 
 from archiver.format.events import Event, MessageCreated, RelationshipAsserted, RelationshipRetracted
@@ -30,6 +30,11 @@ def id_uses(event: Event) -> tuple[IdUse, ...]:
             return (sequence, "relationship", retracted, False), (sequence, "retraction", retracted, True)
         case _:
             assert_never(event)
+
+
+def concerns(event: Event, message_ids: Container[str]) -> bool:
+    """Say whether an event is one of the messages or a relationship of one, or may retract such a relationship."""
+    return any(kind == "retraction" or name in message_ids for _, kind, name, _ in id_uses(event))
 
 
 class Violation(NamedTuple):

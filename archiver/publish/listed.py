@@ -1,19 +1,13 @@
 """Finds the messages that `removals` lists, but that show no sign of a takedown or a correction."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import assert_never
 
 from archiver.format.events import MessageCreated, RelationshipAsserted, RelationshipRetracted
-from archiver.format.rules import id_uses
 from archiver.format.segment import Record
 from archiver.history.difference.blanking import ids_mentioned, shows_edit
 from archiver.importers.ids import conversation_begun_by
 from archiver.runtime.progress import Progress
-
-
-def concerns(record: Record, listed: Container[str]) -> bool:
-    """Says whether `UneditedMessages` needs to see this record."""
-    return any(kind == "retraction" or name in listed for _, kind, name, _ in id_uses(record.event))
 
 
 class UneditedMessages:
@@ -26,7 +20,7 @@ class UneditedMessages:
         self._maybe_fresh = listed | set(map(conversation_begun_by, listed))
 
     def see(self, records: Iterable[Record]) -> None:
-        """The records must come in sequence order."""
+        """The records must come in sequence order. Any that `rules.concerns` finds unconcerned may be left out."""
         for record in records if self.listed else ():
             match event := record.event:
                 case MessageCreated(data=message):

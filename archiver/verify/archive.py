@@ -9,8 +9,9 @@ from archiver.errors import ArchiverError, IntegrityFailure, Unavailable
 from archiver.format import checks, keys
 from archiver.format.attachments import Attachment
 from archiver.format.documents import Span
+from archiver.format.rules import concerns
 from archiver.format.segment import Record, attachments_in
-from archiver.publish.listed import UneditedMessages, concerns
+from archiver.publish.listed import UneditedMessages
 from archiver.reader import walk
 from archiver.reader.archive import Archive, blaming, fetch_twin
 from archiver.reader.in_workers import archive_per_worker
@@ -171,7 +172,7 @@ def _check_segment(
             if manifest.provenance and keys.provenance in sound:
                 with findings.noting(), blaming(store, keys.provenance(manifest.provenance.sha256)):
                     checks.attach_provenance(sound[keys.provenance], records)
-            concerned = [record for record in records if concerns(record, listed)] if listed else []
+            concerned = [record for record in records if concerns(record.event, listed)] if listed else []
             return findings, rules.claims_of(key, records, part_count), concerned, list(attachments_in(records))
     return findings, None, [], []
 

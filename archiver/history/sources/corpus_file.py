@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 
 from archiver.corpus.database import Corpus, translated
 from archiver.corpus.private_state import PrivateState, private_state_of
+from archiver.corpus.view import View
 from archiver.format.attachments import Attachment
 from archiver.format.canonical import digest
 from archiver.format.export import Header
 from archiver.format.segment import Record
+from archiver.history.sources import portions
+from archiver.history.sources.portions import Portion, Undividable, by_segment
 from archiver.history.sources.source import WholeSource
 
 
@@ -29,13 +33,11 @@ class CorpusFile(WholeSource):
                 fork_ancestry=view.ancestry(),
                 removals=tuple(view.removals()),
             )
-            self._file_revision = view.file_revision()
             self._stack = stack.pop_all()
 
     def fingerprint(self, sequence: int) -> str:
-        """An edit by hand would leave the running hash unchanged, but it changes the file's revision."""
         with translated(self.name):
-            return f"{self.view.running_hash(sequence)}.{self._file_revision}"
+            return _fingerprint(self.view, sequence)
 
     def private_state(self) -> PrivateState:
         with translated(self.name):
@@ -56,6 +58,18 @@ class CorpusFile(WholeSource):
         if count != expected:
             raise self.view.damaged(f"it has {count:,} events above sequence {after}, but has recorded {expected:,}")
 
+    def portions(self) -> Iterator[Portion]:
+        if self._corpus.path.stat().st_size < portions.WORTH_DIVIDING:
+            raise Undividable
+        after = count = 0
+        with translated(self.name):
+            for sequences in by_segment(self.view.lengths()):
+                at = sequences[-1]
+                yield partial(_read_portion, str(self._corpus.path), after, at, len(sequences), self.fingerprint(at))
+                after, count = at, count + len(sequences)
+        if count != self.record_count:
+            raise Undividable
+
     def attachment(self, attachment: Attachment) -> bytes:
         with translated(self.name):
             data = self.view.attachment(attachment.sha256)
@@ -69,3 +83,18 @@ class CorpusFile(WholeSource):
 
     def close(self) -> None:
         self._stack.close()
+
+
+def _fingerprint(view: View, sequence: int) -> str:
+    """An edit by hand would leave the running hash unchanged, but it changes the file's revision."""
+    return f"{view.running_hash(sequence)}.{view.file_revision()}"
+
+
+def _read_portion(path: str, after: int, at: int, count: int, fingerprint: str) -> list[Record]:
+    """This sees the corpus at a later moment than the main process does, so it checks that its past is the same."""
+    with Corpus(path) as corpus, corpus.read() as view:
+        records = list(view.records(after, at))
+        corpus.check_undisturbed()
+        if (len(records), _fingerprint(view, at)) != (count, fingerprint):
+            raise Undividable
+    return records

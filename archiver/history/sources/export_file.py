@@ -9,18 +9,20 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import IO, cast
 
 import zstandard
 
 from archiver.errors import InvalidInput, UnverifiedProvenance
 from archiver.format.attachments import Attachment
-from archiver.format.checks import describes
-from archiver.format.documents import ImportProvenance, expect_identity
+from archiver.format.documents import expect_identity
 from archiver.format.export import MAX_LINE_BYTES, AttachedBytes, Header, decode_line
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
+from archiver.history.sources import portions
+from archiver.history.sources.export_lines import NumberedLine, ordered_records, refusal
+from archiver.history.sources.portions import Portion, Undividable
 from archiver.history.sources.source import Source
 from archiver.runtime.zstd import ZstdReader
 
@@ -39,7 +41,7 @@ class ExportFile(Source):
                 f"Cannot read {path}: {error.strerror}. Give an event export or a corpus file."
             ) from None
         self.is_pipe = path == "-" or not self._file.seekable()
-        self.was_read = False
+        self.was_read = self._is_compressed = False
         self.attachment_lines: dict[str, tuple[int, int]] = {}
         """The offset and length of each attachment's line: in the export, or in `_spool` if that cannot be reread."""
         self._spool: IO[bytes] | None = None
@@ -67,29 +69,19 @@ class ExportFile(Source):
         return Header(corpus_id=corpus_id, history_lineage=lineage)
 
     def records(self, after: int) -> Iterator[Record]:
-        last, self.was_read = self.header.after, True
-        waiting: tuple[int, ImportProvenance] | None = None
-        for number, item in self._lines:
-            if waiting and not (isinstance(item, Record) and describes(waiting[1], item)):
-                break
-            if isinstance(item, Record):
-                sequence = item.event.sequence
-                if sequence <= last:
-                    before = f"sequence {last}" if last > self.header.after else f"the file's `after` of {last}"
-                    raise self._refusal(number, f"sequence {sequence} is out of order: it must be above {before}")
-                last, item.line = sequence, number
-                if waiting:
-                    item.provenance, waiting = waiting[1], None
-                if sequence > after:
-                    yield item
-            elif isinstance(item, Header):
-                raise self._refusal(number, "an identity line may only come first, so exports cannot be joined")
-            else:
-                waiting = number, item
-        if waiting:
-            number, provenance = waiting
-            expected = f"message {provenance.message_id} at sequence {provenance.sequence}"
-            raise self._refusal(number, f"this provenance is not followed by its {expected}")
+        self.was_read = True
+        records = ordered_records(self.name, self._lines, self.header.after)
+        return dropwhile(lambda record: record.event.sequence <= after, records)
+
+    def portions(self) -> Iterator[Portion]:
+        if self.is_pipe or self._is_compressed or os.fstat(self._file.fileno()).st_size < portions.WORTH_DIVIDING:
+            raise Undividable
+        from archiver.history.sources.export_portions import OpenFile, portions_of  # A small run does not load this.
+
+        def remember(sha256: str, offset: int, length: int) -> None:
+            self.attachment_lines.setdefault(sha256, (offset, length))
+
+        return portions_of(OpenFile.of(self.name, self._file), self.header_line, remember)
 
     def attachment(self, attachment: Attachment) -> bytes:
         if where := self.attachment_lines.get(attachment.sha256):
@@ -111,16 +103,17 @@ class ExportFile(Source):
 
     def _remember(self, sha256: str, line: bytes, stream: IO[bytes]) -> None:
         """Notes where the attachment line that was just read can be read again, so that none stays in memory."""
-        if self.is_pipe or stream is not self._file:
+        if self.is_pipe or self._is_compressed:
             stream = self._spool = self._spool or tempfile.TemporaryFile(prefix="archiver-")  # noqa: SIM115
             stream.write(line)
             stream.flush()
         self.attachment_lines[sha256] = stream.tell() - len(line), len(line)
 
-    def _decoded_lines(self) -> Iterator[tuple[int, Record | ImportProvenance | Header]]:
+    def _decoded_lines(self) -> Iterator[NumberedLine]:
         number = 1
         try:
             readline = (stream := _decompressed(self._file)).readline
+            self._is_compressed = stream is not self._file
             while line := readline(MAX_LINE_BYTES + 1):
                 if len(line) > MAX_LINE_BYTES:
                     raise Malformed(f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
@@ -135,12 +128,9 @@ class ExportFile(Source):
                         self._remember(item.sha256, line, stream)
                 number += 1
         except Malformed as error:
-            raise self._refusal(number, str(error)) from None
+            raise refusal(self.name, number, str(error)) from None
         except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
-            raise self._refusal(number, f"the compressed file is truncated or damaged ({error})") from None
-
-    def _refusal(self, line: int, cause: str) -> InvalidInput:
-        return InvalidInput(f"{self.name}, line {line}: {cause}. Mend the export and run again.")
+            raise refusal(self.name, number, f"the compressed file is truncated or damaged ({error})") from None
 
 
 def _decompressed(file: IO[bytes]) -> IO[bytes]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 from archiver.format.attachments import Attachment
 from archiver.format.export import Header
 from archiver.format.segment import Record
+from archiver.history.sources.portions import Portion, Undividable
 
 if TYPE_CHECKING:
     from archiver.corpus.private_state import PrivateState
@@ -31,6 +32,10 @@ class Source(Protocol):
 
     def records(self, after: int) -> Iterator[Record]:
         """List every event above `after`, which is at least `header.after`, in order. Call this only once."""
+
+    def portions(self) -> Iterator[Portion]:
+        """Divide all events among portions, without disturbing `records`. This may raise `Undividable` at any time."""
+        raise Undividable
 
     def attachment(self, attachment: Attachment) -> bytes:
         """Returns the checked bytes of a file that a message names, at any time after `records` has yielded it."""

@@ -1,7 +1,7 @@
 """Runs `publish`: it proves that the source continues the archive, stages the new events, and commits them."""
 
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,6 @@ from archiver.format import keys
 from archiver.format.canonical import encode, encode_lines
 from archiver.format.documents import Blob, Head, Snapshot, Supersedes, blob_of, head_of
 from archiver.format.export import Header
-from archiver.format.segment import Record
 from archiver.history.sources.rereading import Rereader
 from archiver.history.sources.source import Source, place
 from archiver.publish.append.continuity import SourceCursor
@@ -300,8 +299,7 @@ class _Append:
         base, replaced, tally = self._base, self._replaced, self._run.tally
         if base and not self._cursor.next and self._keeps_snapshot(staging.destination):
             return RunResult(base.snapshot, tally)
-        listed, records = self._listed_messages(), self._cursor.rest()
-        snapshot = self._stage_snapshot(staging, listed.watching(records) if listed else records)
+        snapshot = self._stage_snapshot(staging, listed := self._listed_messages())
         staged = staging.archive(snapshot)
         difference = succession.compare_lineages(self._source.name, replaced, staged) if replaced else None
         if listed and base:
@@ -320,10 +318,10 @@ class _Append:
 
         return ListedMessages(self._source, removals)
 
-    def _stage_snapshot(self, staging: Staging, records: Iterable[Record]) -> Snapshot:
+    def _stage_snapshot(self, staging: Staging, listed: "ListedMessages | None") -> Snapshot:
         base, replaced, header = self._base, self._replaced, self._header
         published_at = clock.now()
-        catalogs, open_span = stage_events(self._source, records, base, staging)
+        catalogs, open_span = stage_events(self._source, self._cursor.rest(), base, staging, listed)
         supersedes = base.snapshot.supersedes if base else None
         removals = base.snapshot.removals if base else _removals_blob(header)
         if removals and not base:

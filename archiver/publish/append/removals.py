@@ -29,16 +29,18 @@ class ListedMessages:
         self._places: dict[str, str] = {}
         self._is_export = False
 
-    def watching(self, records: Iterable[Record]) -> Iterable[Record]:
-        return map(self._see, records) if self._unedited.listed else records
+    @property
+    def ids(self) -> set[str]:
+        return self._unedited.listed
 
-    def _see(self, record: Record) -> Record:
-        if (message_id := message_id_of(record)) and message_id in self._unedited.listed:
-            self._places[message_id] = place(self._source, record)
-        if record.line:
-            self._is_export = True
-            self._unedited.see([record])
-        return record
+    def see(self, records: Iterable[Record]) -> None:
+        """Take in the next of the new records that concern a listed message."""
+        for record in records:
+            if (message_id := message_id_of(record)) and message_id in self.ids:
+                self._places[message_id] = place(self._source, record)
+            if record.line:
+                self._is_export = True
+                self._unedited.see([record])
 
     def check_appended(self, store: ReadStore) -> None:
         refuse_removed(store, self._places)

@@ -27,7 +27,7 @@ from archiver.history.difference.report import Difference
 from archiver.publish.destination import retention
 from archiver.publish.destination.pages import has_site, site_folders
 from archiver.publish.destination.removed import note_removed
-from archiver.publish.destination.staging import StagedStore
+from archiver.publish.destination.staging_folder import StagedStore
 from archiver.publish.destination.state import Destination
 from archiver.publish.destination.transfer import Tally, existing, listing_of, remove
 from archiver.reader.archive import Archive, BadObject

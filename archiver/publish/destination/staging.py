@@ -8,38 +8,24 @@ from pathlib import Path
 
 from archiver.format import keys
 from archiver.format.attachments import Attachment
-from archiver.format.canonical import digest, encode
+from archiver.format.canonical import digest
 from archiver.format.documents import Manifest, Snapshot
-from archiver.format.packing import Packed
 from archiver.format.segment import Record
-from archiver.format.twin import encode_twin
+from archiver.publish.destination.staging_folder import StagedStore, StagingFolder
 from archiver.publish.destination.state import Destination
 from archiver.publish.destination.transfer import KeyListing, Tally, existing, listing_of, send
 from archiver.reader import walk
 from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache
+from archiver.reader.index.event_rows import EventRows
 from archiver.reader.index.tables import Index
 from archiver.runtime.batches import batches
-from archiver.runtime.files import sync
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import Progress
-from archiver.storage.directory import DirectoryStore, write_public
 from archiver.storage.store import ReadStore, Store
 
 _WORTH_A_LISTING = 64
 """For more objects than this, listing a bucket is cheaper than asking it for each."""
-_WORTH_AN_EARLY_SYNC = 2**19
-
-
-def packed_objects(packed: Packed) -> Iterator[tuple[str, bytes]]:
-    """Yields the key and bytes of a newly packed segment, its twin, its provenance and its manifest."""
-    manifest = packed.manifest
-    yield keys.segment(manifest.sha256), packed.segment
-    yield keys.twin(manifest.sha256), encode_twin(packed.segment)
-    if manifest.provenance:
-        yield keys.provenance(manifest.provenance.sha256), packed.provenance
-    document = encode(manifest)
-    yield keys.manifest(digest(document)), document
 
 
 class Staging:
@@ -70,6 +56,8 @@ class Staging:
         self._locked_store = locked_store
         self._disk = store.disk if (store := locked_store()) else None
         self.folder = Path(self._disk.staging_folder()) if self._disk else cache.scratch
+        self.objects = StagingFolder(self.folder, Path(destination.store.address) if self._disk else None)
+        """Whoever writes there without `add_object` must add the object to `waiting`."""
         self.tally = tally
         self.progress = progress
         self._base = base
@@ -89,23 +77,19 @@ class Staging:
     def add_segment(self, manifest: Manifest, records: list[Record], closed: bool) -> int:
         """Indexes the next segment and counts its new events. Raises `BrokenRule` if one contradicts an earlier one."""
         self._locked_store()
+        return self.add_rows(manifest, EventRows.of(records, self.index.next_ordinal(), self.at), closed, records.copy)
+
+    def add_rows(self, manifest: Manifest, rows: EventRows, closed: bool, read: Callable[[], list[Record]]) -> int:
+        """Works like `add_segment`, for a segment whose rows were made elsewhere."""
+        self._locked_store()
         self.at = manifest.at
-        return self.index.add(manifest, records, closed)
+        return self.index.add(manifest, rows, closed, read)
 
     def add_object(self, key: str, data: bytes) -> None:
         """Several threads may call this at once. On a disk, an object that is there already is not written again."""
         self._locked_store()
-        if self._disk and existing(self.destination.store, key, len(data)) == data:
-            return  # A new lineage has most of its segments in common with the old one.
-        path = f"{self.folder}/{key}"
-        try:
-            write_public(path, data)
-            if self._disk and len(data) >= _WORTH_AN_EARLY_SYNC:
-                sync(path)  # Syncing now lets the disk write while the next segment is packed.
-        except OSError as error:
-            error.filename = path
-            raise
-        self.waiting[key] = len(data)
+        if self.objects.write(key, data):
+            self.waiting[key] = len(data)
 
     def lacking(self, attachments: Iterable[Attachment]) -> list[Attachment]:
         """Returns the attachments that the caller must add: each once, and only if the destination does not have it."""
@@ -161,18 +145,6 @@ class Staging:
         saves_a_download = store.is_remote and self.destination.options.site.enabled  # The pages need the segments.
         for key in attachments if saves_a_download else sizes:
             (self.folder / key).unlink(missing_ok=True)
-
-
-class StagedStore(ReadStore):
-    """Reads a destination as it is with the objects in a staging folder, none of which is then downloaded."""
-
-    def __init__(self, folder: Path, store: ReadStore) -> None:
-        self.location, self.concurrency, self.is_remote = store.location, store.concurrency, store.is_remote
-        self._staged, self._store = DirectoryStore(folder), store
-
-    def get(self, key: str, limit: int) -> bytes | None:
-        staged = self._staged.get(key, limit)
-        return self._store.get(key, limit) if staged is None else staged
 
 
 def has_attachment(store: ReadStore, attachment: Attachment) -> bool:

@@ -19,7 +19,8 @@ from archiver.format.documents import Blob, Identified, Identity, Manifest, Remo
 from archiver.format.packing import Packed, catalogs_of, cut, pack
 from archiver.format.segment import Record
 from archiver.format.twin import decode_twin, encode_twin
-from archiver.publish.destination.staging import has_attachment, packed_objects
+from archiver.publish.destination.staging import has_attachment
+from archiver.publish.destination.staging_folder import packed_objects
 from archiver.publish.destination.transaction import DestinationRun, RunResult, Transaction
 from archiver.publish.destination.transfer import existing
 from archiver.publish.repair.salvage import StoredPieces, sound_copy

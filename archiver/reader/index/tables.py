@@ -1,7 +1,7 @@
 """The SQLite index of one snapshot. Its constraints refuse any event that breaks the rules in format/rules.py."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,22 +9,15 @@ from archiver.errors import IntegrityFailure
 from archiver.format.canonical import decode, encode
 from archiver.format.documents import Manifest, Snapshot, span_of
 from archiver.format.events import (
-    AMENDED_AT,
-    CHANNEL_DESCRIPTION,
-    CHANNEL_ID,
-    CHANNEL_NAME,
-    FURTHER_CHANNELS,
-    Message,
     MessageCreated,
     RelationshipAsserted,
     RelationshipRetracted,
-    author_key_of,
 )
-from archiver.format.marks import corrected_at
 from archiver.format.rules import IdKind, violation_in
-from archiver.format.segment import MAGIC, Record
+from archiver.format.segment import Record
 from archiver.reader.archive import Archive
 from archiver.reader.index.bulk import write_rows
+from archiver.reader.index.event_rows import EventRows
 from archiver.runtime.progress import SILENT, Progress
 
 _SCHEMA = """
@@ -146,10 +139,11 @@ class Index:
             indexed = None
         if not archive or indexed == archive.snapshot:
             return
-        done = indexed.record_count if indexed else 0
+        done, known = (indexed.record_count, indexed.at) if indexed else (0, 0)
         for manifest, records in archive.segments(indexed.closed_at if indexed else 0):
+            rows = EventRows.of(records, self.next_ordinal(), known)
             with broken_rule_as_damage(archive):
-                done += self.add(manifest, records, closed=manifest.at <= archive.snapshot.closed_at)
+                done += self.add(manifest, rows, manifest.at <= archive.snapshot.closed_at, records.copy)
             progress.step("indexing events", done, archive.snapshot.record_count)
         self.bind(archive.snapshot)
 
@@ -157,72 +151,30 @@ class Index:
         """List the sequence and id of each message above that sequence."""
         return self.connection.execute("SELECT sequence, message_id FROM messages WHERE sequence > ?", (sequence,))
 
-    def add(self, manifest: Manifest, records: list[Record], closed: bool) -> int:
-        """Index the next segment, or the one that replaces the open segment. Return the number of new records."""
-        last = self.connection.execute(
-            "SELECT ordinal, closed, last_sequence FROM segments ORDER BY ordinal DESC LIMIT 1"
-        ).fetchone()
-        ordinal, known = (last[0] + last[1], last[2]) if last else (0, 0)
+    def next_ordinal(self) -> int:
+        """Return the ordinal of the next segment, which is that of the open segment if there is one."""
+        last = self.connection.execute("SELECT ordinal + closed FROM segments ORDER BY ordinal DESC LIMIT 1").fetchone()
+        return int(last[0]) if last else 0
+
+    def add(self, manifest: Manifest, rows: EventRows, closed: bool, read: Callable[[], list[Record]]) -> int:
+        """Index the next segment, and return the number of new events. `read` gives its records if one is refused."""
         span = span_of(manifest)
         self.connection.execute(
             "INSERT OR REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (ordinal, closed, span.first_sequence, span.last_sequence, span.record_count,
+            (self.next_ordinal(), closed, span.first_sequence, span.last_sequence, span.record_count,
              manifest.sha256, manifest.byte_count, span.sha256, span.byte_count),
         )  # fmt: skip
-        rows = _rows(records, ordinal, known)
         for code, insert in _INSERTS.items():
             before = self.connection.total_changes
             try:
-                write_rows(self.connection, insert, rows[code])
+                write_rows(self.connection, insert, rows.events[code])
             except sqlite3.IntegrityError:
-                sequence = rows[code][self.connection.total_changes - before][0]
-                record = next(record for record in records if record.event.sequence == sequence)
+                sequence = rows.events[code][self.connection.total_changes - before][0]
+                record = next(record for record in read() if record.event.sequence == sequence)
                 raise BrokenRule(record, str(violation_in(record.event, self._introduced_at))) from None
-        if manifest.provenance:
-            self.connection.executemany(
-                "INSERT OR IGNORE INTO provenance VALUES (?, ?)",
-                [(record.event.sequence, encode(record.provenance)) for record in records if record.provenance],
-            )
-        return sum(map(len, rows.values()))
+        write_rows(self.connection, "INSERT OR FAIL INTO provenance {}", rows.provenance)
+        return sum(map(len, rows.events.values()))
 
     def _introduced_at(self, kind: IdKind, identifier: str) -> int | None:
         sequence: int | None = self.connection.execute(f"SELECT {_INTRODUCED_AT[kind]}", (identifier,)).fetchone()[0]
         return sequence
-
-
-def _rows(records: list[Record], ordinal: int, known: int) -> dict[int, list[tuple[object, ...]]]:
-    """Returns the table rows of the events above `known`, by the code of their type."""
-    rows: dict[int, list[tuple[object, ...]]] = {code: [] for code in _INSERTS}
-    end = len(MAGIC)
-    for record in records:
-        event, length = record.event, len(record.frame)
-        end += length
-        sequence, time = event.sequence, event.occurred_at
-        if sequence <= known:
-            continue
-        if isinstance(event, MessageCreated):
-            message = event.data
-            row: tuple[object, ...] = (sequence, message.message_id, message.conversation_id, time, message.author,
-                                       message.title, message.channel, ordinal, end - length, length,
-                                       *_metadata_columns(message))  # fmt: skip
-        elif isinstance(event, RelationshipAsserted):
-            link = event.data
-            row = (sequence, link.relationship_id, link.kind, link.author, time,
-                   link.source_message_id, link.target_message_id)  # fmt: skip
-        else:
-            row = (sequence, event.data.relationship_id, event.data.author, time)
-        rows[event.code].append(row)
-    return rows
-
-
-def _metadata_columns(message: Message) -> tuple[str | None, ...]:
-    if not (metadata := message.metadata):
-        return (None,) * 6
-    return (
-        corrected_at(metadata) if AMENDED_AT in metadata else None,
-        metadata.get(FURTHER_CHANNELS),
-        author_key_of(message),
-        metadata.get("source"),
-        metadata.get(CHANNEL_NAME, "") if CHANNEL_ID in metadata else None,
-        metadata.get(CHANNEL_DESCRIPTION),
-    )
