@@ -62,7 +62,7 @@ class IndexJob(NamedTuple):
             index = cache.index()
             index.follow(archive)
             if self.for_site:
-                from archiver.render.placement import update_tables
+                from archiver.render.updating import update_tables
 
                 update_tables(index.connection, LocalSegments(archive, index, cache.scratch))
 

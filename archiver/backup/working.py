@@ -49,8 +49,9 @@ from archiver.publish.destination.retention import stored_snapshots
 from archiver.publish.destination.swap import HeadMoved
 from archiver.publish.destination.transaction import DestinationRun, RunResult
 from archiver.publish.repair.job import mend_from_itself
-from archiver.reader.archive import Archive, BadObject, read_head
+from archiver.reader.archive import Archive
 from archiver.reader.index.cache import forget_removed_text
+from archiver.reader.objects import BadObject, read_head
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.flock import locked
 from archiver.storage.store import LockLost, Store

@@ -15,7 +15,8 @@ _USUAL_PORT = 8000
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="[default: 8000, or any free one]")
 def command(directory: str, port: int | None, as_json: bool) -> None:
     """Serve a published directory on loopback."""
-    from archiver.reader.archive import Archive, read_head
+    from archiver.reader.archive import Archive
+    from archiver.reader.objects import read_head
     from archiver.render.preview import PreviewServer
     from archiver.storage.directory import DirectoryStore
 

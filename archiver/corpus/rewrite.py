@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from archiver.corpus import schema
 from archiver.corpus.creation import new_id
-from archiver.corpus.write import _INTRODUCED_AT, Refused, Write
+from archiver.corpus.write import Refused, Write
 from archiver.errors import InvalidInput
 from archiver.format.attachments import Files
 from archiver.format.canonical import encode, encode_lines
@@ -126,7 +126,7 @@ class _Lookups(Write):
     def _check_rules(self, event: Event) -> None:
         """The tables have later events too, so their constraints alone would let an event name a later id."""
         for sequence, kind, identifier, introduces in id_uses(event):
-            other = self._value(_INTRODUCED_AT[kind], identifier)
+            other = self._introduced_at(kind, identifier)
             if introduces and other:  # Of two events that introduce one id, the later one breaks the rule.
                 other, sequence = sorted((other, sequence))
             if violation := check_use(sequence, kind, identifier, introduces, other):

@@ -30,7 +30,7 @@ from archiver.format.events import (
     encode_event,
 )
 from archiver.format.fields import Malformed
-from archiver.format.rules import violation_in
+from archiver.format.rules import IdKind, violation_in
 from archiver.format.segment import Record, encode_frame, event_of
 from archiver.runtime import clock
 
@@ -167,7 +167,11 @@ class Write(View):
             self.add_attachment(files[sha256_hex])
 
     def _violation(self, event: Event) -> Refused:
-        return Refused(str(violation_in(event, lambda kind, identifier: self._value(_INTRODUCED_AT[kind], identifier))))
+        return Refused(str(violation_in(event, self._introduced_at)))
+
+    def _introduced_at(self, kind: IdKind, identifier: str) -> int | None:
+        sequence: int | None = self._value(_INTRODUCED_AT[kind], identifier)
+        return sequence
 
     def _next_row(self, sequence: int, canonical: bytes, crc: bytes, provenance: bytes | None) -> tuple[Any, ...]:
         """Move the corpus's end past an event, and return that event's row for `changes`."""

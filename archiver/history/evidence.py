@@ -16,7 +16,8 @@ from archiver.format.canonical import decode, encode
 from archiver.format.documents import MAX_OBJECT_BYTES, Snapshot, head_of
 from archiver.format.notes import MAX_NOTE_BYTES
 from archiver.format.signatures import KeyChange, SnapshotNote, open_snapshot_note
-from archiver.reader.archive import Archive, blaming, fetch, fetch_checked
+from archiver.reader.archive import Archive
+from archiver.reader.objects import blaming, fetch, fetch_checked
 from archiver.reader.trust import key_changes
 from archiver.runtime.files import write_whole
 from archiver.storage.directory import DirectoryStore

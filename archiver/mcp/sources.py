@@ -22,7 +22,8 @@ from archiver.format.signatures import Pin
 from archiver.history.sources.locate import kind_of
 from archiver.protocol import wire
 from archiver.protocol.reading import Reader
-from archiver.reader.archive import Archive, read_head
+from archiver.reader.archive import Archive
+from archiver.reader.objects import read_head
 from archiver.reader.trust import read_signed_head
 from archiver.storage import is_http, open_read_store
 from archiver.storage.store import Forbidden

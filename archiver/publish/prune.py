@@ -12,7 +12,8 @@ from archiver.publish.destination import retention
 from archiver.publish.destination.marker import read_marker
 from archiver.publish.destination.state import RunOptions
 from archiver.publish.destination.transaction import DestinationRun
-from archiver.reader.archive import Archive, BadObject, fetch, read_head
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject, fetch, read_head
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import SILENT
 from archiver.storage.store import Store, StoredObject

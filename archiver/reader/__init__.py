@@ -2,7 +2,8 @@
 
 from archiver.protocol.reading import Conversation, Reader, SearchResult, SearchResults
 from archiver.protocol.wire import Channel, MessageItem
-from archiver.reader.archive import Archive, BadObject, open_archive
+from archiver.reader.archive import Archive, open_archive
+from archiver.reader.objects import BadObject
 
 __all__ = [
     "Archive",

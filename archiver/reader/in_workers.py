@@ -6,7 +6,8 @@ from functools import partial
 
 from archiver.errors import ArchiverError, Unavailable
 from archiver.format.documents import Head, Snapshot, head_of
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject
 from archiver.runtime.workers import PerWorker, Workers
 from archiver.storage import open_read_store
 

@@ -10,7 +10,7 @@ from archiver.format.documents import Head
 from archiver.format.fields import Malformed
 from archiver.format.notes import fingerprint_of, is_signed_by
 from archiver.format.signatures import MAX_KEY_CHANGES, KeyChange, Pin, SnapshotNote, open_key_change, repinned
-from archiver.reader.archive import BadObject, blaming, fetch_note, read_head, read_note
+from archiver.reader.objects import BadObject, blaming, fetch_note, read_head, read_note
 from archiver.storage.store import ReadStore
 
 

@@ -18,7 +18,8 @@ from archiver.format.attachments import ATTACHMENTS, Attachment
 from archiver.format.canonical import encode, encode_lines
 from archiver.format.documents import Blob, Manifest, Span
 from archiver.format.segment import attachments_in
-from archiver.reader.archive import Archive, blaming, fetch_blob
+from archiver.reader.archive import Archive
+from archiver.reader.objects import blaming, fetch_blob
 from archiver.runtime.parallel import in_threads
 
 

@@ -8,7 +8,8 @@ import re
 from contextlib import suppress
 
 from archiver.format.documents import MAX_OBJECT_BYTES, Blob
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject
 from archiver.render import paths
 from archiver.storage.store import Forbidden, ObjectTooLarge
 

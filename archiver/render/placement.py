@@ -10,7 +10,7 @@ pages of its own channels.
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -18,14 +18,11 @@ from msgspec import Struct
 
 from archiver.format.events import REPLIES_TO, string_array
 from archiver.protocol.pages import PAGE_BYTES, PAGE_MESSAGES
-from archiver.reader.index import old_links
 from archiver.reader.index.bulk import write_rows
-from archiver.reader.index.segments import LocalSegments
-from archiver.render import excerpts, labels, paths, previews
-from archiver.render.earlier import EarlierSite
+from archiver.render import labels, paths, previews
 from archiver.render.labels import is_undated
 from archiver.render.rows import Author, Channel, Contribution, Conversation, Listing, Membership, MonthList, RowCache
-from archiver.render.tables import ALL_CHANNELS, INDEXES, SCHEMA, THREADED_SOURCE
+from archiver.render.tables import ALL_CHANNELS, INDEXES, THREADED_SOURCE
 
 LIST_ENTRIES = 250
 MAX_FURTHER_CHANNELS = 100
@@ -53,29 +50,7 @@ class _Arrival(Struct, gc=False):
     words: str
 
 
-def update_tables(
-    database: sqlite3.Connection,
-    segments: LocalSegments,
-    earlier: EarlierSite | None = None,
-    when_workers_are_free: Callable[[], None] = lambda: None,
-) -> None:
-    """Bring the site's tables up to date with the events in the index, and commit."""
-    with database:
-        database.executescript(f"BEGIN; {SCHEMA} {old_links.SCHEMA}")
-        (done,) = database.execute("SELECT coalesce(max(at), 0) FROM site_position").fetchone()
-        to_read, to_copy = excerpts.lacking(database, done, earlier)
-        excerpts.read(database, segments, to_read)
-        when_workers_are_free()
-        if earlier:
-            excerpts.read(database, segments, excerpts.copy(database, earlier.database, to_copy))
-        _place(database, done)
-        previews.fill_in(database)
-        database.execute(
-            "REPLACE INTO site_position (rowid, at) SELECT 1, coalesce(max(last_sequence), 0) FROM segments"
-        )
-
-
-def _place(database: sqlite3.Connection, done: int) -> None:
+def place(database: sqlite3.Connection, done: int) -> None:
     """Place the messages after the sequence `done`."""
     columns, batch = ", ".join(_Arrival.__struct_fields__), _Batch(database)
     query = f"SELECT {columns} FROM messages CROSS JOIN site_openings USING (sequence) WHERE sequence > ?"

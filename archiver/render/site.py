@@ -15,7 +15,6 @@ from archiver.render import (
     host_headers,
     lookup_files,
     pages,
-    placement,
     redirects,
     run_digests,
     samples,
@@ -23,6 +22,7 @@ from archiver.render import (
     search_plan,
     tables,
     tasks,
+    updating,
 )
 from archiver.render.assets import Assets
 from archiver.render.job import Kept, Obsolete, SiteFile, SiteJob, SiteSettings
@@ -72,7 +72,7 @@ def build(job: SiteJob, bucket: Exchange | None = None) -> Iterator["Build"]:
     search = SearchBuild(job, local if job.workers.shares_disk else bucket)
     # The workers index the texts while this process places the messages and plans the pages.
     index_texts = partial(search.index_texts, search_plan.unnamed_search_runs(job))
-    placement.update_tables(job.index.connection, job.segments, job.earlier, index_texts)
+    updating.update_tables(job.index.connection, job.segments, job.earlier, index_texts)
     run_digests.update_table(job.index.connection)
     with closing(tables.open_read_only(job.index.path)) as database:
         yield Build(job, database, search)

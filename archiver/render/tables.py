@@ -1,4 +1,4 @@
-"""The site's own tables in the index. Only placement.py, excerpts.py and previews.py write them.
+"""The site's own tables in the index. Only the steps of updating.py write them.
 
 Queries use CROSS JOIN and NOT INDEXED to fix SQLite's plan, so that an append never scans a whole table.
 """

@@ -13,8 +13,9 @@ from archiver.format.rules import concerns
 from archiver.format.segment import Record, attachments_in
 from archiver.publish.listed import UneditedMessages
 from archiver.reader import walk
-from archiver.reader.archive import Archive, blaming, fetch_twin
+from archiver.reader.archive import Archive
 from archiver.reader.in_workers import archive_per_worker
+from archiver.reader.objects import blaming, fetch_twin
 from archiver.runtime.batches import batches
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.progress import SILENT, Progress

@@ -11,7 +11,8 @@ from archiver.format.notes import fingerprint_of
 from archiver.format.signatures import MAX_KEY_CHANGES
 from archiver.history.evidence import Claim, saving_evidence
 from archiver.publish.destination.marker import keys_left_behind
-from archiver.reader.archive import Archive, BadObject, read_head
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject, read_head
 from archiver.reader.trust import (
     Signed,
     check_signature,

@@ -17,7 +17,8 @@ from archiver.format.documents import MAX_OBJECT_BYTES, ArchiveCheckpoint, blob_
 from archiver.format.fields import Malformed
 from archiver.format.signatures import Pin, open_snapshot_note
 from archiver.history.evidence import Claim
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject
 from archiver.reader.trust import Signed
 from archiver.runtime.files import write_whole
 from archiver.storage.store import Forbidden, ReadStore

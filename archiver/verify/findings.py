@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from archiver.errors import IntegrityFailure, Unavailable
-from archiver.reader.archive import BadObject
+from archiver.reader.objects import BadObject
 from archiver.storage.store import Forbidden
 
 

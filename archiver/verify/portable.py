@@ -8,7 +8,7 @@ from archiver.format.canonical import decode, encode
 from archiver.format.documents import MAX_OBJECT_BYTES, Identity, Manifest, expect_identity
 from archiver.format.packing import pack
 from archiver.format.segment import decode_segment
-from archiver.reader.archive import BadObject, blaming, fetch_blob
+from archiver.reader.objects import BadObject, blaming, fetch_blob
 from archiver.runtime.files import write_whole
 from archiver.storage.directory import DirectoryStore
 

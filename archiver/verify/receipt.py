@@ -17,7 +17,8 @@ from archiver.format.segment import Record, attachments_in
 from archiver.format.signatures import open_key_change
 from archiver.history.proof import prove_message
 from archiver.publish.destination.marker import keys_left_behind, refuse_later_version
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject
 from archiver.reader.trust import Signed, check_signature, key_history, to_trust
 from archiver.storage.store import ReadStore
 

@@ -15,10 +15,11 @@ from archiver.publish.destination.lost_settings import settings_in_feed
 from archiver.publish.destination.marker import Marker, read_marker
 from archiver.publish.destination.pages import ours_among, site_folders, site_items
 from archiver.publish.destination.purge import leftovers
-from archiver.reader.archive import Archive, BadObject, blaming, fetch
+from archiver.reader.archive import Archive
 from archiver.reader.in_workers import archive_per_worker
 from archiver.reader.index.cache import cache_in
 from archiver.reader.index.segments import LocalSegments
+from archiver.reader.objects import BadObject, blaming, fetch
 from archiver.render import ownership, site
 from archiver.render.job import SiteFile, SiteJob, SiteSettings
 from archiver.render.tasks import FileTask, TaskContext, files_of

@@ -34,7 +34,8 @@ from archiver.history.difference.blanking import (
 from archiver.history.difference.changes import ChangedEvent, changes_between, message_id_of, subject_of
 from archiver.history.difference.phrases import lost_phrases
 from archiver.history.difference.report import SHOWN, Difference, Lines, ShownChange
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject
 
 _FIELDS_SHOWN = 16
 _CONTENT_FIELDS = ("author", "title", "body", "kind", "source_message_id", "target_message_id")

@@ -6,7 +6,8 @@ from archiver.format.documents import Head, Snapshot, head_of
 from archiver.format.fields import Malformed
 from archiver.publish.destination.marker import Marker, refuse_later_version
 from archiver.publish.destination.retention import stored_snapshots
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject
 from archiver.storage.store import ListableStore
 
 

@@ -30,8 +30,9 @@ from archiver.publish.destination.removed import note_removed
 from archiver.publish.destination.staging_folder import StagedStore
 from archiver.publish.destination.state import Destination
 from archiver.publish.destination.transfer import Tally, existing, listing_of, remove
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache
+from archiver.reader.objects import BadObject
 from archiver.render import ownership
 from archiver.runtime.parallel import in_threads
 from archiver.storage.store import STATE, Denied, ObjectTooLarge, ReadStore, Store

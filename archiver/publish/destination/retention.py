@@ -8,7 +8,8 @@ from archiver.format.canonical import decode
 from archiver.format.documents import MAX_OBJECT_BYTES, Identity, Snapshot
 from archiver.format.fields import Malformed
 from archiver.publish.destination.marker import KEPT_HEADS, FormerHead, read_marker
-from archiver.reader.archive import Archive, BadObject, fetch
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject, fetch
 from archiver.reader.walk import Reached, keys_beneath
 from archiver.runtime.parallel import in_threads
 from archiver.storage.store import ListableStore, StoredObject

@@ -25,8 +25,8 @@ from archiver.format.canonical import digest
 from archiver.format.documents import Head
 from archiver.format.notes import SigningKey
 from archiver.publish.destination.state import Destination
-from archiver.reader.archive import read_head
 from archiver.reader.index.cache import cache_root
+from archiver.reader.objects import read_head
 from archiver.storage.store import STATE, ListableStore, ObjectTooLarge, ReadStore
 
 if TYPE_CHECKING:

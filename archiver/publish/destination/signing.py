@@ -21,7 +21,7 @@ from archiver.format.signatures import (
 )
 from archiver.publish.destination.marker import EMPTY, Marker
 from archiver.publish.destination.transfer import existing
-from archiver.reader.archive import BadObject, read_note
+from archiver.reader.objects import BadObject, read_note
 from archiver.storage.store import ListableStore
 
 

@@ -15,8 +15,9 @@ from archiver.publish.destination import signing
 from archiver.publish.destination.lost_head import true_head
 from archiver.publish.destination.settings import GivenSettings, SiteOptions
 from archiver.publish.destination.themes import Theme
-from archiver.reader.archive import Archive, blaming
+from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache
+from archiver.reader.objects import blaming
 from archiver.runtime.progress import Progress
 from archiver.runtime.workers import Cluster
 from archiver.storage.store import ListableStore

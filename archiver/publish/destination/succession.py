@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from archiver.errors import HistoryDiscontinuity, HistoryLineageMismatch
 from archiver.format.documents import Removal
 from archiver.publish.destination.marker import Marker
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject
 
 if TYPE_CHECKING:
     from archiver.history.difference.report import Difference

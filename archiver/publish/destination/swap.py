@@ -13,7 +13,8 @@ from archiver.format import keys
 from archiver.format.canonical import encode
 from archiver.format.documents import MAX_OBJECT_BYTES, Snapshot, head_of, identity_of
 from archiver.publish.destination import marker as markers
-from archiver.reader.archive import Archive, BadObject, read_head
+from archiver.reader.archive import Archive
+from archiver.reader.objects import BadObject, read_head
 from archiver.storage.store import Conflict, LockLost, ObjectTooLarge, ReadStore, Store
 
 

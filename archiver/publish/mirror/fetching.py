@@ -16,8 +16,9 @@ from archiver.history.difference.accounting import ids_in
 from archiver.publish.destination.staging import Staging
 from archiver.publish.listed import UneditedMessages
 from archiver.reader import walk
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
 from archiver.reader.index.tables import broken_rule_as_damage
+from archiver.reader.objects import BadObject
 from archiver.runtime.batches import BATCH_BYTES, batches
 from archiver.runtime.parallel import in_threads
 from archiver.storage.store import Forbidden, ObjectTooLarge, ReadStore

@@ -28,8 +28,9 @@ from archiver.publish.mirror.fetching import (
     copy_snapshot,
 )
 from archiver.publish.repair.job import Extent, Spares, beyond_repair, repair, with_repairs
-from archiver.reader.archive import Archive, BadObject, read_head
+from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache, forget_removed_text
+from archiver.reader.objects import BadObject, read_head
 from archiver.reader.trust import Signed, check_signature, key_history, read_signed_head, retiring, to_trust
 from archiver.runtime.progress import SILENT, Progress
 from archiver.storage.store import Forbidden, ReadStore, Store

@@ -25,8 +25,9 @@ from archiver.publish.destination.transaction import DestinationRun, RunResult, 
 from archiver.publish.destination.transfer import existing
 from archiver.publish.repair.salvage import StoredPieces, sound_copy
 from archiver.reader import walk
-from archiver.reader.archive import Archive, BadObject
+from archiver.reader.archive import Archive
 from archiver.reader.index.cache import Cache
+from archiver.reader.objects import BadObject
 from archiver.runtime.parallel import in_threads
 from archiver.storage.store import Forbidden, ListableStore, ObjectTooLarge, ReadStore
 

@@ -11,9 +11,10 @@ from typing import NamedTuple, TypeVar
 
 from archiver.format import keys
 from archiver.format.documents import Blob, Span
-from archiver.reader.archive import Archive, fetch_blob
+from archiver.reader.archive import Archive
 from archiver.reader.in_workers import archive_per_worker
 from archiver.reader.index.tables import Index
+from archiver.reader.objects import fetch_blob
 from archiver.runtime.parallel import in_threads
 from archiver.runtime.workers import IN_THIS_PROCESS, PerWorker, Workers
 
