@@ -16,7 +16,7 @@ from archiver.render.samples import variables_of
 from archiver.render.tables import HEADING, RENAMED_CHANNELS, RETITLED
 from archiver.render.views import AuthorSummary, AuthorTotals, ConversationEntry, PageLink, Pager
 
-ENTRIES = 250
+ENTRIES = 100
 RECENT = 50
 _ENTRY_BYTES = 600
 
