@@ -53,7 +53,7 @@ def main():
     parser.add_argument("--repeat", type=int, default=3, help="runs for each median against a peer")
     parser.add_argument("--peer-repeat", type=int, help="fewer runs for Hugo, MHonArc and the uploads to Ceph")
     parser.add_argument("--messages", type=int, default=1_000_000, help="the larger size for growth")
-    parser.add_argument("--attachments", type=int, default=20_000, help="the larger number of attachments")
+    parser.add_argument("--attachments", type=int, default=150_000, help="the larger number of attachments")
     parser.add_argument("--work", type=Path, help="an existing folder to work in and keep; by default a temporary one")
     given = parser.parse_args()
     keep_to_loopback()

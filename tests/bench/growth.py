@@ -134,15 +134,14 @@ def syncing(given):
 
 
 def attachments(given):
-    """Both sizes run in one process. By default only the larger would start workers, each with memory of its own."""
-    alone = ("--jobs", 1)
+    """Both sizes should be large enough to start workers, each of which has memory of its own."""
     mail = generate.write_mail(fresh(given.folder) / "mail", generate.mails_with_files(), given.count)
-    yield Row("import", archiver("import", given.corpus, mail, *alone))
-    run, stored = archiver("publish", given.corpus, given.out, *alone), given.out / "archive/attachments"
+    yield Row("import", archiver("import", given.corpus, mail))
+    run, stored = archiver("publish", given.corpus, given.out), given.out / "archive/attachments"
     assert len(list(stored.iterdir())) == given.count
     yield Row("publish", run, note=files_in(stored))
-    yield Row("verify", archiver("verify", given.out, *alone))
-    yield Row("mirror", _mirror(given.out, *alone))
+    yield Row("verify", archiver("verify", given.out))
+    yield Row("mirror", _mirror(given.out))
     yield Row("export", archiver("export", given.out, "--output", given.folder / "events.jsonl"))
     fresh(given.folder)
 
