@@ -1,19 +1,14 @@
-"""Provides a map in threads that keeps only a few items in memory, and the processes of workers.py."""
+"""Provides a map in threads that keeps only a few items in memory, and the settings of our own processes."""
 
 import atexit
 import gc
 import math
 import os
-import signal
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, TypeVar
-
-from archiver.errors import Unavailable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -52,26 +47,6 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: i
         pool.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def process_pool(jobs: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
-    """Yield a function that sends a picklable task to one of `jobs` processes. Each starts when it is first needed."""
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
-
-    # Forking would copy the caller's locks, threads' state and SQLite connections.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (WORKER_SETUP,))
-    # Submitting a task may start a worker. That happens in a thread that blocks SIGINT, because the worker inherits the
-    # block from its first instruction on, and because Ctrl-C cannot interrupt such a thread with a worker half started.
-    starter = ThreadPoolExecutor(1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, [signal.SIGINT]))
-    try:
-        yield lambda task: starter.submit(pool.submit, task).result()
-    except BrokenExecutor as error:
-        raise Unavailable("A worker process died, perhaps for lack of memory. Run again with fewer --jobs.") from error
-    finally:
-        starter.shutdown()
-        pool.shutdown(cancel_futures=True)
-
-
 def tune_interpreter() -> None:
     """Tune one of our own processes, which make many short-lived objects and few reference cycles."""
     gc.set_threshold(100_000, 20, 20)  # Loading every module makes fewer objects, so a small run never collects.
@@ -94,19 +69,3 @@ def in_order(
             yield pending.popleft()()
     while pending:
         yield pending.popleft()()
-
-
-def _start_worker(setup: set[Callable[[], None]]) -> None:
-    """Prepare a worker process, and make it end when its parent ends, even by SIGKILL."""
-    import multiprocessing
-
-    for prepare in (tune_interpreter, *setup):
-        prepare()
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-
-    def watch() -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from archiver.runtime.parallel import in_order, in_threads, process_pool
+from archiver.runtime.parallel import in_order, in_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -147,5 +147,7 @@ def local_workers(jobs: int) -> AbstractContextManager[Workers]:
 
 @contextmanager
 def _in_processes(jobs: int) -> Iterator[Workers]:
+    from archiver.runtime.processes import process_pool  # A small job does not load multiprocessing.
+
     with process_pool(jobs) as submit:
         yield Pool(submit, jobs)
