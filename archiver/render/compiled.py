@@ -6,32 +6,36 @@ into the cache of data, which others may be able to write, or which a runner may
 
 import sys
 from contextlib import suppress
+from hashlib import sha256
 from importlib.util import cache_from_source
 from pathlib import Path
-from pickle import UnpicklingError
 
-import jinja2
-from jinja2.bccache import Bucket
+from jinja2.bccache import Bucket, BytecodeCache
 
 from archiver.render.version import site_version
 
 
-class CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """`module` is the source file that configures Jinja. A change to it, or to any version, outdates every entry."""
+class CompiledTemplates(BytecodeCache):
+    """`module` is the source file that configures Jinja. A change to it, or to any version, outdates every entry.
+
+    Each entry begins with the SHA-256 of its code, so one that is damaged or half written is compiled again.
+    """
 
     def __init__(self, module: str) -> None:
-        bytecode = Path(cache_from_source(module))
-        super().__init__(str(bytecode.parent), f"{bytecode.stem}.%s")
+        self._prefix = cache_from_source(module).removesuffix("pyc")
         self._configuration = site_version() + Path(module).read_text(encoding="utf-8")
 
     def get_source_checksum(self, source: str) -> str:
         return super().get_source_checksum(self._configuration + source)
 
     def load_bytecode(self, bucket: Bucket) -> None:
-        with suppress(OSError, EOFError, UnpicklingError):
-            super().load_bytecode(bucket)
+        with suppress(OSError):
+            entry = Path(self._prefix + bucket.key).read_bytes()
+            if entry[:32] == sha256(entry[32:]).digest():
+                bucket.bytecode_from_string(entry[32:])
 
     def dump_bytecode(self, bucket: Bucket) -> None:
         if not sys.dont_write_bytecode:
+            code = bucket.bytecode_to_string()
             with suppress(OSError):
-                super().dump_bytecode(bucket)
+                Path(self._prefix + bucket.key).write_bytes(sha256(code).digest() + code)

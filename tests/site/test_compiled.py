@@ -43,11 +43,14 @@ def test_a_second_run_compiles_nothing_until_a_version_changes(folder, render, m
     assert render() == (page, 2)
 
 
-@pytest.mark.parametrize("length", [0, 20, 200])
-def test_an_entry_that_was_cut_short_is_compiled_again(folder, render, length):
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:200], lambda data: data.replace(b"</", b"<-"), lambda data: data[::-1]],
+)
+def test_a_damaged_entry_is_compiled_again(folder, render, damage):
     first = render()
     for entry in folder.glob("templating.*.*"):
-        entry.write_bytes(entry.read_bytes()[:length])
+        entry.write_bytes(damage(entry.read_bytes()))
     assert render() == first
 
 
