@@ -133,6 +133,13 @@ def test_an_odd_or_faulty_export_ends_as_it_does_in_order(both_ways, divided, tm
     assert divided
 
 
+@pytest.mark.parametrize("distance", [1, 6, 20])
+def test_an_attachment_after_its_message_is_refused(both_ways, divided, tmp_path, distance):
+    lines = events()
+    lines.insert(12 + distance, lines.pop(lines.index(attachment(b"two"))))
+    assert "before the message" in both_ways(write(tmp_path / "events.jsonl", lines))["error"]["message"]
+
+
 def test_a_takedown_must_still_have_removed_what_it_lists(both_ways, divided, tmp_path):
     both_ways(write(tmp_path / "events.jsonl", lines := events()))
     later = {"history_lineage": OTHER, "removals": [{"message_ids": [uuid(20)], "removed_at": "2026-03-01T00:00:00Z"}]}

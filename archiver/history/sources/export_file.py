@@ -21,7 +21,13 @@ from archiver.format.export import MAX_LINE_BYTES, AttachedBytes, Header, decode
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
 from archiver.history.sources import portions
-from archiver.history.sources.export_lines import NumberedLine, ordered_records, refusal
+from archiver.history.sources.export_lines import (
+    AttachmentLines,
+    NumberedLine,
+    note_named_attachments,
+    ordered_records,
+    refusal,
+)
 from archiver.history.sources.portions import Portion, Undividable
 from archiver.history.sources.source import Source
 from archiver.runtime.zstd import ZstdReader
@@ -42,8 +48,8 @@ class ExportFile(Source):
             ) from None
         self.is_pipe = path == "-" or not self._file.seekable()
         self.was_read = self._is_compressed = False
-        self.attachment_lines: dict[str, tuple[int, int]] = {}
-        """The offset and length of each attachment's line: in the export, or in `_spool` if that cannot be reread."""
+        self.attachment_lines: AttachmentLines = {}
+        """The offsets are in the export, or in `_spool` if that cannot be reread."""
         self._spool: IO[bytes] | None = None
         self._lines = self._decoded_lines()
         try:
@@ -78,10 +84,7 @@ class ExportFile(Source):
             raise Undividable
         from archiver.history.sources.export_portions import OpenFile, portions_of  # A small run does not load this.
 
-        def remember(sha256: str, offset: int, length: int) -> None:
-            self.attachment_lines.setdefault(sha256, (offset, length))
-
-        return portions_of(OpenFile.of(self.name, self._file), self.header_line, remember)
+        return portions_of(OpenFile.of(self.name, self._file), self.header_line, self.attachment_lines)
 
     def attachment(self, attachment: Attachment) -> bytes:
         if where := self.attachment_lines.get(attachment.sha256):
@@ -123,6 +126,7 @@ class ExportFile(Source):
                         raise Malformed("the file is UTF-16 or binary, but an event export is UTF-8")
                 if line and not line.isspace():
                     if not isinstance(item := decode_line(line), AttachedBytes):
+                        note_named_attachments(self.attachment_lines, item)
                         yield number, item
                     elif item.sha256 not in self.attachment_lines:
                         self._remember(item.sha256, line, stream)

@@ -6,9 +6,18 @@ from archiver.errors import InvalidInput
 from archiver.format.checks import describes
 from archiver.format.documents import ImportProvenance
 from archiver.format.export import Header
-from archiver.format.segment import Record
+from archiver.format.segment import Record, attachments_in
 
 NumberedLine = tuple[int, Record | ImportProvenance | Header]
+AttachmentLines = dict[str, tuple[int, int] | None]
+"""The offset and length of each attachment's line, by its digest, or None if a message has named it first."""
+
+
+def note_named_attachments(lines: AttachmentLines, item: object) -> None:
+    """A line that comes after its message must not count, however far the reading has run ahead."""
+    if isinstance(item, Record):
+        for attachment in attachments_in((item,)):
+            lines.setdefault(attachment.sha256, None)
 
 
 def ordered_records(name: str, lines: Iterable[NumberedLine], after: int) -> Iterator[Record]:

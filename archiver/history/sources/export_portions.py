@@ -4,18 +4,20 @@ That works if each event's line is as long as its canonical form: in any order o
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from io import BytesIO
 from typing import IO, NamedTuple
 
+from archiver.format.attachments import ATTACHMENTS
 from archiver.format.export import MAX_LINE_BYTES, AttachedBytes, decode_line
 from archiver.format.fields import Malformed
 from archiver.format.segment import Record
-from archiver.history.sources.export_lines import NumberedLine, ordered_records
+from archiver.history.sources.export_lines import AttachmentLines, NumberedLine, note_named_attachments, ordered_records
 from archiver.history.sources.portions import Portion, Undividable, by_segment
 
 _ATTACHMENT, _PROVENANCE = b'{"attachment":', b'{"import_provenance":'
+_NAMES_ATTACHMENTS = ATTACHMENTS.encode()
 
 
 class OpenFile(NamedTuple):
@@ -45,11 +47,11 @@ _Lines = tuple[int, int, int]
 """The number of the first of some consecutive lines, and the offsets at which they begin and end."""
 
 
-def portions_of(export: OpenFile, header_line: int, found: Callable[[str, int, int], object]) -> Iterator[Portion]:
-    """`found` is told the digest, offset and length of each attachment's line, which no portion has."""
+def portions_of(export: OpenFile, header_line: int, attachments: AttachmentLines) -> Iterator[Portion]:
+    """The lines of attachments are in no portion, and are added to `attachments`."""
     try:
         with export.reopen() as file:
-            for events in by_segment(_events(file, header_line, found)):
+            for events in by_segment(_events(file, header_line, attachments)):
                 joined = [events[0]]
                 for number, start, end in events[1:]:
                     if start == joined[-1][2]:
@@ -60,9 +62,7 @@ def portions_of(export: OpenFile, header_line: int, found: Callable[[str, int, i
         raise Undividable from None
 
 
-def _events(
-    file: IO[bytes], header_line: int, found: Callable[[str, int, int], object]
-) -> Iterator[tuple[_Lines, int]]:
+def _events(file: IO[bytes], header_line: int, attachments: AttachmentLines) -> Iterator[tuple[_Lines, int]]:
     """Yield the lines of each event, which include its provenance, and the length that it seems to have."""
     start = end = 0
     first, is_first, has_provenance = 1, True, False
@@ -76,12 +76,14 @@ def _events(
         if line.startswith(_ATTACHMENT):
             if not isinstance(item := decode_line(line), AttachedBytes):
                 raise Undividable
-            found(item.sha256, end - length, length)
+            attachments.setdefault(item.sha256, (end - length, length))
         elif not is_no_event:
             length -= line.endswith(b"\n") + line.endswith(b"\r\n")
             # An export in another spelling is recognised before any worker starts.
             if is_first and not (isinstance(item := decode_line(line), Record) and len(item.canonical) == length):
                 raise Undividable
+            if _NAMES_ATTACHMENTS in line:
+                note_named_attachments(attachments, decode_line(line))
             yield (first, start, end), length
             is_first = False
         first, start = number + 1, end

@@ -33,7 +33,7 @@ class Rereader(ExitStack):
             self._copy = self.enter_context(tempfile.NamedTemporaryFile(prefix="archiver-"))  # noqa: SIM115
 
             def if_supplied(attachment: Attachment) -> bytes | None:
-                return pipe.attachment(attachment) if attachment.sha256 in pipe.attachment_lines else None
+                return pipe.attachment(attachment) if pipe.attachment_lines.get(attachment.sha256) else None
 
             self._copy.writelines(encode_export(pipe.header, pipe.records(pipe.header.after), if_supplied))
             self._copy.flush()
