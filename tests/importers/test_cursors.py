@@ -91,7 +91,7 @@ def test_content_decides_and_not_times_or_sizes(importer, run):
     assert run(file) == (1, 0)
 
 
-def test_a_settled_file_is_opened_again_only_after_it_has_changed(importer, run, monkeypatch):
+def test_a_settled_file_is_hashed_again_only_after_it_has_changed(importer, run, monkeypatch):
     opened, file = [], importer.write(mail("a")) / "list.txt"
     monkeypatch.setattr(local, "open", lambda path, *a, **k: opened.append(path) or io.FileIO(path), raising=False)
     os.utime(file, (1, 1))

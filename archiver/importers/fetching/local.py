@@ -92,7 +92,7 @@ def _compared(label: str, path: str, key: bytes, mark: FileMark | None) -> Sourc
 
 
 def _stamp_of(path: str) -> bytes:
-    """Every write sets the inode's time of change, which no program can set back."""
+    """Writing to a file sets its inode's time of change, which no program can set back."""
     if path.endswith("/HEAD") or is_attachment(path):
         return b""
     status = os.stat(path)
