@@ -16,9 +16,11 @@ from archiver.search import SEARCH_VERSION
 from archiver.search.listing import LookupRun, PostingsTable, RunListing, SearchRun, day_number
 from archiver.search.lookup_runs import Cover, covers, lookup_run
 
-_SMALL_RUN_BITS = 7
+_UNIT_BYTES = 2**20
+"""In a large run, each file of words indexes half this many bytes of segments, and each file of pairs a quarter."""
 _LARGE_RUN_BITS = 6
-"""From 2 to this power of MiB of segments on, each file of words indexes 512 KiB of them, and one of pairs 256 KiB."""
+"""A run is large from 2 to this power of those units on."""
+_SMALL_RUN_BITS = 7
 _CHEAP_RUN = 16
 """A run of this many segments takes about a second to build, so it may hold more than half of an archive."""
 _SPARE_KEY_BITS = 12
@@ -73,7 +75,7 @@ def search_run(name: str, messages: int, byte_count: int, first_at: str, last_at
     A host without Range sends one whole file of every run for a key. For a given number of files, that costs least
     when a run's share of them follows the square root of its size. So small runs have smaller files than large ones.
     """
-    size_bits = byte_count.bit_length() - 21
+    size_bits = (byte_count * 8 // _UNIT_BYTES).bit_length() - 4
     shard_bits = 0 if size_bits < -3 else max(size_bits + 1, (size_bits + _SMALL_RUN_BITS) // 2)
     widest = min(40, 66 - (messages - 1).bit_length())  # A posting must fit the 64 bits in which it is sorted.
     pair_bits = min(widest, max(28, byte_count.bit_length() - 1 + _SPARE_KEY_BITS))

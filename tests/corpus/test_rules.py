@@ -13,6 +13,7 @@ from archiver.format.events import Event
 from archiver.format.packing import pack
 from archiver.format.rules import check_use, id_uses
 from archiver.format.segment import record_of
+from archiver.reader.index.event_rows import EventRows
 from archiver.reader.index.tables import BrokenRule, Index
 from tests.support.events import message, relationship, retraction, uuid
 
@@ -42,7 +43,8 @@ def test_the_corpus_and_the_index_agree_with_the_rules(tmp_path_factory):
                 violations = [str(one) for use in uses if (one := check_use(*use, known.get(use[1:3])))]
                 expected = violations[0] if violations else None
                 assert refusal_by(corpus.copy, record) == expected
-                assert refusal_by(index.add, pack(corpus.identity, [record]).manifest, [record], True) == expected
+                manifest, rows = pack(corpus.identity, [record]).manifest, EventRows.of([record], 0, 0)
+                assert refusal_by(index.add, manifest, rows, True, [record].copy) == expected
                 if not expected:
                     known |= {use[1:3]: sequence for use in uses if use[3]}
 

@@ -11,7 +11,7 @@ from tests.support.events import write_export
 
 def shrink(monkeypatch):
     monkeypatch.setattr(packing, "CLOSING_RECORDS", 8)
-    monkeypatch.setattr(runs, "_BYTES_PER_SHARD", 2**14)
+    monkeypatch.setattr(runs, "_UNIT_BYTES", 2**14)
     monkeypatch.setattr(lookup_runs, "_IDS_PER_SHARD", 16)
     monkeypatch.setattr(lookup_runs, "_TURN", 16)
     monkeypatch.setattr(lookup_runs, "_GROUP", 4)

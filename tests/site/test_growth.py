@@ -8,7 +8,7 @@ import pytest
 from archiver.errors import Unavailable
 from archiver.render import paths, placement, search_files, tables, tasks
 from archiver.render import site as pages
-from archiver.render.pages import sitemap
+from archiver.render.pages import author, sitemap
 from archiver.storage.store import STATE
 from tests.site.support import (
     EXAMPLE,
@@ -108,6 +108,7 @@ def test_a_chain_10_000_deep_and_replies_to_its_old_pages(publish, no_search):
 
 def test_an_append_to_a_long_list_leaves_its_middle_alone(publish, no_search, monkeypatch):
     monkeypatch.setattr(placement, "LIST_ENTRIES", 10)
+    monkeypatch.setattr(author, "ENTRIES", 200)
     site = publish([message(n, n, channel="list") for n in range(1, 101)])
     before = stamps(site)
     publish([message(101, 101, channel="list")], after=100)

@@ -9,6 +9,7 @@ from archiver.format.documents import Identity
 from archiver.format.events import Event
 from archiver.format.packing import pack
 from archiver.format.segment import record_of
+from archiver.reader.index.event_rows import EventRows
 from archiver.reader.index.tables import BrokenRule, Index
 from archiver.verify import rules
 from tests.support.events import CORPUS, LINEAGE, message, relationship, retraction, uuid
@@ -55,7 +56,8 @@ def test_the_quick_check_agrees_with_the_index(steps, part_count):
         lines.append(choices[kind])
     records, index, refused = [record_of(convert(line, Event)) for line in lines], Index(":memory:"), False
     try:
-        index.add(pack(Identity(corpus_id=CORPUS, history_lineage=LINEAGE), records).manifest, records, True)
+        manifest = pack(Identity(corpus_id=CORPUS, history_lineage=LINEAGE), records).manifest
+        index.add(manifest, EventRows.of(records, 0, 0), True, records.copy)
     except BrokenRule:
         refused = True
     index.close()
