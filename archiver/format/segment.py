@@ -91,7 +91,7 @@ def decode_segment(data: bytes) -> list[Record]:
 
 
 def frames_of(segment: bytes) -> Iterator[tuple[int, int, memoryview]]:
-    """Yield the type, sequence and bytes of each event in a segment that has been checked already."""
+    """Yield the type, sequence and bytes of each event in a segment, without the checks of `decode_segment`."""
     view, offset = memoryview(segment), len(MAGIC)
     while offset < len(segment):
         length, code, sequence = _START.unpack_from(segment, offset)

@@ -67,7 +67,8 @@ def compare(old: Archive, new: Archive) -> Difference:
     difference.has_same_ancestry = old.snapshot.fork_ancestry == new.snapshot.fork_ancestry
     examples = difference.examples + difference.corrections
     if (listed := difference.listed) and (shown := {phrase for example in examples for phrase in example.phrases()}):
-        difference.taken_down = shown.intersection(lost_phrases(changes_between(old, new), listed))
+        changed = changes_between(old, new, difference.sequences)
+        difference.taken_down = shown.intersection(lost_phrases(changed, listed))
     return difference
 
 

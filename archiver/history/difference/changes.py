@@ -1,12 +1,15 @@
 """Compares two histories of a corpus, event by event."""
 
-from collections.abc import Iterable, Iterator
-from heapq import merge
-from itertools import groupby
+import struct
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
+from archiver.format.documents import ImportProvenance, Manifest
 from archiver.format.events import Message, MessageCreated
-from archiver.format.segment import Record
+from archiver.format.segment import Record, frames_of
 from archiver.reader.archive import Archive
 from archiver.runtime.parallel import in_threads
 
@@ -52,26 +55,70 @@ def message_id_of(record: Record | None) -> str | None:
     return record.event.data.message_id if record and isinstance(record.event, MessageCreated) else None
 
 
+class _Entry(NamedTuple):
+    """An event that is compared by its bytes, and decoded only if it differs."""
+
+    sequence: int
+    content: tuple[bytes, ImportProvenance | None]
+    record: Callable[[], Record]
+
+
 def changes(old: Iterable[Record], new: Iterable[Record]) -> Iterator[ChangedEvent]:
-    both = merge(((r.event.sequence, 0, r) for r in old), ((r.event.sequence, 1, r) for r in new))
-    for _, group in groupby(both, key=lambda item: item[0]):
-        (_, side, first), *rest = group
-        if not rest:
-            yield ChangedEvent(None, first) if side else ChangedEvent(first, None)
-        elif (first.frame, first.provenance) != (rest[0][2].frame, rest[0][2].provenance):
-            yield ChangedEvent(first, rest[0][2])
+    return _changes(map(_entry_of, old), map(_entry_of, new))
 
 
-def changes_between(old: Archive, new: Archive) -> Iterator[ChangedEvent]:
-    """Compare two archives, reading only the segments that they do not share."""
+def changes_between(old: Archive, new: Archive, among: list[int] | None = None) -> Iterator[ChangedEvent]:
+    """Compare two archives, reading only the segments that they do not share.
+
+    One changed length can move the ends of all later segments, so most events in those are usually the same. `among`
+    has the sequences of the changes in order, if an earlier comparison has found them.
+    """
     ours, theirs = _contents(old), _contents(new)
+    wanted = None if among is None else set(among)
 
-    def unshared(archive: Archive, own: _Contents, other: _Contents) -> Iterator[Record]:
+    def unshared(archive: Archive, own: _Contents, other: _Contents) -> Iterator[_Entry]:
         for content, span in zip(own, archive.spans(), strict=True):
-            if content not in other:
-                yield from archive.read(span)[1]
+            is_known_to_agree = among is not None and (
+                bisect_left(among, span.first_sequence) == bisect_right(among, span.last_sequence)
+            )
+            if content not in other and not is_known_to_agree:
+                entries = _entries_in(archive, archive.manifest(span))
+                yield from entries if wanted is None else (entry for entry in entries if entry.sequence in wanted)
 
-    return changes(unshared(old, ours, theirs), unshared(new, theirs, ours))
+    return _changes(unshared(old, ours, theirs), unshared(new, theirs, ours))
+
+
+def _changes(old: Iterator[_Entry], new: Iterator[_Entry]) -> Iterator[ChangedEvent]:
+    before, after = next(old, None), next(new, None)
+    while before or after:
+        if before and after and before.sequence == after.sequence:
+            if before.content != after.content:
+                yield ChangedEvent(before.record(), after.record())
+            before, after = next(old, None), next(new, None)
+        elif before and (not after or before.sequence < after.sequence):
+            yield ChangedEvent(before.record(), None)
+            before = next(old, None)
+        elif after:
+            yield ChangedEvent(None, after.record())
+            after = next(new, None)
+
+
+def _entry_of(record: Record) -> _Entry:
+    return _Entry(record.event.sequence, (record.canonical, record.provenance), lambda: record)
+
+
+def _entries_in(archive: Archive, manifest: Manifest) -> Iterable[_Entry]:
+    segment, provenance = archive.segment(manifest), archive.provenance(manifest)
+    records = cache(partial(archive.unpack, manifest, segment, provenance))
+
+    def record_at(position: int) -> Record:
+        return records()[position]
+
+    with suppress(struct.error):  # Decoding the segment then names its damage.
+        frames = [(sequence, bytes(event)) for _, sequence, event in frames_of(segment)]
+        if not provenance and tuple(sequence for sequence, _ in frames) == manifest.sequences:
+            return [_Entry(one, (event, None), partial(record_at, at)) for at, (one, event) in enumerate(frames)]
+    return map(_entry_of, records())
 
 
 def _contents(archive: Archive) -> _Contents:
