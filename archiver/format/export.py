@@ -72,11 +72,12 @@ def encode_export(
 ) -> Iterator[bytes]:
     """Yields the lines of an export. An attachment for which `read_attachment` returns None gets no line."""
     yield encode(header) + b"\n"
-    written: set[str] = set()
+    written: set[bytes] = set()
     for record in records:
         for attachment in attachments_in([record]):
-            if attachment.sha256 not in written and (data := read_attachment(attachment)) is not None:
-                written.add(attachment.sha256)
+            name = bytes.fromhex(attachment.sha256)
+            if name not in written and (data := read_attachment(attachment)) is not None:
+                written.add(name)
                 yield encode(AttachmentLine(AttachedBytes(data, attachment.sha256))) + b"\n"
         if record.provenance:
             yield encode(ProvenanceLine(record.provenance)) + b"\n"

@@ -63,11 +63,16 @@ def key_of(attachment: Attachment) -> str:
     return keys.attachment(attachment.sha256, attachment.suffix)
 
 
-def distinct(attachments: Iterable[Attachment], seen: set[tuple[str, int]]) -> list[Attachment]:
+def distinct(attachments: Iterable[Attachment], seen: set[bytes]) -> list[Attachment]:
     """Leaves out the attachments that differ only in name from one in `seen`, to which it adds the others."""
-    new = {identity: one for one in attachments if (identity := (key_of(one), one.byte_count)) not in seen}
+    new = {identity: one for one in attachments if (identity := _identity(one)) not in seen}
     seen.update(new)
     return list(new.values())
+
+
+def _identity(attachment: Attachment) -> bytes:
+    """This is short, because a job keeps one for every attachment of the archive."""
+    return bytes.fromhex(attachment.sha256) + f"{attachment.suffix}{attachment.byte_count}".encode()
 
 
 def lasting_objects(archive: Archive, seen: set[str]) -> Iterator[ObjectRef]:

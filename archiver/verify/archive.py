@@ -8,6 +8,7 @@ from functools import partial
 from archiver.errors import ArchiverError, IntegrityFailure, Unavailable
 from archiver.format import checks, keys
 from archiver.format.attachments import Attachment
+from archiver.format.canonical import decode, encode
 from archiver.format.documents import Span
 from archiver.format.rules import concerns
 from archiver.format.segment import Record, attachments_in
@@ -68,7 +69,7 @@ def _successor(archive: Archive) -> Archive | None:
 
 def verify(archive: Archive, scope: Scope, progress: Progress = SILENT) -> Findings:
     findings = Findings()
-    attachments_seen: set[tuple[str, int]] = set()
+    attachments_seen: set[bytes] = set()
     lineage: Archive | None = archive
     while lineage:
         _check_snapshot(lineage, scope, findings, attachments_seen, progress)
@@ -84,7 +85,7 @@ def verify(archive: Archive, scope: Scope, progress: Progress = SILENT) -> Findi
 
 
 def _check_snapshot(
-    archive: Archive, scope: Scope, findings: Findings, attachments_seen: set[tuple[str, int]], progress: Progress
+    archive: Archive, scope: Scope, findings: Findings, attachments_seen: set[bytes], progress: Progress
 ) -> None:
     findings.snapshots += 1
     _check_objects(archive, walk.snapshot_objects(archive), findings)
@@ -95,14 +96,15 @@ def _check_snapshot(
     spans = (span for ordinal, span in enumerate(archive.spans(guard=findings.noting)) if ordinal % turns == turn - 1)
     part_count = rules.parts_for(count // turns)
     before = findings.events
-    attachments: list[Attachment] = []
+    attachments: list[bytes] = []  # Those of each segment wait in JSON, which takes half the memory.
     with _workers_for(archive, scope) as workers, rules.RuleCheck(part_count) as check:
         own = archive_per_worker(Archive(store, archive.snapshot), workers)
         work = partial(_check_segment, own, part_count, unedited.listed)
         for result, claims, concerned, named in workers.map(work, spans):
             unedited.see(concerned)
             findings.include(result)
-            attachments += walk.distinct(named, attachments_seen)
+            if new := walk.distinct(named, attachments_seen):
+                attachments.append(encode(new))
             if claims:
                 check.add(claims)
             progress.step("verifying events", findings.events, count if turns == 1 and not scope.history else None)
@@ -110,7 +112,9 @@ def _check_snapshot(
         findings.bad = check.broken(saw_every_event) | findings.bad
     if saw_every_event:
         unedited.warn(store.location, progress)
-    _check_attachments(archive, attachments, scope, findings, progress)
+    if attachments:
+        decoded = (one for some in attachments for one in decode(some, list[Attachment]))
+        _check_attachments(archive, decoded, scope, findings, progress)
 
 
 def _workers_for(archive: Archive, scope: Scope) -> AbstractContextManager[Workers]:
@@ -122,9 +126,9 @@ def _workers_for(archive: Archive, scope: Scope) -> AbstractContextManager[Worke
 
 
 def _check_attachments(
-    archive: Archive, attachments: list[Attachment], scope: Scope, findings: Findings, progress: Progress
+    archive: Archive, attachments: Iterable[Attachment], scope: Scope, findings: Findings, progress: Progress
 ) -> None:
-    with scope.cluster.workers() if scope.cluster and attachments else nullcontext(IN_THIS_PROCESS) as workers:
+    with scope.cluster.workers() if scope.cluster else nullcontext(IN_THIS_PROCESS) as workers:
         work = partial(_check_batch, archive_per_worker(archive, workers), scope.jobs)
         for result in workers.map(work, batches(attachments, lambda one: max(one.byte_count, _LEAST_COST))):
             findings.include(result)

@@ -63,7 +63,7 @@ class Staging:
         self._base = base
         self.waiting: dict[str, int] = {}
         """The size of each object that has not been uploaded yet."""
-        self._attachments_seen: set[tuple[str, int]] = set()
+        self._attachments_seen: set[bytes] = set()
         for kind in keys.KINDS:
             (self.folder / kind.prefix).mkdir(parents=True, exist_ok=True)
 

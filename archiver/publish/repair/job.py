@@ -132,7 +132,7 @@ class _Mender:
         self._spares = spares
         self._spare_records = _Cursor(spares)
         self._stored = StoredPieces(self._store)
-        self._attachments_seen: set[tuple[str, int]] = set()
+        self._attachments_seen: set[bytes] = set()
         self.lost: list[str] = []
 
     def mend_snapshot(self, archive: Archive, extent: Extent) -> None:
