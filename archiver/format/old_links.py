@@ -7,11 +7,11 @@ folders above the archive are ignored, since old archives have often moved.
 
 import re
 from base64 import b32encode
-from functools import lru_cache
 from hashlib import sha1
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
+from archiver.format.caching import cached_if_short
 from archiver.format.events import (
     CHANNEL_NAME,
     FURTHER_CHANNELS,
@@ -29,7 +29,6 @@ MAX_OLD_PATHS = 32
 MAX_LINKS = 200
 """This many links in one body are followed."""
 MAX_LENGTH = 2000
-_MAX_CACHED_LENGTH = 200
 
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 LIST_NAME = r"[A-Za-z0-9][A-Za-z0-9_+.-]{0,63}"
@@ -222,7 +221,7 @@ def targets_in(body: str) -> set[str]:
     if "#" in body:  # Looking for one character is much quicker than running the pattern.
         urls += _RELATIVE_IN_TEXT.findall(body)
     for url in urls:
-        if target := (_cached_target if len(url) <= _MAX_CACHED_LENGTH else _target)(url):
+        if target := _cached_target(url):
             targets.add(target)
             if len(targets) == MAX_LINKS:
                 break
@@ -234,5 +233,5 @@ def _target(url: str) -> str | None:
     return link.target if link and link.kind != "list" else None
 
 
-_cached_target = lru_cache(1024)(_target)
+_cached_target = cached_if_short(_target, entries=1024, longest=200)
 """The URLs in footers, signatures and quotations recur."""

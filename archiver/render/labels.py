@@ -1,14 +1,11 @@
 """Formats names, titles, times and counts for display."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
 from zlib import crc32
 
+from archiver.format.caching import cached_if_short
 from archiver.render.body.text import visible
-
-Result = TypeVar("Result")
 
 DEFAULT_TITLE = "Conversation archive"
 TITLE_LENGTH = 240
@@ -21,12 +18,6 @@ MONTHS = (
 _SHORT_MONTHS = {f"{number:02}": name[:3] for number, name in enumerate(MONTHS, 1)}
 _REPLY_MARKS = re.compile(r"(?:(?:re|aw|sv|antw|fwd?)(?:\[\d{1,3}\])?:|\[[^\]]{1,40}\])*")
 _REPLY = re.compile(r"\s*(?:\[[^\]]{1,40}\]\s*)*(?:re|aw|sv|antw)(?:\[\d{1,3}\])?\s*:", re.IGNORECASE)
-
-
-def cached_if_short(function: Callable[[str], Result]) -> Callable[[str], Result]:
-    """Cache a function of untrusted text, but not for long texts, which would fill memory."""
-    cached = lru_cache(4096)(function)
-    return lambda text: cached(text) if len(text) < 256 else function(text)
 
 
 def clip(text: str, length: int) -> str:

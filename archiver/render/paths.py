@@ -5,7 +5,7 @@ import unicodedata
 from hashlib import sha256
 from urllib.parse import quote
 
-from archiver.render.labels import cached_if_short
+from archiver.format.caching import cached_if_short
 
 ABOUT = "about.html"
 SITE_FEED = "feed.atom"

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from itertools import islice
 
+from archiver.format.caching import cached_if_short
 from archiver.format.old_links import parse_link
 from archiver.render.body.text import REL, attribute, escape
 
@@ -23,7 +23,6 @@ _SCHEME = r"://(?:(?<=(https)://)|(?<=(http)://)|(?<=(ftp)://))"
 _ASCII_URL = re.compile(rf"{_SCHEME}[!#-;=?-_a-~]*+")
 _ANY_URL = rf"{_SCHEME}(?:[^{_ENDS_URL}{_UNSPACED}]++|(?<=[/=#_])[{_UNSPACED}]++(?:[のと][{_UNSPACED}]++)*+)*+"
 """This is slow to compile, so it is used only where a character outside ASCII follows a match of `_ASCII_URL`."""
-_MAX_CACHED_LENGTH = 200
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _ONE_WORD_MENTION = re.compile(r"(?<![\w@/.…])@\w(?:[\w.-]*\w)?(?![\w@(])")
 _MENTION_SIGN = re.compile(r"(?<![A-Za-z0-9])[@#]")
@@ -59,7 +58,7 @@ class Prose:
             if not text[match.end() : match.end() + 1].isascii():
                 match = re.compile(_ANY_URL).match(text, match.start()) or match
             start, position = match.start() - len(match[1] or match[2] or match[3]), match.end()
-            url, link = (_cached_link if position - start <= _MAX_CACHED_LENGTH else _link)(text[start:position])
+            url, link = _cached_link(text[start:position])
             if link:
                 parts += words(text[done:start]), link + self.link_here(url) if self._hrefs else link
                 done = start + len(url)
@@ -97,7 +96,7 @@ def _link(text: str) -> tuple[str, str]:
     return url, "" if url.endswith("://") else f'<a href="{escaped}" {REL}>{escaped}</a>'
 
 
-_cached_link = lru_cache(1024)(_link)
+_cached_link = cached_if_short(_link, entries=1024, longest=200)
 """The URLs in footers, signatures and quotations recur."""
 
 
