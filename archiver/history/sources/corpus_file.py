@@ -60,7 +60,10 @@ class CorpusFile(WholeSource):
 
     def portions(self) -> Iterator[Portion]:
         if self._corpus.path.stat().st_size < portions.WORTH_DIVIDING:
-            raise Undividable
+            raise Undividable  # This is raised at once, so that no pool of workers is set up for a small corpus.
+        return self._portions()
+
+    def _portions(self) -> Iterator[Portion]:
         after = count = 0
         with translated(self.name):
             for sequences in by_segment(self.view.lengths()):

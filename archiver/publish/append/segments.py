@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain, count, dropwhile, pairwise, tee
+from itertools import chain, dropwhile, pairwise, tee
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,11 +59,12 @@ def staged_segments(
 
 def _read_by_workers(source: Source, staging: Staging, watched: set[str]) -> Iterator[tuple[StagedSegment, Portion]]:
     portions, again = tee(source.portions())
-    tasks = zip(count(), pairwise(chain(portions, [None])))
+    with_next = enumerate(pairwise(chain(portions, [None])))
+    tasks = ((ordinal, portion, following is None) for ordinal, (portion, following) in with_next)
     (ids := staging.cache.scratch / "watched").write_text(" ".join(watched))
     with local_workers(staging.destination.options.jobs) as workers:
         known = identity_of(source.header), staging.objects, workers.per_worker(watched, partial(_ids_in, ids))
-        results = workers.map(partial(_read_and_stage, *known), ((n, one, not later) for n, (one, later) in tasks))
+        results = workers.map(partial(_read_and_stage, *known), tasks)
         for segment, portion in zip(results, again, strict=True):
             if segment.manifest.sequences[0] <= staging.at:
                 raise Undividable
