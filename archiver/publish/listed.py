@@ -20,7 +20,7 @@ class UneditedMessages:
         self._maybe_fresh = listed | set(map(conversation_begun_by, listed))
 
     def see(self, records: Iterable[Record]) -> None:
-        """The records must come in sequence order. Any that `rules.concerns` finds unconcerned may be left out."""
+        """The records must come in sequence order. Those for which `rules.concerns` is false may be left out."""
         for record in records if self.listed else ():
             match event := record.event:
                 case MessageCreated(data=message):

@@ -41,7 +41,7 @@ def lacking(
 ) -> tuple[list[Stretch], list[Stretch]]:
     """Divide the events after the sequence `done` into those that must be read, and those that can be copied."""
     query = "SELECT ordinal, max(first_sequence, ?1 + 1), last_sequence FROM segments WHERE last_sequence > ?1"
-    changed = _first_doubts(earlier) if earlier else [0]
+    changed = _outdated_sequences(earlier) if earlier else [0]
     to_read: list[Stretch] = []
     to_copy: list[Stretch] = []
     for stretch in map(Stretch._make, database.execute(f"{query} ORDER BY ordinal", (done,))):
@@ -50,7 +50,7 @@ def lacking(
     return to_read, to_copy
 
 
-def _first_doubts(earlier: EarlierSite) -> list[int]:
+def _outdated_sequences(earlier: EarlierSite) -> list[int]:
     """List the sequences whose earlier excerpts may be wrong, in order. The last stands for all later ones too.
 
     Only the first message of a topic or list has a row for it. If that message changes, any later one may take over.
@@ -65,6 +65,7 @@ def _first_doubts(earlier: EarlierSite) -> list[int]:
 
 
 def read(database: sqlite3.Connection, segments: LocalSegments, stretches: Iterable[Stretch]) -> None:
+    """Read the excerpts from the segments, in the workers, and store them."""
     for excerpts in segments.map(_read, (([stretch.segment], stretch) for stretch in stretches)):
         excerpts.store(database)
 

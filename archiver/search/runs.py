@@ -19,7 +19,7 @@ from archiver.search.lookup_runs import Cover, covers, lookup_run
 _UNIT_BYTES = 2**20
 """In a large run, each file of words indexes half this many bytes of segments, and each file of pairs a quarter."""
 _LARGE_RUN_BITS = 6
-"""A run is large from 2 to this power of those units on."""
+"""A run is large if it has at least `2**_LARGE_RUN_BITS` of those units."""
 _SMALL_RUN_BITS = 7
 _CHEAP_RUN = 16
 """A run of this many segments takes about a second to build, so it may hold more than half of an archive."""

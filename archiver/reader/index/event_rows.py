@@ -45,8 +45,8 @@ def _rows(records: list[Record], ordinal: int, known: int) -> dict[int, list[Row
         if isinstance(event, MessageCreated):
             message = event.data
             row: Row = (sequence, message.message_id, message.conversation_id, time, message.author,
-                                       message.title, message.channel, ordinal, end - length, length,
-                                       *_metadata_columns(message))  # fmt: skip
+                        message.title, message.channel, ordinal, end - length, length,
+                        *_metadata_columns(message))  # fmt: skip
         elif isinstance(event, RelationshipAsserted):
             link = event.data
             row = (sequence, link.relationship_id, link.kind, link.author, time,
