@@ -1,3 +1,4 @@
+import gc
 import signal
 
 
@@ -5,6 +6,7 @@ def main() -> None:
     # Until the command line is imported and handles Ctrl-C itself, Ctrl-C ends the process without a traceback.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.disable()  # Loading modules makes no garbage. `tune_interpreter` starts the collector again.
     from archiver.cli import app
 
     app.main()

@@ -13,7 +13,6 @@ from msgspec import to_builtins
 
 from archiver.corpus import schema
 from archiver.corpus.screening.key import stored_key
-from archiver.corpus.screening.screen import Screen
 from archiver.corpus.view import View
 from archiver.errors import IdempotencyConflict, InvalidInput
 from archiver.format.attachments import Attachment, Files, attachments_of
@@ -97,8 +96,11 @@ class Write(View):
         self._any_removed = bool(self._value("SELECT 1 FROM removed_messages"))
         self._recent_starts: dict[str, int] = {}
         """Holds `start_of` for the conversations that have just gained a message."""
-        key = stored_key(connection)
-        self._screen = Screen(self, key) if key and self._value(_HAS_DIGESTS) else None
+        self._screen = None
+        if (key := stored_key(connection)) and self._value(_HAS_DIGESTS):
+            from archiver.corpus.screening.screen import Screen  # Only a corpus with takedowns loads this.
+
+            self._screen = Screen(self, key)
 
     def screened(self, message: Message, files: Files | None = None) -> Message:
         """Return the message with any text blanked that was taken down in this corpus. This stores nothing."""

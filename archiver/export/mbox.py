@@ -11,7 +11,8 @@ from archiver.errors import NotFound
 from archiver.export.events import ExportRange
 from archiver.export.replies import Replies
 from archiver.format.events import MISSING_PARENT, Message, MessageCreated, parse_event
-from archiver.format.mbox import encode_mail, header_id, made_up_id, message_id_in, series_order
+from archiver.format.header_ids import header_id, made_up_id, message_id_in
+from archiver.format.mbox import encode_mail, series_order
 from archiver.importers.drafts import channels_of
 
 _TABLES = """

@@ -23,13 +23,13 @@ from msgspec.structs import replace
 
 from archiver.format.attachments import Attachment, attachment_line, attachments_of
 from archiver.format.canonical import Document, encode
-from archiver.format.events import Message, MessageCreated, author_key_of, mail_id_of
+from archiver.format.events import Message, MessageCreated, author_key_of
 from archiver.format.fields import Position, Time, Uuid, parse_time
+from archiver.format.header_ids import DOMAIN, header_id
 
 SEPARATOR = b"From archiver-export Thu Jan  1 00:00:00 1970\n"
 """No mail server writes this line, so a file that starts with it is an export and not a list's mail."""
 ENVELOPE_HEADER = "X-Archiver-Event"
-DOMAIN = "archiver.invalid"
 
 _PATCH_START = "---\n"
 _TYPES = {
@@ -38,7 +38,6 @@ _TYPES = {
 }  # fmt: skip
 _PLAIN_WORDS = re.compile(r"(?!.*=\?)[ -~]{0,900}")
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9 ._+-]{1,200}")
-_MADE_UP_ID = re.compile(rf"([0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}})@{re.escape(DOMAIN)}")
 _UNFIT_FOR_8BIT = re.compile(rb"[\r\0]|^[^\n]{999}", re.MULTILINE)
 _DIFF = re.compile(rb"^(?:@@ -|diff -|\*{15})", re.MULTILINE)
 _NUMBERED_PATCH = re.compile(r"((?:\[[^\[\]]*+\] *+)*?\[[^\[\]]*?)(?<![0-9])([0-9]{1,4})(/[0-9]{1,4} ?\])")
@@ -55,20 +54,6 @@ class Envelope(Document, frozen=True, kw_only=True):
     parent: Uuid | None = None
     indented_from: Position | None = None
     """The number of lines of the body above those that `set_aside` has indented."""
-
-
-def header_id(message: Message) -> str:
-    """Gives the Message-ID that stands for a message: the mail's own if that is published, or else a made-up one."""
-    return mail_id_of(message) or made_up_id(message.message_id)
-
-
-def made_up_id(message_id: str) -> str:
-    return f"{message_id}@{DOMAIN}"
-
-
-def message_id_in(header_id: str) -> str | None:
-    """Inverts `made_up_id`."""
-    return found[1] if (found := _MADE_UP_ID.fullmatch(header_id)) else None
 
 
 def place_in_series(title: str | None) -> tuple[str, int] | None:

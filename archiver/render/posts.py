@@ -14,8 +14,8 @@ from archiver.format.canonical import decode
 from archiver.format.documents import ImportProvenance
 from archiver.format.events import AMENDED_AT, FURTHER_CHANNELS, REPLIES_TO, Message, string_array
 from archiver.format.fields import parse_time
+from archiver.format.header_ids import header_id
 from archiver.format.marks import corrected_at
-from archiver.format.mbox import header_id
 from archiver.reader.index.messages import StoredEvent, StoredMessage
 from archiver.render import labels, old_links, paths
 from archiver.render.body import render_body

@@ -3,16 +3,18 @@
 import pkgutil
 import unicodedata
 from functools import cache
-from importlib import metadata
+from pathlib import Path
 from zlib import crc32
+
+import jinja2
+import markupsafe
+import pyromark
 
 from archiver import __version__, search
 from archiver.render import pages
 
 PAGES_VERSION = 2
 """Raise this when the bytes of an existing site file outside search change. tests/site/test_versions.py checks."""
-
-_LIBRARIES = ("Jinja2", "MarkupSafe", "pyromark")
 
 
 def page_modules() -> list[str]:
@@ -30,6 +32,8 @@ def site_version() -> str:
 
     A new template engine, Markdown parser or Unicode table can change pages without any change to archiver.
     """
-    libraries = ", ".join(f"{name} {metadata.version(name)}" for name in _LIBRARIES)
+    # MarkupSafe states no version, and importlib.metadata is slow to load, so a checksum of its source stands for one.
+    markup = crc32(Path(markupsafe.__file__).read_bytes())
+    libraries = f"Jinja2 {jinja2.__version__}, MarkupSafe {markup:08x}, pyromark {pyromark.__version__}"
     ours = f"pages {pages_version()}, search {search.SEARCH_VERSION}"
     return f"{__version__} ({ours}, {libraries}, Unicode {unicodedata.unidata_version})"

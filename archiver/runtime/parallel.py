@@ -50,6 +50,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: i
 def tune_interpreter() -> None:
     """Tune one of our own processes, which make many short-lived objects and few reference cycles."""
     gc.set_threshold(100_000, 20, 20)  # Loading every module makes fewer objects, so a small run never collects.
+    gc.enable()
     atexit.register(gc.freeze)  # Python would otherwise search every loaded module for garbage as it exits.
     # Threads that hash, compress or wait need the interpreter only for moments, but would queue 5 ms for each.
     sys.setswitchinterval(0.0005)

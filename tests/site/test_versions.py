@@ -104,13 +104,13 @@ def test_the_pages_change_only_with_their_version(sample):
     assert_recorded("PAGES_VERSION", version.pages_version(), contents)
 
 
-@pytest.mark.parametrize("library", ["Jinja2", "pyromark"])
+@pytest.mark.parametrize("library", ["jinja2", "pyromark"])
 @pytest.mark.lengthy
 def test_a_new_library_renders_the_pages_again_and_renames_nothing(publish, monkeypatch, request, library):
     folder = publish([message(1)])
     (folder / "index.html").write_bytes(b"<p>Older markup</p>" + (folder / "index.html").read_bytes())
-    before, installed = stamps(folder), version.metadata.version
-    monkeypatch.setattr(version.metadata, "version", lambda name: "99" if name == library else installed(name))
+    before = stamps(folder)
+    monkeypatch.setattr(f"{library}.__version__", "99")
     version.site_version.cache_clear()
     request.addfinalizer(version.site_version.cache_clear)
     publish([message(1)])

@@ -11,7 +11,8 @@ from archiver.format import events
 from archiver.format.attachments import ATTACHMENTS, IMAGE_SIZES, attachments_of, split_at_attachments
 from archiver.format.canonical import decode
 from archiver.format.fields import Malformed, parse_time
-from archiver.format.mbox import DOMAIN, ENVELOPE_HEADER, Envelope, place_in_series, put_back
+from archiver.format.header_ids import DOMAIN
+from archiver.format.mbox import ENVELOPE_HEADER, Envelope, place_in_series, put_back
 from archiver.importers.drafts import EPOCH, AttachedFile, Choices, Draft, Rejected, attachment_mark
 from archiver.importers.mail.evidence import Evidence
 from archiver.importers.mail.mime import content_of

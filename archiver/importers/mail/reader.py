@@ -8,7 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from archiver.format.events import MAIL_ID_HASH, is_mail_id
-from archiver.format.mbox import ENVELOPE_HEADER, SEPARATOR, message_id_in, place_in_series
+from archiver.format.header_ids import message_id_in
+from archiver.format.mbox import ENVELOPE_HEADER, SEPARATOR, place_in_series
 from archiver.format.old_links import message_id_hash
 from archiver.importers.drafts import AttachedFile, Choices, Draft, Excluded, Rejected
 from archiver.importers.ids import conversation_begun_by, derived_id, mail_id
