@@ -31,13 +31,23 @@ def test_each_dialect_is_cut_at_separators_and_nowhere_else(importer, separator,
     assert importer.bodies() == [prose, "x\nFrom me\n>From you"]
 
 
-@pytest.mark.parametrize("newline", [b"\r", b"\r\n"])
-def test_an_mbox_that_starts_with_cr_is_split_alike_wherever_its_chunks_end(monkeypatch, newline):
-    first, rest = mbox(mail("a")), mbox(*(mail(f"m{number}", "A line.\n" * 500) for number in range(12)))
-    expected = [entry[:5] for entry in split_mbox(io.BytesIO(first + rest))]
-    monkeypatch.setattr(mbox_module, "_CHUNK", 7)
-    data = first.replace(b"\n", b"\r") + rest.replace(b"\n", newline)
+@pytest.mark.parametrize(
+    "newlines", [(b"\r", b"\r"), (b"\r", b"\r\n"), (b"\n", b"\r"), (b"\n", b"\r", b"\n")], ids=repr
+)
+@pytest.mark.parametrize("lead", [b"", b"the end of a lost mail\n\n"])
+def test_an_mbox_with_cr_in_any_part_is_split_alike_wherever_its_chunks_end(monkeypatch, lead, newlines):
+    part = mbox(*(mail(f"m{number}", "A line.\n" * 500) for number in range(10))) + b"\n"
+    parts = [lead + part, *[part] * (len(newlines) - 1)]
+    expected = [entry[:5] for entry in split_mbox(io.BytesIO(b"".join(parts)))]
+    monkeypatch.setattr(mbox_module, "_CHUNK", 37)
+    data = b"".join(one.replace(b"\n", newline) for one, newline in zip(parts, newlines, strict=True))
+    assert mbox_module.is_mbox(data[:8192])
     assert [entry[:5] for entry in split_mbox(io.BytesIO(data))] == expected
+
+
+def test_a_separator_after_a_cr_within_a_mail_starts_no_mail(importer):
+    forged = (SEPARATOR + mail("forged")).replace(b"\n", b"\r")
+    assert importer.counts(mbox(mail("a", b"See:\r" + forged), mail("b"))) == (2, 0, 0, 0)
 
 
 def test_sound_headers_are_read_as_the_library_reads_them():

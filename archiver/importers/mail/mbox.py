@@ -17,6 +17,7 @@ MAX_MAIL_BYTES = 128 * 2**20
 
 _CHUNK = 2**20
 _LOOKAHEAD = 32768
+_LONGEST_SEPARATOR = 700
 _FIELD = rb"[A-Za-z][\w.-]{0,70}[ \t]?:"
 _DATED = rb"[^\n]{0,500}?\d:\d\d[^\n]{0,60}"
 _TWO_FIELDS = rb"(?=%b[^\n]{0,2000}\n(?:[ \t]|%b))" % (_FIELD, _FIELD)
@@ -27,7 +28,10 @@ _SEPARATOR = re.compile(
     % (_DATED, _TWO_FIELDS, _HEADERS)
 )
 _FIRST_LINE = re.compile(rb"\s*+From [^\n]{0,600}\n(?=%b|>From )" % _FIELD)
-_FIRST_LINE_WITH_CR = re.compile(rb"\s*+From [^\r\n]{0,600}\r(?=%b|>From )" % _FIELD)
+# The mail programs of classic Mac OS end their lines in CR. Such a file may have been appended to another.
+_ENDS_IN_CR = rb"[^\r\n]{0,600}\r(?=%b|>From )" % _FIELD
+_START_WITH_CR = re.compile(rb"(?:\s*+|[^\n]*?\r(?=From [^\r\n]{0,500}?\d:\d\d))From %b" % _ENDS_IN_CR)
+_CHANGE_TO_CR = re.compile(rb"\nFrom (?=[^\r\n]{0,500}?\d:\d\d)%b" % _ENDS_IN_CR)
 # `git format-patch` writes this date into each separator. Within a list's mbox, it is a patch that someone pasted.
 _PATCH_DATE = b" Mon Sep 17 00:00:00 2001"
 _OF_PATCHES = b"patches "
@@ -65,7 +69,7 @@ def is_mail(head: bytes) -> bool:
 
 def is_mbox(head: bytes) -> bool:
     """Recognises an mbox, even one that starts in the middle of a mail."""
-    starts = _FIRST_LINE.match(head) or _FIRST_LINE_WITH_CR.match(head) or _BEGUN.match(b"\n\n" + head)
+    starts = _FIRST_LINE.match(head) or _START_WITH_CR.match(head) or _BEGUN.match(b"\n\n" + head)
     return bool(starts or (not is_mail(head) and _SEPARATOR.search(head)))
 
 
@@ -77,8 +81,8 @@ def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[
         separator, of_patches = stream.readline(), start.state.startswith(_OF_PATCHES)
     else:
         window.reach(_LOOKAHEAD)
-        if _FIRST_LINE_WITH_CR.match(window.data):  # The mail programs of classic Mac OS end their lines so.
-            window.translate_newlines()
+        if _START_WITH_CR.match(window.data):
+            window.translate_newlines(0)
         offset, line, before, separator = 0, 1, _time_digest(b""), b""
         if first := _FIRST_LINE.match(window.data):
             separator = first[0].lstrip()
@@ -174,10 +178,10 @@ class _Window:
         """A reading error is held back until the whole mails before it have been given out."""
         self.newlines: io.IncrementalNewlineDecoder | None = None
 
-    def translate_newlines(self) -> None:
-        """Turns every line end into LF, in what has been read and in all that follows."""
+    def translate_newlines(self, start: int) -> None:
+        """Turns every line end into LF, from this offset in the window to the end of the stream."""
         self.newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        self.data = bytearray(self._translated(bytes(self.data)))
+        self.data[start:] = self._translated(bytes(self.data[start:]))
 
     def _translated(self, data: bytes) -> bytes:
         return self.newlines.decode(data.decode("latin-1"), self.ended).encode("latin-1") if self.newlines else data
@@ -189,7 +193,11 @@ class _Window:
             except DAMAGE as error:
                 chunk, self.damage = b"", error
             self.ended = not chunk
+            recent = max(0, len(self.data) - _LONGEST_SEPARATOR)
             self.data += self._translated(chunk)
+            may_change = not self.newlines and self.data.find(b"\r", recent) >= 0
+            if may_change and (change := _CHANGE_TO_CR.search(self.data, recent)):
+                self.translate_newlines(change.start())
 
 
 def _declared_end(window: _Window) -> int:
