@@ -35,6 +35,17 @@ class PrivateState(msgspec.Struct, frozen=True, kw_only=True):
         """A cursor is true only of the events that it was stored with. Without one, its source is read again."""
         return replace(self, tables={name: rows for name, rows in self.tables.items() if name != _CURSORS})
 
+    def lacks_bars_of(self, other: "PrivateState") -> bool:
+        """Whether `other` keeps out a sender or a text that this state lets in, although it has not lifted that bar."""
+        new_lifts = set(self.tables.get("lifted_bars", ())).difference(other.tables.get("lifted_bars", ()))
+        lifted, own = {author_key for author_key, _ in new_lifts}, self._bars()
+        return any(bar not in own and sender not in lifted for bar, sender in other._bars().items())
+
+    def _bars(self) -> dict[str | bytes, str | None]:
+        """Map each barred author key, and the digest of each barred text, to the person whom it concerns."""
+        texts = {digest: sender for digest, *_, sender in self.tables.get("blanked_texts", ())}
+        return texts | {author_key: author_key for (author_key,) in self.tables.get("barred_senders", ())}
+
 
 def private_state_of(view: View) -> PrivateState:
     tables = {name: view.rows_of_version_2(f"SELECT * FROM {name}") for name in schema.PRIVATE_TABLES}

@@ -112,6 +112,11 @@ PRIVATE_TABLES = {
     "barred_senders": """(              -- later imports leave their messages out
         author_key TEXT PRIMARY KEY
     ) WITHOUT ROWID""",
+    "lifted_bars": """(                 -- these tell a bar that was lifted from one that an old copy never had
+        author_key TEXT NOT NULL,
+        lifted_at TEXT NOT NULL,
+        PRIMARY KEY (author_key, lifted_at)
+    ) WITHOUT ROWID""",
     "same_authors": """(                -- the operator declared that these senders are one person
         author_key TEXT PRIMARY KEY,    -- the key of one address or user id
         person TEXT NOT NULL            -- the key that its messages get instead

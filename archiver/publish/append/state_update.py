@@ -95,4 +95,10 @@ def plan_state_update(
         raise HistoryDiscontinuity(
             f"{there} has been continued without {source.name}, which may therefore lack later opt-outs. {advice}"
         )
+    if own.lacks_bars_of(stored.state):
+        raise HistoryDiscontinuity(
+            f"{source.name} lets in a sender or a text that {there} keeps out, as a copy from before that bar would. "
+            f"Run `archiver restore BACKUP NEW.db --removals-from {shlex.quote(there)} --key FILE`, and go on with "
+            "that corpus. Without a backup, give the archive as BACKUP."
+        )
     return StateUpdate(head, stored, own, is_only_copy, keys.key)
