@@ -16,6 +16,7 @@ from archiver.publish.destination.settings import GivenSettings, SiteOptions
 from archiver.runtime.files import write_whole
 from archiver.sync.hosts import HOSTS, OTHER
 from archiver.sync.toml_file import MAX_BYTES, KeyPath, TomlFile, spelled
+from archiver.takedown.people import USER_ID
 
 DEFAULT_NAME = "archiver.toml"
 STANDARD_INPUT = "-"
@@ -25,8 +26,6 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _URL = re.compile(r"(?i)[a-z][a-z0-9+.-]*://")
 _URL_WITH_PASSWORD = re.compile(r"(?i)[a-z][a-z0-9+.-]*://[^/]*:[^/]*@")
 _ADDRESS = re.compile(r"[^@]+@[^@.]+\.[^@]+")
-_ID = re.compile(r"[UW][A-Z0-9]{8,}|[UW][A-Z]*[0-9][A-Z0-9]*|(?:[\w.-]+:)?[0-9]+|[0-9a-f]{32}")
-"""This matches the user ids of Slack, Zulip, Discord and most forums, and author keys."""
 
 
 class SiteTable(Struct, kw_only=True):
@@ -140,7 +139,7 @@ class Config:
 def _senders_in(entry: str) -> list[str]:
     """Splits an entry that lists several senders, since as one it would erase nobody. An id may have spaces too."""
     words = re.findall(r"""[^\s,;<>"]+""", entry)
-    if all(_ADDRESS.fullmatch(word) or _ID.fullmatch(word) for word in words):
+    if all(_ADDRESS.fullmatch(word) or USER_ID.fullmatch(word) for word in words):
         return words
     addresses = list(filter(_ADDRESS.fullmatch, words))
     return addresses if len(addresses) > 1 else [entry.strip()]
@@ -271,4 +270,8 @@ def _check_nothing_private_is_served(file: TomlFile, config: Config) -> None:
         if Path(path).resolve().is_relative_to(public):
             raise file.error(where, f"{path} lies inside the destination, where anyone could fetch it.")
         if where[0] == "sources" and public.is_relative_to(Path(path).resolve()):
-            raise file.error(where, f"The destination lies inside the source {path}, which would then import it.")
+            raise file.error(
+                where,
+                f"The destination lies inside the source {path}, which would then import it. "
+                "Name the source's files or subfolders instead, or a destination elsewhere.",
+            )

@@ -18,6 +18,11 @@ from archiver.importers.mail.senders import sender_ids
 from archiver.takedown.names import forms_of
 from archiver.takedown.request import TakedownRequest
 
+USER_ID = re.compile(r"[UW][A-Z0-9]{8,}|[UW][A-Z]*[0-9][A-Z0-9]*|(?:[\w.-]+:)?[0-9]+|[0-9a-f]{32}")
+"""This matches the user ids of Slack, Zulip, Discord and most forums, and author keys."""
+
+_NAME_AFTER_ADDRESS = re.compile(r"\A[^\s@]*+@\S*+ \((.+)\)\Z")
+"""Version 0.1 stored some senders as `ann@host (Ann Lee)`, and `amend` cannot mend a message that was blanked."""
 _SHOWN_PEOPLE = 20
 
 
@@ -47,6 +52,11 @@ class ErasedPerson:
         plain = sender_ids(self.sender)[0]
         return plain if "@" in plain and " " not in plain else self.sender
 
+    @property
+    def may_be_a_name(self) -> bool:
+        """Whether the text finds no message, and has the form of neither an address nor a user id."""
+        return not self.messages and "@" not in self.address and not USER_ID.fullmatch(self.sender)
+
 
 class People:
     def __init__(self, view: View, request: TakedownRequest) -> None:
@@ -57,7 +67,8 @@ class People:
         self._by_name: dict[str, list[Authorship]] = defaultdict(list)
         for message in self.messages:
             self._by_key[message.key].append(message)
-            for name in {message.author, message.claimed or message.author}:
+            names = message.author, message.claimed or message.author, *_NAME_AFTER_ADDRESS.findall(message.author)
+            for name in set(names):
                 self._by_name[name].append(message)
         self.selected: set[int] = set()
         self.by_name_alone: set[int] = set()
@@ -70,6 +81,7 @@ class People:
         )
         for one in self.erased:
             self._erase(one)
+            self._refuse_name(one)
         self.unknown_authors = [author for author in request.authors if not self._select_author(author)]
         self.in_doubt -= self.selected
 
@@ -98,6 +110,17 @@ class People:
                     self.in_doubt.update(message.sequence for message in rest)
         person.messages = found
         self.selected.update(message.sequence for message in found)
+
+    def _refuse_name(self, person: ErasedPerson) -> None:
+        """Barring a name would bar nobody. The error leaves the name out, since it may end up in a public log."""
+        if not person.may_be_a_name or not self._view.barred_people().isdisjoint(person.keys):
+            return
+        given = person.sender.casefold()
+        if any(given == form.casefold() for name in self._by_name for form in (name, *forms_of(name))):
+            raise InvalidInput(
+                "One of the senders to erase is given by an author's name, which several people may have. Nothing was "
+                "changed. Give their address, chat user id or author key, or select by name with `remove --author`."
+            )
 
     def _select_author(self, author: str) -> bool:
         """Select by an author key, or by a name that at most one person with a key has. Return whether it is known."""

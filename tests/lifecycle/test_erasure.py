@@ -139,6 +139,14 @@ def test_messages_without_a_key_go_by_a_name_that_is_one_persons(importer, remov
     assert done["same_author"] == [*ids("twin2"), said(2).message_id] and done["without_key"] == 1
 
 
+@pytest.mark.parametrize("selection", [("--from", "ann.lee@home.example"), ("--author", "Ann Lee")])
+def test_a_name_is_found_behind_the_masked_address_that_an_earlier_import_left(importer, remove, selection):
+    importer(ASKED)
+    append(importer.corpus, said(1, author="ann…@… (Ann Lee)"))
+    append(importer.corpus, said(2, author="Bo Ek (Ann Lee)"))
+    assert remove(*selection)["removed"] == [*ids("asked"), said(1).message_id]
+
+
 def test_an_unknown_sender_is_refused_unless_barred_in_advance(cli, importer, remove):
     lineage = importer(mail())["history_lineage"]
     error = cli.fails(4, "not_found", "remove", importer.corpus, "--from", "ann.lee@home.example", "--reason", "x")
