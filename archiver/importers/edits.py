@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from archiver.format.events import MessageCreated
+from archiver.format.events import Message, MessageCreated
 from archiver.importers.drafts import Draft, time_of
 
 EDITED_AT = "archiver.edited-at"
@@ -21,11 +21,16 @@ def applied(stored: MessageCreated, draft: Draft) -> MessageCreated:
         message = replace(message, author=draft.author)
     known = {EDITED_AT: time_of(draft.revision or draft.exported)} if draft.revision or draft.exported else {}
     stored_edit, source_edit = (times.get(EDITED_AT, "").rstrip("Z") for times in (metadata, known))
-    is_edited = draft.revision and source_edit > stored_edit
     differs = source_edit >= stored_edit and message.body != draft.body
-    if differs and (is_edited or not _differs_in_names_only(message.body, draft)):
+    if differs and (is_later_edit(draft, message) or not _differs_in_names_only(message.body, draft)):
         message = replace(message, body=draft.body, metadata=metadata | known)
     return replace(stored, data=message)
+
+
+def is_later_edit(draft: Draft, stored: Message) -> bool:
+    """Whether the source records an edit that the stored text does not include."""
+    included = (stored.metadata or {}).get(EDITED_AT, "")
+    return bool(draft.revision) and time_of(draft.revision).rstrip("Z") > included.rstrip("Z")
 
 
 def _differs_in_names_only(stored: str, draft: Draft) -> bool:

@@ -106,6 +106,102 @@ def test_only_a_lineage_that_loses_nothing_is_published_unasked(project, cli):
 
 
 @pytest.mark.lengthy
+@pytest.mark.parametrize("bar", [("--from", "zed@example.org"), ("--text", "zebracorn")])
+def test_a_backup_from_before_a_bar_is_published_only_with_that_bar(project, cli, bar):
+    project.configure(top='corpus = "corpus.db"')
+    corpus, backup = project.folder / "corpus.db", project.folder / "backup.db"
+    project.mail("one")
+    project.sync()
+    cli.ok("backup", corpus, backup)
+    cli.ok("remove", project.config, *bar, "--bar", "--reason", "Asked", "--yes")
+    project.mail("zebracorn", "zed")
+    corpus.unlink()
+    cli.ok("restore", backup, corpus)
+    before = tree(project.public)
+    assert "--removals-from" in cli.fails(7, "history_discontinuity", "sync", project.config)["message"]
+    assert tree(project.public) == before
+    corpus.unlink()
+    cli.ok("restore", backup, corpus, "--removals-from", project.public, "--key", project.folder / "archiver.key")
+    project.sync()
+    assert project.bodies()[-1] == "one"
+
+
+@pytest.mark.lengthy
+def test_a_bar_may_be_lifted_but_an_earlier_lifting_does_not_undo_a_later_bar(project, cli):
+    project.configure(top='corpus = "corpus.db"')
+    corpus, backup = project.folder / "corpus.db", project.folder / "backup.db"
+    bar = "remove", project.config, "--from", "zed@example.org", "--bar", "--reason", "Asked", "--yes"
+    project.mail("one")
+    project.mail("two")
+    project.sync()
+    cli.ok(*bar)
+    cli.ok("authors", corpus, "zed@example.org", "--lift")
+    cli.ok("remove", corpus, "two@mail.test", "--reason", "Asked", "--yes")
+    assert project.sync()["previous_lineage"]
+    cli.ok("backup", corpus, backup)
+    cli.ok(*bar)
+    corpus.unlink()
+    cli.ok("restore", backup, corpus)
+    cli.fails(7, "history_discontinuity", "sync", project.config)
+
+
+@pytest.mark.lengthy
+def test_an_archive_moves_by_a_copy_of_its_files(either, cli):
+    settings = MAIL + "[site]\nauthor_pages = false\n"
+    either.configure(settings)
+    either.mail("one")
+    lineage = either.sync()["history_lineage"]
+    shutil.copytree(either.public, new := either.folder / "new")
+    cli.ok("verify", new, "--history", "--site")
+    either.edit('destination = "public"', 'destination = "new"')
+    either.mail("two")
+    assert either.sync()["history_lineage"] == lineage
+    assert either.bodies(new) == ["one", "two"] and not (new / "authors").exists()
+
+
+@pytest.mark.lengthy
+def test_a_name_is_no_opt_out_and_is_blanked_nowhere(either, cli, monkeypatch):
+    either.configure()
+    either.mail("one", "bob", body="Signed-off-by: Bob Example")
+    either.sync()
+    before = tree(either.public)
+    monkeypatch.setenv("ARCHIVER_OPT_OUTS", "bob example")
+    assert "bob" not in cli.fails(3, "invalid_input", "sync", either.config)["message"].lower()
+    assert tree(either.public) == before
+    monkeypatch.setenv("ARCHIVER_OPT_OUTS", "Bob")
+    either.mail("two", body="Thanks, Bob")
+    assert "no message for 1 of the 1 new opt-outs" in either.sync()["warnings"][0]
+    assert either.bodies() == ["Signed-off-by: Bob Example", "Thanks, Bob"]
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(
+    ("edit", "left"),
+    [
+        ("hunter2xyz is not it", "[removed] is not it [removed]"),
+        ("hunter2xyz is new, oops", "[removed] is [removed] oops"),
+        ("Never mind", "[removed]"),
+    ],
+)
+def test_a_mirror_follows_an_edit_of_a_blanked_message(project, cli, edit, left):
+    project.configure(CHAT + "apply_edits = true\n")
+    project.chat(general=["hunter2xyz is not it oops"])
+    project.sync()
+    cli.ok("remove", project.config, "--text", "hunter2xyz", "--reason", "Leaked", "--yes")
+    cli.ok("mirror", project.public, copy := project.folder / "copy")
+    project.chat(general=[{"text": edit, "edited": {"ts": "1583150500.0"}}])
+    assert project.sync()["amended"] == 1
+    cli.ok("mirror", project.public, copy, "--follow-takedowns")
+    assert project.bodies(copy) == [left]
+    assert project.sync("--reread")["amended"] == 0
+
+
+def test_publish_sends_a_configuration_to_sync(project, cli):
+    project.configure()
+    assert "archiver sync" in cli.fails(3, "invalid_input", "publish", project.config, project.public)["message"]
+
+
+@pytest.mark.lengthy
 def test_a_failing_source_does_not_stop_the_others(either, cli):
     either.configure(CHAT + MAIL)
     assert len(json.loads(cli("sync", either.config, "--json").out)["failed_sources"]) == 2
