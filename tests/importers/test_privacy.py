@@ -221,6 +221,7 @@ def test_a_spelled_address_is_masked_in_doubt_only_where_the_source_rewrote_addr
         "https://lists.example.org/mailman3/lists/dev.example.org/members/options/planner@example.org/",
         "cc @planner.ops@example.org",
         "cc @planner@example.org",
+        "We left Mastodon. cc @planner@example.org",
         "Write to planner at github.com today",
         "http://planner@example.org",
         "planner at example.org",

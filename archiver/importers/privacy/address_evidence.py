@@ -175,7 +175,8 @@ def _names_something_else(text: str, candidate: Candidate, before: str, labels: 
     if before.endswith("@") and _HANDLE_BEFORE.search(before):
         # People and mailers write a mention of someone's address in the same way, so a handle needs evidence.
         is_handle = "." not in name and labels[0].lower() not in _MAIL_PROVIDERS and not text.startswith("<", end)
-        return is_handle and bool(_FEDIVERSE.search(before[-30:] + candidate.host))
+        context = "" if _CUE_BEFORE.search(before) else before[-30:]
+        return is_handle and bool(_FEDIVERSE.search(context + candidate.host))
     if "://" in before and (user := _URL_USER_BEFORE.search(before)):
         return is_placeholder(user["password"][1:] + name) if user["password"] else name in _ROLE_ACCOUNTS
     if name in _ROLE_ACCOUNTS and _PROMPT_AFTER.match(text, end):
