@@ -94,5 +94,15 @@ def test_the_nginx_configuration(cli, export, tmp_path):
             cli.ok("verify", f"http://127.0.0.1:{port}", "--site")
             with urllib.request.urlopen(f"http://127.0.0.1:{port}/archive/head.json") as head:
                 assert (head.headers["Cache-Control"], head.headers["Access-Control-Allow-Origin"]) == ("no-cache", "*")
+            for name in ".well-known/challenge", ".git/HEAD":
+                (tmp_path / "out" / name).parent.mkdir()
+                (tmp_path / "out" / name).write_text("content")
+            with urllib.request.urlopen(f"http://127.0.0.1:{port}/.well-known/challenge") as challenge:
+                assert challenge.read() == b"content"
+            for name in "c/00/removed.html", ".git/HEAD":
+                with pytest.raises(urllib.error.HTTPError) as missing:
+                    urllib.request.urlopen(f"http://127.0.0.1:{port}/{name}")
+                with missing.value as answer:
+                    assert (answer.code, answer.read()) == (404, (tmp_path / "out/404.html").read_bytes())
         finally:
             server.kill()
