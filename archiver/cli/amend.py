@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import islice
@@ -81,6 +82,10 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
         "other_channels": dict(plan.other_channels),
         "differences": differences if dry_run else None,
     }
+    if config:
+        from archiver.sync.options import in_terms_of_the_file
+
+        plan.report.exclusions = Counter({in_terms_of_the_file(why): n for why, n in plan.report.exclusions.items()})
     lines = [*(_plan_lines(plan) if dry_run and plan.message_ids else ()), *_outcome(corpus, plan, publication)]
     report(as_json, result, "\n".join([*map(one_line, lines), position_text(plan.position)]))
 

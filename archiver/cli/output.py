@@ -72,6 +72,7 @@ def supersede_advice(corpus: str, lineage: str) -> list[str]:
     return [
         f"  archiver publish {quote(corpus)} DEST --supersede {lineage}",
         "If that lineage was never published, give the one that `archiver status DEST` shows.",
+        "A signed archive also needs --key FILE.",
     ]
 
 

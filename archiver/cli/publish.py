@@ -52,7 +52,11 @@ def command(
         try:
             return open_source(source, corpus_id, lineage, url="service")
         except (InvalidInput, NotFound) as error:
-            if os.path.exists(source) and kind_of(source) != "corpus":
+            from archiver.sync.config import is_config
+
+            if os.path.exists(source) and is_config(source):
+                error.message = f"{source} is a configuration. Run `archiver sync {shlex.quote(source)}` to publish it."
+            elif os.path.exists(source) and kind_of(source) != "corpus":
                 error.message += (
                     f" If it holds mail or a chat export, run `archiver import corpus.db {shlex.quote(source)}` "
                     "and then publish corpus.db."

@@ -66,6 +66,7 @@ def command(
         "Stop whatever still writes to the old corpus. To replace its history where it is published:",
         f"  archiver publish {quote(corpus)} {quote(removals_from or 'DEST')} "
         f"--supersede {done.published_lineage or done.source_lineage}",
+        "A signed archive also needs --key FILE.",
     ]
     result = {
         "previous_lineage": done.source_lineage,

@@ -123,10 +123,15 @@ def _host_lines(host: "CheckedHost", options: "AuditOptions", is_pinned: bool) -
         f"Verified {part}{archive.store.location}: {checked}.",
         position_text(archive.snapshot),
         *_signature_lines(host.signed, is_pinned, options.cosigners),
-        "The SHA-256s, byte counts, CRCs, sequence membership, canonical form, identity and zstd twins are all as "
-        "the head declares.",
-        "No id is used twice" + ("." if part else ", and every event names only what comes before it."),
     ]
+    if part and not found.segments:
+        lines.append("No segment falls into this part.")
+    else:
+        lines += [
+            "The SHA-256s, byte counts, CRCs, sequence membership, canonical form, identity and zstd twins are all as "
+            "the head declares.",
+            "No id is used twice" + ("." if part else ", and every event names only what comes before it."),
+        ]
     if earlier and host.difference:
         lines.append(f"Compared with lineage {earlier.identity.history_lineage} at {earlier.store.location}:")
         lines.append(str(host.difference))

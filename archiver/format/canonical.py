@@ -68,11 +68,11 @@ def in_words(error: Exception) -> Malformed:
         return Malformed("not valid UTF-8")
     if isinstance(error, RecursionError):
         return Malformed("JSON nested too deeply")
-    text = str(error)
+    text = str(error).replace(" - at ", " at ")
     for pattern, words in PATTERNS_IN_WORDS.items():
         text = text.replace(f"`str` matching regex {pattern!r}", words)
     text = text.replace("Object contains unknown", "unknown").replace("Object missing required", "missing")
-    text = text.replace("Invalid enum value", "unknown value").replace("`$.", "`").replace(" - at ", " at ")
+    text = text.replace("Invalid enum value", "unknown value").replace("`$.", "`")
     text = text.replace("Input data was truncated", "is truncated")
     if len(text) > 300:
         text = f"{text[:200]}…{text[-80:]}"

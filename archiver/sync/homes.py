@@ -108,7 +108,8 @@ def _check_destination(config: Config, head: Head | None) -> None:
 def _empty(config: Config, corpus: str, remedy: str) -> NotFound:
     return NotFound(
         f"{config.destination} holds no archive, although {config.path} names the corpus {corpus}. Nothing was "
-        f"written: check `destination`. If you do want to start an archive at that place, {remedy}."
+        f"written: check `destination`, and in a new clone fetch the archive first. If you do want to start an "
+        f"archive at that place, {remedy}."
     )
 
 

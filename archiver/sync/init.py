@@ -89,8 +89,10 @@ def init(request: InitRequest, decline: Callable[[SurveyedSource], list[str]], p
         files = _workflow_files(config) if request.github else {}
         has_key = os.path.lexists(KEY_FILE)
         key = read_key(Path(KEY_FILE), progress) if has_key else make_key(Path(KEY_FILE), _key_name(request.base_url))
-    except BaseException:
+    except BaseException as error:
         path.unlink()
+        if isinstance(error, InvalidInput):  # The file is gone again, so the message must not point into it.
+            error.message = re.sub(rf"\A{re.escape(DEFAULT_NAME)}(?:, line \d+)?: ", "", error.message)
         raise
     written = [DEFAULT_NAME, *[KEY_FILE] * (not has_key), *_write_beside(config, files, request.github)]
     return Initialised(config, found, written, key.verifier_key)
@@ -179,7 +181,7 @@ def _workflow_files(config: Config) -> dict[str, str]:
         raise InvalidInput("For GitHub Pages, the destination must be a folder here with a plain name, such as public.")
     for path in paths:
         if os.path.isabs(path) or not _is_inside(path) or not path.isprintable() or "${{" in path:
-            raise InvalidInput(f"A runner cannot have {path}. Move it into this folder, and give its relative path.")
+            raise InvalidInput(f"A runner cannot have {path}. Give a relative path to a source within this folder.")
     files = github.workflow_files(folder, paths, password_variables(config))
     if taken := [name for name in files if os.path.lexists(name)]:
         raise InvalidInput(f"{taken[0]} exists already, and is never overwritten. Delete it to get a new one.")

@@ -71,7 +71,7 @@ function summary({ count, isExact, results }) {
   if (!whole && results.length) {
     return `${count ? "No message so far has" : "No message has"} every word. These come closest.`;
   }
-  if (!count) return "No message matches. Try fewer words, or check the filters.";
+  if (!count) return "No message matches. Try fewer words, use no wildcards, or check the filters.";
   if (!results.length) return `No match so far. ${counted(count, "message")} may still have one.`;
   const total = `${isExact ? "" : "At most "}${counted(count, "message")}`;
   if (whole < results.length) return `${total} with every word, followed by the closest others`;

@@ -72,7 +72,7 @@ def test_an_appender_stores_what_single_appends_do(tmp_path, monkeypatch):
         (link(20, 1, 21), "unknown message"),
         (link(20, 21, 1), "unknown message"),
         (link(30, 1, 3), "duplicate relationship_id"),
-        (said(20, metadata={"Bad Key": ""}), "1 to 64 of"),
+        (said(20, metadata={"Bad Key": ""}), r"1 to 64 of a-z, 0-9, _, \. and - at"),
         (said(20, author="\ud800"), "UTF-8"),
         (said(20, body="\ud800"), "UTF-8"),
     ],

@@ -30,7 +30,7 @@ RECORDED = {
     ("PAGES_VERSION", 1): "0a6a3f197123ad3a",
     ("INDEX_VERSION", 2): "3fd4f05354533dbd",
     ("SEARCH_VERSION", 2): "826448865d944b46",
-    ("PAGES_VERSION", "2.9bb73538"): "62eb71f3a6dc0aca",
+    ("PAGES_VERSION", "2.9bb73538"): "17cb685da782ca6e",
 }
 
 SEARCH = ("search/", "lookup/", "search-index.txt")

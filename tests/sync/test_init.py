@@ -43,6 +43,7 @@ def test_the_operator_confirms_the_channels_at_a_terminal(project, cli, monkeypa
     "arguments",
     [
         ["absent"],
+        ["."],
         ["mail", "--base-url", "nowhere"],
         ["mail", "--destination", "."],
         ["mail", "--destination", "https://127.0.0.1/"],
@@ -53,7 +54,8 @@ def test_the_operator_confirms_the_channels_at_a_terminal(project, cli, monkeypa
 )
 def test_a_refused_init_writes_nothing(project, cli, arguments):
     before = project.files()
-    assert cli("init", *arguments).status in (3, 4)
+    outcome = cli("init", *arguments)
+    assert outcome.status in (3, 4) and "archiver.toml, line" not in outcome.err
     assert project.files() == before
 
 
