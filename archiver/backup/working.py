@@ -2,7 +2,7 @@
 
     with working_corpus(store, options, progress) as working:
         if anything_new(working.cursors):       # The cursors cost no segment.
-            import_sources(working.path(), ...)  # The first call builds a temporary corpus from the archive.
+            import_sources(working.path(), ...)  # The first call takes a corpus from the cache, or builds one.
         result = working.publish()
 
 The corpus is published only onto the head that it was built from. If another run gets there first, `HeadMoved` is
@@ -19,15 +19,17 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from archiver.backup import cold_start
+from archiver.backup import cached_corpus, cold_start
 from archiver.backup.cold_start import IndexJob, on_disk
 from archiver.corpus.borrowed_files import lending
-from archiver.corpus.creation import NewCorpus, creating
+from archiver.corpus.creation import creating
 from archiver.corpus.database import Corpus
 from archiver.corpus.private_state import PrivateState, add_private_tables, continue_numbering
+from archiver.corpus.write import Write
 from archiver.errors import (
     ArchiverError,
     HistoryDiscontinuity,
@@ -70,6 +72,7 @@ class WorkingCorpus:
         self._stack = stack
         self._run = DestinationRun(store, options, progress)
         self._path: str | None = None
+        self._is_published = False
         self._seen = sealed_state.last_seen(store)  # This comes first, or a run beside this one could seem ahead.
         self._destination = self._run.read_destination()
         self._state: PrivateState | None = None
@@ -125,7 +128,7 @@ class WorkingCorpus:
                 raise  # The takedown may have been committed, so it must not simply be made again.
             raise HeadMoved(error.message) from None
         if not options.dry_run:
-            self.head = head_of(result.snapshot)
+            self.head, self._is_published = head_of(result.snapshot), True
         result.tally.mended[:0] = self._run.tally.mended
         return result
 
@@ -197,20 +200,41 @@ class WorkingCorpus:
             with creating(path):
                 return
         archive = self._adopted or self._archive(self.head)
+        key, is_dry = self._options.keys.key, self._options.dry_run
+        if key and not self._adopted and cached_corpus.take(self._store.address, self.head, key, path, is_dry):
+            with Corpus(path) as cached, cached.write() as write:
+                _add_private_state(write, archive, self._state, self._destination.marker)
+        else:
+            self._read_archive(archive, self._state, path)
+        self._stack.enter_context(lending(path, lambda sha256: archive.attachment(self._attachments[sha256])))
+
+    def _read_archive(self, archive: Archive, state: PrivateState, path: str) -> None:
         local = on_disk(archive, Path(path).with_name("events"), self._progress)
         if not self._adopted:
             self._plan_index(local)
-        files: dict[str, Attachment] = {}
         with creating(path, archive.identity) as corpus:
             for _, records in local.segments():
                 for attachment in attachments_in(records):
-                    files[attachment.sha256] = attachment
                     corpus.borrow_attachment(attachment)
                 for record in records:
                     corpus.copy(record)
                 self._progress.step("reading the archive", corpus.record_count, archive.snapshot.record_count)
-            _add_all_but_events(corpus, archive, self._state, self._destination.marker)
-        self._stack.enter_context(lending(path, lambda sha256: archive.attachment(files[sha256])))
+            corpus.fork_ancestry = archive.snapshot.fork_ancestry
+            continue_numbering(corpus, state)
+            _add_private_state(corpus, archive, state, self._destination.marker)
+
+    @cached_property
+    def _attachments(self) -> dict[str, Attachment]:
+        """The files that the corpus names, by their SHA-256. Most runs read none, and so never search for them."""
+        with Corpus(self.path()) as corpus, corpus.read() as view:
+            files: dict[str, Attachment] = {}
+            for attachment in attachments_in(view.messages_with_attachments()):
+                files.setdefault(attachment.sha256, attachment)  # A later message may not be published yet.
+            return files
+
+    def _keep_in_cache(self) -> None:
+        if self._is_published and self._path and self.head and (key := self._options.keys.key):
+            cached_corpus.keep(self._store.address, self.head, key, self._path)
 
     def _plan_index(self, local: Archive) -> None:
         """A large archive is indexed on another core while the corpus is built and the caller imports into it."""
@@ -249,6 +273,7 @@ def working_corpus(store: Store, options: PublishOptions, progress: Progress = S
             working._read_state()
             is_read = True
             yield working
+            working._keep_in_cache()
         except ArchiverError as error:
             # A run that overtakes this one deletes the old head's state, and after a takedown its objects too.
             if (not is_read or isinstance(error, BadObject)) and working._has_moved():
@@ -267,10 +292,9 @@ def _marker_is_ahead(marker: Marker, head: Head) -> bool:
     return finished != head.snapshot and all(former.snapshot != finished for former in marker.former)
 
 
-def _add_all_but_events(corpus: NewCorpus, archive: Archive, state: PrivateState, marker: Marker) -> None:
+def _add_private_state(corpus: Write, archive: Archive, state: PrivateState, marker: Marker) -> None:
+    """Adds all that a cached corpus lacks."""
     snapshot = archive.snapshot
-    corpus.fork_ancestry = snapshot.fork_ancestry
-    continue_numbering(corpus, state)
     for removal in archive.removals():
         corpus.add_removal(removal, state.reasons.get(encode(removal)))
     add_private_tables(corpus, state)

@@ -157,7 +157,7 @@ def _building(path: str | os.PathLike[str], folder: Path, identity: Identity | N
         # One fsync at the end makes the file durable. The journal is small, as it restores only an empty schema.
         connection.executescript(
             "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
-            f"PRAGMA cache_size = -{CACHE_KIB}"
+            f"PRAGMA secure_delete = ON; PRAGMA cache_size = -{CACHE_KIB}"
         )
         schema.create_tables(connection)
         connection.execute("BEGIN")

@@ -89,6 +89,7 @@ class Corpus(AbstractContextManager["Corpus"]):
             )
         for setting in ("synchronous = FULL", "fullfsync = ON", "trusted_schema = OFF", f"cache_size = -{CACHE_KIB}"):
             self._execute(f"PRAGMA {setting}")
+        self._execute("PRAGMA secure_delete = ON")  # Only some builds of SQLite overwrite deleted rows by default.
         self._execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
 
     def __exit__(self, *_: object) -> None:

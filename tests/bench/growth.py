@@ -127,7 +127,8 @@ def syncing(given):
     yield Row(f"`sync` {NEW} more, corpus file", typical([sync(True, cache) for _ in range(5)]), (_constant,))
     yield Row(f"`sync` {nothing}, corpus file", typical([sync(False, cache) for _ in range(3)]), (_constant,))
     config.write_text(config.read_text().replace(in_file, ""))
-    yield Row(f"`sync` {NEW} more, no file or cache", sync(True, fresh(cache)), (_constant, _in_proportion))
+    yield Row(f"`sync` {NEW} more, no file or cache", sync(True, fresh(cache)))
+    yield Row(f"`sync` {NEW} more, no file", typical([sync(True, cache) for _ in range(5)]), (_constant,))
     runs = [sync(False, fresh(cache)) for _ in range(3)]
     yield Row(f"`sync` {nothing}, no file or cache", typical(runs), (_constant,))
     fresh(home)

@@ -1,10 +1,13 @@
 import itertools
+import os
 import shutil
 from contextlib import contextmanager
 from email.message import EmailMessage
+from pathlib import Path
 
 from archiver.backup.working import working_corpus
 from archiver.corpus.database import Corpus
+from archiver.corpus.private_state import private_state_of
 from archiver.corpus.view import message_of
 from archiver.format.events import MessageCreated, author_key_of
 from archiver.importers.drafts import Choices
@@ -16,17 +19,37 @@ from archiver.publish.destination.signing import PublisherKeys
 from archiver.publish.key_file import make_key
 from archiver.reader import open_archive
 from archiver.storage import open_store
+from archiver.storage.directory import DirectoryStore
 from archiver.takedown.remove import take_down
 from archiver.takedown.request import TakedownRequest
 
 REASON = "Asked for by letter"
 
 
+class WatchedStore(DirectoryStore):
+    def __init__(self, root):
+        super().__init__(Path(root))
+        self.read = []
+
+    def get(self, key, limit):
+        self.read.append(key)
+        return super().get(key, limit)
+
+
+def state_of(path):
+    with Corpus(path) as corpus, corpus.read() as view:
+        return private_state_of(view)
+
+
+def cached_corpora():
+    return list(Path(os.environ["ARCHIVER_CACHE_DIR"]).rglob("corpus.sqlite"))
+
+
 class Runner:
     """Does what `sync` does without a corpus file. Its one source is a row of numbered mails."""
 
-    def __init__(self, folder, dest):
-        self.folder, self.dest = folder, dest
+    def __init__(self, folder, dest, keeps_corpus=True):
+        self.folder, self.dest, self._keeps_corpus = folder, dest, keeps_corpus
         self.key_file = folder / "archiver.key"
         self.key = make_key(self.key_file, "example.org/lists")
         self._copies = itertools.count()
@@ -45,6 +68,8 @@ class Runner:
     @contextmanager
     def working(self, store=None, keys=None, site=False, **options):
         keys = keys or PublisherKeys(self.key)
+        for file in () if self._keeps_corpus else cached_corpora():
+            file.unlink()
         options = PublishOptions(keys=keys, site=SiteOptions(enabled=site), **options)
         with working_corpus(store or open_store(self.dest), options) as working:
             yield working

@@ -10,8 +10,6 @@ import pytest
 
 from archiver.backup import cold_start
 from archiver.backup.working import HeadMoved
-from archiver.corpus.database import Corpus
-from archiver.corpus.private_state import private_state_of
 from archiver.errors import HistoryDiscontinuity, IntegrityFailure, InvalidInput, NotFound
 from archiver.format import keys
 from archiver.history.sources.corpus_file import CorpusFile
@@ -27,25 +25,15 @@ from archiver.publish.key_file import make_key
 from archiver.reader import open_archive
 from archiver.storage import open_store
 from archiver.storage.directory import DirectoryStore
-from tests.continuation.runner import REASON, Runner
+from tests.continuation.runner import REASON, Runner, WatchedStore, state_of
 from tests.support.places import flip_byte, overwrite, segment_keys, tree
 
 SECRET = "hunter2-correct-horse"
 
 
-@pytest.fixture
-def runner(tmp_path):
-    return Runner(tmp_path, str(tmp_path / "public"))
-
-
-class WatchedStore(DirectoryStore):
-    def __init__(self, root):
-        super().__init__(Path(root))
-        self.read = []
-
-    def get(self, key, limit):
-        self.read.append(key)
-        return super().get(key, limit)
+@pytest.fixture(params=["from the archive", pytest.param("from the cache", marks=pytest.mark.lengthy)])
+def runner(request, tmp_path):
+    return Runner(tmp_path, str(tmp_path / "public"), keeps_corpus=request.param == "from the cache")
 
 
 class Killed(Exception):
@@ -61,11 +49,6 @@ class KilledAtHead(DirectoryStore):
 
 def state_files(runner):
     return tree(runner.dest, sealed_state.FOLDER)
-
-
-def state_of(path):
-    with Corpus(path) as corpus, corpus.read() as view:
-        return private_state_of(view)
 
 
 def forget_cache():

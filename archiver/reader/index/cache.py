@@ -34,7 +34,7 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self.scratch = folder / "scratch"
         """This folder is empty when a run starts, and is removed when it ends."""
-        self._folder = folder
+        self.folder = folder
         self._documents = folder / "documents"
         self._database = folder / "index.sqlite"
         self._seal = folder / "seal"
@@ -58,7 +58,7 @@ class Cache:
             sound = self._is_sealed()
             _remove(self._seal)
             if not sound:
-                for path in self._folder.glob(f"{self._database.name}*"):
+                for path in self.folder.glob(f"{self._database.name}*"):
                     _remove(path)
             self._index = Index(self._database)
         return self._index
@@ -66,8 +66,8 @@ class Cache:
     @contextmanager
     def sealed_index_of(self, other: Identified) -> Iterator[Path | None]:
         """Lock this destination's cache of another lineage, and give the file of its index if that is sound."""
-        cache = Cache(cache_root() / other.corpus_id / other.history_lineage / self._folder.name)
-        with locked(cache._folder, 0, str(cache._folder)):
+        cache = Cache(cache_root() / other.corpus_id / other.history_lineage / self.folder.name)
+        with locked(cache.folder, 0, str(cache.folder)):
             yield cache._database if cache._is_sealed() else None
 
     def close(self, sound: bool) -> None:
