@@ -29,7 +29,7 @@ _WORTH_A_LISTING = 64
 
 
 class Staging:
-    """Keeps objects in `folder`, under their keys: on the destination's disk, to write them once, or in the cache.
+    """Keeps objects in a folder, under their keys: on the destination's disk, to write them once, or in the cache.
 
     `Transaction.stage` makes one that can be committed, and gives it `locked_store`, which raises once the transaction
     has ended. A dry run makes its own, which has no store.
@@ -55,8 +55,8 @@ class Staging:
         """The sequence of the last event in the base or in an added segment."""
         self._locked_store = locked_store
         self._disk = store.disk if (store := locked_store()) else None
-        self.folder = Path(self._disk.staging_folder()) if self._disk else cache.scratch
-        self.objects = StagingFolder(self.folder, Path(destination.store.address) if self._disk else None)
+        folder = Path(self._disk.staging_folder()) if self._disk else cache.scratch
+        self.objects = StagingFolder(folder, Path(destination.store.address) if self._disk else None)
         """Whoever writes there without `add_object` must add the object to `waiting`."""
         self.tally = tally
         self.progress = progress
@@ -65,7 +65,7 @@ class Staging:
         """The size of each object that has not been uploaded yet."""
         self._attachments_seen: set[bytes] = set()
         for kind in keys.KINDS:
-            (self.folder / kind.prefix).mkdir(parents=True, exist_ok=True)
+            (folder / kind.prefix).mkdir(parents=True, exist_ok=True)
 
     @cached_property
     def index(self) -> Index:
@@ -106,7 +106,7 @@ class Staging:
 
     def archive(self, snapshot: Snapshot) -> Archive:
         """Opens a staged snapshot, which the destination need not have yet."""
-        return Archive(StagedStore(self.folder, self.destination.store), snapshot)
+        return Archive(StagedStore(self.objects.path, self.destination.store), snapshot)
 
     @cached_property
     def _stored_sizes(self) -> dict[str, int]:
@@ -130,13 +130,18 @@ class Staging:
         def to_move(group: Iterable[str]) -> Iterator[tuple[str, str]]:
             for key in group:
                 self.tally.count_write(sizes[key])
-                yield key, str(self.folder / key)
+                yield key, str(self.objects.path / key)
 
         def store_group(group: Iterable[str], listing: KeyListing | None) -> None:
             if self._disk:
                 self._disk.adopt(to_move(reporting(group)))
             else:
-                send(store, ((key, (self.folder / key).read_bytes()) for key in reporting(group)), self.tally, listing)
+                send(
+                    store,
+                    ((key, (self.objects.path / key).read_bytes()) for key in reporting(group)),
+                    self.tally,
+                    listing,
+                )
 
         for batch in batches(sorted(attachments), sizes.__getitem__):
             store_group(batch, {})
@@ -144,7 +149,7 @@ class Staging:
             store_group(group, listing)
         saves_a_download = store.is_remote and self.destination.options.site.enabled  # The pages need the segments.
         for key in attachments if saves_a_download else sizes:
-            (self.folder / key).unlink(missing_ok=True)
+            (self.objects.path / key).unlink(missing_ok=True)
 
 
 def has_attachment(store: ReadStore, attachment: Attachment) -> bool:
