@@ -32,7 +32,7 @@ def test_each_dialect_is_cut_at_separators_and_nowhere_else(importer, separator,
 
 
 @pytest.mark.parametrize(
-    "newlines", [(b"\r", b"\r"), (b"\r", b"\r\n"), (b"\n", b"\r"), (b"\n", b"\r", b"\n")], ids=repr
+    "newlines", [(b"\r", b"\r"), (b"\r", b"\n", b"\r"), (b"\n", b"\r"), (b"\n", b"\r", b"\n")], ids=repr
 )
 @pytest.mark.parametrize("lead", [b"", b"the end of a lost mail\n\n"])
 def test_an_mbox_with_cr_in_any_part_is_split_alike_wherever_its_chunks_end(monkeypatch, lead, newlines):
@@ -43,6 +43,14 @@ def test_an_mbox_with_cr_in_any_part_is_split_alike_wherever_its_chunks_end(monk
     data = b"".join(one.replace(b"\n", newline) for one, newline in zip(parts, newlines, strict=True))
     assert mbox_module.is_mbox(data[:8192])
     assert [entry[:5] for entry in split_mbox(io.BytesIO(data))] == expected
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_a_mail_with_cr_line_ends_leaves_the_cr_in_a_later_patch(importer, newline):
+    patch = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+new\rline"
+    first, second = mbox(mail("a")) + b"\n", mbox(mail("b", patch, 1))
+    importer(first.replace(b"\n", b"\r") + second.replace(b"\n", newline))
+    assert [body.rstrip("\n") for body in importer.bodies()] == ["a", patch]
 
 
 def test_a_separator_after_a_cr_within_a_mail_starts_no_mail(importer):

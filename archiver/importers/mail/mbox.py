@@ -5,19 +5,18 @@ has a date, or is Netscape's "From -" or Thunderbird's bare "From ", or has one 
 A Content-Length that ends exactly at a separator overrules those within it.
 """
 
-import io
 import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 from zlib import crc32
 
 from archiver.importers.files import DAMAGE, RecordStart
+from archiver.importers.mail.line_ends import LineEnds, starts_with_cr
 
 MAX_MAIL_BYTES = 128 * 2**20
 
 _CHUNK = 2**20
 _LOOKAHEAD = 32768
-_LONGEST_SEPARATOR = 700
 _FIELD = rb"[A-Za-z][\w.-]{0,70}[ \t]?:"
 _DATED = rb"[^\n]{0,500}?\d:\d\d[^\n]{0,60}"
 _TWO_FIELDS = rb"(?=%b[^\n]{0,2000}\n(?:[ \t]|%b))" % (_FIELD, _FIELD)
@@ -28,10 +27,6 @@ _SEPARATOR = re.compile(
     % (_DATED, _TWO_FIELDS, _HEADERS)
 )
 _FIRST_LINE = re.compile(rb"\s*+From [^\n]{0,600}\n(?=%b|>From )" % _FIELD)
-# The mail programs of classic Mac OS end their lines in CR. Such a file may have been appended to another.
-_ENDS_IN_CR = rb"[^\r\n]{0,600}\r(?=%b|>From )" % _FIELD
-_START_WITH_CR = re.compile(rb"(?:\s*+|[^\n]*?\r(?=From [^\r\n]{0,500}?\d:\d\d))From %b" % _ENDS_IN_CR)
-_CHANGE_TO_CR = re.compile(rb"\nFrom (?=[^\r\n]{0,500}?\d:\d\d)%b" % _ENDS_IN_CR)
 # `git format-patch` writes this date into each separator. Within a list's mbox, it is a patch that someone pasted.
 _PATCH_DATE = b" Mon Sep 17 00:00:00 2001"
 _OF_PATCHES = b"patches "
@@ -69,7 +64,7 @@ def is_mail(head: bytes) -> bool:
 
 def is_mbox(head: bytes) -> bool:
     """Recognises an mbox, even one that starts in the middle of a mail."""
-    starts = _FIRST_LINE.match(head) or _START_WITH_CR.match(head) or _BEGUN.match(b"\n\n" + head)
+    starts = _FIRST_LINE.match(head) or starts_with_cr(head) or _BEGUN.match(b"\n\n" + head)
     return bool(starts or (not is_mail(head) and _SEPARATOR.search(head)))
 
 
@@ -81,8 +76,6 @@ def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[
         separator, of_patches = stream.readline(), start.state.startswith(_OF_PATCHES)
     else:
         window.reach(_LOOKAHEAD)
-        if _START_WITH_CR.match(window.data):
-            window.translate_newlines(0)
         offset, line, before, separator = 0, 1, _time_digest(b""), b""
         if first := _FIRST_LINE.match(window.data):
             separator = first[0].lstrip()
@@ -122,7 +115,7 @@ def split_mbox(stream: IO[bytes], start: RecordStart | None = None) -> Iterator[
             unescaped = _ESCAPED.sub(b"\n", whole) if b">From " in whole else whole
             has_own_time = own not in (before, after)
             unfinished = None if match or begun or too_long else _sign_of_cut(mail)
-            can_resume = separator and not window.newlines
+            can_resume = separator and not window.line_ends.has_translated
             here = RecordStart(offset, line, _OF_PATCHES * of_patches + before) if can_resume else None
             yield MboxEntry(line, separator, None if too_long else unescaped, has_own_time, unfinished, here)
             if begun:
@@ -176,15 +169,7 @@ class _Window:
         self.ended = False
         self.damage: Exception | None = None
         """A reading error is held back until the whole mails before it have been given out."""
-        self.newlines: io.IncrementalNewlineDecoder | None = None
-
-    def translate_newlines(self, start: int) -> None:
-        """Turns every line end into LF, from this offset in the window to the end of the stream."""
-        self.newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        self.data[start:] = self._translated(bytes(self.data[start:]))
-
-    def _translated(self, data: bytes) -> bytes:
-        return self.newlines.decode(data.decode("latin-1"), self.ended).encode("latin-1") if self.newlines else data
+        self.line_ends = LineEnds()
 
     def reach(self, length: int) -> None:
         while len(self.data) < length and not self.ended:
@@ -193,11 +178,7 @@ class _Window:
             except DAMAGE as error:
                 chunk, self.damage = b"", error
             self.ended = not chunk
-            recent = max(0, len(self.data) - _LONGEST_SEPARATOR)
-            self.data += self._translated(chunk)
-            may_change = not self.newlines and self.data.find(b"\r", recent) >= 0
-            if may_change and (change := _CHANGE_TO_CR.search(self.data, recent)):
-                self.translate_newlines(change.start())
+            self.data += self.line_ends.translated(chunk)
 
 
 def _declared_end(window: _Window) -> int:
