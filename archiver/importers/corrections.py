@@ -1,10 +1,7 @@
 """Computes the correction that `amend` makes to one stored message. It never restores text that was taken down."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
-from itertools import groupby, takewhile
-from operator import eq
 
 from msgspec.structs import replace
 
@@ -22,12 +19,13 @@ from archiver.format.events import (
     MessageCreated,
     string_array,
 )
-from archiver.format.marks import DELETED_BODY, MARK, MARKS, WITHHELD_BODY
+from archiver.format.marks import DELETED_BODY, WITHHELD_BODY
 from archiver.importers.attachments.contents import NOT_IN_SOURCE
 from archiver.importers.attachments.naming import TURNED_OFF
 from archiver.importers.authors import is_nameless
 from archiver.importers.drafts import DELETED, Draft
 from archiver.importers.edits import is_later_edit
+from archiver.importers.lost_words import with_lost_words_blanked
 from archiver.importers.mail.comparable import without_scrub_notes
 from archiver.importers.privacy import redact
 from archiver.importers.privacy.addresses import MASK
@@ -116,7 +114,7 @@ def _with_metadata(message: Message, changes: Mapping[str, str | None]) -> Messa
 def _without_new_text(blanked: Message, corrected: Message, draft: Draft, rules: SourceFormat) -> Message:
     """Correct a blanked message only by removing text: a secret or address, or words that its author deleted."""
     is_edited = is_later_edit(draft, blanked) or _survives(corrected.body, blanked.body)
-    body = _with_lost_words_blanked(blanked.body, corrected.body) if rules.has_edits and is_edited else blanked.body
+    body = with_lost_words_blanked(blanked.body, corrected.body) if rules.has_edits and is_edited else blanked.body
     keep = rules.choices.keep_addresses
     message = replace(
         blanked,
@@ -131,31 +129,6 @@ def _without_new_text(blanked: Message, corrected: Message, draft: Draft, rules:
     mentions = [one for one in string_array((blanked.metadata or {}).get(MENTIONS)) if one in message.body]
     values = {ATTACHMENTS: files, IMAGE_SIZES: sizes, MENTIONS: mentions}
     return _with_metadata(message, {key: encode(value).decode() if value else None for key, value in values.items()})
-
-
-def _with_lost_words_blanked(old: str, new: str) -> str:
-    """Put a mark in the place of the words that `new` lacks. Mirrors accept no other change to a blanked message."""
-    found, wanted = list(re.finditer(r"\S+", old)), [word for word in new.split() if word not in MARKS]
-    words = [word[0] for word in found]
-    start = _common_start(words, wanted)
-    end = _common_start(words[start:][::-1], wanted[start:][::-1])
-    spare = Counter(wanted[start : len(wanted) - end])
-
-    def is_kept(word: re.Match[str]) -> bool:
-        spare[word[0]] -= 1
-        return spare[word[0]] >= 0 or (word[0] not in MARKS and any(mark in word[0] for mark in MARKS))
-
-    pieces, done = list[str](), 0
-    for are_kept, group in groupby(found[start : len(found) - end], is_kept):
-        lost = [] if are_kept else list(group)
-        if any(word[0] not in MARKS for word in lost):
-            pieces += old[done : lost[0].start()], MARK
-            done = lost[-1].end()
-    return "".join(pieces) + old[done:]
-
-
-def _common_start(one: list[str], other: list[str]) -> int:
-    return sum(1 for _ in takewhile(bool, map(eq, one, other)))
 
 
 def differs_in_text(one: str, other: str) -> bool:

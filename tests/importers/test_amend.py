@@ -181,11 +181,23 @@ def test_a_blanked_message_loses_a_leak_but_stays_taken_down(importer, cli):
     assert (message.body, message.metadata) == ("Tell [removed] to mir…@…", {"source": "mail"})
 
 
-def test_a_blanked_message_loses_what_its_author_edits_out(importer, cli):
-    importer(slack(said("use hunter2xyz and my boss is a fool")))
+@pytest.mark.parametrize(
+    ("before", "after", "left"),
+    [
+        ("use hunter2xyz and my boss is a fool", "use hunter2xyz", "use [removed]"),
+        ("key=hunter2xyz,pw=boss end", "key=hunter2xyz end", "key=[removed] end"),
+        ("我的密码hunter2xyz我住在街", "我的密码已删除", "[removed]"),
+        ("thanks for hunter2xyz ok bye 🙂", "Thanks for hunter2xyz. OK, bye!", "thanks for [removed] ok bye [removed]"),
+        ("not now, not hunter2xyz", "now, not hunter2xyz", "[removed] now, not [removed]"),
+        ("ahunter2xyzb stays", "ahunter2xyzb stays too", "a[removed]b stays"),
+    ],
+)
+def test_a_blanked_message_loses_what_its_author_edits_out(importer, cli, before, after, left):
+    importer(slack(said(before)))
     cli.ok("remove", importer.corpus, "--text", "hunter2xyz", "--reason", "asked", "--yes")
-    amend(importer, slack(edited("use hunter2xyz")))
-    assert importer.bodies() == ["use [removed]"]
+    amend(importer, slack(edited(after)))
+    assert importer.bodies() == [left]
+    assert amend(importer, slack(edited(after)))["amended"] == 0
 
 
 def test_a_password_in_a_quoted_reminder_is_mended(importer):
