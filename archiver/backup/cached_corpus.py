@@ -20,35 +20,41 @@ from archiver.reader.index.cache import open_cache
 from archiver.runtime.files import sync
 
 _FILE, _SEAL = "corpus.sqlite", "corpus.seal"
+_ATTACHED_BYTES = "SELECT total(length(data)) FROM attachments WHERE typeof(data) = 'blob'"
 
 
 def take(address: str, head: Head, key: SigningKey, path: str, leave_copy: bool) -> bool:
     """Move the cached corpus of this head to `path`, and return whether there was one. It has no private state."""
     with suppress(OSError, Unavailable), open_cache(head, address, 0, address) as cache:
         file = cache.folder / _FILE
-        if hmac.compare_digest((cache.folder / _SEAL).read_bytes(), _seal_of(file, head, key)):
-            (shutil.copy if leave_copy else shutil.move)(file, path)
-            return True
-    Path(path).unlink(missing_ok=True)  # A full disk may have cut the copy short.
+        with suppress(OSError):
+            if hmac.compare_digest((cache.folder / _SEAL).read_bytes(), _seal_of(file, head, key)):
+                (shutil.copy if leave_copy else shutil.move)(file, path)
+                return True
+        for unusable in Path(path), file:  # A full disk may have cut the first one short.
+            unusable.unlink(missing_ok=True)
     return False
 
 
 def keep(address: str, head: Head, key: SigningKey, path: str) -> None:
-    """Move a corpus that has just been published as this head into the cache. Like all of the cache, it is optional."""
+    """Move a corpus that has just been published as this head into the cache, if that has plenty of room."""
     with suppress(OSError, Unavailable), open_cache(head, address, 0, address) as cache:
+        size, file = Path(path).stat().st_size, cache.folder / _FILE
+        if shutil.disk_usage(cache.folder).free < 2 * size:
+            return
         with Corpus(path) as corpus, corpus.write() as write:
-            if (write.identity.history_lineage, write.at) != (head.history_lineage, head.at):
+            [(attached,)] = write.connection.execute(_ATTACHED_BYTES)
+            # A corpus that the next run builds leaves the attachments in the archive, and so is much smaller.
+            if 2 * attached > size or (write.identity.history_lineage, write.at) != (head.history_lineage, head.at):
                 return
             # The removals go too, since they have their reasons beside them. SQLite overwrites what it deletes.
             with schema.unguarded(write.connection):
                 for table in (*schema.PRIVATE_TABLES, "removals"):
                     write.connection.execute(f"DELETE FROM {table}")
-        if Path(f"{path}-wal").exists():  # Something has the corpus open, so its file lacks those deletions.
-            return
-        file = cache.folder / _FILE
-        shutil.move(path, file)
-        sync(file)
-        (cache.folder / _SEAL).write_bytes(_seal_of(file, head, key))
+        if not Path(f"{path}-wal").exists():  # While something has the corpus open, its file lacks those deletions.
+            shutil.move(path, file)
+            sync(file)
+            (cache.folder / _SEAL).write_bytes(_seal_of(file, head, key))
 
 
 def _seal_of(file: Path, head: Head, key: SigningKey) -> bytes:

@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -99,3 +100,20 @@ def test_a_cached_corpus_fetches_the_files_that_it_has_left_in_the_archive(runne
     runner.sync(19)
     runner.remove(texts=(SECRET,))
     assert list(tree(runner.dest, keys.ATTACHMENTS).values()) == [b"It is [removed]\n"]
+
+
+@pytest.mark.lengthy
+def test_a_corpus_that_is_mostly_attachments_is_not_kept_but_the_next_one_is(runner):
+    runner.sync(18, file="A line of a long log.\n" * 50_000)
+    assert not cached_corpora()
+    assert reads_whole_archive(runner, 19)
+    assert cached_corpora()[0].stat().st_size < 1_000_000
+
+
+@pytest.mark.lengthy
+def test_a_cached_corpus_mends_a_segment_that_the_pages_need_after_the_commit(cli, runner):
+    runner.sync(18, site=True)
+    for file in Path(runner.dest).glob(f"{segment_keys(runner.dest)[0]}*"):
+        file.unlink()
+    assert runner.sync(19, site=True).tally.mended
+    cli.ok("verify", runner.dest, "--site")

@@ -66,7 +66,7 @@ def publish(
     def attempt(extent: Extent) -> RunResult:
         # The head is read before the source, or a live source could seem to be behind a run that overtook this one.
         destination, source = run.read_destination(), sources.open()
-        _check_identity(source, destination, options)
+        _check_identity(run, source, destination, options)
         if options.keys.key or destination.marker.pin or not destination.marker.snapshot:  # The lock's check follows.
             options.keys.check(destination.pin, store.location)
         with run.open_cache(source.header) as cache:
@@ -84,7 +84,7 @@ def publish(
                     if lost and options.repair and not options.supersede:
                         raise beyond_repair(store, lost, "Run it with a source that has the whole history.")
                     source = sources.open()
-                    _check_identity(source, transaction.destination, options)
+                    _check_identity(run, source, transaction.destination, options)
                     return _Append(run, cache, source, transaction.destination, options).commit(transaction)
             append = _Append(run, cache, source, destination, options)
             if published := append.already_published(destination):
@@ -106,9 +106,10 @@ def _as_spares(sources: Rereader, header: Header) -> Spares:
     )
 
 
-def _check_identity(source: Source, destination: Destination, options: PublishOptions) -> None:
+def _check_identity(run: DestinationRun, source: Source, destination: Destination, options: PublishOptions) -> None:
     head, header, there = destination.head, source.header, destination.store.location
-    if options.continuation and options.continuation.head != head:
+    # A run that finds damage after its commit comes here again to repair it.
+    if options.continuation and head not in (options.continuation.head, *run.own_heads):
         raise HeadMoved.at(destination.store)
     if head and head.corpus_id != header.corpus_id:
         raise CorpusIdentityMismatch(
@@ -284,7 +285,7 @@ class _Append:
 
     def _catch_up(self, destination: Destination) -> None:
         """Another run committed while this one waited for the lock. It may have got further than this source goes."""
-        _check_identity(self._source, destination, self._options)
+        _check_identity(self._run, self._source, destination, self._options)
         earlier, (self._base, self._replaced) = self._base, self._archives(destination)
         if earlier and not (self._base and self._base.contains(earlier.snapshot)):
             there = destination.store.location

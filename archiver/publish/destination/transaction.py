@@ -21,7 +21,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from archiver.format import keys
-from archiver.format.documents import Blob, Identified, Snapshot, head_of
+from archiver.format.documents import Blob, Head, Identified, Snapshot, head_of
 from archiver.publish.destination import marker as markers
 from archiver.publish.destination import retention
 from archiver.publish.destination.commit import commit
@@ -61,6 +61,8 @@ class DestinationRun:
         self.store: ListableStore = store
         self.progress = progress
         self.tally = Tally()
+        self.own_heads: list[Head] = []
+        """The heads that this run has set out to commit."""
         self._writable_store = store
         self._options = options
         self._given = GivenSettings(options.site)
@@ -137,6 +139,7 @@ class Transaction:
             raise RuntimeError("The snapshot was not staged, so the head would name a missing object.")
         if self.destination.pin and not signatures:
             raise RuntimeError("The destination is signed, but the snapshot is not.")
+        self.run.own_heads.append(head)
         with closing(self):
             commit(store, staging, snapshot, fingerprint, history, difference, signatures, state_file)
 
