@@ -94,6 +94,13 @@ def test_another_spelling_is_read_in_order(both_ways, divided, export):
     assert not divided
 
 
+def test_one_attachment_line_may_have_another_spelling(both_ways, divided, tmp_path):
+    for at, line in enumerate(lines := events()):
+        if "attachment" in line:
+            respelled = [*lines[:at], " " + compact(line), *lines[at + 1 :]]
+            assert both_ways(write(tmp_path / "events.jsonl", respelled), "--dry-run")["record_count"] == 30
+
+
 def _spell_loosely(lines, at):
     lines[at] = json.dumps(lines[at], indent=60).replace("\n", "")
 

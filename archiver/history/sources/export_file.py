@@ -50,6 +50,8 @@ class ExportFile(Source):
         self.was_read = self._is_compressed = False
         self.attachment_lines: AttachmentLines = {}
         """The offsets are in the export, or in `_spool` if that cannot be reread."""
+        self._guessed_lines: AttachmentLines = {}
+        """Dividing the file into portions finds these. It may overlook a line, so reading in order overrules it."""
         self._spool: IO[bytes] | None = None
         self._lines = self._decoded_lines()
         try:
@@ -84,10 +86,10 @@ class ExportFile(Source):
             raise Undividable
         from archiver.history.sources.export_portions import OpenFile, portions_of  # A small run does not load this.
 
-        return portions_of(OpenFile.of(self.name, self._file), self.header_line, self.attachment_lines)
+        return portions_of(OpenFile.of(self.name, self._file), self.header_line, self._guessed_lines)
 
     def attachment(self, attachment: Attachment) -> bytes:
-        if where := self.attachment_lines.get(attachment.sha256):
+        if where := self.attachment_lines.get(attachment.sha256, self._guessed_lines.get(attachment.sha256)):
             offset, length = where
             with suppress(Malformed):  # The file may have been rewritten since the line was first read.
                 found = decode_line(os.pread((self._spool or self._file).fileno(), length, offset))
