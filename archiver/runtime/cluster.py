@@ -47,13 +47,15 @@ class DaskCluster:
         warnings.filterwarnings("ignore", module=r"distributed\.")
         try:
             self.client: Any = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, RuntimeError, FileNotFoundError) as error:
             raise InvalidInput(
                 f"Cannot use {address!r} as a cluster: {error}. Give tcp://HOST:PORT, or tls://HOST:PORT with the "
-                "certificates in Dask's configuration."
+                "certificates in Dask's configuration, all of whose files must exist."
             ) from None
         except OSError as error:
-            raise Unavailable(f"Cannot reach a Dask scheduler at {address}: {error}. Start it and run again.") from None
+            raise Unavailable(
+                f"Cannot reach a Dask scheduler at {address}: {error}. Check that it runs, and whether it needs tls://."
+            ) from None
         except MemoryError:  # Dask takes the first bytes of any answer for a length.
             raise InvalidInput(f"The server at {address} is not a Dask scheduler. Check the port.") from None
         try:
@@ -184,6 +186,8 @@ class _DaskPool(Pool):
 
 
 def _other_version(worker: str, found: object, wanted: str) -> InvalidInput:
+    if isinstance(found, Exception):
+        return InvalidInput(f"The worker {worker} cannot load archiver: {found}. Install it there.")
     return InvalidInput(
         f"The worker {worker} has archiver {found}, but this machine has {wanted}. They would write different files. "
         "Install the same versions on both."

@@ -49,6 +49,9 @@ def test_a_cluster_with_tls_needs_a_certificate(cli, own_cluster, export, new_pl
         assert json.loads(process.communicate()[0])["ok"]
     assert written_by_workers(cluster) >= tree(dest, "c/").keys()
     cli.ok("verify", dest, "--site")
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION", "True")
+    with start("verify", dest, "--cluster", cluster.option[1].replace("tls:", "tcp:")) as process:
+        assert "tls://" in json.loads(process.communicate()[0])["error"]["message"]
 
 
 def test_only_a_large_update_goes_to_the_cluster(cli, cluster, export, new_place, monkeypatch, many_tasks):
