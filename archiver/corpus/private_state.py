@@ -36,15 +36,24 @@ class PrivateState(msgspec.Struct, frozen=True, kw_only=True):
         return replace(self, tables={name: rows for name, rows in self.tables.items() if name != _CURSORS})
 
     def lacks_bars_of(self, other: "PrivateState") -> bool:
-        """Whether `other` keeps out a sender or a text that this state lets in, although it has not lifted that bar."""
-        new_lifts = set(self.tables.get("lifted_bars", ())).difference(other.tables.get("lifted_bars", ()))
-        lifted, own = {author_key for author_key, _ in new_lifts}, self._bars()
+        """Whether `other` keeps out anything that this state lets in, although it has not lifted that bar."""
+        lifted, own = self.lifted_since(other), self._bars()
         return any(bar not in own and sender not in lifted for bar, sender in other._bars().items())
 
+    def lifted_since(self, other: "PrivateState") -> set[str]:
+        """Return the author keys whose bars were lifted without `other` knowing of it."""
+        lifts = set(self.tables.get("lifted_bars", ())).difference(other.tables.get("lifted_bars", ()))
+        return {author_key for author_key, _ in lifts}
+
     def _bars(self) -> dict[str | bytes, str | None]:
-        """Map each barred author key, and the digest of each barred text, to the person whom it concerns."""
-        texts = {digest: sender for digest, *_, sender in self.tables.get("blanked_texts", ())}
-        return texts | {author_key: author_key for (author_key,) in self.tables.get("barred_senders", ())}
+        """Map each barred author key, and the digests of each text and file, to the key whose lifting frees it."""
+        rows = self.tables.get
+        people: dict[str, str] = dict(rows("same_authors", ()))
+        barred = {people.get(key, key) for (key,) in rows("barred_senders", ())}
+        barred |= {key for key, person in people.items() if person in barred}
+        bars: dict[Any, str | None] = {key: key for key in barred}
+        bars |= {digest: sender for digest, *_, sender in rows("blanked_texts", ())}
+        return bars | {row[-1]: None for name in ("removed_passages", "removed_files") for row in rows(name, ())}
 
 
 def private_state_of(view: View) -> PrivateState:
@@ -59,11 +68,17 @@ def private_state_of(view: View) -> PrivateState:
 
 
 def merged(later: PrivateState, other: PrivateState) -> PrivateState:
-    """Return a state that keeps out whatever either does. Where the two disagree, `later` decides."""
+    """Return a state that keeps out whatever either does, and `later` has not lifted.
+
+    Where the two disagree, `later` decides.
+    """
     reasons = other.reasons | later.reasons
     if later.secret not in (None, other.secret):  # Digests mean nothing under another secret.
         return replace(later, reasons=reasons)
     tables = dict(other.without_cursors().tables)
+    lifted = later.lifted_since(other)
+    for name in "barred_senders", "blanked_texts":  # The last column of each is an author key.
+        tables[name] = [row for row in tables.get(name, ()) if row[-1] not in lifted]
     numbers = {digests: number for number, digests in later.tables.get("removed_passages", ())}
     last = max(numbers.values(), default=0)
     passages = tables.get("removed_passages", [])

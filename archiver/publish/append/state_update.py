@@ -97,7 +97,7 @@ def plan_state_update(
         )
     if own.lacks_bars_of(stored.state):
         raise HistoryDiscontinuity(
-            f"{source.name} lets in a sender or a text that {there} keeps out, as a copy from before that bar would. "
+            f"{source.name} lets in a sender, text or file that {there} keeps out, as an older copy would. "
             f"Run `archiver restore BACKUP NEW.db --removals-from {shlex.quote(there)} --key FILE`, and go on with "
             "that corpus. Without a backup, give the archive as BACKUP."
         )
