@@ -71,7 +71,7 @@ def command(
         advice = ["Stored messages keep the shared key until you run `archiver amend` with their sources."]
     elif lift:
         summary = "New messages from these senders will be imported again."
-        advice = ["The messages that were taken down stay out."]
+        advice = ["So will any that the bar has kept out, if the sources still have them. Those taken down stay out."]
     else:
         nobody = "No stored message has the key of such a sender." if senders else "Nobody is barred or was merged."
         summary, advice = "Authors:" if done.people else nobody, []

@@ -103,6 +103,9 @@ def plan_text(plan: "TakedownPlan", request: "TakedownRequest", with_text: bool)
         lines.append(f"Delete the bearer tokens of {counted(len(plan.token_names), 'writer')} of that name.")
     if plan.erasures:
         lines.append(f"Keep {counted(len(plan.erasures), 'sender')} out of later imports, until you lift that.")
+    if plan.unknown_senders:
+        which = f"{len(plan.unknown_senders):,} of those" if len(plan.erasures) > 1 else "that sender"
+        lines.append(f"NO message is from {which}. If any should be, check the spelling; --from takes one sender.")
     if plan.without_key:
         lines.append(
             f"No address finds a message without an author key, and the corpus has {plan.without_key:,} of those. "

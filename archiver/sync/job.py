@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from archiver.corpus.database import Corpus
 from archiver.corpus.view import message_of
-from archiver.errors import ArchiverError, Unavailable
+from archiver.errors import ArchiverError, InvalidInput, Unavailable
 from archiver.format.events import CHANNEL_NAME
 from archiver.importers.fetching import fetching
 from archiver.importers.formats import FORMATS
@@ -22,6 +22,8 @@ from archiver.sync.homes import Home, at_home
 from archiver.sync.hosts import limit_warnings
 from archiver.sync.options import NO_CHANNEL, RunChoices, bare, in_terms_of_the_file, sources_of
 from archiver.takedown.amend import amend
+from archiver.takedown.people import is_address_or_id
+from archiver.takedown.plan import TakedownPlan
 from archiver.takedown.remove import take_down
 from archiver.takedown.request import TakedownRequest
 
@@ -122,7 +124,8 @@ class _Attempt:
         earlier = notes.read(self._home.cursors, notes.OPT_OUTS)
         if new := tuple(sender for sender in opt_outs if notes.short_digest(sender) not in earlier):
             path, wait, request = self._home.path(), self._run.wait, TakedownRequest(senders=new, bar=True)
-            plan = take_down(path, request, "An opt-out in the configuration", None, wait, self._progress).plan
+            check = partial(self._refuse_doubtful, new)
+            plan = take_down(path, request, "An opt-out in the configuration", check, wait, self._progress).plan
             self._done.removed = [message.message_id for message in plan.removed]
             if plan.without_key:
                 self._done.warnings.append(
@@ -135,6 +138,17 @@ class _Attempt:
                     "If it should have, check their spelling: each is an address, a chat user id or an author key."
                 )
             notes.write(path, wait, {notes.OPT_OUTS: earlier.union(map(notes.short_digest, new))})
+
+    def _refuse_doubtful(self, senders: tuple[str, ...], plan: TakedownPlan) -> bool:
+        """An opt-out that bars nobody would let that person's messages out. The error may end up in a public log."""
+        doubtful = [number for number in plan.unknown_senders if not is_address_or_id(senders[number])]
+        if doubtful and (self._home.head or not self._run.dry_run):  # A first dry run has no messages to find yet.
+            raise InvalidInput(
+                f"{len(doubtful):,} of the {len(senders):,} new opt-outs match no message, and are no address, chat "
+                "user id or author key. Nothing was published: correct them, without names or quotation marks. For "
+                "an id of another form, run `archiver remove CONFIG --from ID --bar --reason TEXT` first."
+            )
+        return True
 
     def _note_of(self, source: SourceSettings) -> str:
         return notes.of_source(source.name, source.channel, source.only, self._config.setting(source, "apply_edits"))

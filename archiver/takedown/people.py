@@ -21,6 +21,7 @@ from archiver.takedown.request import TakedownRequest
 USER_ID = re.compile(r"[UW][A-Z0-9]{8,}|[UW][A-Z]*[0-9][A-Z0-9]*|(?:[\w.-]+:)?[0-9]+|[0-9a-f]{32}")
 """This matches the user ids of Slack, Zulip, Discord and most forums, and author keys."""
 
+_ONE_ADDRESS = re.compile(r"(?!')[^\s@,;<>]++@[^\s@,;<>']++")
 _NAME_AFTER_ADDRESS = re.compile(r"\A[^\s@]*+@\S*+ \((.+)\)\Z")
 """Version 0.1 stored some senders as `ann@host (Ann Lee)`, and `amend` cannot mend a message that was blanked."""
 _SHOWN_PEOPLE = 20
@@ -53,9 +54,9 @@ class ErasedPerson:
         return plain if "@" in plain and " " not in plain else self.sender
 
     @property
-    def may_be_a_name(self) -> bool:
-        """Whether the text finds no message, and has the form of neither an address nor a user id."""
-        return not self.messages and "@" not in self.address and not USER_ID.fullmatch(self.sender)
+    def is_doubtful(self) -> bool:
+        """Whether the text finds no message, and may be a name or a mistake."""
+        return not self.messages and not is_address_or_id(self.sender)
 
 
 class People:
@@ -113,7 +114,7 @@ class People:
 
     def _refuse_name(self, person: ErasedPerson) -> None:
         """Barring a name would bar nobody. The error leaves the name out, since it may end up in a public log."""
-        if not person.may_be_a_name or not self._view.barred_people().isdisjoint(person.keys):
+        if not person.is_doubtful or not self._view.barred_people().isdisjoint(person.keys):
             return
         given = person.sender.casefold()
         if any(given == form.casefold() for name in self._by_name for form in (name, *forms_of(name))):
@@ -165,6 +166,11 @@ class People:
             provenance.claimed_source_author if provenance else None,
             provenance.source.message_id if provenance else None,
         )
+
+
+def is_address_or_id(sender: str) -> bool:
+    """Whether the text has the form of one address, in any spelling, or of a user id or author key."""
+    return bool(USER_ID.fullmatch(sender) or _ONE_ADDRESS.fullmatch(sender_ids(sender)[0]))
 
 
 def keys_of(view: View, sender: str) -> list[str]:

@@ -297,4 +297,4 @@ def _spellings_of(erased: ErasedPerson) -> list[str]:
     """Return the forms in which other messages may have a person's address. A user id is found in mentions."""
     given = [] if " " in erased.sender else [erased.sender]  # A list may have respelled it, as with ".INVALID".
     spellings = (text.replace("@", sign) for text in (erased.address, *given) for sign in ADDRESS_SIGNS)
-    return [] if is_author_key(erased.sender) or erased.may_be_a_name else list(dict.fromkeys(spellings))
+    return [] if is_author_key(erased.sender) or erased.is_doubtful else list(dict.fromkeys(spellings))

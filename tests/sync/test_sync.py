@@ -146,6 +146,37 @@ def test_a_bar_may_be_lifted_but_an_earlier_lifting_does_not_undo_a_later_bar(pr
 
 
 @pytest.mark.lengthy
+@pytest.mark.parametrize("since", ["merge", "takedown", "lift"])
+def test_a_restore_follows_what_happened_to_the_bars_since_its_backup(project, cli, since):
+    project.configure(top='corpus = "corpus.db"')
+    corpus, backup, reason = project.folder / "corpus.db", project.folder / "backup.db", ("--reason", "Asked", "--yes")
+    words = "My neighbour keeps bees on the roof of the old boat house."
+    project.mail("one", "bob")
+    project.sync()
+    cli.ok("remove", project.config, "--from", "ann@example.org", "--bar", *reason)
+    cli.ok("backup", corpus, backup)
+    if since == "takedown":
+        project.mail("two", "cy", body=words)
+        project.sync()
+        cli.ok("remove", project.config, "two@mail.test", *reason)
+        project.mail("three", "bob", body=f"> {words}", In_Reply_To="<two@mail.test>")
+    else:
+        change = ["--lift"] if since == "lift" else ["al@example.org", "--same", "--yes"]
+        cli.ok("authors", project.config, "ann@example.org", *change)
+        project.mail("two", "ann" if since == "lift" else "al", body=words)
+    restore = "restore", backup, corpus, "--removals-from", project.public
+    superseded = "--supersede", cli.ok("status", project.public)["history_lineage"]
+    if since != "lift":
+        corpus.unlink()
+        cli.ok(*restore)
+        cli.fails(7, "history_discontinuity", "sync", project.config, *superseded)
+    corpus.unlink()
+    cli.ok(*restore, "--key", project.folder / "archiver.key")
+    project.sync(*superseded)
+    assert any("bees" in body for body in project.bodies()) == (since == "lift")
+
+
+@pytest.mark.lengthy
 def test_an_archive_moves_by_a_copy_of_its_files(either, cli):
     settings = MAIL + "[site]\nauthor_pages = false\n"
     either.configure(settings)
@@ -165,12 +196,14 @@ def test_a_name_is_no_opt_out_and_is_blanked_nowhere(either, cli, monkeypatch):
     either.mail("one", "bob", body="Signed-off-by: Bob Example")
     either.sync()
     before = tree(either.public)
-    monkeypatch.setenv("ARCHIVER_OPT_OUTS", "bob example")
-    assert "bob" not in cli.fails(3, "invalid_input", "sync", either.config)["message"].lower()
-    assert tree(either.public) == before
+    either.mail("two", "cy", body="Thanks, Bob")
+    for entry in "bob example", "Example, Bob", "Cy Example", "'bob@example.org'", "<@U0000BOB1>":
+        monkeypatch.setenv("ARCHIVER_OPT_OUTS", entry)
+        assert "bob" not in cli.fails(3, "invalid_input", "sync", either.config)["message"].lower()
+        assert tree(either.public) == before
+    assert "NO message" in cli("remove", either.config, "--from", "Bob", "--bar", "--reason", "Asked", "--yes").out
     monkeypatch.setenv("ARCHIVER_OPT_OUTS", "Bob")
-    either.mail("two", body="Thanks, Bob")
-    assert "no message for 1 of the 1 new opt-outs" in either.sync()["warnings"][0]
+    either.sync()
     assert either.bodies() == ["Signed-off-by: Bob Example", "Thanks, Bob"]
 
 
