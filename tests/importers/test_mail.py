@@ -45,12 +45,15 @@ def test_an_mbox_with_cr_in_any_part_is_split_alike_wherever_its_chunks_end(monk
     assert [entry[:5] for entry in split_mbox(io.BytesIO(data))] == expected
 
 
+@pytest.mark.parametrize("separator", [SEPARATOR, b"From - \n"])
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
-def test_a_mail_with_cr_line_ends_leaves_the_cr_in_a_later_patch(importer, newline):
-    patch = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+new\rline"
-    first, second = mbox(mail("a")) + b"\n", mbox(mail("b", patch, 1))
-    importer(first.replace(b"\n", b"\r") + second.replace(b"\n", newline))
-    assert [body.rstrip("\n") for body in importer.bodies()] == ["a", patch]
+def test_a_mail_with_cr_line_ends_leaves_the_cr_in_a_later_patch(importer, newline, separator):
+    patch = "From 10:00 on it printed\rProgress: 5\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+new\rline"
+    first, second = separator + mail("a") + b"\n", separator + mail("b", patch, 1) + b"\n"
+    third = separator + mail("c", minute=2)
+    importer(first.replace(b"\n", b"\r") + second.replace(b"\n", newline) + third.replace(b"\n", b"\r"))
+    first, second, third = importer.bodies()
+    assert (first, second.partition("--- ")[2].rstrip("\n"), third) == ("a", patch.partition("--- ")[2], "c")
 
 
 def test_a_separator_after_a_cr_within_a_mail_starts_no_mail(importer):
