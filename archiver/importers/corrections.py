@@ -113,8 +113,12 @@ def _with_metadata(message: Message, changes: Mapping[str, str | None]) -> Messa
 
 def _without_new_text(blanked: Message, corrected: Message, draft: Draft, rules: SourceFormat) -> Message:
     """Correct a blanked message only by removing text: a secret or address, or words that its author deleted."""
-    is_edited = is_later_edit(draft, blanked) or _survives(corrected.body, blanked.body)
-    body = with_lost_words_blanked(blanked.body, corrected.body) if rules.has_edits and is_edited else blanked.body
+    body = blanked.body
+    if rules.has_edits and (is_later_edit(draft, blanked) or not rules.dates_edits or _survives(corrected.body, body)):
+        names = string_array((blanked.metadata or {}).get(MENTIONS))
+        # A mention whose owner has been renamed is still there.
+        renamed = [name for name in names if name not in draft.mentions and len(names) <= len(draft.mentions)]
+        body = with_lost_words_blanked(body, corrected.body + "".join(f" {one}" * body.count(one) for one in renamed))
     keep = rules.choices.keep_addresses
     message = replace(
         blanked,

@@ -9,7 +9,7 @@ from archiver.corpus.database import Corpus
 from archiver.corpus.view import PREFIX_LENGTH
 from archiver.importers.ids import derived_id, mail_id
 from tests.importers.samples import mail, mbox, reply, stored_earlier
-from tests.importers.test_chat import NOON, said, slack
+from tests.importers.test_chat import NOON, posted, said, slack
 from tests.support.places import tree
 
 ONE = mail_id("one@mail.test")
@@ -186,7 +186,7 @@ def test_a_blanked_message_loses_a_leak_but_stays_taken_down(importer, cli):
     [
         ("use hunter2xyz and my boss is a fool", "use hunter2xyz", "use [removed]"),
         ("key=hunter2xyz,pw=boss end", "key=hunter2xyz end", "key=[removed] end"),
-        ("我的密码hunter2xyz我住在街", "我的密码已删除", "[removed]"),
+        ("我的密码hunter2xyz我住在街", "我的密码已删除", "我的密码[removed]"),
         ("thanks for hunter2xyz ok bye 🙂", "Thanks for hunter2xyz. OK, bye!", "thanks for [removed] ok bye [removed]"),
         ("not now, not hunter2xyz", "now, not hunter2xyz", "[removed] now, not [removed]"),
         ("ahunter2xyzb stays", "ahunter2xyzb stays too", "a[removed]b stays"),
@@ -198,6 +198,24 @@ def test_a_blanked_message_loses_what_its_author_edits_out(importer, cli, before
     amend(importer, slack(edited(after)))
     assert importer.bodies() == [left]
     assert amend(importer, slack(edited(after)))["amended"] == 0
+
+
+@pytest.mark.parametrize("message", [said("hunter2xyz hi <@U2>"), edited("hunter2xyz, hi <@U2>!")])
+def test_a_blanked_message_keeps_the_mention_of_someone_who_was_renamed(importer, cli, message):
+    def export(message, name):
+        return {**slack(message), "users.json": [{"id": "U1", "name": "Planner"}, {"id": "U2", "name": name}]}
+
+    importer(export(said("hunter2xyz hi <@U2>"), "Sam Lee"))
+    cli.ok("remove", importer.corpus, "--text", "hunter2xyz", "--reason", "asked", "--yes")
+    amend(importer, export(message, "Sam"))
+    assert importer.bodies() == ["[removed] hi @Sam Lee"]
+
+
+def test_a_blanked_zulip_message_loses_words_although_its_edit_has_no_time(importer, cli):
+    importer({"7-dev/plans.json": [posted(1, "<p>hunter2xyz call Joan on 555</p>")]})
+    cli.ok("remove", importer.corpus, "--text", "hunter2xyz", "--reason", "asked", "--yes")
+    amend(importer, {"7-dev/plans.json": [posted(1, "<p>hunter2xyz call Joan please</p>")]})
+    assert importer.bodies() == ["[removed] call Joan [removed]"]
 
 
 def test_a_password_in_a_quoted_reminder_is_mended(importer):

@@ -19,3 +19,9 @@ def test_exactly_the_words_that_both_texts_have_stay(old, new):
     assert left == before & after
     assert with_lost_words_blanked(result, new) == result
     assert result == old or _is_blanked_from(result, old)
+
+
+def test_the_rest_of_a_word_that_a_takedown_has_cut_stays_while_that_word_does():
+    old = "un[removed]ted and [removed]s, it's [removed]s"
+    assert with_lost_words_blanked(old, "Uncommitted and commits, it's commits") == old
+    assert with_lost_words_blanked(old, "and commits") == "[removed] and [removed]s, [removed]s"
