@@ -37,13 +37,12 @@ class PrivateState(msgspec.Struct, frozen=True, kw_only=True):
 
     def lacks_bars_of(self, other: "PrivateState") -> bool:
         """Whether `other` keeps out anything that this state lets in, although it has not lifted that bar."""
-        lifted, own = self.lifted_since(other), self._bars()
+        lifted, own = self.undone_since(other, "lifted_bars"), self._bars()
         return any(bar not in own and sender not in lifted for bar, sender in other._bars().items())
 
-    def lifted_since(self, other: "PrivateState") -> set[str]:
-        """Return the author keys whose bars were lifted without `other` knowing of it."""
-        lifts = set(self.tables.get("lifted_bars", ())).difference(other.tables.get("lifted_bars", ()))
-        return {author_key for author_key, _ in lifts}
+    def undone_since(self, other: "PrivateState", table: str) -> set[str]:
+        """Return the author keys in those rows of `lifted_bars` or `separations` that `other` does not know of."""
+        return {key for key, _ in set(self.tables.get(table, ())).difference(other.tables.get(table, ()))}
 
     def _bars(self) -> dict[str | bytes, str | None]:
         """Map each barred author key, and the digests of each text and file, to the key whose lifting frees it."""
@@ -68,7 +67,7 @@ def private_state_of(view: View) -> PrivateState:
 
 
 def merged(later: PrivateState, other: PrivateState) -> PrivateState:
-    """Return a state that keeps out whatever either does, and `later` has not lifted.
+    """Return a state that keeps out whatever either does, and `later` has not undone.
 
     Where the two disagree, `later` decides.
     """
@@ -76,9 +75,9 @@ def merged(later: PrivateState, other: PrivateState) -> PrivateState:
     if later.secret not in (None, other.secret):  # Digests mean nothing under another secret.
         return replace(later, reasons=reasons)
     tables = dict(other.without_cursors().tables)
-    lifted = later.lifted_since(other)
-    for name in "barred_senders", "blanked_texts":  # The last column of each is an author key.
-        tables[name] = [row for row in tables.get(name, ()) if row[-1] not in lifted]
+    lifted, separated = later.undone_since(other, "lifted_bars"), later.undone_since(other, "separations")
+    for name, undone in ("barred_senders", lifted), ("blanked_texts", lifted), ("same_authors", separated):
+        tables[name] = [row for row in tables.get(name, ()) if row[-1] not in undone]  # That column is an author key.
     numbers = {digests: number for number, digests in later.tables.get("removed_passages", ())}
     last = max(numbers.values(), default=0)
     passages = tables.get("removed_passages", [])

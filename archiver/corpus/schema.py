@@ -121,6 +121,11 @@ PRIVATE_TABLES = {
         author_key TEXT PRIMARY KEY,    -- the key of one address or user id
         person TEXT NOT NULL            -- the key that its messages get instead
     ) WITHOUT ROWID""",
+    "separations": """(                 -- these tell a merge that was undone from one that an old copy never had
+        author_key TEXT NOT NULL,
+        separated_at TEXT NOT NULL,
+        PRIMARY KEY (author_key, separated_at)
+    ) WITHOUT ROWID""",
     "address_accounts": """(            -- an erasure of the address covers these senders too
         address_key TEXT NOT NULL,      -- the author key of the address
         author_key TEXT NOT NULL,       -- that of a chat user who has it, or of the address with a +tag
