@@ -146,7 +146,7 @@ class _Attempt:
             raise InvalidInput(
                 f"{len(doubtful):,} of the {len(senders):,} new opt-outs match no message, and are no address, chat "
                 "user id or author key. Nothing was published: correct them, without names or quotation marks. For "
-                "an id of another form, run `archiver remove CONFIG --from ID --bar --reason TEXT` first."
+                "an id of another form, delete the entry, sync, and run `archiver remove CONFIG --from ID --bar`."
             )
         return True
 

@@ -21,7 +21,9 @@ from archiver.takedown.request import TakedownRequest
 USER_ID = re.compile(r"[UW][A-Z0-9]{8,}|[UW][A-Z]*[0-9][A-Z0-9]*|(?:[\w.-]+:)?[0-9]+|[0-9a-f]{32}")
 """This matches the user ids of Slack, Zulip, Discord and most forums, and author keys."""
 
-_ONE_ADDRESS = re.compile(r"(?!')[^\s@,;<>]++@[^\s@,;<>']++")
+_ONE_ADDRESS = re.compile(r"\w[\w.+'=%&/~!#$*-]*+@[\w.-]++")
+_QUALIFIED_ID = re.compile(r"@?\w[\w.-]*+[:@][\w.:@/-]*\w")
+"""This matches ids such as `irc:ann` and `@ann:matrix.org`."""
 _NAME_AFTER_ADDRESS = re.compile(r"\A[^\s@]*+@\S*+ \((.+)\)\Z")
 """Version 0.1 stored some senders as `ann@host (Ann Lee)`, and `amend` cannot mend a message that was blanked."""
 _SHOWN_PEOPLE = 20
@@ -170,7 +172,8 @@ class People:
 
 def is_address_or_id(sender: str) -> bool:
     """Whether the text has the form of one address, in any spelling, or of a user id or author key."""
-    return bool(USER_ID.fullmatch(sender) or _ONE_ADDRESS.fullmatch(sender_ids(sender)[0]))
+    is_id = USER_ID.fullmatch(sender) or _QUALIFIED_ID.fullmatch(sender)
+    return bool(is_id or _ONE_ADDRESS.fullmatch(sender_ids(sender)[0]))
 
 
 def keys_of(view: View, sender: str) -> list[str]:

@@ -177,6 +177,24 @@ def test_a_restore_follows_what_happened_to_the_bars_since_its_backup(project, c
 
 
 @pytest.mark.lengthy
+def test_a_restore_does_not_merge_a_barred_sender_with_one_who_was_separated_from_them(project, cli):
+    project.configure(top='corpus = "corpus.db"')
+    corpus, backup = project.folder / "corpus.db", project.folder / "backup.db"
+    project.mail("one", "ann")
+    project.sync()
+    cli.ok("authors", project.config, "ann@example.org", "al@example.org", "--same", "--yes")
+    cli.ok("backup", corpus, backup)
+    cli.ok("authors", project.config, "al@example.org", "--separate")
+    cli.ok("remove", project.config, "--from", "al@example.org", "--bar", "--reason", "Asked", "--yes")
+    corpus.unlink()
+    cli.ok("restore", backup, corpus, "--removals-from", project.public, "--key", project.folder / "archiver.key")
+    project.mail("two", "ann")
+    project.mail("three", "al")
+    project.sync()
+    assert project.bodies() == ["one", "two"]
+
+
+@pytest.mark.lengthy
 def test_an_archive_moves_by_a_copy_of_its_files(either, cli):
     settings = MAIL + "[site]\nauthor_pages = false\n"
     either.configure(settings)
@@ -197,12 +215,12 @@ def test_a_name_is_no_opt_out_and_is_blanked_nowhere(either, cli, monkeypatch):
     either.sync()
     before = tree(either.public)
     either.mail("two", "cy", body="Thanks, Bob")
-    for entry in "bob example", "Example, Bob", "Cy Example", "'bob@example.org'", "<@U0000BOB1>":
+    for entry in "bob example", "Example, Bob", "Cy Example", "'bob@example.org'", "“bob@example.org”", "<@U0000BOB1>":
         monkeypatch.setenv("ARCHIVER_OPT_OUTS", entry)
         assert "bob" not in cli.fails(3, "invalid_input", "sync", either.config)["message"].lower()
         assert tree(either.public) == before
     assert "NO message" in cli("remove", either.config, "--from", "Bob", "--bar", "--reason", "Asked", "--yes").out
-    monkeypatch.setenv("ARCHIVER_OPT_OUTS", "Bob")
+    monkeypatch.setenv("ARCHIVER_OPT_OUTS", "Bob, irc:newcomer, @newcomer:example.org")
     either.sync()
     assert either.bodies() == ["Signed-off-by: Bob Example", "Thanks, Bob"]
 
