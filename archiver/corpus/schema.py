@@ -114,8 +114,8 @@ PRIVATE_TABLES = {
     ) WITHOUT ROWID""",
     "lifted_bars": """(                 -- these tell a bar that was lifted from one that an old copy never had
         author_key TEXT NOT NULL,
-        lifted_at TEXT NOT NULL,
-        PRIMARY KEY (author_key, lifted_at)
+        occasion BLOB NOT NULL,         -- random, since a bar may be lifted more than once
+        PRIMARY KEY (author_key, occasion)
     ) WITHOUT ROWID""",
     "same_authors": """(                -- the operator declared that these senders are one person
         author_key TEXT PRIMARY KEY,    -- the key of one address or user id
@@ -123,8 +123,8 @@ PRIVATE_TABLES = {
     ) WITHOUT ROWID""",
     "separations": """(                 -- these tell a merge that was undone from one that an old copy never had
         author_key TEXT NOT NULL,
-        separated_at TEXT NOT NULL,
-        PRIMARY KEY (author_key, separated_at)
+        occasion BLOB NOT NULL,         -- random
+        PRIMARY KEY (author_key, occasion)
     ) WITHOUT ROWID""",
     "address_accounts": """(            -- an erasure of the address covers these senders too
         address_key TEXT NOT NULL,      -- the author key of the address

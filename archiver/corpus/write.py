@@ -213,7 +213,7 @@ class Write(View):
         for key in self.keys_of_person(author_key) if was_barred else ():
             self._execute("DELETE FROM barred_senders WHERE author_key = ?", (key,))
             self._execute("DELETE FROM blanked_texts WHERE sender = ?", (key,))
-            self._execute("INSERT OR IGNORE INTO lifted_bars VALUES (?, ?)", (key, clock.now()))
+            self._execute("INSERT INTO lifted_bars VALUES (?, randomblob(16))", (key,))
         if was_barred:  # The cursors have passed the messages that were left out.
             self._execute("DELETE FROM source_cursors")
         return was_barred

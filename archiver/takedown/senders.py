@@ -98,7 +98,7 @@ def separate(path: str, senders: Sequence[str]) -> Outcome:
                 write.bar_sender(key)
             staying = [key for key in keys if key not in leaving]
             write.connection.execute("DELETE FROM same_authors WHERE person = ?", (person.author_key,))
-            write.connection.executemany("REPLACE INTO separations VALUES (?, ?)", [(key, clock.now()) for key in keys])
+            write.connection.executemany("INSERT INTO separations VALUES (?, randomblob(16))", zip(keys))
             rows = [(key, staying[0]) for key in staying[1:]]
             write.connection.executemany("INSERT INTO same_authors VALUES (?, ?)", rows)
         return Outcome(position_of(write), [])

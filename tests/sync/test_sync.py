@@ -140,6 +140,8 @@ def test_a_bar_may_be_lifted_but_an_earlier_lifting_does_not_undo_a_later_bar(pr
     assert project.sync()["previous_lineage"]
     cli.ok("backup", corpus, backup)
     cli.ok(*bar)
+    cli.ok("authors", project.config, "zed@example.org", "--lift")
+    cli.ok(*bar)
     corpus.unlink()
     cli.ok("restore", backup, corpus)
     cli.fails(7, "history_discontinuity", "sync", project.config)
