@@ -187,9 +187,9 @@ def test_a_cluster_that_cannot_do_the_work_is_refused_at_the_start(cli, own_clus
     cluster = own_cluster(0)
     assert "no worker" in cli.fails(5, "unavailable", *command, cluster.address)["message"]
 
-    (folder := cluster.home / "other" / "Jinja2-1.0.dist-info").mkdir(parents=True)
-    (folder / "METADATA").write_text("Name: Jinja2\nVersion: 1.0\n")
-    cluster.add_workers(1, PYTHONPATH=os.pathsep.join([str(folder.parent), os.environ.get("PYTHONPATH", "")]))
+    (folder := cluster.home / "other").mkdir(parents=True)
+    (folder / "sitecustomize.py").write_text('import jinja2\njinja2.__version__ = "1.0"\n')
+    cluster.add_workers(1, PYTHONPATH=os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")]))
     assert "Jinja2 1.0" in cli.fails(3, "invalid_input", *command, cluster.address)["message"]
     assert not tree(dest)
 
