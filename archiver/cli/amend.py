@@ -1,4 +1,3 @@
-from collections import Counter
 from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import islice
@@ -83,9 +82,9 @@ def command(corpus: str, sources: "Sources", dry_run: bool, yes: bool, as_json: 
         "differences": differences if dry_run else None,
     }
     if config:
-        from archiver.sync.options import in_terms_of_the_file
+        from archiver.sync.options import with_keys_for_options
 
-        plan.report.exclusions = Counter({in_terms_of_the_file(why): n for why, n in plan.report.exclusions.items()})
+        plan.report = with_keys_for_options(plan.report)
     lines = [*(_plan_lines(plan) if dry_run and plan.message_ids else ()), *_outcome(corpus, plan, publication)]
     report(as_json, result, "\n".join([*map(one_line, lines), position_text(plan.position)]))
 

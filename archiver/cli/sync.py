@@ -1,5 +1,4 @@
 import shlex
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -115,11 +114,10 @@ def _fields(done: "Synced", dry_run: bool) -> dict[str, Any]:
 
 
 def _lines(config: "Config", done: "Synced", dry_run: bool) -> Iterator[str]:
-    from archiver.sync.options import in_terms_of_the_file
+    from archiver.sync.options import with_keys_for_options
 
     there, published = config.destination, done.published
-    exclusions = Counter({in_terms_of_the_file(reason): count for reason, count in done.report.exclusions.items()})
-    account = replace(done.report, exclusions=exclusions, amendable=0)
+    account = replace(with_keys_for_options(done.report), amendable=0)
     lines = list(import_lines(account, there, True) if dry_run and account.read else _import_lines(done))
     if amendable := done.report.amendable:
         amend = shlex.join(["archiver", "amend", str(config.path)])

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from itertools import compress, groupby, takewhile
-from operator import eq
+from itertools import compress, groupby
 
 from archiver.format.marks import MARK, MARKS
+from archiver.history.difference.report import common_prefix_length
 
 # ASCII punctuation is no word. It stays, unless it stands between two words that go.
 _WORD = re.compile("|".join([*map(re.escape, MARKS), r"[^\W_]+|[^\s\x00-\x7f]"]))
@@ -35,15 +35,11 @@ def with_lost_words_blanked(old: str, new: str) -> str:
 
 def _are_among(words: list[str], wanted: list[str]) -> Iterator[bool]:
     """Say for each word whether `wanted` has it. Between their common ends, order is ignored to save time."""
-    start = _common_start(words, wanted)
-    end = _common_start(words[start:][::-1], wanted[start:][::-1])
+    start = common_prefix_length(words, wanted)
+    end = common_prefix_length(words[start:][::-1], wanted[start:][::-1])
     spare = Counter(wanted[start : len(wanted) - end])
     yield from [True] * start
     for word in words[start : len(words) - end]:
         spare[word] -= 1
         yield spare[word] >= 0
     yield from [True] * end
-
-
-def _common_start(one: list[str], other: list[str]) -> int:
-    return sum(1 for _ in takewhile(bool, map(eq, one, other)))

@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from archiver.errors import NotFound
 from archiver.importers.drafts import Choices
 from archiver.importers.reading import Sources
+from archiver.importers.report import Report
 from archiver.importers.settings import REMEMBERED
 from archiver.publish.append.job import PublishOptions
 from archiver.publish.destination.marker import read_marker
@@ -45,6 +47,12 @@ def in_terms_of_the_file(text: str) -> str:
     """Respells the options of `import` in one of its reports as the keys that a source has for them."""
     options = "only|channel|strict|keep-addresses|include-(?:private|unfinished|no-archive)"
     return re.sub(rf"(?<![\w-])--({options})\b", lambda option: f"`{option[1].replace('-', '_')}`", text)
+
+
+def with_keys_for_options(report: Report) -> Report:
+    """Returns a copy whose reasons for leaving messages out are `in_terms_of_the_file`."""
+    exclusions = Counter({in_terms_of_the_file(reason): count for reason, count in report.exclusions.items()})
+    return replace(report, exclusions=exclusions)
 
 
 def sources_of(config: Config, source: SourceSettings, jobs: int) -> Sources:

@@ -6,12 +6,15 @@ mails a CR is content, as in a patch, and stays.
 
 import re
 
-_FIELD = rb"(?:[A-Za-z][\w.-]{0,70}[ \t]?:|>From )"
+FIELD = rb"[A-Za-z][\w.-]{0,70}[ \t]?:"
+"""This matches the name of a header field, with its colon."""
+
+_HEADER = rb"(?:%b|>From )" % FIELD
 _SEPARATOR = rb"From (?:(?=[^\r\n]{0,500}?\d:\d\d)[^\r\n]{0,600}|-?[ \t]{0,8})"
-_FIELDS_WITH_CR = rb"\r(?=%b[^\r\n]{0,2000}\r(?:[ \t]|%b))" % (_FIELD, _FIELD)
-_START_WITH_CR = re.compile(rb"\s*+From [^\r\n]{0,600}\r%b|[^\n]*?\r%b%b" % (_FIELD, _SEPARATOR, _FIELDS_WITH_CR))
-_CHANGE_TO_CR = re.compile(rb"\n%b%b" % (_SEPARATOR, _FIELDS_WITH_CR))
-_CHANGE_TO_LF = re.compile(rb"[\r\n]%b\r?\n(?=%b)" % (_SEPARATOR, _FIELD))
+_HEADERS_WITH_CR = rb"\r(?=%b[^\r\n]{0,2000}\r(?:[ \t]|%b))" % (_HEADER, _HEADER)
+_START_WITH_CR = re.compile(rb"\s*+From [^\r\n]{0,600}\r%b|[^\n]*?\r%b%b" % (_HEADER, _SEPARATOR, _HEADERS_WITH_CR))
+_CHANGE_TO_CR = re.compile(rb"\n%b%b" % (_SEPARATOR, _HEADERS_WITH_CR))
+_CHANGE_TO_LF = re.compile(rb"[\r\n]%b\r?\n(?=%b)" % (_SEPARATOR, _HEADER))
 _LONGEST_CHANGE = 3000
 _HEAD = 32768
 

@@ -11,22 +11,21 @@ from typing import IO, NamedTuple
 from zlib import crc32
 
 from archiver.importers.files import DAMAGE, RecordStart
-from archiver.importers.mail.line_ends import LineEnds, starts_with_cr
+from archiver.importers.mail.line_ends import FIELD, LineEnds, starts_with_cr
 
 MAX_MAIL_BYTES = 128 * 2**20
 
 _CHUNK = 2**20
 _LOOKAHEAD = 32768
-_FIELD = rb"[A-Za-z][\w.-]{0,70}[ \t]?:"
 _DATED = rb"[^\n]{0,500}?\d:\d\d[^\n]{0,60}"
-_TWO_FIELDS = rb"(?=%b[^\n]{0,2000}\n(?:[ \t]|%b))" % (_FIELD, _FIELD)
+_TWO_FIELDS = rb"(?=%b[^\n]{0,2000}\n(?:[ \t]|%b))" % (FIELD, FIELD)
 _MAIL_FIELD = rb"(?i:from|date|subject|to|message-id|received|return-path|mime-version|content-type)[ \t]?:"
-_HEADERS = rb"(?=(?:(?:%b|[ \t]|>From )[^\n]{0,2000}\n){0,60}?%b)" % (_FIELD, _MAIL_FIELD)
+_HEADERS = rb"(?=(?:(?:%b|[ \t]|>From )[^\n]{0,2000}\n){0,60}?%b)" % (FIELD, _MAIL_FIELD)
 _SEPARATOR = re.compile(
     rb"\nFrom (?:%b\n|-?[ \t\r]*\n|(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))\S{0,200}[ \t\r]*\n%b)%b"
     % (_DATED, _TWO_FIELDS, _HEADERS)
 )
-_FIRST_LINE = re.compile(rb"\s*+From [^\n]{0,600}\n(?=%b|>From )" % _FIELD)
+_FIRST_LINE = re.compile(rb"\s*+From [^\n]{0,600}\n(?=%b|>From )" % FIELD)
 # `git format-patch` writes this date into each separator. Within a list's mbox, it is a patch that someone pasted.
 _PATCH_DATE = b" Mon Sep 17 00:00:00 2001"
 _OF_PATCHES = b"patches "
@@ -35,11 +34,11 @@ _CONTENT_LENGTH = re.compile(rb"\n(?i:content-length):[ \t]*(\d{1,10})[ \t\r]*\n
 _BOUNDARY = re.compile(rb'(?im)^content-type:[ \t]*multipart/(?:[^\n]|\n[ \t])*?boundary=(?:"([^"\n]+)"|([^\s;"]+))')
 _BEGUN = re.compile(
     rb"\n\r?\n(From [^\n]{1,500} \w{3} \w{3} +\d\d? \d\d:\d\d[^\n]*+(?:\n(?:%b|[ \t])[^\n]*+)*+(?:\n[\w-]*+)?)\Z"
-    % _FIELD
+    % FIELD
 )
 _IN_HEADERS = "ends within its headers"
 _ESCAPED = re.compile(rb"\n>(?=>*+From )")
-_HEADER_BLOCK = re.compile(rb"(?:%b[^\n]*+\n(?:[ \t][^\n]*+\n)*+)++" % _FIELD)
+_HEADER_BLOCK = re.compile(rb"(?:%b[^\n]*+\n(?:[ \t][^\n]*+\n)*+)++" % FIELD)
 
 
 class MboxEntry(NamedTuple):
