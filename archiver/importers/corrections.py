@@ -113,12 +113,7 @@ def _with_metadata(message: Message, changes: Mapping[str, str | None]) -> Messa
 
 def _without_new_text(blanked: Message, corrected: Message, draft: Draft, rules: SourceFormat) -> Message:
     """Correct a blanked message only by removing text: a secret or address, or words that its author deleted."""
-    body = blanked.body
-    if rules.has_edits and (is_later_edit(draft, blanked) or not rules.dates_edits or _survives(corrected.body, body)):
-        names = string_array((blanked.metadata or {}).get(MENTIONS))
-        # A mention whose owner has been renamed is still there.
-        renamed = [name for name in names if name not in draft.mentions and len(names) <= len(draft.mentions)]
-        body = with_lost_words_blanked(body, corrected.body + "".join(f" {one}" * body.count(one) for one in renamed))
+    body = _edited_body(blanked, corrected.body, draft, rules) if rules.has_edits else blanked.body
     keep = rules.choices.keep_addresses
     message = replace(
         blanked,
@@ -133,6 +128,17 @@ def _without_new_text(blanked: Message, corrected: Message, draft: Draft, rules:
     mentions = [one for one in string_array((blanked.metadata or {}).get(MENTIONS)) if one in message.body]
     values = {ATTACHMENTS: files, IMAGE_SIZES: sizes, MENTIONS: mentions}
     return _with_metadata(message, {key: encode(value).decode() if value else None for key, value in values.items()})
+
+
+def _edited_body(blanked: Message, source: str, draft: Draft, rules: SourceFormat) -> str:
+    """Return a blanked message's body, in which the words that an edit has taken out of `source` are blanked too."""
+    body = blanked.body
+    if rules.records_edit_times and not is_later_edit(draft, blanked) and not _survives(source, body):
+        return body
+    names = string_array((blanked.metadata or {}).get(MENTIONS))
+    # A mention whose owner has been renamed is still there.
+    renamed = [name for name in names if name not in draft.mentions and len(names) <= len(draft.mentions)]
+    return with_lost_words_blanked(body, source + "".join(f" {name}" * body.count(name) for name in renamed))
 
 
 def differs_in_text(one: str, other: str) -> bool:

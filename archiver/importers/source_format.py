@@ -41,7 +41,7 @@ class SourceFormat(ABC):
     """Whether --channel names the channel of its messages."""
     has_edits: ClassVar[bool] = True
     """Whether copies of one message that differ in their text are edits by its author."""
-    dates_edits: ClassVar[bool] = True
+    records_edit_times: ClassVar[bool] = True
     """Whether an export always says when a message was edited. If not, only a different text shows an edit."""
     threads_through_missing: ClassVar[bool] = False
     """Whether messages that name the same missing ancestor belong to one conversation."""

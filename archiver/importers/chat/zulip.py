@@ -84,7 +84,7 @@ class _Archive:
 class Zulip(ChatFormat[_Archive]):
     name = "zulip"
     description = "zulip-archive JSON"
-    dates_edits = False
+    records_edit_times = False
     companions = frozenset({_INDEX})
 
     def complaint(self, file: File, head: bytes) -> str | None:
