@@ -45,6 +45,15 @@ def test_an_mbox_with_cr_in_any_part_is_split_alike_wherever_its_chunks_end(monk
     assert [entry[:5] for entry in split_mbox(io.BytesIO(data))] == expected
 
 
+@pytest.mark.parametrize("chunk", [7, 8])
+def test_a_crlf_within_a_mail_with_cr_is_one_line_end_wherever_a_chunk_ends(monkeypatch, chunk):
+    data = mbox(mail("a", "A line.\n" * 5000))
+    expected = [entry[:5] for entry in split_mbox(io.BytesIO(data))]
+    monkeypatch.setattr(mbox_module, "_CHUNK", chunk)
+    mixed = data.replace(b"\n", b"\r").replace(b"line.\r", b"line.\r\n")
+    assert [entry[:5] for entry in split_mbox(io.BytesIO(mixed))] == expected
+
+
 @pytest.mark.parametrize("separator", [SEPARATOR, b"From - \n"])
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
 def test_a_mail_with_cr_line_ends_leaves_the_cr_in_a_later_patch(importer, newline, separator):
