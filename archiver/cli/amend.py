@@ -118,7 +118,7 @@ def _plan_lines(plan: "AmendPlan") -> Iterator[str]:
 def _differences(amendment: "Amendment") -> Iterator[str]:
     from archiver.format.attachments import attachments_of
     from archiver.format.events import FURTHER_CHANNELS
-    from archiver.history.difference.report import common_prefix_length
+    from archiver.format.prefixes import common_prefix_length
 
     old, new = (
         {

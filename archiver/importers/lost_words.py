@@ -7,7 +7,7 @@ from functools import cache
 from itertools import compress, groupby
 
 from archiver.format.marks import MARK, MARKS
-from archiver.history.difference.report import common_prefix_length
+from archiver.format.prefixes import common_prefix_length
 
 # ASCII punctuation is no word. It stays, unless it stands between two words that go.
 _WORD = re.compile("|".join([*map(re.escape, MARKS), r"[^\W_]+|[^\s\x00-\x7f]"]))

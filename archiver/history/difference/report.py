@@ -1,12 +1,11 @@
 """The result of comparing two lineages, for a person and for a program."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
-from operator import eq
 from typing import Any
 
+from archiver.format.prefixes import common_prefix_length
 from archiver.history.difference.changes import ChangedEvent, describe
 from archiver.history.difference.phrases import Excerpt, Phrase, phrases_in
 
@@ -183,10 +182,6 @@ class Difference:
         if unshown := total - completed - len(examples):
             lines.append(f"    Not shown: {_counted(unshown, 'more change')}.")
         return "\n".join(lines)
-
-
-def common_prefix_length(one: Sequence[str], other: Sequence[str]) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _counted(count: int, noun: str) -> str:
